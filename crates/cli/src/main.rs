@@ -1,0 +1,3 @@
+//! Google Antigravity as the model provider of DeepSeek Harness
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Newline-delimited JSON frames over bytes, with a size limit

@@ -1,0 +1,1 @@
+//! Maps DeepSeek Harness generations onto Google Antigravity ACP sessions

@@ -1,0 +1,1 @@
+//! Downloads, verifies and unpacks Google's Antigravity ACP server

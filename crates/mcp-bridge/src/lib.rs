@@ -1,0 +1,1 @@
+//! An authenticated loopback MCP server whose tool calls its owner answers later

@@ -1,0 +1,1 @@
+//! The simulated server, the real-engine front and drivers for DSH

@@ -1,0 +1,3 @@
+//! Builds, packs, provisions and tests the workspace
+
+fn main() {}
