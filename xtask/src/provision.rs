@@ -1,0 +1,152 @@
+//! Installs the real components and the linters under `target/tools/`, at pinned versions.
+
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::{
+    host::{self, Host},
+    platform,
+    system::{self, Program},
+};
+
+/// Installs everything that `cargo xtask test` uses, and `extra` if given.
+pub(crate) fn everything(sh: &Shell, extra: Option<&Host>) -> Result<()> {
+    node_modules(sh)?;
+    engine(sh)?;
+    for host in host::supported().iter().chain(extra) {
+        dsh(sh, host)?;
+    }
+    python_linters(sh).map(drop)
+}
+
+/// Installs the JavaScript tools and returns their `node_modules`.
+pub(crate) fn node_modules(sh: &Shell) -> Result<PathBuf> {
+    let manifest = include_str!("../tools/package.json");
+    let lockfile = include_str!("../tools/package-lock.json");
+    let dir = install_once(sh, "node", &[manifest, lockfile].concat(), |dir| {
+        Program::NODE.find()?;
+        let npm = Program::NPM.find()?;
+        sh.write_file(dir.join("package.json"), manifest)?;
+        sh.write_file(dir.join("package-lock.json"), lockfile)?;
+        let _cwd = sh.push_dir(dir);
+        Ok(cmd!(sh, "{npm} ci --ignore-scripts --no-audit --no-fund --silent").quiet().run()?)
+    })?;
+    Ok(dir.join("node_modules"))
+}
+
+/// Installs Google's engine and returns its virtual environment.
+pub(crate) fn engine(sh: &Shell) -> Result<PathBuf> {
+    venv(sh, "engine", include_str!("../tools/engine.txt"))
+}
+
+/// Installs ruff and mypy and returns their virtual environment.
+pub(crate) fn python_linters(sh: &Shell) -> Result<PathBuf> {
+    venv(sh, "lint", include_str!("../tools/lint.txt"))
+}
+
+/// Installs one release of DSH and returns the words that start it.
+///
+/// The words are also left in `launch.txt`, one to a line, so the tests need not know which
+/// registry a release came from.
+pub(crate) fn dsh(sh: &Shell, host: &Host) -> Result<Vec<PathBuf>> {
+    let name = format!("dsh-{host}");
+    let dir = install_once(sh, &name, "launch.txt, format 1", |dir| {
+        let words = match host {
+            Host::PyPi(version) => {
+                pip_install(sh, dir, &format!("deepseek-harness-sdk=={version}\n"))?;
+                vec![platform::venv_program(dir, "dsh")]
+            }
+            Host::Npm(version) => dsh_from_npm(sh, dir, version)?,
+        };
+        let lines: String = words.iter().map(|word| format!("{}\n", word.display())).collect();
+        Ok(sh.write_file(dir.join("launch.txt"), lines)?)
+    })?;
+    Ok(sh.read_file(dir.join("launch.txt"))?.lines().map(PathBuf::from).collect())
+}
+
+fn dsh_from_npm(sh: &Shell, dir: &Path, version: &str) -> Result<Vec<PathBuf>> {
+    let npm = Program::NPM.find()?;
+    let node = node_for_dsh(sh, dir)?;
+    let _cwd = sh.push_dir(dir);
+    // Native modules must be chosen for the Node that will load them.
+    let _path = sh.push_env("PATH", system::path_with(node.parent().context("a rootless Node")?)?);
+    sh.write_file("package.json", r#"{ "private": true }"#)?;
+    cmd!(sh, "{npm} install --no-audit --no-fund --loglevel=error @deepseek-ai/dsh@{version}")
+        .quiet()
+        .run()?;
+    let bin = "require('./node_modules/@deepseek-ai/dsh/package.json').bin.dsh";
+    let script = cmd!(sh, "{node} --print {bin}").read()?;
+    Ok(vec![node, dir.join("node_modules/@deepseek-ai/dsh").join(script)])
+}
+
+/// DSH's npm releases bring no Node of their own, and need a newer one than many systems have.
+fn node_for_dsh(sh: &Shell, dir: &Path) -> Result<PathBuf> {
+    let node = Program::NODE.find()?;
+    let version = cmd!(sh, "{node} --print process.versions.node").read()?;
+    if host::runs_on_node(&version) {
+        return Ok(node);
+    }
+    let micromamba = Program::MICROMAMBA.find().with_context(|| {
+        format!(
+            "DSH needs Node 22.19 or 24, not {version}: upgrade it, or let micromamba fetch one"
+        )
+    })?;
+    let prefix = dir.join("nodejs");
+    cmd!(sh, "{micromamba} create --yes --quiet --prefix {prefix} --channel conda-forge nodejs=24")
+        .quiet()
+        .run()?;
+    Ok(platform::conda_program(&prefix, "node"))
+}
+
+fn venv(sh: &Shell, name: &str, requirements: &str) -> Result<PathBuf> {
+    install_once(sh, name, requirements, |dir| pip_install(sh, dir, requirements))
+}
+
+fn pip_install(sh: &Shell, dir: &Path, requirements: &str) -> Result<()> {
+    let python = Program::PYTHON.find()?;
+    let recent = cmd!(sh, "{python} -c 'import sys; print(sys.version_info >= (3, 11))'").read()?;
+    ensure!(recent == "True", "Python is older than 3.11. {}", Program::PYTHON.advice());
+    cmd!(sh, "{python} -m venv {dir}").quiet().run().with_context(|| {
+        format!("Python cannot make a virtual environment. {}", Program::PYTHON.advice())
+    })?;
+    let list = dir.join("requirements.txt");
+    sh.write_file(&list, requirements)?;
+    let python = platform::venv_program(dir, "python");
+    cmd!(sh, "{python} -m pip install --quiet --disable-pip-version-check --requirement {list}")
+        .quiet()
+        .run()?;
+    Ok(())
+}
+
+/// Fills `target/tools/<name>` with `install`, unless it already holds what `recipe` describes.
+///
+/// The stamp is written last, so an interrupted install starts over. It names the folder too,
+/// because a virtual environment does not survive a move.
+fn install_once(
+    sh: &Shell,
+    name: &str,
+    recipe: &str,
+    install: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let tools = sh.create_dir(crate::target().join("tools"))?;
+    let dir = tools.join(name);
+    let lock = File::create(tools.join(format!(".{name}.lock")))?;
+    lock.lock()?;
+
+    let stamp = dir.join(".stamp");
+    let wanted = format!("{}\n{recipe}", dir.display());
+    if sh.read_file(&stamp).is_ok_and(|found| found == wanted) {
+        return Ok(dir);
+    }
+    eprintln!("Installing target/tools/{name}");
+    sh.remove_path(&dir)?;
+    sh.create_dir(&dir)?;
+    install(&dir).with_context(|| format!("cannot install target/tools/{name}"))?;
+    sh.write_file(&stamp, wanted)?;
+    Ok(dir)
+}

@@ -1,0 +1,95 @@
+//! The programs that the user must install, each with the way to do so.
+
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+
+use crate::platform::{self, choose};
+
+pub(crate) struct Program {
+    title: &'static str,
+    /// Names on `PATH`, or absolute paths, best first.
+    names: &'static [&'static str],
+    install: &'static str,
+}
+
+impl Program {
+    pub(crate) const PYTHON: Program = Program {
+        title: "Python 3.11 or later",
+        names: platform::PYTHON_NAMES,
+        install: choose(
+            "sudo apt install python3 python3-venv",
+            "brew install python",
+            "winget install Python.Python.3.13",
+        ),
+    };
+    pub(crate) const NODE: Program = Program {
+        title: "Node.js 20.19 or later",
+        names: &["node"],
+        install: choose(
+            "sudo apt install nodejs npm",
+            "brew install node",
+            "winget install OpenJS.NodeJS.LTS",
+        ),
+    };
+    pub(crate) const NPM: Program = Program { title: "npm", names: &["npm"], ..Program::NODE };
+    pub(crate) const BUBBLEWRAP: Program = Program {
+        title: "bubblewrap, the sandbox for DSH's commands,",
+        names: &["bwrap"],
+        install: "sudo apt install bubblewrap",
+    };
+    pub(crate) const CHROMIUM: Program = Program {
+        title: "Chromium or Chrome",
+        names: choose(
+            &["chromium", "chromium-browser", "google-chrome"],
+            &["chromium", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"],
+            &["chrome", r"C:\Program Files\Google\Chrome\Application\chrome.exe"],
+        ),
+        install: choose(
+            "sudo apt install chromium",
+            "brew install --cask google-chrome",
+            "winget install Google.Chrome",
+        ),
+    };
+    pub(crate) const MICROMAMBA: Program = Program {
+        title: "micromamba",
+        names: &["micromamba"],
+        install: choose(
+            "conda install --channel conda-forge micromamba",
+            "brew install micromamba",
+            "winget install Mamba.Micromamba",
+        ),
+    };
+
+    pub(crate) fn find(&self) -> Result<PathBuf> {
+        let found = self.names.iter().find_map(|name| which::which(name).ok());
+        found.with_context(|| format!("{} is missing. {}", self.title, self.advice()))
+    }
+
+    pub(crate) fn advice(&self) -> String {
+        format!("Install it with `{}`, or your system's equivalent.", self.install)
+    }
+}
+
+/// Checks for all that a run of DSH needs and for `more`, naming every missing program at once.
+pub(crate) fn require_for_dsh(more: &[Program]) -> Result<()> {
+    let always = [Program::PYTHON, Program::NODE, Program::NPM];
+    let sandbox = platform::NEEDS_BUBBLEWRAP.then_some(Program::BUBBLEWRAP);
+    let missing: Vec<String> = (always.iter().chain(&sandbox).chain(more))
+        .filter_map(|program| Some(program.find().err()?.to_string()))
+        .collect();
+    if !missing.is_empty() {
+        bail!("{}", missing.join("\n"));
+    }
+    Ok(())
+}
+
+/// `PATH` with `dir` in front.
+pub(crate) fn path_with(dir: &Path) -> Result<OsString> {
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    Ok(env::join_paths([dir.to_owned()].into_iter().chain(env::split_paths(&inherited)))?)
+}

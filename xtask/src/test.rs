@@ -1,0 +1,33 @@
+//! Runs the workspace's tests against the real components.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::{
+    host::{self, Host},
+    lint,
+    pack::{self, Profile},
+    provision,
+    system::{self, Program},
+};
+
+pub(crate) fn test(sh: &Shell, dsh: Option<&Host>, filter: Option<&str>) -> Result<()> {
+    system::require_for_dsh(&[Program::CHROMIUM])?;
+    provision::node_modules(sh)?;
+    provision::engine(sh)?;
+    for host in host::supported().iter().chain(dsh) {
+        provision::dsh(sh, host)?;
+    }
+    if dsh.is_none() && filter.is_none() {
+        lint::lint(sh)?;
+    }
+    let tarball = pack::pack(sh, Profile::Dev)?;
+
+    // An end-to-end test keeps several large processes busy, so few run at once.
+    cmd!(sh, "cargo test --locked --workspace --no-fail-fast -- --test-threads=2 {filter...}")
+        .env("TESTKIT_TARBALL", tarball)
+        .env("TESTKIT_DSH", dsh.unwrap_or(&host::current()).to_string())
+        .env("TESTKIT_CHROMIUM", Program::CHROMIUM.find()?)
+        .run()?;
+    Ok(())
+}
