@@ -1,0 +1,103 @@
+use duplex_rpc::Request;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    Error,
+    schema::{
+        RequestPermissionOutcome, RequestPermissionRequest, RequestPermissionResponse,
+        SelectedPermissionOutcome, SessionUpdate,
+    },
+};
+
+/// Something that happened in a session.
+#[derive(Debug)]
+pub enum Event {
+    /// Progress: text, a tool call, usage. Updates may also come between turns.
+    Update(Update),
+    /// The agent waits for leave to run a tool.
+    Permission(PermissionRequest),
+    /// The prompt was answered, or failed. This comes once per prompt, after the turn's updates.
+    TurnEnded(Result<TurnEnd, Error>),
+    /// No more events will come. Every later read gives this again.
+    Closed,
+}
+
+/// A `session/update` notification.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Update {
+    /// The notification's `update` object.
+    pub raw: Value,
+}
+
+impl Update {
+    /// The update as the schema knows it; `None` if it is of an unknown kind or shape.
+    pub fn typed(&self) -> Option<SessionUpdate> {
+        SessionUpdate::deserialize(&self.raw).ok()
+    }
+}
+
+/// The reply to a prompt.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TurnEnd {
+    /// Such as `end_turn` or `cancelled`. Reasons that the schema doesn't know pass through.
+    pub stop_reason: String,
+    /// The whole reply.
+    pub raw: Value,
+}
+
+impl TurnEnd {
+    pub(crate) fn parse(raw: Value) -> Result<Self, Error> {
+        match raw["stopReason"].as_str() {
+            Some(reason) => Ok(Self { stop_reason: reason.to_owned(), raw }),
+            None => Err(Error::Protocol("the reply to session/prompt has no stopReason".into())),
+        }
+    }
+}
+
+/// A `session/request_permission` request. Dropping it answers `cancelled`.
+#[derive(Debug)]
+pub struct PermissionRequest {
+    raw: Value,
+    /// `None` once answered.
+    request: Option<Box<Request>>,
+}
+
+impl PermissionRequest {
+    pub(crate) fn new(raw: Value, request: Request) -> Self {
+        Self { raw, request: Some(Box::new(request)) }
+    }
+
+    /// The request's params.
+    pub fn raw(&self) -> &Value {
+        &self.raw
+    }
+
+    /// The params as the schema knows them; `None` if they are of an unknown shape.
+    pub fn typed(&self) -> Option<RequestPermissionRequest> {
+        RequestPermissionRequest::deserialize(&self.raw).ok()
+    }
+
+    /// Answers with one of the options that the agent offered.
+    pub async fn select(mut self, option_id: &str) {
+        let selected = SelectedPermissionOutcome::new(option_id.to_owned());
+        self.answer(RequestPermissionOutcome::Selected(selected));
+    }
+
+    /// Answers `cancelled`.
+    pub async fn cancel(mut self) {
+        self.answer(RequestPermissionOutcome::Cancelled);
+    }
+
+    fn answer(&mut self, outcome: RequestPermissionOutcome) {
+        if let Some(request) = self.request.take() {
+            request.respond_now(Ok(RequestPermissionResponse::new(outcome)));
+        }
+    }
+}
+
+impl Drop for PermissionRequest {
+    fn drop(&mut self) {
+        self.answer(RequestPermissionOutcome::Cancelled);
+    }
+}
