@@ -1,0 +1,44 @@
+//! A simulated Antigravity ACP server: a real executable, scripted by data.
+//!
+//! A test writes a [`Script`], whose rules answer the model's input with [`Step`]s. [`Sim`] keeps
+//! it in a scratch folder and says how to launch the server. Every process appends to one [`Log`].
+//!
+//! ```no_run
+//! use serde_json::json;
+//! use testkit::sim::{Script, Sim, step};
+//!
+//! let sim = Sim::new(
+//!     Script::new()
+//!         .on("list files", [step::call("bash", json!({"command": "ls"}))])
+//!         .on("Cargo.toml", [step::text("A Rust project.")]),
+//! );
+//! // Run the product with `sim.settings()` or `sim.env()`, then:
+//! assert_eq!(sim.log().model_calls().len(), 2);
+//! sim.assert_clean();
+//! ```
+
+mod archive;
+mod browser;
+mod fixture;
+mod folder;
+mod log;
+mod platform;
+mod rule;
+mod schema;
+mod script;
+mod server;
+pub mod step;
+
+pub use archive::{Archive, Mirror};
+pub use browser::{browse, redirect_address};
+pub use fixture::Sim;
+pub use log::{
+    Entry, Event, Image, Launch, Log, ModelCall, Permission, Received, Record, SessionOpened, Tool,
+    ToolResult, Violation, now_micros,
+};
+pub use rule::{Input, Rule};
+pub use script::{
+    Action, Exit, Intercept, Latency, LaunchFailure, Model, Script, Shape, SignIn, Stream,
+};
+pub use server::run as run_server;
+pub use step::Step;

@@ -1,0 +1,296 @@
+//! The script file: everything that a test can decide about the server.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Rule, Step};
+
+pub(super) const VERSION: u32 = 1;
+
+/// How the server behaves. The default is a healthy, signed-in 1.5.2 that answers `ACP_OK`.
+///
+/// Rules have builder methods; for the switches, write `Script { ignore_eof: true, ..script }`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Script {
+    /// The version of this format.
+    pub version: u32,
+    /// Which release to imitate.
+    pub shape: Shape,
+    /// The model. With no match it answers `ACP_OK`.
+    pub rules: Vec<Rule>,
+    /// What the account is offered. The first is the default.
+    pub models: Vec<Model>,
+    /// How slow each stage is.
+    pub latency: Latency,
+    /// When a `tools/call` is abandoned.
+    pub call_deadline_ms: u64,
+    /// Compacts silently before a model call that would hold more tokens than this.
+    pub compact_above_tokens: Option<u64>,
+    /// The stray chunk that precedes the reply to a cancelled prompt.
+    pub cancel_text: String,
+    /// The `stopReason` of a cancelled prompt.
+    pub cancel_stop_reason: String,
+    /// Requests that get something other than their usual answer.
+    pub intercepts: Vec<Intercept>,
+    /// Fails at start-up.
+    pub launch_failure: Option<LaunchFailure>,
+    /// Aborts at start-up unless given `--enforce_kernel_ipv6_support=false`.
+    pub no_ipv6: bool,
+    /// Lives on after stdin closes.
+    pub ignore_eof: bool,
+    /// Lives on after SIGTERM.
+    pub ignore_sigterm: bool,
+    /// How many children to start, which keep the pipes open and ignore SIGTERM.
+    pub children: u32,
+    /// The size of a sparse file to leave in the temp folder.
+    pub litter_bytes: u64,
+    /// Demands a real sign-in. With `None` the user is signed in already.
+    pub sign_in: Option<SignIn>,
+    /// Whether model calls are logged with all that the model holds. Benchmarks turn it off.
+    pub log_holdings: bool,
+}
+
+impl Default for Script {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            shape: Shape::New,
+            rules: Vec::new(),
+            models: Model::catalog(),
+            latency: Latency::default(),
+            call_deadline_ms: 180_000,
+            compact_above_tokens: None,
+            cancel_text: "The request was cancelled by the client.".into(),
+            cancel_stop_reason: "cancelled".into(),
+            intercepts: Vec::new(),
+            launch_failure: None,
+            no_ipv6: false,
+            ignore_eof: false,
+            ignore_sigterm: false,
+            children: 0,
+            litter_bytes: 0,
+            sign_in: None,
+            log_holdings: true,
+        }
+    }
+}
+
+impl Script {
+    /// The default script.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Imitates another release.
+    pub fn shape(self, shape: Shape) -> Self {
+        Self { shape, ..self }
+    }
+
+    /// Adds a rule after the others.
+    pub fn rule(mut self, rule: Rule) -> Self {
+        self.rules.push(rule);
+        self
+    }
+
+    /// Answers with `steps` whenever the newest input contains `when`. `""` matches anything.
+    pub fn on(self, when: &str, steps: impl IntoIterator<Item = Step>) -> Self {
+        self.rule(Rule::new(when, steps))
+    }
+
+    /// Like [`on`](Self::on), for the first match only.
+    pub fn once(self, when: &str, steps: impl IntoIterator<Item = Step>) -> Self {
+        self.times(1, when, steps)
+    }
+
+    /// Like [`on`](Self::on), for the first `count` matches.
+    pub fn times(self, count: u32, when: &str, steps: impl IntoIterator<Item = Step>) -> Self {
+        self.rule(Rule { times: Some(count), ..Rule::new(when, steps) })
+    }
+
+    /// Answers every session that has no tools, ahead of all other rules. A title call quotes the
+    /// user's prompt, and would otherwise use up a rule meant for the conversation.
+    pub fn side_calls(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
+        self.rules.insert(0, Rule { has_tools: Some(false), ..Rule::new("", steps) });
+        self
+    }
+
+    /// Meets requests for `method` with `action`: the first `times` of them, or all.
+    pub fn intercept(mut self, method: &str, times: Option<u32>, action: Action) -> Self {
+        self.intercepts.push(Intercept { method: method.into(), times, action, id: None });
+        self
+    }
+}
+
+/// The two releases that the product drives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shape {
+    /// 1.5.2: `_meta.antigravity`, model families and `thinking_level`.
+    #[serde(rename = "1.5.2")]
+    New,
+    /// 1.3.0: only the tool filter, and the effort in the model's id.
+    #[serde(rename = "1.3.0")]
+    Old,
+}
+
+impl Shape {
+    /// Both, for a test to loop over.
+    pub const ALL: [Self; 2] = [Self::New, Self::Old];
+
+    /// The release's number.
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::New => "1.5.2",
+            Self::Old => "1.3.0",
+        }
+    }
+}
+
+/// One model at one effort.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    /// Such as `gemini-3.8-flash-high`.
+    pub id: String,
+    /// Such as `gemini-3.8-flash`.
+    pub family: String,
+    /// Such as `Gemini 3.8 Flash`.
+    pub family_name: String,
+    /// Such as `high`.
+    pub effort: Option<String>,
+}
+
+impl Model {
+    /// A family at each of `efforts`, or with none a single model that has no variants.
+    pub fn family(family: &str, name: &str, efforts: &[&str]) -> Vec<Self> {
+        let variant = |effort: Option<&str>| Self {
+            id: effort.map_or(family.into(), |effort| format!("{family}-{effort}")),
+            family: family.into(),
+            family_name: name.into(),
+            effort: effort.map(Into::into),
+        };
+        match efforts {
+            [] => vec![variant(None)],
+            _ => efforts.iter().map(|effort| variant(Some(effort))).collect(),
+        }
+    }
+
+    fn catalog() -> Vec<Self> {
+        let flash = |version| {
+            let (id, name) = (format!("gemini-{version}-flash"), format!("Gemini {version} Flash"));
+            Self::family(&id, &name, &["high", "medium", "low"])
+        };
+        let mut pro = Self::family("gemini-3.1-pro", "Gemini 3.1 Pro", &["high", "low"]);
+        pro[0].id = "gemini-pro-agent".into();
+        [flash("3.8"), flash("3.7"), flash("3.6"), pro].concat()
+    }
+}
+
+/// Simulated delays.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Latency {
+    /// Before the process reads its first message.
+    pub start_ms: u64,
+    /// Of `session/new`.
+    pub new_session_ms: u64,
+    /// Of `session/resume`.
+    pub resume_ms: u64,
+    /// Before each model response.
+    pub model_call_ms: u64,
+    /// Of a change of model or effort.
+    pub model_change_ms: u64,
+}
+
+/// A request that gets something other than its usual answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Intercept {
+    /// The request's method.
+    pub method: String,
+    /// How often, counted across processes.
+    pub times: Option<u32>,
+    /// What happens.
+    pub action: Action,
+    /// As [`Rule::id`].
+    pub id: Option<u32>,
+}
+
+/// What an [`Intercept`] does.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// Answers with this result.
+    Reply(Value),
+    /// Answers with this JSON-RPC error object.
+    Fail(Value),
+    /// Answers as usual, once the test has opened this gate.
+    WaitFor(String),
+    /// Never answers.
+    Hang,
+    /// Ends the process.
+    Die(Exit),
+}
+
+impl Action {
+    /// The bare `Internal error` of a server whose engine can't start.
+    pub fn internal_error() -> Self {
+        Self::Fail(json!({"code": -32603, "message": "Internal error"}))
+    }
+}
+
+/// A failure before the first message is read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LaunchFailure {
+    /// The last words.
+    pub stderr: String,
+    /// How the process ends.
+    pub exit: Exit,
+    /// How many of the fixture's launches fail; all with `None`.
+    pub times: Option<u32>,
+}
+
+/// How a process ends. On Windows a signal becomes the nearest exit status.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    /// With this status.
+    Code(i32),
+    /// SIGABRT.
+    Abort,
+    /// SIGILL, as on a processor without AVX.
+    IllegalInstruction,
+    /// SIGKILL.
+    Killed,
+}
+
+/// A sign-in that has to be gone through. Its outcome is kept under `GEMINI_HOME`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SignIn {
+    /// Where the link is printed.
+    pub link_on: Stream,
+    /// How long the listener waits for the browser.
+    pub timeout_ms: u64,
+    /// The method to assume when `settings.json` names none. With no token, `session/new` blocks.
+    pub stored_method: Option<String>,
+    /// Google's reason for turning the account down once the browser is done.
+    pub ineligible: Option<String>,
+}
+
+impl Default for SignIn {
+    fn default() -> Self {
+        Self { link_on: Stream::Stderr, timeout_ms: 300_000, stored_method: None, ineligible: None }
+    }
+}
+
+/// An output of the server.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stream {
+    /// Among the protocol's messages.
+    Stdout,
+    /// Among the logs.
+    Stderr,
+}

@@ -1,0 +1,98 @@
+//! A conversation, in memory and in the files from which another process resumes it.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Server, limits, must};
+use crate::sim::{Entry, Violation};
+
+/// What the model reads for a call whose engine died under it.
+pub(super) const STILL_RUNNING: &str = "Step is still running";
+
+const FORMAT: u32 = 1;
+
+pub(super) struct History {
+    server: &'static Server,
+    /// `conversations/<id>.db`, an entry to a line.
+    path: PathBuf,
+    /// The file's length when this process last touched it.
+    stored_bytes: u64,
+    entries: Vec<Entry>,
+    held_bytes: usize,
+}
+
+impl History {
+    pub(super) fn create(server: &'static Server, id: &str) -> Self {
+        let history = Self::empty(server, id);
+        must(fs_err::create_dir_all(server.home.join("conversations")));
+        must(fs_err::create_dir_all(server.home.join("brain").join(id)));
+        must(fs_err::write(&history.path, ""));
+        let meta = json!({"version": FORMAT}).to_string();
+        must(fs_err::write(history.path.with_extension("meta"), meta));
+        history
+    }
+
+    pub(super) fn load(server: &'static Server, id: &str) -> Option<Self> {
+        let mut history = Self::empty(server, id);
+        let bytes = fs_err::read(&history.path).ok()?;
+        history.stored_bytes = bytes.len() as u64;
+        // A line that does not parse is a write that a kill interrupted.
+        let lines = bytes.split(|&byte| byte == b'\n');
+        lines.flat_map(serde_json::from_slice).for_each(|entry| history.hold(entry));
+
+        let answered = history.entries.iter().filter(|e| matches!(e, Entry::Result(_))).count();
+        let calls = history.entries.iter().filter(|e| matches!(e, Entry::Call { .. }));
+        let orphans: Vec<_> = calls.skip(answered).map(|call| call.text().to_owned()).collect();
+        for tool in orphans {
+            history.push(Entry::Result(limits::notice(&tool, STILL_RUNNING)));
+        }
+        Some(history)
+    }
+
+    fn empty(server: &'static Server, id: &str) -> Self {
+        let path = server.home.join("conversations").join(format!("{id}.db"));
+        Self { server, path, stored_bytes: 0, entries: Vec::new(), held_bytes: 0 }
+    }
+
+    pub(super) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        self.held_bytes
+    }
+
+    pub(super) fn push(&mut self, entry: Entry) {
+        let line = format!("\n{}", must(serde_json::to_string(&entry)));
+        self.hold(entry);
+        // The client may have deleted the transcript; the real server would write on unawares.
+        let Ok(mut file) = fs_err::File::options().append(true).open(&self.path) else { return };
+        let found_bytes = must(file.metadata()).len();
+        if found_bytes != self.stored_bytes {
+            self.server.violation(Violation::SharedSession, self.path.display().to_string());
+        }
+        must(file.write_all(line.as_bytes()));
+        self.stored_bytes = found_bytes + line.len() as u64;
+    }
+
+    /// Keeps the newest user message and a summary of the rest.
+    pub(super) fn compact(&mut self) {
+        let dropped = std::mem::take(&mut self.entries);
+        must(fs_err::write(&self.path, ""));
+        (self.stored_bytes, self.held_bytes) = (0, 0);
+        self.push(Entry::Summary(format!("A summary of {} steps.", dropped.len())));
+        if let Some(newest) = dropped.into_iter().rfind(|e| matches!(e, Entry::User { .. })) {
+            self.push(newest);
+        }
+    }
+
+    fn hold(&mut self, entry: Entry) {
+        self.held_bytes += entry.text().len();
+        if let Entry::Call { arguments, .. } = &entry {
+            self.held_bytes += arguments.to_string().len();
+        }
+        self.entries.push(entry);
+    }
+}

@@ -1,0 +1,181 @@
+//! Opening and configuring a session.
+
+use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::history::History;
+use super::mcp::{Endpoint, Link};
+use super::{Reply, Server, announce, auth, items, limits, pause, random_hex, rpc_error, string};
+use crate::sim::step::Closed;
+use crate::sim::{Event, Model, SessionOpened, Shape, Violation};
+
+pub(super) struct Session {
+    pub(super) server: &'static Server,
+    pub(super) id: String,
+    pub(super) system: String,
+    pub(super) spill_bytes: usize,
+    pub(super) endpoint: Option<Endpoint>,
+    /// `None` until the first prompt, and after the engine is lost.
+    pub(super) link: RefCell<Option<Link>>,
+    pub(super) history: RefCell<History>,
+    pub(super) model: RefCell<Model>,
+    pub(super) closed: Cell<Option<Closed>>,
+    pub(super) busy: Cell<bool>,
+    pub(super) canceller: Cell<Option<oneshot::Sender<()>>>,
+    mode: RefCell<String>,
+}
+
+impl Session {
+    pub(super) fn cancel(&self) {
+        if let Some(canceller) = self.canceller.take() {
+            // The turn may be over.
+            let _ = canceller.send(());
+        }
+    }
+
+    pub(super) fn artifacts(&self) -> PathBuf {
+        self.server.home.join("brain").join(&self.id)
+    }
+}
+
+pub(super) fn find(server: &Server, params: &Value) -> Result<Rc<Session>, Value> {
+    server.account.check_not_logged_out()?;
+    let id = string(&params["sessionId"]);
+    let unknown = || rpc_error(-32603, "Internal error", json!({"details": "Session not found"}));
+    server.sessions.borrow().get(id).cloned().ok_or_else(unknown)
+}
+
+pub(super) async fn create(server: &'static Server, params: &Value) -> Reply {
+    auth::require(server).await?;
+    pause(server.script().latency.new_session_ms).await;
+    let id = [8, 4, 4, 4, 12].map(random_hex).join("-");
+    let mut result = open(server, &id, History::create(server, &id), params)?;
+    result["sessionId"] = id.as_str().into();
+    server.log(Event::Session(SessionOpened { id, resumed: false }));
+    Ok(result)
+}
+
+pub(super) async fn resume(server: &'static Server, params: &Value) -> Reply {
+    auth::require(server).await?;
+    pause(server.script().latency.resume_ms).await;
+    let id = string(&params["sessionId"]);
+    let earlier = find(server, params).ok();
+    if earlier.as_ref().is_some_and(|session| session.busy.get()) {
+        server.violation(Violation::BusySession, format!("session/resume of {id}"));
+    }
+    let history = History::load(server, id).ok_or_else(|| {
+        rpc_error(-32002, "Session not found in the current GEMINI_HOME", json!({"sessionId": id}))
+    })?;
+    let result = open(server, id, history, params)?;
+    // Only a new process is known to revive a closed conversation.
+    find(server, params)?.closed.set(earlier.and_then(|session| session.closed.get()));
+    server.log(Event::Session(SessionOpened { id: id.into(), resumed: true }));
+    Ok(result)
+}
+
+fn open(server: &'static Server, id: &str, history: History, params: &Value) -> Reply {
+    check_isolation(server, params);
+    let options = match server.shape {
+        Shape::New => &params["_meta"]["antigravity"],
+        Shape::Old => &Value::Null,
+    };
+    let models = server.script().models;
+    let preferred = std::env::var("AGY_ACP_DEFAULT_MODEL").unwrap_or_default();
+    let model = models.iter().find(|model| model.id == preferred).or(models.first());
+    let model = model.ok_or_else(|| rpc_error(-32603, "Internal error", Value::Null))?;
+    let entries = items(&params["mcpServers"]);
+    if entries.len() > 1 {
+        server.violation(Violation::NotSimulated, "more than one MCP server");
+    }
+    let eager = items(&options["eagerMcpServers"]);
+    let endpoint = entries.first().map(|entry| Endpoint::new(entry, eager)).transpose()?;
+    let spill_bytes = options["mcpMaxOutputBytes"].as_u64().map(|bytes| bytes as usize);
+    let session = Session {
+        server,
+        id: id.into(),
+        system: string(&options["systemPrompt"]["append"]).into(),
+        spill_bytes: spill_bytes.unwrap_or(limits::DEFAULT_SPILL_BYTES),
+        endpoint,
+        link: RefCell::default(),
+        history: RefCell::new(history),
+        model: RefCell::new(model.clone()),
+        closed: Cell::default(),
+        busy: Cell::default(),
+        canceller: Cell::default(),
+        mode: RefCell::new("default".into()),
+    };
+    server.sessions.borrow_mut().insert(id.into(), Rc::new(session));
+    Ok(announce::session(server.shape, &models, model, "default"))
+}
+
+fn check_isolation(server: &Server, params: &Value) {
+    for key in ["agy", "antigravity"] {
+        if params["_meta"][key]["enabledTools"] != json!([]) {
+            server.violation(Violation::MissingToolFilter, format!("_meta.{key}.enabledTools"));
+        }
+    }
+    let cwd = string(&params["cwd"]);
+    if !fs_err::read_dir(cwd).is_ok_and(|mut entries| entries.next().is_none()) {
+        server.violation(Violation::WorkspaceNotEmpty, cwd);
+    }
+}
+
+pub(super) async fn set_option(
+    server: &Server,
+    params: &Value,
+    option: &str,
+    value: &Value,
+) -> Reply {
+    let session = find(server, params)?;
+    let (script, value) = (server.script(), string(value));
+    if option == "mode" {
+        if value != "default" {
+            server.violation(Violation::UnsafeMode, value);
+        }
+        session.mode.replace(value.into());
+    } else {
+        pause(script.latency.model_change_ms).await;
+        let chosen = choose(server.shape, &script.models, &session.model.borrow(), option, value)?;
+        session.model.replace(chosen);
+    }
+    let (model, mode) = (session.model.borrow(), session.mode.borrow());
+    Ok(json!({"configOptions": announce::options(server.shape, &script.models, &model, &mode)}))
+}
+
+fn choose(
+    shape: Shape,
+    models: &[Model],
+    current: &Model,
+    option: &str,
+    value: &str,
+) -> Result<Model, Value> {
+    let variant = |family: &str, effort: Option<&str>| {
+        models.iter().find(|model| model.family == family && model.effort.as_deref() == effort)
+    };
+    let by_id = models.iter().find(|model| model.id == value);
+    let found = match (option, shape) {
+        ("model", Shape::Old) => by_id,
+        ("model", Shape::New) => by_id
+            .or_else(|| variant(value, current.effort.as_deref()))
+            .or_else(|| models.iter().find(|model| model.family == value)),
+        ("thinking_level", Shape::New) => variant(&current.family, Some(value)),
+        _ => None,
+    };
+    found.cloned().ok_or_else(|| {
+        if option != "model" {
+            return rpc_error(
+                -32602,
+                "Invalid params",
+                json!({"configId": option, "value": value}),
+            );
+        }
+        let ids: Vec<_> = models.iter().map(|model| &model.id).collect();
+        let message =
+            format!("Model '{value}' is not available for the current authentication method.");
+        rpc_error(-32602, &message, json!({"modelId": value, "availableModels": ids}))
+    })
+}

@@ -1,0 +1,326 @@
+//! One prompt: the loop of model calls, and every way in which it ends.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::future::pending;
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::calls::Call;
+use super::history::STILL_RUNNING;
+use super::mcp::{Catalog, Client, Link};
+use super::session::{self, Session};
+use super::{Reply, Server, announce, auth, items, limits, pause, rpc_error, wire};
+use crate::sim::step::{self, Closed};
+use crate::sim::{Entry, Event, Input, ModelCall, Rule, Script, Shape, Step, Violation};
+
+const CONTEXT_SIZE: u64 = 1_048_576;
+pub(super) const POISONED: &str = "Agent execution error: model unreachable: doRequest: error \
+    sending request: Post \"http://127.0.0.1:50000/v1internal:streamGenerateContent\": EOF";
+
+pub(super) struct Turn {
+    pub(super) server: &'static Server,
+    pub(super) session: Rc<Session>,
+    /// As read for the latest model call.
+    pub(super) script: RefCell<Script>,
+    pub(super) catalog: RefCell<Rc<Catalog>>,
+    /// What the latest model call answers.
+    pub(super) input: RefCell<String>,
+    /// Calls that have no result yet, oldest first.
+    pub(super) open_calls: RefCell<VecDeque<Rc<Call>>>,
+    /// Text that was streamed and is not yet in the history.
+    pub(super) unrecorded: RefCell<String>,
+    pub(super) scripted_used: Cell<Option<u64>>,
+    pub(super) ignores_cancel: Cell<bool>,
+    pub(super) replies_twice: Cell<bool>,
+    pub(super) afterwards: RefCell<Vec<Step>>,
+    input_tokens: Cell<u64>,
+    output_bytes: Cell<u64>,
+    replied: Cell<bool>,
+}
+
+/// Why a response stops short.
+pub(super) enum Interruption {
+    Stop(String),
+    Rpc(Value),
+    EngineLost,
+}
+
+pub(super) async fn prompt(server: &'static Server, id: &Value, params: &Value) {
+    let session = match session::find(server, params) {
+        Ok(session) => session,
+        Err(error) => return wire::respond(id, &Err(error)),
+    };
+    if session.busy.replace(true) {
+        server.violation(Violation::BusySession, format!("a second prompt in {}", session.id));
+        let details = json!({"details": "A foreground turn is already active"});
+        return wire::respond(id, &Err(rpc_error(-32603, "Internal error", details)));
+    }
+    let (canceller, cancelled) = oneshot::channel();
+    session.canceller.set(Some(canceller));
+    let turn = Turn::new(session);
+    let message = limits::user_message(server, items(&params["prompt"]));
+    let cancel = async {
+        if cancelled.await.is_err() || turn.ignores_cancel.get() {
+            pending::<()>().await;
+        }
+    };
+    let ending = tokio::select! {
+        biased;
+        () = cancel => None,
+        ending = turn.run(&message) => Some(ending),
+    };
+    let reply = turn.conclude(ending);
+    turn.session.busy.set(false);
+    wire::respond(id, &reply);
+    if turn.replies_twice.get() {
+        wire::respond(id, &reply);
+    }
+    turn.replied.set(true);
+    let late_steps = turn.afterwards.take();
+    // There is no prompt left for a late step to end.
+    let _ = turn.play(&late_steps).await;
+}
+
+impl Turn {
+    fn new(session: Rc<Session>) -> Self {
+        Self {
+            server: session.server,
+            script: RefCell::new(session.server.script()),
+            session,
+            catalog: RefCell::default(),
+            input: RefCell::default(),
+            open_calls: RefCell::default(),
+            unrecorded: RefCell::default(),
+            scripted_used: Cell::default(),
+            ignores_cancel: Cell::default(),
+            replies_twice: Cell::default(),
+            afterwards: RefCell::default(),
+            input_tokens: Cell::default(),
+            output_bytes: Cell::default(),
+            replied: Cell::default(),
+        }
+    }
+
+    /// Returns the stop reason.
+    async fn run(&self, message: &Entry) -> Result<String, Value> {
+        if self.run_command(message.text().trim()) {
+            return Ok("end_turn".into());
+        }
+        match self.session.closed.get() {
+            Some(Closed::Empty) => return Ok("end_turn".into()),
+            Some(Closed::Raises) => return Err(rpc_error(-32603, "Internal error", Value::Null)),
+            Some(Closed::Hangs) => pending().await,
+            None => {}
+        }
+        for _attempt in 0..2 {
+            match self.converse(message).await {
+                Ok(()) => return Ok("end_turn".into()),
+                Err(Interruption::Stop(reason)) => return Ok(reason),
+                Err(Interruption::Rpc(error)) => return Err(error),
+                Err(Interruption::EngineLost) => {
+                    self.session.link.take();
+                    self.orphan_calls(STILL_RUNNING);
+                }
+            }
+        }
+        self.tell("Agent connection was lost and could not be re-established: WS close code 1011");
+        Ok("end_turn".into())
+    }
+
+    fn run_command(&self, text: &str) -> bool {
+        match text {
+            "/usage" if self.server.shape == Shape::New => self.tell(announce::USAGE_REPORT),
+            "/logout" => drop(auth::logout(self.server)),
+            _ if text.split_whitespace().next() == Some("/plan") => self.tell("A plan is ready."),
+            _ => return false,
+        }
+        self.server.log(Event::Command(text.into()));
+        true
+    }
+
+    async fn converse(&self, message: &Entry) -> Result<(), Interruption> {
+        self.record(message.clone());
+        if self.server.poisoned.get() {
+            return Err(self.fail(POISONED, None));
+        }
+        if let Some(client) = self.client() {
+            // A failure here shows at the next call, as it does in the engine.
+            let _ = client.notify("notifications/roots/list_changed", json!({})).await;
+        }
+        self.input.replace(message.text().into());
+        let mut kind = Input::Prompt;
+        loop {
+            self.connect().await?;
+            let steps = self.call_model(kind).await;
+            let results = self.play(&steps).await?;
+            if results.is_empty() {
+                return Ok(());
+            }
+            self.input.replace(results.join("\n"));
+            kind = Input::Results;
+        }
+    }
+
+    pub(super) fn client(&self) -> Option<Rc<Client>> {
+        self.session.link.borrow().as_ref().map(|link| link.client.clone())
+    }
+
+    async fn connect(&self) -> Result<(), Interruption> {
+        let Some(endpoint) = &self.session.endpoint else { return Ok(()) };
+        if self.client().is_none_or(|client| client.expired.get()) {
+            let link = Link::connect(self.server, endpoint.clone()).await.map_err(|error| {
+                let text = format!(
+                    "The MCP server '{}' failed to initialize: {error:#}. Fix the MCP server, or \
+                     remove it from your configuration and start a new session, to continue.",
+                    endpoint.name
+                );
+                self.fail(&text, None)
+            })?;
+            self.session.link.replace(Some(link));
+        }
+        if let Some(client) = self.client() {
+            self.catalog.replace(client.catalog().await);
+        }
+        Ok(())
+    }
+
+    async fn call_model(&self, kind: Input) -> Vec<Step> {
+        let script = self.server.script();
+        self.script.replace(script.clone());
+        self.scripted_used.set(None);
+        if script.compact_above_tokens.is_some_and(|limit| self.used() > limit) {
+            self.session.history.borrow_mut().compact();
+        }
+        self.input_tokens.set(self.input_tokens.get() + self.used());
+        let chosen = (0..).zip(script.rules).find(|(index, rule)| {
+            let key = format!("rule{}", rule.id.unwrap_or(*index));
+            self.matches(rule, kind) && self.server.claim(&key, rule.times)
+        });
+        self.log_model_call();
+        pause(script.latency.model_call_ms).await;
+        chosen.map_or_else(|| vec![step::text("ACP_OK")], |(_, rule)| rule.steps)
+    }
+
+    fn matches(&self, rule: &Rule, kind: Input) -> bool {
+        let (input, history) = (self.input.borrow(), self.session.history.borrow());
+        let has_tools = !self.catalog.borrow().tools.is_empty();
+        let holds = |part: &String| {
+            self.session.system.contains(part)
+                || history.entries().iter().any(|entry| entry.text().contains(part))
+        };
+        input.contains(&rule.when)
+            && rule.unless.as_ref().is_none_or(|part| !input.contains(part))
+            && rule.input.is_none_or(|wanted| wanted == kind)
+            && rule.has_tools.is_none_or(|wanted| wanted == has_tools)
+            && (has_tools || !rule.needs_tools())
+            && rule.holding.as_ref().is_none_or(holds)
+    }
+
+    fn log_model_call(&self) {
+        let model = self.session.model.borrow();
+        let mut call = ModelCall {
+            session: self.session.id.clone(),
+            model: model.id.clone(),
+            effort: model.effort.clone(),
+            held_bytes: self.held_bytes(),
+            ..ModelCall::default()
+        };
+        if self.script.borrow().log_holdings {
+            call.system = self.session.system.clone();
+            call.tools = self.catalog.borrow().tools.clone();
+            call.history = self.session.history.borrow().entries().into();
+        }
+        self.server.log(Event::ModelCall(call));
+    }
+
+    /// `None` stands for a cancel.
+    fn conclude(&self, ending: Option<Result<String, Value>>) -> Reply {
+        self.cancel_calls();
+        self.record_text();
+        let reason = ending.unwrap_or_else(|| {
+            let script = self.script.borrow();
+            self.tell(&script.cancel_text);
+            self.report_usage();
+            Ok(script.cancel_stop_reason.clone())
+        })?;
+        let mut result = json!({"stopReason": reason});
+        let (input, output) = (self.input_tokens.get(), self.output_bytes.get().div_ceil(4));
+        if self.server.shape == Shape::New && input > 0 {
+            result["usage"] = json!({
+                "inputTokens": input,
+                "outputTokens": output,
+                "thoughtTokens": 0,
+                "cachedReadTokens": 0,
+                "cachedWriteTokens": 0,
+                "totalTokens": input + output,
+            });
+        }
+        Ok(result)
+    }
+
+    /// Streams text of the model's.
+    pub(super) fn say(&self, text: &str) {
+        self.tell(text);
+        self.unrecorded.borrow_mut().push_str(text);
+        self.output_bytes.set(self.output_bytes.get() + text.len() as u64);
+    }
+
+    /// Streams text of the server's own, which looks the same but stays out of the history.
+    fn tell(&self, text: &str) {
+        wire::chunk(&self.session.id, "agent_message_chunk", text);
+    }
+
+    pub(super) fn fail(&self, text: &str, stderr: Option<&str>) -> Interruption {
+        if let Some(error) = stderr {
+            let id = &self.session.id;
+            wire::print_stderr(&format!(
+                "I0101 00:00:00.000000 1 local_connection.py:1] harness stderr: {error}\n\
+                 E0101 00:00:00.000000 1 server.py:1] Antigravity SDK error processing prompt \
+                 for session {id}\n\
+                 Traceback (most recent call last):\n\
+                 AntigravityConnectionError: (\"agent executor error: {error}\")"
+            ));
+        }
+        self.tell(text);
+        Interruption::Stop("end_turn".into())
+    }
+
+    pub(super) fn record(&self, entry: Entry) {
+        self.record_text();
+        self.push(entry);
+    }
+
+    pub(super) fn record_text(&self) {
+        let text = self.unrecorded.take();
+        if !text.is_empty() {
+            self.push(Entry::Assistant(text));
+        }
+    }
+
+    fn push(&self, entry: Entry) {
+        if !self.replied.get() {
+            self.session.history.borrow_mut().push(entry);
+        }
+    }
+
+    pub(super) fn report_usage(&self) {
+        if !self.replied.get() {
+            let used = self.scripted_used.get().unwrap_or_else(|| self.used());
+            let update =
+                json!({"used": used, "size": CONTEXT_SIZE, "sessionUpdate": "usage_update"});
+            wire::update(&self.session.id, &update);
+        }
+    }
+
+    fn used(&self) -> u64 {
+        self.held_bytes().div_ceil(4) as u64
+    }
+
+    fn held_bytes(&self) -> usize {
+        let history = self.session.history.borrow().held_bytes();
+        self.session.system.len() + self.catalog.borrow().bytes + history
+    }
+}

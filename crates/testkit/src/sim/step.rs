@@ -1,0 +1,232 @@
+//! What one model response is made of, with a short constructor for each step.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Exit;
+
+/// One thing that the model, or the server around it, does. Steps play in order.
+///
+/// Steps after a tool call play as soon as the call is sent, so `[call(..), die()]` dies with the
+/// call parked. Once every call has its result, the model is called again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[expect(missing_docs, reason = "each step is described at its constructor")]
+pub enum Step {
+    Text(String),
+    Thought(String),
+    Echo,
+    Chunks { count: u32, interval_ms: u64, text: Option<String> },
+    Call { tool: String, arguments: Value },
+    CallUnasked { tool: String, arguments: Value },
+    CallUnlisted { name: String, arguments: Value },
+    Sleep(u64),
+    WaitFor(String),
+    Used(u64),
+    Compact,
+    Error { text: String, stderr: Option<String> },
+    Stop(String),
+    RpcError(Value),
+    Stdout(String),
+    Stderr(String),
+    StderrFlood(usize),
+    Update(Value),
+    Request { method: String, params: Value },
+    Question { title: String, answers: Vec<String> },
+    BuiltinAsks { name: String, kind: String, arguments: Value },
+    BuiltinUnasked { name: String, kind: String, arguments: Value },
+    Hang,
+    Silence,
+    Die { after_ms: u64, exit: Exit },
+    SpawnChildren(u32),
+    Poison,
+    CloseConversation(Closed),
+    LoseEngine,
+    ReplyTwice,
+    AfterTurn(Vec<Step>),
+}
+
+/// What a conversation that the engine has closed does with a further prompt.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Closed {
+    /// Ends the turn with no text.
+    Empty,
+    /// Answers `Internal error`.
+    Raises,
+    /// Never answers.
+    Hangs,
+}
+
+/// One chunk of the answer.
+pub fn text(text: impl Into<String>) -> Step {
+    Step::Text(text.into())
+}
+
+/// One chunk of reasoning.
+pub fn thought(text: impl Into<String>) -> Step {
+    Step::Thought(text.into())
+}
+
+/// Answers with the newest input.
+pub fn echo() -> Step {
+    Step::Echo
+}
+
+/// `count` chunks of `text`, `interval_ms` apart.
+pub fn chunks(count: u32, interval_ms: u64, text: impl Into<String>) -> Step {
+    Step::Chunks { count, interval_ms, text: Some(text.into()) }
+}
+
+/// Like [`chunks`], but each is [`now_micros`](super::now_micros) at its sending, then a space.
+pub fn stamped_chunks(count: u32, interval_ms: u64) -> Step {
+    Step::Chunks { count, interval_ms, text: None }
+}
+
+/// Asks permission, then calls the published tool named `tool`, or else the one ending `_<tool>`.
+pub fn call(tool: &str, arguments: Value) -> Step {
+    Step::Call { tool: tool.into(), arguments }
+}
+
+/// Like [`call`], with no permission request.
+pub fn call_unasked(tool: &str, arguments: Value) -> Step {
+    Step::CallUnasked { tool: tool.into(), arguments }
+}
+
+/// Calls a name that nobody published. It reaches the MCP server only if that server is lazy.
+pub fn call_unlisted(name: &str, arguments: Value) -> Step {
+    Step::CallUnlisted { name: name.into(), arguments }
+}
+
+/// Pauses.
+pub fn sleep(ms: u64) -> Step {
+    Step::Sleep(ms)
+}
+
+/// Pauses until the test calls [`Sim::open_gate`](super::Sim::open_gate) with this name.
+pub fn wait_for(gate: &str) -> Step {
+    Step::WaitFor(gate.into())
+}
+
+/// Reports this context size for the response, in place of a quarter of the held bytes.
+pub fn used(tokens: u64) -> Step {
+    Step::Used(tokens)
+}
+
+/// Replaces all but the newest user message with a summary, so that `used` falls.
+pub fn compact() -> Step {
+    Step::Compact
+}
+
+/// Ends the turn with a failure told as assistant text, and nothing on stderr.
+pub fn error_text(text: impl Into<String>) -> Step {
+    Step::Error { text: text.into(), stderr: None }
+}
+
+/// Ends the turn with Google's bare message as assistant text. Only stderr marks it as a failure.
+pub fn api_error(code: u16, status: &str, message: &str) -> Step {
+    let stderr = format!("Error {code}, Message: {message}, Status: {status}, Details: []");
+    Step::Error { text: message.into(), stderr: Some(stderr) }
+}
+
+/// Ends the turn with this `stopReason`.
+pub fn stop(reason: &str) -> Step {
+    Step::Stop(reason.into())
+}
+
+/// Answers the prompt with a JSON-RPC error.
+pub fn rpc_error(code: i64, message: &str) -> Step {
+    Step::RpcError(json!({"code": code, "message": message}))
+}
+
+/// Prints a line on stdout, as it is.
+pub fn stdout(line: impl Into<String>) -> Step {
+    Step::Stdout(line.into())
+}
+
+/// Prints a line on stderr.
+pub fn stderr(line: impl Into<String>) -> Step {
+    Step::Stderr(line.into())
+}
+
+/// Prints at least this many bytes on stderr, and blocks if nobody drains them.
+pub fn stderr_flood(bytes: usize) -> Step {
+    Step::StderrFlood(bytes)
+}
+
+/// Sends this as the `update` of a `session/update`.
+pub fn update(update: Value) -> Step {
+    Step::Update(update)
+}
+
+/// Sends a request, with `sessionId` added to an object, and waits for the answer.
+pub fn request(method: &str, params: Value) -> Step {
+    Step::Request { method: method.into(), params }
+}
+
+/// A question or trust request: a permission request whose answers are all `allow_once`.
+pub fn question(title: &str, answers: &[&str]) -> Step {
+    Step::Question { title: title.into(), answers: answers.iter().map(|&a| a.into()).collect() }
+}
+
+/// A built-in tool asks permission. `kind` is ACP's, such as `execute`.
+pub fn builtin_asks(name: &str, kind: &str, arguments: Value) -> Step {
+    Step::BuiltinAsks { name: name.into(), kind: kind.into(), arguments }
+}
+
+/// A built-in tool runs with no permission request.
+pub fn builtin_unasked(name: &str, kind: &str, arguments: Value) -> Step {
+    Step::BuiltinUnasked { name: name.into(), kind: kind.into(), arguments }
+}
+
+/// Never ends the turn, and ignores `session/cancel`.
+pub fn hang() -> Step {
+    Step::Hang
+}
+
+/// Says nothing until `session/cancel`.
+pub fn silence() -> Step {
+    Step::Silence
+}
+
+/// Exits with status 1.
+pub fn die() -> Step {
+    die_after(0)
+}
+
+/// Exits with status 1 after a delay. The steps that follow play meanwhile.
+pub fn die_after(ms: u64) -> Step {
+    Step::Die { after_ms: ms, exit: Exit::Code(1) }
+}
+
+/// Starts children that keep the server's pipes open and ignore SIGTERM.
+pub fn spawn_children(count: u32) -> Step {
+    Step::SpawnChildren(count)
+}
+
+/// Fails this prompt with `…EOF`, and every later one in the process.
+pub fn poison() -> Step {
+    Step::Poison
+}
+
+/// Fails as after HTTP 500. The conversation is then of no use in this process.
+pub fn close_conversation(then: Closed) -> Step {
+    Step::CloseConversation(then)
+}
+
+/// Drops any parked call, shakes hands with the MCP server again and retries the turn.
+/// A second loss in one turn fails it.
+pub fn lose_engine() -> Step {
+    Step::LoseEngine
+}
+
+/// Sends the prompt's reply twice.
+pub fn reply_twice() -> Step {
+    Step::ReplyTwice
+}
+
+/// Plays steps after the prompt's reply: late updates, or a tool call between turns.
+/// They leave no trace in the history.
+pub fn after_turn(steps: impl IntoIterator<Item = Step>) -> Step {
+    Step::AfterTurn(steps.into_iter().collect())
+}
