@@ -1,5 +1,6 @@
 //! Tests of the simulated server itself, through its executable.
 
+mod bridge;
 mod client;
 mod faults;
 mod mcp;
