@@ -1,1 +1,21 @@
-//! The simulated server, the real-engine front and drivers for DSH
+//! The stand-ins and drivers that the workspace's tests use. `README.md` is the guide.
+//!
+//! - [`dsh`] drives real DSH, with the packed plugin installed.
+//! - [`engine`] is Google's real engine behind an ACP front, with a scripted model.
+//! - [`sim`] is a simulated server: quick, strict, and able to misbehave.
+
+pub mod dsh;
+pub mod engine;
+mod files;
+mod json;
+mod loopback;
+mod platform;
+pub mod sim;
+pub mod tools;
+pub mod tour;
+mod wait;
+
+pub use wait::wait_for;
+
+/// A valid image to attach or read: a red square of 16 pixels.
+pub const PNG: &[u8] = include_bytes!("square.png");

@@ -1,0 +1,77 @@
+"""Turns the parameters of `session/new` into the engine's configuration."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from google.antigravity import LocalAgentConfig, types
+from google.antigravity.hooks.hooks import Hook
+
+from catalog import Model
+from flags import Flags
+from rpc import Json
+
+
+@dataclass(frozen=True)
+class Setup:
+    flags: Flags
+    home: Path
+    session_id: str
+    params: Json
+
+    def is_eager(self, server: str) -> bool:
+        return server in self._options().get("eagerMcpServers", [])
+
+    def engine_config(self, model: Model, hooks: list[Hook]) -> LocalAgentConfig:
+        options = self._options()
+        enabled = options.get("enabledTools")
+        # The engine unpacks helper programs under the user's home.
+        scratch_home = str(self.home / "engine-home")
+        return LocalAgentConfig(
+            models=self._models(model),
+            system_instructions=options.get("systemPrompt", {}).get("append"),
+            capabilities=types.CapabilitiesConfig(
+                enabled_tools=enabled,
+                enable_subagents=enabled is None or "invoke_subagent" in enabled,
+                mcp_max_output_bytes=options.get("mcpMaxOutputBytes"),
+            ),
+            mcp_servers=[self._mcp_server(entry) for entry in self.params.get("mcpServers", [])],
+            policies=[],
+            hooks=hooks,
+            # By default the engine retries for many minutes.
+            retry_config=types.RetryConfig(
+                api_retry=types.ModelAPIRetryConfig(max_retries=1, initial_sleep_duration_ms=10)
+            ),
+            workspaces=[self.params["cwd"]],
+            conversation_id=self.session_id,
+            session_continuation_mode=types.SessionContinuationMode.CREATE_OR_RESUME,
+            save_dir=str(self.home / "conversations"),
+            app_data_dir=str(self.home),
+            env={"HOME": scratch_home, "USERPROFILE": scratch_home},
+        )
+
+    def _options(self) -> Json:
+        """What this shape reads of `_meta`: under the old key, only the tool filter."""
+        meta = self.params.get("_meta") or {}
+        old = {key: value for key, value in meta.get("agy", {}).items() if key == "enabledTools"}
+        return old | meta.get("antigravity", {}) if self.flags.modern else old
+
+    def _models(self, model: Model) -> list[types.ModelTarget]:
+        endpoint = types.GeminiAPIEndpoint(
+            base_url=self.flags.model_url,
+            api_key="scripted",
+            options=types.GeminiModelOptions(thinking_level=types.ThinkingLevel(model.level)),
+        )
+        # A type left out would go to Google.
+        return [
+            types.ModelTarget(name=model.family, types=[kind], endpoint=endpoint)
+            for kind in types.ModelType
+        ]
+
+    def _mcp_server(self, entry: Json) -> types.McpStreamableHttpServer:
+        return types.McpStreamableHttpServer(
+            name=entry["name"],
+            url=entry["url"],
+            headers={header["name"]: header["value"] for header in entry["headers"]},
+            timeout_seconds=self.flags.call_deadline,
+            force_all_tools_eager=self.is_eager(entry["name"]),
+        )

@@ -1,0 +1,92 @@
+"""Announces the engine's tool calls, and asks the client's permission for each."""
+
+import uuid
+
+from google.antigravity import types
+from google.antigravity.hooks import hooks
+
+from catalog import Choices
+from rpc import Json, Peer
+from session_setup import Setup
+
+OPTIONS = [
+    {"optionId": "allow_always", "name": "Allow Always", "kind": "allow_always"},
+    {"optionId": "allow", "name": "Allow", "kind": "allow_once"},
+    {"optionId": "deny", "name": "Deny", "kind": "reject_once"},
+]
+BUILTIN_KINDS = {
+    "create_file": "edit",
+    "edit_file": "edit",
+    "read_url_content": "fetch",
+    "run_command": "execute",
+    "search_web": "search",
+    "view_file": "read",
+}
+
+
+class ToolCalls:
+    def __init__(self, peer: Peer, setup: Setup, choices: Choices) -> None:
+        self._peer = peer
+        self._setup = setup
+        self._choices = choices
+        self._ids_by_step: dict[str | None, str] = {}
+
+    def hooks(self) -> list[hooks.Hook]:
+        # Closures, because the SDK deep-copies its configuration, and a bound method's object.
+        async def before(call: types.ToolCall) -> types.HookResult:
+            return types.HookResult(allow=await self._ask(call), message="Denied by the user.")
+
+        async def after(result: types.ToolResult) -> None:
+            self._finish(result.step_id, "failed" if result.error else "completed")
+
+        async def failed(error: Exception) -> None:
+            if isinstance(error, types.ToolExecutionError):
+                self._finish(error.step_id, "failed")
+
+        return [
+            hooks.pre_tool_call_decide(before),
+            hooks.post_tool_call(after),
+            hooks.on_tool_error(failed),
+        ]
+
+    async def _ask(self, call: types.ToolCall) -> bool:
+        call_id = self._ids_by_step[call.step_id] = uuid.uuid4().hex
+        shown = {"toolCallId": call_id, "status": "pending", **self._describe(call)}
+        self._update("tool_call", shown)
+        if self._choices.mode != "yolo":
+            reply = await self._peer.request(
+                "session/request_permission",
+                {"sessionId": self._setup.session_id, "toolCall": shown, "options": OPTIONS},
+            )
+            if reply.get("outcome", {}).get("optionId") not in ("allow", "allow_always"):
+                self._finish(call.step_id, "failed")
+                return False
+        running = {"toolCallId": call_id, "status": "in_progress"}
+        if "_meta" not in shown:
+            running["title"] = f"Running {call.name}"
+        self._update("tool_call_update", running)
+        return True
+
+    def _describe(self, call: types.ToolCall) -> Json:
+        name, server = str(call.name), call.server_name
+        if server and not self._setup.is_eager(server):
+            arguments = call.args.get("Arguments")
+            flat = arguments if isinstance(arguments, dict) else {}
+            return {
+                "title": f"{server}_{name}",
+                "kind": "other",
+                "content": [],
+                "rawInput": {"arguments": arguments, **flat},
+                "_meta": {"mcp": {"tool": name, "server": server}, "is_mcp_tool_call": True},
+            }
+        # An eager tool looks just like a built-in of the same name.
+        kind = BUILTIN_KINDS.get(name, "other")
+        return {"title": f"Run {name}?", "kind": kind, "rawInput": call.args}
+
+    def _finish(self, step_id: str | None, status: str) -> None:
+        if call_id := self._ids_by_step.pop(step_id, None):
+            self._update("tool_call_update", {"toolCallId": call_id, "status": status})
+
+    def _update(self, kind: str, fields: Json) -> None:
+        update = {"sessionUpdate": kind, **fields}
+        self._peer.notify("session/update", {"sessionId": self._setup.session_id, "update": update})

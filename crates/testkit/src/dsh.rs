@@ -1,0 +1,275 @@
+//! Real DSH in a scratch home, with the packed plugin installed.
+//!
+//! A [`Dsh`] is the home and the workspace. It runs DSH in three ways: [`Dsh::headless`] for one
+//! prompt, [`Dsh::sdk`] for many turns in one process, and [`Dsh::web`] for a browser. Everything
+//! blocks, and panics with DSH's output if it can't go on.
+
+mod events;
+mod headless;
+mod install;
+mod process;
+mod records;
+mod sdk;
+mod web;
+
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    io::{BufRead, BufReader, Write},
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{Arc, Mutex},
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub use self::{
+    events::{Events, ToolCall, ToolResult},
+    headless::Run,
+    process::{Process, Running, Signal},
+    records::Record,
+    sdk::{Conversation, Sdk, Turn, image, text},
+    web::Web,
+};
+use crate::{loopback::Listener, platform, tools, wait};
+
+/// The release that tests run on, unless `TESTKIT_DSH` names another.
+pub const CURRENT: &str = "0.2.1rc2";
+/// The oldest release that the plugin serves.
+pub const OLDEST: &str = "0.1.5rc1";
+/// DSH's tool for commands on this system.
+pub const SHELL_TOOL: &str = platform::SHELL_TOOL;
+
+const PLUGIN_ROW: &str = "llm-antigravity-acp";
+
+/// A scratch DSH home and workspace. Dropping it ends what was started there and deletes both.
+#[derive(Debug)]
+pub struct Dsh {
+    version: String,
+    root: PathBuf,
+    settings: Option<Value>,
+    rows: Vec<Value>,
+    env: Vec<(OsString, OsString)>,
+    outbound: Arc<Mutex<Vec<String>>>,
+    proxy: Listener,
+    _scratch: TempDir,
+}
+
+impl Dsh {
+    /// The release under test.
+    #[expect(clippy::new_without_default, reason = "it makes folders and opens a port")]
+    pub fn new() -> Dsh {
+        Dsh::on(&env::var("TESTKIT_DSH").unwrap_or_else(|_| CURRENT.to_owned()))
+    }
+
+    /// A given release, such as [`OLDEST`].
+    pub fn on(version: &str) -> Dsh {
+        let scratch = TempDir::with_prefix("dsh-").unwrap();
+        let root = platform::real_path(scratch.path()).unwrap();
+        for folder in ["home", "logs", "tmp", "user", "workspace"] {
+            fs_err::create_dir(root.join(folder)).unwrap();
+        }
+        let outbound = Arc::default();
+        Dsh {
+            version: version.to_owned(),
+            root,
+            settings: None,
+            rows: Vec::new(),
+            env: Vec::new(),
+            proxy: refusing_proxy(Arc::clone(&outbound)),
+            outbound,
+            _scratch: scratch,
+        }
+    }
+
+    /// Names the ACP server through `AGY_ACP_BIN`, which leaves the user's patch at `[]`.
+    pub fn with_server(self, program: impl AsRef<OsStr>) -> Dsh {
+        self.with_env("AGY_ACP_BIN", program)
+    }
+
+    /// Writes the plugin's settings into the user's patch.
+    pub fn with_settings(mut self, settings: Value) -> Dsh {
+        self.settings = Some(settings);
+        self
+    }
+
+    /// Adds any other entry to the user's patch, such as `{"id": "…", "config": {…}}`.
+    pub fn with_row(mut self, row: Value) -> Dsh {
+        self.rows.push(row);
+        self
+    }
+
+    /// Sets a variable for DSH, which inherits almost none.
+    pub fn with_env(mut self, name: &str, value: impl AsRef<OsStr>) -> Dsh {
+        self.env.push((name.into(), value.as_ref().to_owned()));
+        self
+    }
+
+    /// Edits the settings now, as a user would; a running `web` reloads the plugin.
+    pub fn change_settings(&mut self, settings: Value) {
+        self.settings = Some(settings);
+        for profile in ["headless", "sdk", "web"] {
+            if self.profile_dir(profile).exists() {
+                self.write_user_patch(profile);
+            }
+        }
+    }
+
+    /// The release's version.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// `DSH_HOME`.
+    pub fn home(&self) -> PathBuf {
+        self.root.join("home")
+    }
+
+    /// DSH's working directory.
+    pub fn workspace(&self) -> PathBuf {
+        self.root.join("workspace")
+    }
+
+    /// Writes a file in the workspace.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        let path = self.workspace().join(name);
+        fs_err::create_dir_all(path.parent().unwrap()).unwrap();
+        fs_err::write(path, contents).unwrap();
+    }
+
+    /// Reads a text file in the workspace.
+    pub fn read(&self, name: &str) -> String {
+        fs_err::read_to_string(self.workspace().join(name)).unwrap()
+    }
+
+    /// Installs the plugin in `profile` if need be, and returns the installed package's folder.
+    pub fn plugin_dir(&self, profile: &str) -> PathBuf {
+        self.prepare(profile);
+        self.profile_dir(profile).join("node_modules/dsh-antigravity-acp")
+    }
+
+    /// Runs `dsh` with exactly these arguments, installing nothing first.
+    pub fn run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
+        self.spawn(self.dsh_command().args(args)).wait()
+    }
+
+    /// Any program, with the environment and working directory that DSH gets.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let pnpm = tools::node_modules().join(".bin");
+        let path = env::join_paths([pnpm].into_iter().chain(env::split_paths(&inherited))).unwrap();
+        let basics = platform::INHERITED_VARIABLES.iter();
+        let mut command = Command::new(program);
+        command
+            .current_dir(self.workspace())
+            .env_clear()
+            .envs(basics.filter_map(|name| Some((name, env::var_os(name)?))))
+            .env("PATH", path)
+            .env("DSH_HOME", self.home())
+            .env("TESTKIT_FIXTURE", &self.root)
+            .envs(
+                ["HOME", "USERPROFILE", "LOCALAPPDATA"].map(|name| (name, self.root.join("user"))),
+            )
+            .envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, self.root.join("tmp"))))
+            .envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, self.proxy.url())))
+            .env("NO_PROXY", "127.0.0.1,localhost,::1")
+            .env("DSH_TELEMETRY_DISABLED", "1")
+            .env("DSH_TELEMETRY_MODE", "DISABLED")
+            .env("npm_config_offline", "true")
+            .env("npm_config_update_notifier", "false")
+            .envs(self.env.iter().map(|(name, value)| (name, value)));
+        command
+    }
+
+    /// Starts a [`Dsh::command`] with its output captured.
+    pub fn spawn(&self, command: &mut Command) -> Running {
+        Running::start(command, &self.root.join("logs"))
+    }
+
+    /// The first line of each request that tried to leave this machine, and was refused.
+    pub fn outbound_requests(&self) -> Vec<String> {
+        self.outbound.lock().unwrap().clone()
+    }
+
+    /// The live processes that descend from this fixture, known by their environment.
+    pub fn processes(&self) -> Vec<Process> {
+        process::marked_with(&self.root)
+    }
+
+    /// Gives processes that are on their way out some time, then insists that none is left.
+    #[track_caller]
+    pub fn assert_no_processes(&self) {
+        let gone = wait::poll(process::EXIT_GRACE, || self.processes().is_empty().then_some(()));
+        assert!(gone.is_some(), "processes were left behind: {:#?}", self.processes());
+    }
+
+    fn dsh_command(&self) -> Command {
+        let launch = tools::dsh_launch(&self.version);
+        let mut command = self.command(&launch[0]);
+        command.args(&launch[1..]);
+        command
+    }
+
+    /// `dsh --profile <profile>`, ready to run. `overlay` holds rows that only tests need.
+    fn profile_command(&self, profile: &str, mut overlay: Vec<Value>) -> Command {
+        self.prepare(profile);
+        if self.version == OLDEST {
+            // That build lacks the row's package, and does not boot with it.
+            overlay.push(json!({"id": "session-title-llm", "disabled": true}));
+        }
+        let mut command = self.dsh_command();
+        command.args(["--profile", profile]);
+        if !overlay.is_empty() {
+            let file = self.root.join(format!("{profile}-overlay.yml"));
+            write_patch(&file, &overlay);
+            command.arg("--patch").arg(file);
+        }
+        command
+    }
+
+    fn prepare(&self, profile: &str) {
+        if !self.profile_dir(profile).exists() {
+            install::copy_template(&self.version, profile, &self.profile_dir(profile));
+        }
+        self.write_user_patch(profile);
+    }
+
+    fn write_user_patch(&self, profile: &str) {
+        let own = self.settings.iter().map(|config| json!({"id": PLUGIN_ROW, "config": config}));
+        let rows: Vec<_> = own.chain(self.rows.iter().cloned()).collect();
+        if !rows.is_empty() {
+            write_patch(&self.profile_dir(profile).join("cordis.patch.yml"), &rows);
+        }
+    }
+
+    fn profile_dir(&self, profile: &str) -> PathBuf {
+        self.home().join("profiles").join(profile)
+    }
+}
+
+impl Drop for Dsh {
+    fn drop(&mut self) {
+        for process in self.processes() {
+            process.signal(Signal::Kill);
+        }
+    }
+}
+
+/// JSON is YAML. An unchanged file is left alone, since a write makes a running DSH reload.
+fn write_patch(file: &Path, rows: &[Value]) {
+    let patch = serde_json::to_string_pretty(rows).unwrap();
+    if !fs_err::read_to_string(file).is_ok_and(|old| old == patch) {
+        fs_err::write(file, patch).unwrap();
+    }
+}
+
+/// Stands between the fixture and the internet, so that a missing setting downloads nothing.
+fn refusing_proxy(seen: Arc<Mutex<Vec<String>>>) -> Listener {
+    Listener::start(move |mut stream| {
+        let mut line = String::new();
+        BufReader::new(&stream).read_line(&mut line)?;
+        seen.lock().unwrap().push(line.trim_end().to_owned());
+        stream.write_all(b"HTTP/1.1 403 Tests stay on loopback\r\nContent-Length: 0\r\n\r\n")
+    })
+}

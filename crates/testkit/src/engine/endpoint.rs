@@ -1,0 +1,156 @@
+//! Gemini's `streamGenerateContent` over HTTP/1.1, one request to a connection.
+
+use std::{
+    fmt,
+    io::{self, BufRead, BufReader, ErrorKind, Read, Write},
+    net::TcpStream,
+    panic::{self, AssertUnwindSafe},
+    sync::Mutex,
+    thread,
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+
+use super::{
+    reply::{self, Gate, Reply, Step},
+    request::Request,
+};
+
+type Script = Box<dyn FnMut(&Request) -> Reply + Send>;
+
+pub(super) struct Endpoint {
+    script: Mutex<Script>,
+    title: Mutex<Reply>,
+    requests: Mutex<Vec<Request>>,
+}
+
+impl Endpoint {
+    pub(super) fn new(script: Script, title: Reply) -> Endpoint {
+        Endpoint { script: script.into(), title: title.into(), requests: Mutex::default() }
+    }
+
+    pub(super) fn answer_titles_with(&self, reply: Reply) {
+        *self.title.lock().unwrap() = reply;
+    }
+
+    pub(super) fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+
+    pub(super) fn serve(&self, stream: TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        let (request, size) = read_request(&stream)?;
+        let reply = self.choose(&request);
+        if let Some(Step::Error { status, message }) = reply.steps.first() {
+            return write_error(&stream, *status, message);
+        }
+        let prompt_tokens = reply.prompt_tokens.unwrap_or(size / 4);
+        write_stream(&stream, &request, reply.steps, prompt_tokens)
+    }
+
+    fn choose(&self, request: &Request) -> Reply {
+        if request.is_title() {
+            self.requests.lock().unwrap().push(request.clone());
+            return self.title.lock().unwrap().clone();
+        }
+        // Recording under the script's lock keeps the record in the script's order.
+        let mut script = self.script.lock().unwrap();
+        self.requests.lock().unwrap().push(request.clone());
+        // A 400 is never retried, so the test's turn fails at once.
+        panic::catch_unwind(AssertUnwindSafe(|| script(request)))
+            .unwrap_or_else(|_| Reply::error(400, "The script panicked."))
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint").field("requests", &self.requests).finish_non_exhaustive()
+    }
+}
+
+/// Returns the request and the size of its body.
+fn read_request(stream: &TcpStream) -> io::Result<(Request, usize)> {
+    let mut reader = BufReader::new(stream);
+    let head = (&mut reader)
+        .lines()
+        .take_while(|line| !line.as_ref().is_ok_and(String::is_empty))
+        .collect::<io::Result<Vec<_>>>()?;
+    let model = head.first().and_then(|line| line.split_once("/models/")?.1.split(':').next());
+    let size = head.iter().find_map(|line| {
+        line.to_ascii_lowercase().strip_prefix("content-length:")?.trim().parse().ok()
+    });
+    let (model, size) = model.zip(size).ok_or(ErrorKind::InvalidData)?;
+    let mut body = vec![0; size];
+    reader.read_exact(&mut body)?;
+    Ok((Request::new(model.to_owned(), serde_json::from_slice(&body)?), size))
+}
+
+fn write_error(mut stream: &TcpStream, code: u16, message: &str) -> io::Result<()> {
+    let status = match code {
+        400 => "INVALID_ARGUMENT",
+        401 => "UNAUTHENTICATED",
+        403 => "PERMISSION_DENIED",
+        404 => "NOT_FOUND",
+        429 => "RESOURCE_EXHAUSTED",
+        502 | 503 => "UNAVAILABLE",
+        _ => "INTERNAL",
+    };
+    let body = json!({"error": {"code": code, "message": message, "status": status}}).to_string();
+    let head = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+    write!(stream, "HTTP/1.1 {code} {status}\r\nConnection: close\r\n{head}\r\n\r\n{body}")
+}
+
+fn write_stream(
+    mut stream: &TcpStream,
+    request: &Request,
+    steps: Vec<Step>,
+    prompt_tokens: usize,
+) -> io::Result<()> {
+    let head = "Content-Type: text/event-stream\r\nTransfer-Encoding: chunked";
+    write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n{head}\r\n\r\n")?;
+    for step in steps {
+        match step {
+            Step::Part(part) => write_event(stream, &event(part))?,
+            Step::McpCall { tool, arguments } => {
+                write_event(stream, &event(reply::mcp_call(request, &tool, arguments)))?;
+            }
+            Step::FunctionCall { name, arguments } => {
+                write_event(stream, &event(reply::function_call(request, &name, arguments)))?;
+            }
+            Step::Pause(duration) => thread::sleep(duration),
+            Step::Wait(gate) => wait_at(stream, &gate)?,
+            Step::Error { .. } => return Ok(()),
+        }
+    }
+    let mut last = event(json!({"text": ""}));
+    last["candidates"][0]["finishReason"] = "STOP".into();
+    last["usageMetadata"] = json!({
+        "promptTokenCount": prompt_tokens,
+        "candidatesTokenCount": 1,
+        "totalTokenCount": prompt_tokens + 1,
+    });
+    write_event(stream, &last)?;
+    stream.write_all(b"0\r\n\r\n")
+}
+
+fn event(part: Value) -> Value {
+    json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]})
+}
+
+fn write_event(mut stream: &TcpStream, event: &Value) -> io::Result<()> {
+    let data = format!("data: {event}\n\n");
+    stream.write_all(format!("{:x}\r\n{data}\r\n", data.len()).as_bytes())
+}
+
+/// Fails if the engine hangs up first.
+fn wait_at(stream: &TcpStream, gate: &Gate) -> io::Result<()> {
+    stream.set_read_timeout(Some(Duration::from_millis(25)))?;
+    while !gate.is_open() {
+        match stream.peek(&mut [0]).map_err(|error| error.kind()) {
+            Err(ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted) => {}
+            _ => return Err(ErrorKind::ConnectionAborted.into()),
+        }
+    }
+    Ok(())
+}

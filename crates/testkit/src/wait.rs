@@ -1,0 +1,27 @@
+//! Waiting for conditions, with deadlines that hold on a busy machine.
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+/// Longer than the engine's 180 s call deadline, which one test sits out.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(300);
+
+/// Polls until `probe` gives a value, and panics with `what` after five minutes.
+#[track_caller]
+pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    let Some(value) = poll(PATIENCE, probe) else { panic!("gave up waiting for {what}") };
+    value
+}
+
+pub(crate) fn poll<T>(limit: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    let deadline = Instant::now() + limit;
+    loop {
+        let value = probe();
+        if value.is_some() || Instant::now() > deadline {
+            return value;
+        }
+        thread::sleep(Duration::from_millis(25));
+    }
+}

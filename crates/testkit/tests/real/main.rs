@@ -1,0 +1,6 @@
+//! The kit's own tests on the real components.
+
+mod client;
+mod drivers;
+mod front;
+mod tour;
