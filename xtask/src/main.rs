@@ -9,6 +9,8 @@ mod provision;
 mod run;
 mod system;
 mod test;
+#[cfg(test)]
+mod tidy;
 
 use std::{
     path::{Path, PathBuf},

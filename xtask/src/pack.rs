@@ -25,8 +25,8 @@ pub(crate) fn pack(sh: &Shell, profile: Profile) -> Result<PathBuf> {
 pub(crate) fn build(sh: &Shell, profile: Profile, name: &str) -> Result<PathBuf> {
     let selection: &[&str] = match profile {
         // Cargo unifies features over the selected packages, and counts dev-dependencies only if
-        // some test is selected. With a tiny one, this shares its builds with `cargo test`.
-        Profile::Dev => &["--workspace", "--bin", name, "--test", "tidy"],
+        // tests or examples are among the targets. This way it shares its builds with `cargo test`.
+        Profile::Dev => &["--workspace", "--bin", name, "--examples"],
         Profile::Release => &["--release", "--package", BINARY],
     };
     let messages =
