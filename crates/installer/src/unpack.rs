@@ -61,7 +61,7 @@ fn check_names(zip: &Zip) -> Result<(), Error> {
 struct Member {
     name: &'static str,
     index: usize,
-    /// As the zip declares it.
+    /// As the zip declares it. The reader fails rather than give more.
     size: u64,
 }
 
@@ -94,9 +94,6 @@ impl Member {
                 break;
             }
             written += read as u64;
-            if written > size {
-                return Err(Error::MemberTooLarge { name: name.into(), limit: size });
-            }
             hasher.update(&buffer[..read]);
             file.write_all(&buffer[..read]).map_err(Error::disk)?;
             advance(read as u64);
@@ -111,4 +108,27 @@ impl Member {
 
 fn corrupt(cause: impl Display) -> Error {
     Error::Corrupt(cause.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use zip::ZipWriter;
+    use zip::write::SimpleFileOptions;
+
+    use super::*;
+
+    // No zip that a test can make has a pinned hash, so `install` never gets this far with a pin.
+    #[test]
+    fn a_member_is_held_to_its_pinned_size() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut writer = ZipWriter::new(file.as_file());
+        writer.start_file("server", SimpleFileOptions::default()).unwrap();
+        writer.write_all(b"12345").unwrap();
+        writer.finish().unwrap();
+        let zip = ZipArchive::new(BufReader::new(File::open(file.path()).unwrap())).unwrap();
+
+        assert_eq!(Member::find(&zip, "server", Some(5)).unwrap().size, 5);
+        let refused = Member::find(&zip, "server", Some(4));
+        assert!(matches!(refused, Err(Error::MemberTooLarge { limit: 4, .. })));
+    }
 }
