@@ -1,0 +1,243 @@
+//! An MCP client plain enough to send anything, and the set-ups that tests share.
+
+use std::time::Duration;
+
+use deferred_mcp::{Bridge, Call, Content, Endpoint, Event, Limits, Tool, ToolResult};
+use serde_json::{Map, Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+/// Fails a test that would otherwise hang.
+pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(Duration::from_secs(120), future).await.expect("it never happened")
+}
+
+pub(crate) async fn is_ready(future: impl Future) -> bool {
+    tokio::time::timeout(Duration::ZERO, future).await.is_ok()
+}
+
+pub(crate) fn tools(names: &[&str]) -> Vec<Tool> {
+    let schema = Map::from_iter([("type".to_owned(), json!("object"))]);
+    names.iter().map(|name| Tool::new(*name, "A tool", schema.clone())).collect()
+}
+
+pub(crate) fn text(text: &str) -> ToolResult {
+    ToolResult::success(vec![Content::text(text)])
+}
+
+pub(crate) async fn next_call(endpoint: &mut Endpoint) -> Call {
+    match soon(endpoint.next_event()).await {
+        Event::Call(call) => call,
+        other => panic!("expected a call, not {other:?}"),
+    }
+}
+
+/// An endpoint and a client that has shaken hands with it.
+pub(crate) struct Pair {
+    pub(crate) bridge: Bridge,
+    pub(crate) endpoint: Endpoint,
+    pub(crate) client: Client,
+}
+
+impl Pair {
+    pub(crate) async fn new() -> Self {
+        Self::with_limits(|_| {}).await
+    }
+
+    pub(crate) async fn with_limits(change: impl FnOnce(&mut Limits)) -> Self {
+        let mut limits = Limits::default();
+        change(&mut limits);
+        Self::on(&Bridge::bind_with_limits("test", "1.2.3", limits).await.unwrap()).await
+    }
+
+    pub(crate) async fn on(bridge: &Bridge) -> Self {
+        let mut endpoint = bridge.endpoint();
+        let client = Client::connect(&mut endpoint).await;
+        Self { bridge: bridge.clone(), endpoint, client }
+    }
+
+    pub(crate) async fn park(&mut self, id: u64) -> Parked {
+        let connection = self.client.start_call(id, json!({})).await;
+        Parked { call: next_call(&mut self.endpoint).await, connection }
+    }
+
+    /// Checks that a parked call is still there, and that nothing else reached the owner.
+    pub(crate) async fn assert_undisturbed(&mut self, parked: Parked) {
+        assert!(!is_ready(self.endpoint.next_event()).await, "the owner got an event");
+        parked.call.respond(text("still here")).unwrap();
+        assert_eq!(parked.connection.reply().await.result()["content"][0]["text"], "still here");
+    }
+}
+
+pub(crate) struct Parked {
+    pub(crate) call: Call,
+    pub(crate) connection: Connection,
+}
+
+#[derive(Clone)]
+pub(crate) struct Client {
+    pub(crate) address: String,
+    pub(crate) path: String,
+    headers: Vec<(&'static str, String)>,
+}
+
+impl Client {
+    pub(crate) fn new(endpoint: &Endpoint) -> Self {
+        let url = endpoint.url().strip_prefix("http://").unwrap();
+        let (address, path) = url.split_at(url.find('/').unwrap());
+        Self { address: address.into(), path: path.into(), headers: Vec::new() }
+            .with("Host", address)
+            .with("Authorization", endpoint.authorization())
+            .with("Accept", "application/json, text/event-stream")
+            .with("Content-Type", "application/json")
+    }
+
+    pub(crate) async fn connect(endpoint: &mut Endpoint) -> Self {
+        let client = Self::new(endpoint);
+        let reply = client.initialize("2025-11-25").await;
+        assert!(matches!(soon(endpoint.next_event()).await, Event::Connected));
+        client.with("Mcp-Session-Id", reply.header("mcp-session-id"))
+    }
+
+    pub(crate) fn with(&self, name: &'static str, value: &str) -> Self {
+        let mut client = self.without(name);
+        client.headers.push((name, value.to_owned()));
+        client
+    }
+
+    pub(crate) fn without(&self, name: &str) -> Self {
+        let mut client = self.clone();
+        client.headers.retain(|(other, _)| *other != name);
+        client
+    }
+
+    pub(crate) fn header(&self, name: &str) -> &str {
+        &self.headers.iter().find(|(other, _)| *other == name).unwrap().1
+    }
+
+    pub(crate) async fn initialize(&self, version: &str) -> Reply {
+        let params = json!({
+            "protocolVersion": version,
+            "capabilities": {"elicitation": {}, "roots": {"listChanged": true}},
+            "clientInfo": {"name": "test-client", "version": "1"},
+        });
+        self.request("initialize", params).await
+    }
+
+    pub(crate) async fn request(&self, method: &str, params: Value) -> Reply {
+        let message = json!({"jsonrpc": "2.0", "id": "r", "method": method, "params": params});
+        self.send("POST", &message.to_string()).await.reply().await
+    }
+
+    pub(crate) async fn notify(&self, method: &str, params: Value) {
+        let message = json!({"jsonrpc": "2.0", "method": method, "params": params});
+        assert_eq!(self.send("POST", &message.to_string()).await.reply().await.status, 202);
+    }
+
+    pub(crate) async fn tool_names(&self) -> Vec<String> {
+        let result = self.request("tools/list", json!({})).await.result();
+        let name = |tool: &Value| tool["name"].as_str().unwrap().to_owned();
+        result["tools"].as_array().unwrap().iter().map(name).collect()
+    }
+
+    pub(crate) async fn start_call(&self, id: u64, arguments: Value) -> Connection {
+        let params = json!({"name": "work", "arguments": arguments, "_meta": {"progressToken": 1}});
+        let message = json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params});
+        self.send("POST", &message.to_string()).await
+    }
+
+    pub(crate) async fn open_stream(&self) -> Connection {
+        let mut stream = self.with("Accept", "text/event-stream").send("GET", "").await;
+        stream.expect("content-type: text/event-stream").await;
+        stream
+    }
+
+    pub(crate) async fn send(&self, method: &str, body: &str) -> Connection {
+        let mut connection =
+            self.with("Content-Length", &body.len().to_string()).head(method).await;
+        connection.write(body).await;
+        connection
+    }
+
+    /// Sends a request's headers and no more.
+    pub(crate) async fn head(&self, method: &str) -> Connection {
+        let headers = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n"));
+        let head = format!("{method} {} HTTP/1.1\r\n{}\r\n", self.path, String::from_iter(headers));
+        let mut connection = self.open().await;
+        connection.write(&head).await;
+        connection
+    }
+
+    pub(crate) async fn open(&self) -> Connection {
+        let socket = TcpStream::connect(&self.address).await.unwrap();
+        socket.set_nodelay(true).unwrap();
+        Connection { socket, unread: String::new() }
+    }
+}
+
+pub(crate) struct Connection {
+    pub(crate) socket: TcpStream,
+    unread: String,
+}
+
+impl Connection {
+    pub(crate) async fn write(&mut self, text: &str) {
+        soon(self.socket.write_all(text.as_bytes())).await.unwrap();
+    }
+
+    /// Reads up to the end of `needle`.
+    pub(crate) async fn expect(&mut self, needle: &str) {
+        while !self.unread.contains(needle) {
+            let mut bytes = Vec::with_capacity(4096);
+            let read = soon(self.socket.read_buf(&mut bytes)).await.unwrap();
+            assert_ne!(read, 0, "closed before {needle:?}: {}", self.unread);
+            self.unread += str::from_utf8(&bytes).unwrap();
+        }
+        self.unread = self.unread.split_once(needle).unwrap().1.to_owned();
+    }
+
+    /// All that is left, once the server has closed the connection.
+    pub(crate) async fn rest(mut self) -> String {
+        soon(self.socket.read_to_string(&mut self.unread)).await.unwrap();
+        self.unread
+    }
+
+    pub(crate) async fn reply(self) -> Reply {
+        Reply::parse(&self.rest().await)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Reply {
+    pub(crate) status: u16,
+    head: String,
+    pub(crate) body: String,
+}
+
+impl Reply {
+    pub(crate) fn parse(response: &str) -> Self {
+        let (head, body) = response.split_once("\r\n\r\n").expect("an HTTP response");
+        Self { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+    }
+
+    pub(crate) fn header(&self, name: &str) -> &str {
+        let value = self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+        value.unwrap_or_else(|| panic!("no {name} in {self:?}"))
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn result(&self) -> Value {
+        self.json().get_mut("result").unwrap_or_else(|| panic!("no result in {self:?}")).take()
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_refused(&self, status: u16, words: &str) {
+        assert_eq!(self.status, status, "{self:?}");
+        let message = self.json()["error"]["message"].take();
+        assert!(message.as_str().is_some_and(|message| message.contains(words)), "{self:?}");
+    }
+}
