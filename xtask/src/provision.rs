@@ -69,16 +69,17 @@ pub(crate) fn dsh(sh: &Shell, host: &Host) -> Result<Vec<PathBuf>> {
     Ok(sh.read_file(dir.join("launch.txt"))?.lines().map(PathBuf::from).collect())
 }
 
+/// Uses pnpm, because npm spends many minutes on DSH's web of peer dependencies.
 fn dsh_from_npm(sh: &Shell, dir: &Path, version: &str) -> Result<Vec<PathBuf>> {
-    let npm = Program::NPM.find()?;
+    let pnpm = node_modules(sh)?.join("pnpm/bin/pnpm.cjs");
     let node = node_for_dsh(sh, dir)?;
     let _cwd = sh.push_dir(dir);
-    // Native modules must be chosen for the Node that will load them.
+    // Native modules must be built for the Node that will load them.
     let _path = sh.push_env("PATH", system::path_with(node.parent().context("a rootless Node")?)?);
     sh.write_file("package.json", r#"{ "private": true }"#)?;
-    cmd!(sh, "{npm} install --no-audit --no-fund --loglevel=error @deepseek-ai/dsh@{version}")
-        .quiet()
-        .run()?;
+    // A flat layout, with install scripts run: what a user of npm gets.
+    sh.write_file("pnpm-workspace.yaml", "nodeLinker: hoisted\ndangerouslyAllowAllBuilds: true\n")?;
+    cmd!(sh, "{node} {pnpm} add --loglevel=error @deepseek-ai/dsh@{version}").quiet().run()?;
     let bin = "require('./node_modules/@deepseek-ai/dsh/package.json').bin.dsh";
     let script = cmd!(sh, "{node} --print {bin}").read()?;
     Ok(vec![node, dir.join("node_modules/@deepseek-ai/dsh").join(script)])
