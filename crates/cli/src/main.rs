@@ -1,3 +1,85 @@
-//! Google Antigravity as the model provider of DeepSeek Harness
+//! The binary `dsh-antigravity-acp`: the plugin's sidecar, and its command line.
 
-fn main() {}
+mod actions;
+mod args;
+mod platform;
+mod setup;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use args::{Action, Args, ServerAction};
+use clap::{CommandFactory, Parser};
+use dsh_adapter::{Adapter, Failure, Home, Package};
+use serde_json::json;
+use terminal::print_line;
+
+/// What a shell reports for a program that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    run(&args).unwrap_or_else(|error| {
+        if args.json {
+            let failure = error.downcast_ref::<Failure>().map(|failure| json!(failure));
+            let _ = print_line(json!({"error": failure.unwrap_or_else(|| json!({"message": format!("{error:#}")}))}));
+        }
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(args: &Args) -> Result<ExitCode> {
+    match args.action.clone().unwrap_or(Action::Server(ServerAction::Doctor)) {
+        Action::Server(action) => return block_on(with_server(action, args))?,
+        Action::Sidecar => block_on(async {
+            dsh_adapter::serve(tokio::io::stdin(), tokio::io::stdout(), platform::asked_to_stop())
+                .await;
+        })?,
+        Action::Setup { profile, dsh } => setup::add_to_profile(&profile, &dsh)?,
+        Action::Pack { out, binaries } => {
+            let native = binaries.is_empty().then(std::env::current_exe).transpose()?;
+            let package = native.into_iter().fold(Package::default(), Package::with_native_binary);
+            let package = binaries
+                .iter()
+                .fold(package, |package, (platform, path)| package.with_binary(platform, path));
+            print_line(package.write(&out)?.display())?;
+        }
+        Action::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Args::command(),
+                env!("CARGO_BIN_NAME"),
+                &mut script,
+            );
+            print_line(String::from_utf8_lossy(&script).trim_end())?;
+        }
+        Action::IgnoreLink { .. } => {}
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn with_server(action: ServerAction, args: &Args) -> Result<ExitCode> {
+    let settings = args.settings()?;
+    for warning in settings.warnings() {
+        eprintln!("warning: {warning}");
+    }
+    let adapter = Adapter::new(settings, Home::from_env()?);
+    let outcome = tokio::select! {
+        biased;
+        () = platform::asked_to_stop() => Ok(ExitCode::from(INTERRUPTED)),
+        outcome = actions::run(&adapter, action, args) => outcome,
+    };
+    adapter.shut_down().await;
+    outcome
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // A read of standard input or a download can't be interrupted, and must not hold up the exit.
+    runtime.shutdown_background();
+    Ok(outcome)
+}

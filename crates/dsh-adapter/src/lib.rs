@@ -1,1 +1,48 @@
-//! Maps DeepSeek Harness generations onto Google Antigravity ACP sessions
+//! Makes Google Antigravity, through Google's official ACP server, a model provider of DeepSeek
+//! Harness (DSH).
+//!
+//! DSH treats a provider as a stateless function of the whole history. Google's server is a
+//! stateful agent that is slow to set up. This crate makes the second look like the first, and pays
+//! for the set-up once.
+//!
+//! - [`serve`] is the sidecar: it answers the JavaScript shim that DSH loads.
+//! - [`Package`] packs that shim with the binary into the plugin's tarball.
+//! - [`Adapter`] does the same work without DSH: it installs, signs in, diagnoses and asks. It is
+//!   made from [`Settings`] and a [`Home`], reports [`Progress`], and fails with a [`Failure`].
+//!
+//! ```no_run
+//! use dsh_adapter::{Adapter, Failure, Home, Settings};
+//!
+//! # async fn example() -> Result<(), Failure> {
+//! let adapter = Adapter::new(Settings::default(), Home::from_env()?);
+//! let outcome = adapter.ask(None, "Hello!", |step| eprintln!("{step}"), |text| print!("{text}")).await;
+//! adapter.shut_down().await;
+//! # outcome
+//! # }
+//! ```
+
+mod adapter;
+mod conversation;
+mod failure;
+mod google;
+mod home;
+mod host;
+mod package;
+mod platform;
+mod progress;
+mod runtime;
+mod settings;
+mod sidecar;
+
+pub use adapter::{Adapter, Check, Cleaned, Status, Verdict};
+pub use failure::{Code, Failure};
+pub use google::locate::Program;
+pub use google::models::{Effort, Model};
+pub use home::Home;
+pub use package::Package;
+pub use progress::Progress;
+pub use settings::Settings;
+pub use sidecar::serve;
+
+const NAME: &str = "dsh-antigravity-acp";
+const VERSION: &str = env!("CARGO_PKG_VERSION");

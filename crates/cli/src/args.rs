@@ -1,0 +1,113 @@
+//! The command line, and the settings that it stands for.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+use dsh_adapter::{Failure, Settings};
+use serde_json::{Map, Value};
+
+/// Google Antigravity as the model provider of DeepSeek Harness (DSH). Unofficial.
+#[derive(Debug, Parser)]
+#[command(version)]
+pub(crate) struct Args {
+    /// What to do; `doctor` if left out.
+    #[command(subcommand)]
+    pub(crate) action: Option<Action>,
+
+    /// The path of Google's ACP server, in place of the downloaded one.
+    #[arg(long, global = true, value_name = "PATH")]
+    command: Option<String>,
+    /// An argument for the server; may be repeated.
+    #[arg(long = "arg", global = true, value_name = "ARG", allow_hyphen_values = true)]
+    args: Vec<String>,
+    /// The model that `probe` asks.
+    #[arg(long, global = true, value_name = "ID")]
+    pub(crate) model: Option<String>,
+    /// How to sign in: oauth-personal, oauth-business, gemini-api-key or agent-platform.
+    #[arg(long, global = true, value_name = "METHOD")]
+    auth: Option<String>,
+    /// Any setting of the plugin, such as proxy=http://127.0.0.1:7890; may be repeated.
+    #[arg(long = "set", global = true, value_name = "NAME=VALUE", value_parser = pair)]
+    settings: Vec<(String, String)>,
+    /// Print the report as JSON.
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
+#[derive(Clone, Debug, Subcommand)]
+pub(crate) enum Action {
+    #[command(flatten)]
+    Server(ServerAction),
+    /// Add this binary to a DSH profile as a plugin.
+    Setup {
+        /// The DSH profile, such as web or headless.
+        #[arg(long, value_name = "NAME")]
+        profile: String,
+        /// The path of DSH's command.
+        #[arg(long, value_name = "PATH", default_value = "dsh")]
+        dsh: PathBuf,
+    },
+    /// Print a completion script for a shell.
+    Completions {
+        /// The shell.
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write the plugin's tarball, and print its path.
+    #[command(hide = true)]
+    Pack {
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        /// A binary to pack in place of this one, such as linux-arm64=PATH; may be repeated.
+        #[arg(long = "binary", value_name = "PLATFORM=PATH", value_parser = pair)]
+        binaries: Vec<(String, String)>,
+    },
+    /// Serve DSH's shim on standard input and output.
+    #[command(hide = true)]
+    Sidecar,
+    /// Do nothing: the server's `BROWSER` on Windows.
+    #[command(hide = true)]
+    IgnoreLink { link: String },
+}
+
+#[derive(Clone, Copy, Debug, Subcommand)]
+pub(crate) enum ServerAction {
+    /// Check each step on the way to an answer, in a form that is safe to paste into a bug report.
+    Doctor,
+    /// Show the server, sign-in and models on this machine, without starting anything.
+    Status,
+    /// Ask the model for ACP_OK, and print its answer.
+    Probe,
+    /// Sign in with Google. Over SSH, paste the address of the page that fails to load.
+    Login,
+    /// Sign out.
+    Logout,
+    /// Download Google's server, or check and repair it.
+    Install,
+    /// List the models that the account is offered.
+    Models,
+    /// Remove servers of other versions, expired transcripts and left-over temp folders.
+    Clean,
+}
+
+impl Args {
+    pub(crate) fn settings(&self) -> Result<Settings, Failure> {
+        let typed =
+            |value: &str| serde_json::from_str(value).unwrap_or_else(|_| Value::from(value));
+        let mut values: Map<_, _> =
+            self.settings.iter().map(|(name, value)| (name.clone(), typed(value))).collect();
+        values
+            .extend(self.command.as_deref().map(|command| ("command".to_owned(), command.into())));
+        values.extend(self.auth.as_deref().map(|auth| ("auth".to_owned(), auth.into())));
+        if !self.args.is_empty() {
+            values.insert("args".to_owned(), self.args.clone().into());
+        }
+        Settings::from_json(values)
+    }
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').ok_or("write it with an equals sign, as NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}

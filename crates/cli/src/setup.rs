@@ -1,0 +1,37 @@
+//! Packs the running binary as a plugin and has DSH install it.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use dsh_adapter::{Home, Package};
+use sha2::{Digest, Sha256};
+
+use crate::terminal::print_line;
+
+pub(crate) fn add_to_profile(profile: &str, dsh: &Path) -> Result<()> {
+    let binary = std::env::current_exe()?;
+    // The package manager would take a new build at an old path for the one that it has cached.
+    let build = hex::encode(&Sha256::digest(fs_err::read(&binary)?)[..6]);
+    let tarball = Package::default()
+        .with_native_binary(binary)
+        .write(&Home::from_env()?.packages().join(build))?;
+
+    let by_hand = format!("add {} in DSH's plugin manager", tarball.display());
+    let dsh = which::which(dsh).ok().with_context(|| {
+        format!(
+            "DSH's command `{}` was not found. Name it with --dsh, or {by_hand}.",
+            dsh.display()
+        )
+    })?;
+    let status = Command::new(&dsh)
+        .args(["plugin", "--profile", profile, "add"])
+        .arg(&tarball)
+        .status()
+        .with_context(|| format!("{} could not be started", dsh.display()))?;
+    ensure!(
+        status.success(),
+        "`dsh plugin add` failed ({status}). Check that pnpm is installed, or {by_hand}."
+    );
+    Ok(print_line(format_args!("Added to the profile `{profile}`. Start DSH and type a prompt."))?)
+}

@@ -1,0 +1,215 @@
+// Forwards DSH's calls to the sidecar, which is started again if it has ended.
+
+import { findBinary } from './binary.js';
+import { Generation } from './generation.js';
+import { Failure, Sidecar, unusableBinary } from './sidecar.js';
+
+export const DISPLAY_NAME = 'Google Antigravity';
+
+const RETRY_POLICY = Object.freeze({
+  mode: 'normal',
+  maxRetries: 5,
+  retryableCodes: ['ACP_DISCONNECTED', 'EMPTY_RESPONSE', 'RATE_LIMIT', 'SERVER', 'TRANSPORT'],
+  initialDelayMs: 500,
+  maxDelayMs: 10000,
+  jitterRatio: 0.1,
+});
+const STOPPED = { code: 'ABORTED', message: 'The turn was stopped.' };
+
+/**
+ * What the adapter needs from DSH.
+ * @typedef {object} Host
+ * @property {() => Record<string, unknown>} settings
+ * @property {boolean} staysUp
+ * @property {(sessionId: string) => {cwd?: string, parentSession?: unknown} | undefined} sessionHeader
+ * @property {(attachment: object) => Promise<Uint8Array>} readImage
+ * @property {(name: string) => Promise<string | undefined>} credential
+ * @property {(text: string, sessionId: string | undefined, done: AbortSignal) => void} showSignIn
+ * @property {() => void} modelsChanged
+ * @property {(text: string) => void} warn
+ */
+
+/**
+ * @param {new () => object} Base DSH's `LlmAdapter`, which supplies what later hosts add.
+ * @param {Host} host
+ */
+export function createAdapter(Base, host) {
+  class AntigravityAdapter extends Base {
+    /** @type {Sidecar | undefined} */
+    #sidecar;
+    #isDisposed = false;
+    #nextGeneration = 1;
+    /** @type {Map<number, {generation: Generation, sidecar: Sidecar, sessionId?: string, signIn?: AbortController}>} */
+    #open = new Map();
+    /** @type {Map<string | undefined, () => void>} How to stop listening, for each conversation whose tool runs. */
+    #toolRuns = new Map();
+
+    /** @param {string} provider */
+    providerInfo(provider) {
+      return { id: provider, name: DISPLAY_NAME };
+    }
+
+    providerRetryPolicy() {
+      return RETRY_POLICY;
+    }
+
+    /** @param {string} provider */
+    async listModels(provider) {
+      /** @type {object[]} */
+      const models = (await this.#ask('listModels', {})) ?? [{ id: 'server-default', name: 'Antigravity default' }];
+      return models.map((model) => ({ provider, ...model }));
+    }
+
+    /**
+     * Never fails, so that the turn gets as far as `stream`, which can say what is wrong.
+     * @param {string} provider
+     * @param {string} model
+     */
+    async resolveModel(provider, model) {
+      const efforts = ['low', 'medium', 'high'].map((id) => ({ id, name: id }));
+      return { provider, ...((await this.#ask('resolveModel', { model })) ?? { id: model, name: model, reasoning: { efforts } }) };
+    }
+
+    /** @param {{signal?: AbortSignal, sessionId?: string, purpose?: string, toolHistory?: unknown}} options */
+    async *stream(options) {
+      const { signal, sessionId } = options;
+      const id = this.#nextGeneration++;
+      const generation = new Generation();
+      const sidecar = signal?.aborted ? generation.end('aborted', STOPPED) : this.#begin(id, generation, options);
+      const abort = () => {
+        sidecar?.notify('abort', { generation: id });
+        generation.end('aborted', STOPPED);
+      };
+      const stopListening = () => signal?.removeEventListener('abort', abort);
+      signal?.addEventListener('abort', abort, { once: true });
+      if (!options.purpose) this.#endToolRun(sessionId);
+      /** @type {string | undefined} */
+      let outcome;
+      try {
+        for await (const chunk of generation.chunks()) {
+          if (chunk.type === 'finish') outcome = chunk.reason.kind;
+          yield chunk;
+        }
+      } finally {
+        if (outcome === undefined) abort();
+        // A stop during the tool's run aborts the signal of this, the finished call.
+        if (outcome === 'tool-calls') this.#toolRuns.set(sessionId, stopListening);
+        else stopListening();
+        this.#open.get(id)?.signIn?.abort();
+        this.#open.delete(id);
+      }
+    }
+
+    /** @param {string} input What follows `/antigravity`. */
+    async command(input) {
+      try {
+        return await this.#connect().request('command', { input });
+      } catch (error) {
+        return { kind: 'error', text: /** @type {Error} */ (error).message };
+      }
+    }
+
+    /** @param {string} sessionId */
+    closeConversation(sessionId) {
+      this.#endToolRun(sessionId);
+      this.#sidecar?.notify('close', { sessionId });
+    }
+
+    /** Starts the sidecar ahead of the first turn, which reports it if that fails. */
+    warm() {
+      void this.#ask('listModels', {});
+    }
+
+    async restart() {
+      const old = this.#sidecar;
+      this.#sidecar = undefined;
+      await old?.close();
+    }
+
+    async dispose() {
+      this.#isDisposed = true;
+      await this.restart();
+    }
+
+    /**
+     * @param {number} id
+     * @param {Generation} generation
+     * @param {{sessionId?: string}} options
+     */
+    #begin(id, generation, options) {
+      const { sessionId } = options;
+      const { cwd, parentSession } = (sessionId && host.sessionHeader(sessionId)) || {};
+      const request = { ...options, signal: undefined, toolHistory: undefined, cwd, parentSession };
+      /** @param {any} error */
+      const fail = (error) => generation.end('error', error instanceof Failure ? error : { code: 'ACP_INVALID_REQUEST', message: String(error) });
+      try {
+        const sidecar = this.#connect();
+        this.#open.set(id, { generation, sidecar, sessionId });
+        sidecar.request('generate', { generation: id, request }).catch(fail);
+        return sidecar;
+      } catch (error) {
+        return fail(error);
+      }
+    }
+
+    /** @param {string | undefined} sessionId */
+    #endToolRun(sessionId) {
+      this.#toolRuns.get(sessionId)?.();
+      this.#toolRuns.delete(sessionId);
+    }
+
+    /**
+     * @param {string} method
+     * @param {object} params
+     */
+    async #ask(method, params) {
+      try {
+        return await this.#connect().request(method, params);
+      } catch {
+        return undefined;
+      }
+    }
+
+    #connect() {
+      if (this.#isDisposed) throw new Failure('ACP_DISPOSED', 'The Antigravity plugin was reloaded. Send the message again.');
+      if (this.#sidecar && !this.#sidecar.failure) return this.#sidecar;
+      const sidecar = launch({
+        chunk: ({ generation, chunk }) => {
+          const open = this.#open.get(generation);
+          open?.signIn?.abort();
+          open?.generation.push(chunk);
+        },
+        signIn: ({ generation, text }) => {
+          const open = this.#open.get(generation);
+          if (!open) return;
+          open.signIn = new AbortController();
+          host.showSignIn(text, open.sessionId, open.signIn.signal);
+        },
+        modelsChanged: () => host.modelsChanged(),
+        credential: ({ name }) => host.credential(name),
+        readImage: async ({ attachment }) => Buffer.from(await host.readImage(attachment)).toString('base64'),
+      });
+      void sidecar.ended.then((failure) => {
+        for (const open of this.#open.values()) if (open.sidecar === sidecar) open.generation.end('error', failure);
+      });
+      sidecar.request('initialize', { settings: host.settings(), hostStaysUp: host.staysUp }).then(
+        (/** @type {{warnings: string[]}} */ { warnings }) => warnings.forEach((warning) => host.warn(warning)),
+        () => {},
+      );
+      return (this.#sidecar = sidecar);
+    }
+  }
+  return new AntigravityAdapter();
+}
+
+/** @param {import('./sidecar.js').Handlers} handlers */
+function launch(handlers) {
+  let binary;
+  try {
+    binary = findBinary();
+    return new Sidecar(binary, handlers);
+  } catch (error) {
+    const { message } = /** @type {Error} */ (error);
+    throw binary ? unusableBinary(message) : new Failure('ACP_LAUNCH_FAILED', message);
+  }
+}

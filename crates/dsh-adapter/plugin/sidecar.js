@@ -1,0 +1,164 @@
+// One run of the Rust sidecar, and the JSON-RPC connection to it.
+
+import { spawn } from 'node:child_process';
+
+import { REINSTALL } from './binary.js';
+
+/** DSH gives its disposers five seconds in all. */
+const EXIT_WAIT_MS = 4500;
+const STDERR_TAIL = 500;
+
+export class Failure extends Error {
+  /**
+   * @param {string} code
+   * @param {string} message
+   */
+  constructor(code, message) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** @typedef {Record<string, (params: any) => unknown>} Handlers */
+
+export class Sidecar {
+  /** @type {Failure | undefined} Why it has ended, once it has. */
+  failure;
+  /** @type {Promise<Failure>} */
+  ended;
+  #child;
+  #handlers;
+  #hasSpoken = false;
+  #isClosing = false;
+  #nextId = 1;
+  /** @type {Map<number, {resolve: (result: any) => void, reject: (failure: Failure) => void}>} */
+  #pending = new Map();
+
+  /**
+   * @param {string} binary
+   * @param {Handlers} handlers What the sidecar may call.
+   */
+  constructor(binary, handlers) {
+    this.#handlers = handlers;
+    // DSH's own spawner would strip the API key that `auth` may ask for. In a group of its own, the
+    // sidecar outlives a signal to DSH's just long enough to clean up.
+    const child = spawn(binary, ['sidecar'], { detached: process.platform !== 'win32', windowsHide: true });
+    this.#child = child;
+    this.ended = new Promise((resolve) => {
+      let stderr = '';
+      child.stderr?.setEncoding('utf8').on('data', (text) => (stderr = (stderr + text).slice(-STDERR_TAIL)));
+      child.on('error', (error) => resolve(this.#end(error.message)));
+      child.on('close', (code, signal) => resolve(this.#end(`${signal ?? `exit code ${code}`} ${stderr}`.trim())));
+    });
+    // A broken pipe is reported by the exit that follows it.
+    child.stdin?.on('error', () => {});
+    // Not `readline`, which also ends a line at U+2028.
+    let partial = '';
+    child.stdout?.setEncoding('utf8').on('data', (/** @type {string} */ text) => {
+      const lines = text.split('\n');
+      lines[0] = partial + lines[0];
+      partial = lines.pop() ?? '';
+      for (const line of lines) this.#receive(line);
+    });
+  }
+
+  /**
+   * Rejects with a `Failure`.
+   * @param {string} method
+   * @param {object} params
+   * @returns {Promise<any>}
+   */
+  request(method, params) {
+    if (this.failure) return Promise.reject(this.failure);
+    const id = this.#nextId++;
+    return new Promise((resolve, reject) => {
+      this.#send({ id, method, params });
+      this.#pending.set(id, { resolve, reject });
+    });
+  }
+
+  /**
+   * @param {string} method
+   * @param {object} params
+   */
+  notify(method, params) {
+    this.#send({ method, params });
+  }
+
+  /** The sidecar ends Google's server and then itself when its input closes. */
+  async close() {
+    this.#isClosing = true;
+    this.#child.stdin?.end();
+    const timer = setTimeout(() => this.#child.kill('SIGKILL'), EXIT_WAIT_MS);
+    await this.ended;
+    clearTimeout(timer);
+  }
+
+  /** @param {object} message */
+  #send(message) {
+    this.#child.stdin?.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
+  }
+
+  /** @param {string} line */
+  #receive(line) {
+    let message;
+    try {
+      message = JSON.parse(line);
+    } catch {
+      return;
+    }
+    if (message?.jsonrpc !== '2.0') return;
+    this.#hasSpoken = true;
+    const { id, method, params, result, error } = message;
+    if (method === undefined) {
+      const pending = this.#pending.get(id);
+      this.#pending.delete(id);
+      if (error) pending?.reject(refusal(error.message));
+      else pending?.resolve(result);
+    } else if (id === undefined) {
+      this.#handlers[method]?.(params);
+    } else {
+      void this.#answer(id, method, params);
+    }
+  }
+
+  /**
+   * @param {number} id
+   * @param {string} method
+   * @param {unknown} params
+   */
+  async #answer(id, method, params) {
+    try {
+      this.#send({ id, result: (await this.#handlers[method](params)) ?? null });
+    } catch (error) {
+      this.#send({ id, error: { code: -32603, message: String(error) } });
+    }
+  }
+
+  /**
+   * @param {string} cause
+   * @returns {Failure}
+   */
+  #end(cause) {
+    if (this.#isClosing) {
+      this.failure ??= new Failure('ACP_DISPOSED', 'The Antigravity plugin was stopped or reloaded. Send the message again.');
+    } else if (this.#hasSpoken) {
+      this.failure ??= new Failure('ACP_DISCONNECTED', `The plugin's binary ended unexpectedly (${cause}). Send the message again.`);
+    } else {
+      this.failure ??= unusableBinary(cause);
+    }
+    for (const { reject } of this.#pending.values()) reject(this.failure);
+    this.#pending.clear();
+    return this.failure;
+  }
+}
+
+/** @param {string} cause */
+export function unusableBinary(cause) {
+  return new Failure('ACP_LAUNCH_FAILED', `The plugin's binary does not run (${cause}). ${REINSTALL}`);
+}
+
+/** @param {string} reason */
+function refusal(reason) {
+  return new Failure('ACP_INVALID_REQUEST', `The request was refused: ${reason}. Run /compact, or start a new conversation.`);
+}

@@ -1,0 +1,153 @@
+//! Walks the way to a first answer, short of a sign-in and a model call, and reports each step.
+
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::{Adapter, reporting};
+use crate::failure::{Code, Failure};
+use crate::google::launch::inherited;
+use crate::google::log::scrub;
+use crate::google::network;
+use crate::platform;
+use crate::progress::{Progress, Reporter};
+use crate::runtime::{Purpose, server};
+
+const WEB_SEARCH: &str = "Google's own search is off. DSH's `web_search` needs a DeepSeek key of its own: set \
+    DEEPSEEK_API_KEY, or enter it under Settings > Models.";
+
+/// One step of [`Adapter::doctor`]. It holds no secret, address or home folder.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// What was checked.
+    pub step: &'static str,
+    /// How it went.
+    pub verdict: Verdict,
+    /// How long it took.
+    pub milliseconds: u64,
+    /// The failure's code.
+    pub code: Option<Code>,
+    /// What was found, or the cause and the cure.
+    pub detail: String,
+}
+
+/// How a [`Check`] went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Nothing to do.
+    Ok,
+    /// Worth knowing, but no obstacle.
+    Note,
+    /// A turn would fail here.
+    Failed,
+}
+
+struct Report<F> {
+    on_check: F,
+    since: Instant,
+    is_healthy: bool,
+}
+
+impl<F: FnMut(Check)> Report<F> {
+    fn add(&mut self, step: &'static str, verdict: Verdict, code: Option<Code>, detail: &str) {
+        let milliseconds =
+            std::mem::replace(&mut self.since, Instant::now()).elapsed().as_millis() as u64;
+        self.is_healthy &= verdict != Verdict::Failed;
+        let mut scrubbed = scrub(detail);
+        if code == Some(Code::Ineligible) && scrubbed != detail {
+            scrubbed.push_str(" (`login` prints the link in full.)");
+        }
+        (self.on_check)(Check { step, verdict, milliseconds, code, detail: scrubbed });
+    }
+
+    /// Returns whether the step passed.
+    fn step(&mut self, step: &'static str, outcome: Result<String, Failure>) -> bool {
+        match &outcome {
+            Ok(detail) => self.add(step, Verdict::Ok, None, detail),
+            Err(failure) => self.add(step, Verdict::Failed, Some(failure.code), &failure.message),
+        }
+        outcome.is_ok()
+    }
+}
+
+impl Adapter {
+    /// Returns whether every step passed. It may download, but opens no browser and spends no quota.
+    pub async fn doctor(
+        &self,
+        on_progress: impl FnMut(Progress),
+        on_check: impl FnMut(Check),
+    ) -> bool {
+        let mut report = Report { on_check, since: Instant::now(), is_healthy: true };
+        let context = &self.context;
+        report.step(
+            "plugin",
+            Ok(format!("{} {} on {}", crate::NAME, crate::VERSION, platform::node_platform())),
+        );
+        let folders = context.home.create_folders().map_err(Failure::storage);
+        let mut can_go_on =
+            report.step("folders", folders.map(|()| context.home.private().display().to_string()));
+        can_go_on &= report.step("proxy", self.check_proxy());
+        report.step(
+            "certificates",
+            network::check_certificates(inherited).map(|()| "found".to_owned()),
+        );
+
+        let reporter = Reporter::default();
+        let _ = can_go_on
+            && report.step(
+                "server",
+                reporting(&reporter, on_progress, self.check_install(&reporter)).await,
+            )
+            && report.step("start", self.check_start().await)
+            && report.step("sign-in", self.check_sign_in().await);
+        report.add("web search", Verdict::Note, None, WEB_SEARCH);
+        report.is_healthy
+    }
+
+    fn check_proxy(&self) -> Result<String, Failure> {
+        let variables =
+            network::proxy_variables(self.context.settings.proxy.as_deref(), inherited)?;
+        let proxy = variables
+            .into_iter()
+            .find(|(name, _)| name == "HTTPS_PROXY")
+            .and_then(|(_, proxy)| proxy);
+        Ok(proxy.unwrap_or_else(|| "none".to_owned()))
+    }
+
+    async fn check_install(&self, reporter: &Reporter) -> Result<String, Failure> {
+        let mut program = server::obtain(&self.context, reporter).await?;
+        let is_damaged = server::is_damaged(&self.context, &program).await;
+        if is_damaged {
+            program = server::obtain(&self.context, reporter).await?;
+        }
+        Ok(format!(
+            "{} (from {}{})",
+            program.path.display(),
+            program.source,
+            if is_damaged { ", repaired" } else { "" }
+        ))
+    }
+
+    async fn check_start(&self) -> Result<String, Failure> {
+        let reporter = Reporter::default();
+        self.pool.seat(Purpose::SideCall, &reporter).await?.server(&reporter).await?;
+        let version = self.context.observed.borrow().server_version.clone();
+        Ok(format!("version {}", version.as_deref().unwrap_or("unknown")))
+    }
+
+    async fn check_sign_in(&self) -> Result<String, Failure> {
+        let ids: Vec<_> = self.models().await?.into_iter().map(|model| model.id).collect();
+        let plan = self
+            .context
+            .observed
+            .borrow()
+            .plan
+            .as_ref()
+            .map(|plan| format!(", {plan}"))
+            .unwrap_or_default();
+        Ok(format!("{}{plan}; models: {}", self.context.settings.auth.id(), ids.join(", ")))
+    }
+}

@@ -1,0 +1,122 @@
+//! The conversation's deadlines.
+
+use std::time::{Duration, Instant};
+
+use super::{Conversation, Output, Phase, Turn};
+use crate::failure::{Code, Failure};
+use crate::host::chunk::Finish;
+
+/// A cancel that overtakes a prompt or a result could keep it from the session, so it waits this long.
+pub(super) const DELIVERY: Duration = Duration::from_secs(1);
+/// Longer than DSH's longest pause between retries.
+pub(super) const LINGER: Duration = Duration::from_secs(60);
+/// The server has no heartbeat, so we show one.
+const SIGN_OF_LIFE: Duration = Duration::from_secs(30);
+/// How long the end of a turn may trail a complete answer.
+const OVERDUE_END: Duration = Duration::from_secs(60);
+/// How long a parked call may hold a process that others wait for.
+const PARKING_UNDER_PRESSURE: Duration = Duration::from_secs(10);
+/// A wake-up later than this means that the machine was asleep, and the server with it.
+const OVERSLEPT: Duration = Duration::from_secs(20);
+
+const INCOMPLETE: &str =
+    "\n\n[Google's server stopped responding, so this answer may be incomplete.]";
+
+impl Conversation {
+    /// When `Input::Tick` is next due.
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        [self.phase_deadline(), self.sign_of_life_due(), self.lingers_until]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    fn phase_deadline(&self) -> Option<Instant> {
+        match &self.phase {
+            Phase::Running(turn) => Some(turn.last_heard + self.patience(turn)),
+            Phase::Parked(parked) if self.attachment.needed => {
+                Some(parked.since + self.limits.parking.min(PARKING_UNDER_PRESSURE))
+            }
+            Phase::Parked(parked) => Some(parked.since + self.limits.parking),
+            Phase::Stopping { due, .. } => Some(*due),
+            _ => None,
+        }
+    }
+
+    fn patience(&self, turn: &Turn) -> Duration {
+        if turn.answer_is_complete {
+            self.limits.silence.min(OVERDUE_END)
+        } else {
+            self.limits.silence
+        }
+    }
+
+    fn sign_of_life_due(&self) -> Option<Instant> {
+        let generation =
+            self.generation.as_ref().filter(|_| matches!(self.phase, Phase::Running(_)))?;
+        Some(generation.last_shown + SIGN_OF_LIFE)
+    }
+
+    pub(super) fn set_time(&mut self, now: Instant) {
+        if self.deadline().is_some_and(|due| now > due + OVERSLEPT) {
+            match &mut self.phase {
+                Phase::Running(turn) => turn.last_heard = now,
+                Phase::Stopping { cancelled: true, due } => *due = now + self.limits.cancel_grace,
+                _ => {}
+            }
+        }
+        self.now = now;
+    }
+
+    pub(super) fn check_deadlines(&mut self) {
+        self.lingers_until = self.lingers_until.filter(|until| *until > self.now);
+        if self.phase_deadline().is_some_and(|due| due <= self.now) {
+            match self.phase {
+                Phase::Running(_) => self.on_silence(),
+                Phase::Stopping { cancelled: true, .. } => {
+                    self.outputs.push_back(Output::RetireProcess);
+                    self.discard_session();
+                }
+                _ => self.cancel_now(),
+            }
+        }
+        if self.sign_of_life_due().is_some_and(|due| due <= self.now) {
+            self.show_sign_of_life();
+        }
+    }
+
+    fn show_sign_of_life(&mut self) {
+        let (Phase::Running(turn), Some(generation)) = (&self.phase, &mut self.generation) else {
+            return;
+        };
+        let seconds = (self.now - turn.last_heard).as_secs();
+        generation.last_shown = self.now;
+        // A line of ours would cut the answer's block in two.
+        if generation.writer.written().is_empty() {
+            let line = format!(
+                "No word from Google for {seconds} s. The model may be thinking, or the server retrying…"
+            );
+            generation.show(line, self.now);
+        }
+    }
+
+    fn on_silence(&mut self) {
+        let Phase::Running(turn) = &self.phase else { return };
+        let seconds = self.patience(turn).as_secs_f32();
+        self.stop_turn();
+        match &mut self.generation {
+            // DSH would drop the text of a failed generation.
+            Some(generation) if !generation.writer.written().trim().is_empty() => {
+                generation.writer.text(INCOMPLETE.to_owned());
+                self.succeed(Finish::Stop, None);
+            }
+            _ => self.fail(Failure::new(
+                Code::Timeout,
+                format!(
+                    "Google's server said nothing for {seconds} s. It may be retrying a rate limit: check \
+                     `/antigravity usage`, then send the message again. `timeoutMs` sets this limit."
+                ),
+            )),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The conversation's vocabulary: what happens to it, and what it asks for.
+
+use std::time::Duration;
+
+use super::memory::{Answer, Memory};
+use crate::failure::Failure;
+use crate::google::dialect::Dialect;
+use crate::google::turn::{Ending, Update};
+use crate::host::chunk::Chunk;
+use crate::host::history::{Part, ToolCall};
+use crate::host::request::{Request, Setup};
+use crate::progress::Progress;
+
+/// Names one of DSH's requests.
+pub(crate) type GenerationId = u64;
+/// Names one MCP request.
+pub(crate) type CallKey = u64;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) prompt_bytes: usize,
+    /// How long the server may be silent within a generation.
+    pub(crate) silence: Duration,
+    /// How long a call stays parked.
+    pub(crate) parking: Duration,
+    pub(crate) cancel_grace: Duration,
+    pub(crate) reuse_sessions: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Input {
+    /// The stored record of the session that the coming request's replay state names.
+    Recalled(Memory),
+    Request(GenerationId, Box<Request>),
+    /// The user stopped this generation, or the tool run that it asked for.
+    Abort(GenerationId),
+    /// DSH has disposed of the conversation.
+    Closed,
+
+    Progress(Progress),
+    Opened(Result<Opened, Failure>),
+    Configured(Result<(), Failure>),
+    /// The process wants its idle sessions to leave.
+    Retiring,
+    /// Other turns wait for the process to end.
+    Needed,
+    /// The process is gone.
+    Lost(Failure),
+
+    Update(Update),
+    TurnEnded(Ending),
+    /// `call` bears the name that the model used.
+    Call {
+        key: CallKey,
+        call: ToolCall,
+    },
+    /// The server stopped waiting for this call.
+    CallAbandoned(CallKey),
+    /// The last `Output::Answer` found nobody waiting. It must directly follow that output.
+    AnswerLost,
+    /// An engine made its MCP handshake.
+    EngineConnected,
+
+    /// The time that `Conversation::deadline` named has come.
+    Tick,
+}
+
+#[derive(Debug)]
+pub(crate) struct Opened {
+    pub(crate) session: String,
+    pub(crate) dialect: Dialect,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Output {
+    Chunk(GenerationId, Chunk),
+    /// Resume the session `resume` or, failing that, open a new one.
+    Open {
+        system_prompt: String,
+        resume: Option<String>,
+    },
+    Configure(Setup),
+    Prompt(Vec<Part>),
+    Cancel,
+    Answer(CallKey, Answer),
+    Refuse(CallKey, String),
+    /// Store what the session holds now, or, with `None`, that this is not known.
+    Record(Option<Memory>),
+    /// Leave the session, or stop opening one. Nothing more of it is an input.
+    Detach,
+    /// Keep the session's process from serving anyone new.
+    RetireProcess,
+    /// For the status report.
+    Planned(Step),
+}
+
+/// How a request reaches the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    /// A result answers the parked call.
+    Continue,
+    /// A result goes as a prompt.
+    HandOver,
+    Extend,
+    Retry,
+    Resume,
+    Rebuild,
+    OneShot,
+}
+
+impl Step {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Continue => "continue",
+            Self::HandOver => "hand over",
+            Self::Extend => "extend",
+            Self::Retry => "retry",
+            Self::Resume => "resume",
+            Self::Rebuild => "new session",
+            Self::OneShot => "one-shot",
+        }
+    }
+}

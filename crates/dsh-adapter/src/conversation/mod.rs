@@ -1,0 +1,264 @@
+//! One conversation as a state machine with no I/O: inputs and the time go in, outputs come out.
+//!
+//! The state lives here. `plan` decides how a request reaches the model, `turn` follows a running
+//! prompt, and `clock` holds the deadlines. Outputs must be carried out in order, and all of them
+//! before the next input, except for the inputs that report on an output.
+
+mod clock;
+mod events;
+mod fence;
+mod memory;
+mod outbox;
+mod plan;
+mod render;
+mod turn;
+
+use std::collections::{HashSet, VecDeque};
+use std::time::Instant;
+
+pub(crate) use events::{CallKey, GenerationId, Input, Limits, Opened, Output, Step};
+use memory::Reply;
+pub(crate) use memory::{Answer, Memory};
+use outbox::Outbox;
+pub(crate) use render::system_prompt;
+
+use crate::failure::{Code, Failure};
+use crate::google::turn::Update;
+use crate::host::chunk::{Finish, MessageWriter};
+use crate::host::history::{Prefix, ToolCall};
+use crate::host::request::{Request, Role, Setup};
+use crate::progress::Progress;
+
+#[derive(Debug)]
+pub(crate) struct Conversation {
+    limits: Limits,
+    now: Instant,
+    phase: Phase,
+    /// Outlives the attachment, so that the session can be resumed.
+    memory: Option<Memory>,
+    /// What `memory` counts as held but has not been sent.
+    outbox: Outbox,
+    attachment: Attachment,
+    /// The request that DSH waits on.
+    generation: Option<Generation>,
+    /// The request that `memory`'s reply answered.
+    replied_to: Option<GenerationId>,
+    /// Until when a detached conversation waits for DSH's retry, which may bear no replay state.
+    lingers_until: Option<Instant>,
+    /// The server compacted this history while no generation was open to say so.
+    overflowed: Option<Prefix>,
+    refused_images: HashSet<String>,
+    outputs: VecDeque<Output>,
+}
+
+#[derive(Debug)]
+enum Phase {
+    Detached,
+    Opening {
+        instructions: Prefix,
+        progress: Option<Progress>,
+    },
+    Idle,
+    /// `parked` is the call that waits meanwhile.
+    Configuring {
+        setup: Setup,
+        parked: Option<Parked>,
+    },
+    /// A prompt runs for the open generation. While the outbox holds more, its reply is discarded.
+    Running(Turn),
+    Parked(Parked),
+    /// The prompt is no longer wanted. Until `due`, its cancellation is delayed or awaited.
+    Stopping {
+        cancelled: bool,
+        due: Instant,
+    },
+}
+
+#[derive(Debug)]
+struct Turn {
+    /// When a prompt or answer went out, until the server shows that it has it.
+    unacknowledged_since: Option<Instant>,
+    last_heard: Instant,
+    /// The model call is complete, so the turn's end is overdue rather than slow.
+    answer_is_complete: bool,
+    has_run_tools: bool,
+    /// The state to go back to if the answer just given is lost.
+    before_answer: Option<Box<Memory>>,
+}
+
+#[derive(Debug)]
+struct Parked {
+    key: CallKey,
+    since: Instant,
+    /// What the model streamed after the call, kept for the next generation.
+    backlog: Vec<Update>,
+}
+
+/// What is known only about the current stay in a process.
+#[derive(Debug, Default)]
+struct Attachment {
+    setup: Option<Setup>,
+    retiring: bool,
+    needed: bool,
+    failed_last: bool,
+}
+
+#[derive(Debug)]
+struct Generation {
+    id: GenerationId,
+    request: Box<Request>,
+    writer: MessageWriter,
+    /// Set when the request has to wait for a session, which then names its step.
+    step: Option<Step>,
+    last_line: String,
+    last_shown: Instant,
+}
+
+impl Conversation {
+    pub(crate) fn new(limits: Limits, now: Instant) -> Self {
+        Self {
+            limits,
+            now,
+            phase: Phase::Detached,
+            memory: None,
+            outbox: Outbox::default(),
+            attachment: Attachment::default(),
+            generation: None,
+            replied_to: None,
+            lingers_until: None,
+            overflowed: None,
+            refused_images: HashSet::new(),
+            outputs: VecDeque::new(),
+        }
+    }
+
+    pub(crate) fn handle(&mut self, input: Input, now: Instant) {
+        self.set_time(now);
+        match input {
+            Input::Recalled(memory) if !self.knows_a_session() => self.memory = Some(memory),
+            Input::Recalled(_) => {}
+            Input::Request(id, request) => self.on_request(id, request),
+            Input::Abort(id) => self.on_abort(id),
+            Input::Closed => self.on_closed(),
+            Input::Progress(progress) => self.on_progress(progress),
+            Input::Opened(result) => self.on_opened(result),
+            Input::Configured(result) => self.on_configured(result),
+            Input::Retiring => self.attachment.retiring = true,
+            Input::Needed => (self.attachment.retiring, self.attachment.needed) = (true, true),
+            Input::Lost(failure) => self.on_lost(failure),
+            Input::Update(update) => self.on_update(update),
+            Input::TurnEnded(ending) => self.on_turn_ended(ending),
+            Input::Call { key, call } => self.on_call(key, call),
+            Input::CallAbandoned(key) => self.on_call_abandoned(key),
+            Input::AnswerLost => self.on_answer_lost(),
+            Input::EngineConnected => self.on_engine_connected(),
+            Input::Tick => {}
+        }
+        self.check_deadlines();
+        self.advance();
+        if let Some(generation) = &mut self.generation {
+            let id = generation.id;
+            self.outputs.extend(generation.writer.drain().map(|chunk| Output::Chunk(id, chunk)));
+        }
+    }
+
+    pub(crate) fn poll(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    pub(crate) fn knows_a_session(&self) -> bool {
+        self.memory.is_some() || !matches!(self.phase, Phase::Detached)
+    }
+
+    /// Whether the session's process has work of ours.
+    pub(crate) fn is_busy(&self) -> bool {
+        !matches!(self.phase, Phase::Detached | Phase::Idle)
+    }
+
+    /// Whether nothing would be lost by dropping the conversation.
+    pub(crate) fn is_spent(&self) -> bool {
+        matches!(self.phase, Phase::Detached) && self.lingers_until.is_none()
+    }
+
+    /// Ends the open generation with a whole message.
+    fn succeed(&mut self, reason: Finish, call: Option<ToolCall>) {
+        let Some(mut generation) = self.generation.take() else { return };
+        let text = generation.writer.written().to_owned();
+        // A blank message is not part of the history.
+        let finished = call.is_some() || !text.trim().is_empty();
+        if let Some(call) = &call {
+            generation.writer.tool_call(call.clone());
+        }
+        let (mut tokens, mut session) = (None, None);
+        if let Some(memory) = &mut self.memory {
+            memory.reply = Some(Reply { text, call, finished });
+            tokens = memory.tokens;
+            session = (generation.request.role != Role::SideCall).then(|| memory.session.clone());
+        }
+        self.replied_to = Some(generation.id);
+        self.attachment.failed_last = false;
+        // DSH may exit as soon as it has the finish.
+        self.record();
+        self.emit_finish(generation, reason, tokens, session);
+    }
+
+    fn fail(&mut self, failure: Failure) {
+        self.interrupt(Finish::Error { failure });
+    }
+
+    /// Ends the open generation with a message that DSH keeps in part or not at all.
+    fn interrupt(&mut self, reason: Finish) {
+        if let Some(generation) = self.generation.take() {
+            if generation.request.role != Role::SideCall {
+                self.lingers_until = Some(self.now + clock::LINGER);
+            }
+            self.emit_finish(generation, reason, None, None);
+        }
+    }
+
+    fn emit_finish(
+        &mut self,
+        generation: Generation,
+        reason: Finish,
+        tokens: Option<u64>,
+        session: Option<String>,
+    ) {
+        let chunks = generation.writer.finish(reason, tokens, session);
+        self.outputs.extend(chunks.into_iter().map(|chunk| Output::Chunk(generation.id, chunk)));
+        if generation.request.role == Role::SideCall {
+            self.discard_session();
+        }
+    }
+
+    fn abort_generation(&mut self) {
+        self.interrupt(Finish::Aborted {
+            failure: Failure::new(Code::Aborted, "The turn was stopped."),
+        });
+    }
+
+    /// Stores the memory at a moment when it is exactly what the session holds.
+    fn record(&mut self) {
+        let is_settled =
+            matches!(self.phase, Phase::Idle | Phase::Parked(_)) && self.outbox.is_empty();
+        if is_settled && self.limits.reuse_sessions {
+            self.outputs.push_back(Output::Record(self.memory.clone()));
+        }
+    }
+
+    /// Leaves the process; the session can be resumed.
+    fn detach(&mut self) {
+        if !matches!(std::mem::replace(&mut self.phase, Phase::Detached), Phase::Detached) {
+            self.outputs.push_back(Output::Detach);
+        }
+        self.attachment = Attachment::default();
+    }
+
+    /// Leaves the session for good.
+    fn discard_session(&mut self) {
+        if self.memory.take().is_some() {
+            self.outputs.push_back(Output::Record(None));
+        }
+        self.outbox = Outbox::default();
+        self.detach();
+    }
+}

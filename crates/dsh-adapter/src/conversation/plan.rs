@@ -1,0 +1,259 @@
+//! From DSH's request to a prompt or an answer on its way to a session.
+
+use super::memory::{Memory, Reply};
+use super::{
+    Conversation, Generation, GenerationId, Opened, Output, Parked, Phase, Step, Turn, render,
+};
+use crate::failure::{Code, Failure};
+use crate::host::chunk::{Chunk, MessageWriter};
+use crate::host::history::Entry;
+use crate::host::request::{Request, Role};
+use crate::progress::Progress;
+
+impl Conversation {
+    pub(super) fn on_request(&mut self, id: GenerationId, request: Box<Request>) {
+        if let Some(failure) = self.objection_to(&request) {
+            return self.outputs.push_back(Output::Chunk(id, Chunk::failed(failure)));
+        }
+        self.lingers_until = None;
+        let ends_a_tool_round = matches!(self.phase, Phase::Parked(_));
+        if !self.limits.reuse_sessions && !ends_a_tool_round && self.memory.is_some() {
+            self.discard_session();
+        }
+        let writer = MessageWriter::default();
+        self.generation = Some(Generation {
+            id,
+            request,
+            writer,
+            step: None,
+            last_line: String::new(),
+            last_shown: self.now,
+        });
+        if let Phase::Opening { progress: Some(progress), .. } = &self.phase {
+            self.on_progress(progress.clone());
+        }
+    }
+
+    fn objection_to(&mut self, request: &Request) -> Option<Failure> {
+        if self.generation.is_some() {
+            return Some(Failure::new(
+                Code::SessionBusy,
+                "This conversation is already waiting for an answer. Let it finish, or stop it.",
+            ));
+        }
+        if self.overflowed.take().is_some_and(|prefix| request.history.starts_with(&prefix)) {
+            return Some(super::turn::overflow());
+        }
+        match request.history.entries().last() {
+            None | Some(Entry::System(_)) if request.history.entries().len() <= 1 => {
+                Some(Failure::new(
+                    Code::InvalidRequest,
+                    "The request has no message to answer. Type one.",
+                ))
+            }
+            Some(Entry::Assistant { calls, .. }) if !calls.is_empty() => Some(Failure::new(
+                Code::ToolResultsMissing,
+                "The conversation ends with a tool call that has no result. Send a message to go on.",
+            )),
+            _ => None,
+        }
+    }
+
+    pub(super) fn on_abort(&mut self, id: GenerationId) {
+        if self.generation.as_ref().is_some_and(|generation| generation.id == id) {
+            match self.phase {
+                Phase::Running(_) => self.stop_turn(),
+                // Anything further along is left to finish, and serves the next turn.
+                Phase::Opening { progress: Some(Progress::Queued), .. } => self.detach(),
+                _ => {}
+            }
+            self.abort_generation();
+        } else if self.replied_to == Some(id) {
+            // The stop may have crossed the finish, so DSH may hold less than we sent.
+            if let Some(Memory { reply: Some(Reply { finished, .. }), .. }) = &mut self.memory {
+                *finished = false;
+            }
+            match self.phase {
+                Phase::Parked(_) => self.stop_turn(),
+                _ => self.record(),
+            }
+        }
+    }
+
+    pub(super) fn on_closed(&mut self) {
+        match self.phase {
+            Phase::Detached | Phase::Idle | Phase::Opening { .. } => self.detach(),
+            _ => self.discard_session(),
+        }
+        self.abort_generation();
+        self.lingers_until = None;
+    }
+
+    pub(super) fn on_progress(&mut self, progress: Progress) {
+        let Phase::Opening { progress: latest, .. } = &mut self.phase else { return };
+        *latest = Some(progress.clone());
+        let Some(generation) = &mut self.generation else { return };
+        // Opening is worth a line only as the end of a longer story.
+        if progress != Progress::Opening || !generation.last_line.is_empty() {
+            generation.show(progress.to_string(), self.now);
+        }
+        generation.writer.progress(progress);
+    }
+
+    pub(super) fn on_opened(&mut self, result: Result<Opened, Failure>) {
+        let Phase::Opening { instructions, .. } = &self.phase else { return };
+        match result {
+            Ok(Opened { session, dialect }) => {
+                let instructions = instructions.clone();
+                self.phase = Phase::Idle;
+                match &self.memory {
+                    Some(memory) if memory.session == session && memory.dialect == dialect => {}
+                    // Another version of the server was told about DSH in another way.
+                    Some(memory) if memory.session == session => self.discard_session(),
+                    _ => {
+                        self.memory = Some(Memory::new(session, dialect, instructions));
+                        self.outbox = Default::default();
+                        if let Some(generation) = &mut self.generation {
+                            generation.step = Some(Step::Rebuild);
+                        }
+                    }
+                }
+            }
+            Err(failure) => {
+                // The session that we tried to resume may be what broke the server.
+                match failure.code {
+                    Code::Disconnected | Code::Timeout => self.discard_session(),
+                    _ => self.detach(),
+                }
+                self.fail(failure);
+            }
+        }
+    }
+
+    pub(super) fn on_configured(&mut self, result: Result<(), Failure>) {
+        let Phase::Configuring { setup, parked } = &mut self.phase else { return };
+        self.attachment.setup = result.is_ok().then(|| setup.clone());
+        self.phase = parked.take().map_or(Phase::Idle, Phase::Parked);
+        if let Err(failure) = result {
+            if matches!(failure.code, Code::Disconnected | Code::Timeout | Code::SessionFailed) {
+                self.outputs.push_back(Output::RetireProcess);
+                self.detach();
+            }
+            self.fail(failure);
+        }
+    }
+
+    /// Takes the next step that the current phase allows.
+    pub(super) fn advance(&mut self) {
+        let Some(generation) = &self.generation else {
+            if self.attachment.retiring && matches!(self.phase, Phase::Idle) {
+                self.detach();
+            }
+            return;
+        };
+        if !matches!(self.phase, Phase::Detached | Phase::Idle | Phase::Parked(_)) {
+            return;
+        }
+        let setup = generation.request.setup.clone();
+        if self.memory.as_ref().is_some_and(|memory| memory.news(&generation.request).is_none()) {
+            self.discard_session();
+        }
+        let applied = self.attachment.setup.as_ref();
+        match self.phase {
+            Phase::Detached => self.open(),
+            // A model can only be changed between prompts.
+            Phase::Parked(_)
+                if applied.is_some_and(|applied| applied.selection != setup.selection) =>
+            {
+                self.stop_turn()
+            }
+            _ if applied != Some(&setup) => {
+                let parked = match std::mem::replace(&mut self.phase, Phase::Idle) {
+                    Phase::Parked(parked) => Some(parked),
+                    _ => None,
+                };
+                self.outputs.push_back(Output::Configure(setup.clone()));
+                self.phase = Phase::Configuring { setup, parked };
+            }
+            Phase::Parked(_) => self.answer_parked_call(),
+            _ => self.prompt(),
+        }
+    }
+
+    fn open(&mut self) {
+        let Some(generation) = &mut self.generation else { return };
+        let history = &generation.request.history;
+        let resume = self.memory.as_ref().map(|memory| memory.session.clone());
+        generation.step = Some(Step::Resume);
+        let instructions = history.prefix(usize::from(history.instructions().is_some()));
+        self.phase = Phase::Opening { instructions, progress: None };
+        self.outputs.push_back(Output::Open {
+            system_prompt: render::system_prompt(history.instructions()),
+            resume,
+        });
+    }
+
+    fn prompt(&mut self) {
+        let (Some(generation), Some(memory)) = (&self.generation, &mut self.memory) else { return };
+        let Some(news) = memory.news(&generation.request) else { return };
+        let step = match generation.step {
+            _ if generation.request.role == Role::SideCall => Step::OneShot,
+            Some(step) => step,
+            None if memory.open_call(news).is_some() => Step::HandOver,
+            None if news.is_empty() => Step::Retry,
+            None => Step::Extend,
+        };
+        // Parts left over from an interrupted message are reason enough to go on.
+        if !news.is_empty() || self.outbox.is_empty() {
+            for section in memory.absorb_as_prompt(news, &self.refused_images) {
+                self.outbox.push(section);
+            }
+        }
+        self.outputs.extend([Output::Planned(step), Output::Record(None)]);
+        self.send_next_part();
+    }
+
+    pub(super) fn send_next_part(&mut self) {
+        self.outputs.push_back(Output::Prompt(self.outbox.take(self.limits.prompt_bytes)));
+        self.phase = Phase::Running(Turn::new(self.now));
+    }
+
+    fn answer_parked_call(&mut self) {
+        let (Some(generation), Some(memory)) = (&self.generation, &mut self.memory) else { return };
+        let before = memory.clone();
+        let news = memory.news(&generation.request);
+        let Some(answer) =
+            news.and_then(|news| memory.absorb_as_answer(news, &self.refused_images))
+        else {
+            return self.stop_turn();
+        };
+        let turn = Turn {
+            has_run_tools: true,
+            before_answer: Some(Box::new(before)),
+            ..Turn::new(self.now)
+        };
+        if let Phase::Parked(Parked { key, backlog, .. }) =
+            std::mem::replace(&mut self.phase, Phase::Running(turn))
+        {
+            self.outputs.extend([
+                Output::Planned(Step::Continue),
+                Output::Record(None),
+                Output::Answer(key, answer),
+            ]);
+            for update in backlog {
+                self.write(update);
+            }
+        }
+    }
+}
+
+impl Generation {
+    /// Shows a line of ours as reasoning, the one live channel that every DSH front end has.
+    pub(super) fn show(&mut self, line: String, now: std::time::Instant) {
+        if line != self.last_line && self.request.role != Role::SideCall {
+            self.writer.reasoning(format!("{line}\n"));
+            self.last_line = line;
+        }
+        self.last_shown = now;
+    }
+}

@@ -1,0 +1,285 @@
+//! A running prompt: what the model streams, the tools that it calls, and how it ends.
+
+use std::time::Instant;
+
+use super::memory::Reply;
+use super::{CallKey, Conversation, Output, Parked, Phase, Turn, clock};
+use crate::failure::{Code, Failure};
+use crate::google::compaction;
+use crate::google::error_text::{Damage, Fault};
+use crate::google::turn::{Ending, Update};
+use crate::host::chunk::Finish;
+use crate::host::history::{Entry, Part, ToolCall};
+use crate::host::request::Role;
+
+impl Turn {
+    pub(super) fn new(now: Instant) -> Self {
+        Self {
+            unacknowledged_since: Some(now),
+            last_heard: now,
+            answer_is_complete: false,
+            has_run_tools: false,
+            before_answer: None,
+        }
+    }
+}
+
+impl Conversation {
+    pub(super) fn on_update(&mut self, update: Update) {
+        if let Phase::Running(turn) = &mut self.phase {
+            turn.last_heard = self.now;
+            let has_text =
+                self.generation.as_ref().is_some_and(|open| !open.writer.written().is_empty());
+            turn.answer_is_complete = has_text && matches!(update, Update::ContextSize(_));
+            if matches!(update, Update::Text(_) | Update::Thought(_)) {
+                turn.unacknowledged_since = None;
+            }
+        }
+        match (update, &mut self.phase) {
+            (Update::Alive, _) => {}
+            (Update::ContextSize(tokens), _) => self.on_context_size(tokens),
+            (Update::BuiltInRan(tool), _) => self.on_built_in_ran(&tool),
+            (update, Phase::Running(_)) if self.outbox.is_empty() => self.write(update),
+            (update, Phase::Parked(parked) | Phase::Configuring { parked: Some(parked), .. }) => {
+                parked.backlog.push(update);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn write(&mut self, update: Update) {
+        let Some(generation) = &mut self.generation else { return };
+        generation.last_shown = self.now;
+        match update {
+            Update::Text(text) => generation.writer.text(text),
+            Update::Thought(text) => generation.writer.reasoning(text),
+            _ => {}
+        }
+    }
+
+    fn on_context_size(&mut self, tokens: u64) {
+        let Some(memory) = &mut self.memory else { return };
+        let compacted = memory
+            .tokens
+            .replace(tokens)
+            .is_some_and(|before| compaction::happened(before, tokens));
+        // A summary from a compacted context is better than none, and nothing can shrink its input.
+        let is_side_call =
+            self.generation.as_ref().is_some_and(|open| open.request.role == Role::SideCall);
+        if !compacted || is_side_call {
+            return;
+        }
+        let held = memory.held.clone();
+        self.discard_session();
+        match &self.generation {
+            Some(open) if open.request.history.starts_with(&held) => self.fail(overflow()),
+            Some(_) => {}
+            None => {
+                (self.overflowed, self.lingers_until) = (Some(held), Some(self.now + clock::LINGER))
+            }
+        }
+    }
+
+    fn on_built_in_ran(&mut self, tool: &str) {
+        let message = format!(
+            "Google's server ran its own tool ({tool}) without asking, although all its tools are switched off. \
+             The turn was stopped. Check what the tool did, and that `command` and `serverVersion` name a \
+             supported server."
+        );
+        self.suffer(Fault {
+            failure: Failure::new(Code::NativeTools, message),
+            damage: Damage::Everything,
+        });
+    }
+
+    pub(super) fn on_call(&mut self, key: CallKey, mut call: ToolCall) {
+        let (Phase::Running(turn), Some(generation), true) =
+            (&mut self.phase, &self.generation, self.outbox.is_empty())
+        else {
+            let reason =
+                "Not run: DSH is not taking tool calls at this moment. Wait for the next message.";
+            return self.outputs.push_back(Output::Refuse(key, reason.to_owned()));
+        };
+        turn.last_heard = self.now;
+        let tools = &generation.request.setup.tools;
+        let Some(name) = tools.dsh_name(&call.name) else {
+            let names: Vec<_> = tools.published().iter().map(|tool| tool.name.as_str()).collect();
+            let reason =
+                format!("Unknown tool `{}`. The tools are: {}.", call.name, names.join(", "));
+            return self.outputs.push_back(Output::Refuse(key, reason));
+        };
+        call.name = name.to_owned();
+        self.phase = Phase::Parked(Parked { key, since: self.now, backlog: Vec::new() });
+        self.succeed(Finish::ToolCalls, Some(call));
+    }
+
+    pub(super) fn on_call_abandoned(&mut self, abandoned: CallKey) {
+        if matches!(self.phase, Phase::Parked(Parked { key, .. }) if key == abandoned) {
+            self.stop_turn();
+        }
+    }
+
+    /// The result has not reached the session after all, so it is handed over instead.
+    pub(super) fn on_answer_lost(&mut self) {
+        if let Phase::Running(turn) = &mut self.phase
+            && let Some(before) = turn.before_answer.take()
+        {
+            self.memory = Some(*before);
+            self.cancel_now();
+        }
+    }
+
+    /// A server that loses its engine starts the prompt over in a new one, tool calls included.
+    pub(super) fn on_engine_connected(&mut self) {
+        match &self.phase {
+            Phase::Running(Turn { has_run_tools: true, .. }) => {
+                let message = "Google's server lost its engine in the middle of the turn. Send the message again.";
+                self.suffer(Fault {
+                    failure: Failure::new(Code::Transport, message),
+                    damage: Damage::Session,
+                });
+            }
+            Phase::Parked(_) => self.discard_session(),
+            _ => {}
+        }
+    }
+
+    pub(super) fn on_turn_ended(&mut self, ending: Ending) {
+        match (&self.phase, ending) {
+            (Phase::Running(_), Ending::Failed(fault)) => self.suffer(fault),
+            (Phase::Running(_), _) if !self.outbox.is_empty() => self.send_next_part(),
+            (Phase::Running(_), ending) => self.conclude(ending),
+            (Phase::Parked(_) | Phase::Stopping { .. }, ending) => {
+                self.phase = Phase::Idle;
+                self.record();
+                if let Ending::Failed(fault) = ending {
+                    self.repair(fault.damage);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn conclude(&mut self, ending: Ending) {
+        let said = self.generation.as_ref().map_or("", |open| open.writer.written().trim());
+        let (failure, damage) = match ending {
+            Ending::Refused => {
+                let message = format!("The model declined to answer. Rephrase the request. {said}");
+                (Failure::new(Code::Refused, message.trim_end()), Damage::Nothing)
+            }
+            Ending::Answered if said.is_empty() => {
+                let message = "The model ended its turn without a word. Send the message again.";
+                // An engine that closed the conversation after a failure answers everything with silence.
+                let damage =
+                    if self.attachment.failed_last { Damage::Process } else { Damage::Nothing };
+                (Failure::new(Code::EmptyResponse, message), damage)
+            }
+            ending => {
+                self.phase = Phase::Idle;
+                return self.succeed(
+                    if ending == Ending::CutShort { Finish::MaxTokens } else { Finish::Stop },
+                    None,
+                );
+            }
+        };
+        self.suffer(Fault { failure, damage });
+    }
+
+    pub(super) fn on_lost(&mut self, failure: Failure) {
+        match self.phase {
+            // What a dying process had written down is not known.
+            Phase::Running(_) => {
+                self.discard_session();
+                self.fail(failure);
+            }
+            Phase::Stopping { .. } => self.discard_session(),
+            Phase::Idle | Phase::Parked(_) | Phase::Configuring { .. } => self.detach(),
+            Phase::Detached | Phase::Opening { .. } => {}
+        }
+    }
+
+    /// Fails the open generation, after a turn that has ended or in a session that is given up.
+    fn suffer(&mut self, Fault { failure, damage }: Fault) {
+        if matches!(self.phase, Phase::Running(_)) {
+            self.keep_partial_reply();
+            self.phase = Phase::Idle;
+            self.attachment.failed_last = true;
+            if matches!(damage, Damage::Nothing | Damage::Process) {
+                self.record();
+            }
+        }
+        self.repair(damage);
+        self.fail(failure);
+    }
+
+    fn repair(&mut self, damage: Damage) {
+        if matches!(damage, Damage::Process | Damage::Everything) {
+            self.outputs.push_back(Output::RetireProcess);
+        }
+        if damage == Damage::Image {
+            self.refuse_newest_images();
+        }
+        match damage {
+            Damage::Nothing => {}
+            Damage::Process => self.detach(),
+            Damage::Session | Damage::Image | Damage::Everything => self.discard_session(),
+        }
+    }
+
+    /// Else the image would fail every later turn of the conversation.
+    fn refuse_newest_images(&mut self) {
+        let Some(generation) = &self.generation else { return };
+        let images = |entry: &Entry| -> Vec<String> {
+            let ids = entry.parts().iter().filter_map(|part| match part {
+                Part::Image(image) => Some(image.id().to_owned()),
+                Part::Text(_) => None,
+            });
+            ids.filter(|id| !self.refused_images.contains(id)).collect()
+        };
+        let newest = generation
+            .request
+            .history
+            .entries()
+            .iter()
+            .rev()
+            .map(images)
+            .find(|ids| !ids.is_empty());
+        self.refused_images.extend(newest.into_iter().flatten());
+    }
+
+    fn keep_partial_reply(&mut self) {
+        if let (Some(generation), Some(memory)) = (&self.generation, &mut self.memory) {
+            memory.reply = Some(Reply {
+                text: generation.writer.written().to_owned(),
+                call: None,
+                finished: false,
+            });
+        }
+    }
+
+    /// Ends the running or parked prompt, and keeps the session.
+    pub(super) fn stop_turn(&mut self) {
+        let Phase::Running(turn) = &self.phase else { return self.cancel_now() };
+        let safe_at = turn
+            .unacknowledged_since
+            .map(|sent| sent + clock::DELIVERY)
+            .filter(|at| *at > self.now);
+        self.keep_partial_reply();
+        match safe_at {
+            Some(due) => self.phase = Phase::Stopping { cancelled: false, due },
+            None => self.cancel_now(),
+        }
+    }
+
+    pub(super) fn cancel_now(&mut self) {
+        self.outputs.push_back(Output::Cancel);
+        self.phase = Phase::Stopping { cancelled: true, due: self.now + self.limits.cancel_grace };
+    }
+}
+
+pub(super) fn overflow() -> Failure {
+    Failure::new(
+        Code::ContextWindowExceeded,
+        "The conversation outgrew the context of Google's server. If DSH does not compact it now, run /compact.",
+    )
+}

@@ -1,0 +1,172 @@
+//! The server's stderr: the only place that marks some failures, and full of things to keep private.
+
+use std::collections::VecDeque;
+
+use super::diagnosis::Symptom;
+use super::error_text::http_status;
+
+const FAILED_PROMPT: &str = "Antigravity SDK error processing prompt for session ";
+const TAIL_LINES: usize = 12;
+const TAIL_LINE_BYTES: usize = 400;
+const REMEMBERED_FAILURES: usize = 64;
+
+/// What the log has told us so far.
+#[derive(Debug, Default)]
+pub(crate) struct Log {
+    tail: VecDeque<String>,
+    symptom: Option<Symptom>,
+    latest_status: Option<u16>,
+    failed_prompts: VecDeque<FailedPrompt>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct FailedPrompt {
+    session: String,
+    pub(crate) status: Option<u16>,
+}
+
+/// A dump of the conversation, in which anything may stand.
+pub(crate) fn is_payload(line: &str) -> bool {
+    line.contains("RAW WS MSG")
+}
+
+impl Log {
+    pub(crate) fn read(&mut self, line: &str) {
+        if is_payload(line) || line.trim().is_empty() {
+            return;
+        }
+        self.symptom = Symptom::in_line(line).or(self.symptom);
+        if let Some((_, rest)) = line.split_once(FAILED_PROMPT) {
+            let session = rest.split([' ', ':']).next().unwrap_or_default().trim().to_owned();
+            let status = http_status(rest).or(self.latest_status.take());
+            push_bounded(
+                &mut self.failed_prompts,
+                FailedPrompt { session, status },
+                REMEMBERED_FAILURES,
+            );
+        } else if let Some(status) = http_status(line) {
+            // The status is logged on both sides of the line that names the session.
+            match self.failed_prompts.back_mut() {
+                Some(FailedPrompt { status: unknown @ None, .. }) => *unknown = Some(status),
+                _ => self.latest_status = Some(status),
+            }
+        }
+        push_bounded(
+            &mut self.tail,
+            line[..line.floor_char_boundary(TAIL_LINE_BYTES)].to_owned(),
+            TAIL_LINES,
+        );
+    }
+
+    /// The latest known cause of a failure to start.
+    pub(crate) fn symptom(&self) -> Option<Symptom> {
+        self.symptom
+    }
+
+    pub(crate) fn has_failed(&self, session: &str) -> bool {
+        self.failed_prompts
+            .iter()
+            .any(|failed| failed.session == session && failed.status.is_some())
+    }
+
+    pub(crate) fn take_failure(&mut self, session: &str) -> Option<FailedPrompt> {
+        let index = self.failed_prompts.iter().rposition(|failed| failed.session == session)?;
+        let newest = self.failed_prompts.remove(index);
+        self.failed_prompts.retain(|failed| failed.session != session);
+        newest
+    }
+
+    /// The last lines, fit for a bug report as long as no prompt has been sent.
+    pub(crate) fn tail(&self) -> String {
+        self.tail.iter().map(|line| scrub(line)).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
+    if queue.len() == limit {
+        queue.pop_front();
+    }
+    queue.push_back(item);
+}
+
+/// Removes what identifies or authorises the user: their home folder, addresses, queries and tokens.
+pub(crate) fn scrub(text: &str) -> String {
+    let home = std::env::home_dir().filter(|home| home.parent().is_some());
+    let text =
+        home.map_or_else(|| text.to_owned(), |home| text.replace(&*home.to_string_lossy(), "~"));
+    let mut follows_label = false;
+    let words = text.split_inclusive(char::is_whitespace).map(|spaced| {
+        let word = spaced.trim_end();
+        let is_labelled = std::mem::replace(&mut follows_label, labels_a_secret(word));
+        let kept =
+            if is_labelled && !follows_label { "[hidden]".to_owned() } else { scrub_word(word) };
+        kept + &spaced[word.len()..]
+    });
+    words.collect()
+}
+
+fn labels_a_secret(word: &str) -> bool {
+    word.eq_ignore_ascii_case("bearer") || word.strip_suffix([':', '=']).is_some_and(names_a_secret)
+}
+
+fn names_a_secret(name: &str) -> bool {
+    let name = name.trim_end_matches(['"', '\'']).to_ascii_lowercase();
+    ["token", "key", "secret", "password", "authorization"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
+}
+
+fn scrub_word(word: &str) -> String {
+    if let Some((scheme, rest)) = word.split_once("://") {
+        let place = rest.split(['?', '#']).next().unwrap_or_default();
+        return format!("{scheme}://{}", place.rsplit('@').next().unwrap_or_default());
+    }
+    let assigns_secret = word
+        .match_indices(['=', ':'])
+        .any(|(at, _)| at + 1 < word.len() && names_a_secret(&word[..at]));
+    let is_address = word.split_once('@').is_some_and(|(_, domain)| domain.contains('.'));
+    let is_opaque = word
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .any(|run| run.len() >= 24 && run.contains(|c: char| c.is_ascii_digit()));
+    let is_googles = ["ya29.", "AIza", "1//"].iter().any(|opening| word.contains(opening));
+    if assigns_secret || is_address || is_opaque || is_googles {
+        "[hidden]".to_owned()
+    } else {
+        word.to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_is_found_by_its_session_with_its_status() {
+        let mut log = Log::default();
+        log.read("I1015 harness stderr: error: Error 400, Message: Bad, Status: INVALID_ARGUMENT");
+        log.read(&format!("E1015 server.py:5558] {FAILED_PROMPT}one"));
+        log.read(&format!("E1015 server.py:5558] {FAILED_PROMPT}two"));
+        log.read("AntigravityConnectionError: (\"Error 429, Message: Slow, Status: RESOURCE_EXHAUSTED\")");
+        log.read(&format!("RAW WS MSG: the user typed {FAILED_PROMPT}three"));
+        assert_eq!(log.take_failure("one").unwrap().status, Some(400));
+        assert_eq!(log.take_failure("two").unwrap().status, Some(429));
+        assert_eq!(log.take_failure("one"), None);
+        assert_eq!(log.take_failure("three"), None);
+    }
+
+    #[test]
+    fn secrets_are_scrubbed_and_the_rest_is_kept() {
+        for (line, expected) in [
+            ("Authorization: Bearer abc", "Authorization: Bearer [hidden]"),
+            ("got ya29.a0Af for me@example.com", "got [hidden] for [hidden]"),
+            ("api_key=abc {'refresh_token': 'x'}", "[hidden] {'refresh_token': [hidden]"),
+            ("via http://me:pw@proxy:80/a?state=1 ok", "via http://proxy:80/a ok"),
+            (
+                "ImportError: libz.so.1: cannot open\n/usr/lib",
+                "ImportError: libz.so.1: cannot open\n/usr/lib",
+            ),
+        ] {
+            assert_eq!(scrub(line), expected);
+        }
+    }
+}

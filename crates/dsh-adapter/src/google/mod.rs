@@ -1,0 +1,16 @@
+//! All that is particular to Google's server, a file for each quirk.
+
+pub(crate) mod compaction;
+pub(crate) mod diagnosis;
+pub(crate) mod dialect;
+pub(crate) mod error_text;
+pub(crate) mod launch;
+pub(crate) mod locate;
+pub(crate) mod log;
+pub(crate) mod models;
+pub(crate) mod network;
+pub(crate) mod permission;
+pub(crate) mod sign_in;
+pub(crate) mod transcripts;
+pub(crate) mod turn;
+pub(crate) mod wrapper;

@@ -1,0 +1,330 @@
+//! Models by family and effort, though 1.3.0 offers only ids with the effort in them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::failure::{Code, Failure};
+
+pub(crate) const MODEL_OPTION: &str = "model";
+pub(crate) const EFFORT_OPTION: &str = "thinking_level";
+/// The words that mark an effort in a model's name or id, weakest first.
+const EFFORTS: &[&str] = &["off", "minimal", "low", "medium", "high", "extra-high", "xhigh", "max"];
+const USUAL_EFFORT: &str = "high";
+
+/// What an account is offered. This is also the stored model catalog.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Offer {
+    pub(crate) models: Vec<Model>,
+    pub(crate) default_model: String,
+    pub(crate) default_effort: Option<String>,
+}
+
+/// A family of models.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Model {
+    /// The id to pick it by.
+    pub id: String,
+    /// The name that Google gives it.
+    pub name: String,
+    /// Its levels of effort, weakest first.
+    pub efforts: Vec<Effort>,
+}
+
+/// One level of effort of a [`Model`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Effort {
+    /// The id to pick it by, such as `low`.
+    pub id: String,
+    /// The model id that stands for the family at this effort, if the server has one.
+    pub variant: Option<String>,
+}
+
+impl std::fmt::Display for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.id, self.name)?;
+        let efforts: Vec<_> = self.efforts.iter().map(|effort| effort.id.as_str()).collect();
+        if efforts.is_empty() { Ok(()) } else { write!(f, " ({})", efforts.join(", ")) }
+    }
+}
+
+/// A session's select options, as the server last reported them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options(pub(crate) Value);
+
+impl Options {
+    fn option(&self, id: &str) -> Option<&Value> {
+        self.0.as_array()?.iter().find(|option| option["id"] == id)
+    }
+
+    pub(crate) fn current(&self, id: &str) -> Option<&str> {
+        self.option(id)?["currentValue"].as_str()
+    }
+
+    /// Values with their names. ACP lets them stand in groups.
+    fn choices(&self, id: &str) -> Vec<(&str, &str)> {
+        let listed =
+            self.option(id).and_then(|option| option["options"].as_array()).into_iter().flatten();
+        let flat = listed.flat_map(|item| {
+            item["options"].as_array().map_or(std::slice::from_ref(item), Vec::as_slice)
+        });
+        flat.filter_map(|item| named(item, "value")).collect()
+    }
+
+    /// The value of the model option that gives `model` at `effort`.
+    pub(crate) fn model_value<'a>(&self, model: &'a Model, effort: Option<&'a Effort>) -> &'a str {
+        let variant = effort.and_then(|effort| effort.variant.as_deref());
+        let is_choice = |id: &&str| self.choices(MODEL_OPTION).iter().any(|(value, _)| value == id);
+        variant.filter(is_choice).unwrap_or(&model.id)
+    }
+
+    /// The value of the effort option that comes closest to `effort`, if the model has that option.
+    pub(crate) fn effort_value(&self, effort: &str) -> Option<&str> {
+        let choices = self.choices(EFFORT_OPTION).into_iter();
+        Some(choices.min_by_key(|(_, name)| distance(&slug(name), effort))?.0)
+    }
+
+    fn efforts(&self) -> Vec<Effort> {
+        self.choices(EFFORT_OPTION)
+            .into_iter()
+            .map(|(_, name)| Effort { id: slug(name), variant: None })
+            .collect()
+    }
+}
+
+fn named<'a>(item: &'a Value, id_field: &str) -> Option<(&'a str, &'a str)> {
+    let id = item[id_field].as_str()?;
+    Some((id, item["name"].as_str().filter(|name| !name.is_empty()).unwrap_or(id)))
+}
+
+impl Offer {
+    /// `variants` is the session's `models.availableModels`, which has every family's efforts.
+    pub(crate) fn read(options: &Options, variants: &Value) -> Self {
+        let mut offer = Self::default();
+        for (id, name) in options.choices(MODEL_OPTION) {
+            offer.add(id, name, true);
+        }
+        for (id, name) in
+            variants.as_array().into_iter().flatten().filter_map(|item| named(item, "modelId"))
+        {
+            offer.add(id, name, false);
+        }
+        if let Some((model, effort)) = offer.find(options.current(MODEL_OPTION).unwrap_or_default())
+        {
+            let level = options
+                .choices(EFFORT_OPTION)
+                .into_iter()
+                .find(|c| Some(c.0) == options.current(EFFORT_OPTION));
+            let default_effort =
+                effort.map(|effort| effort.id.clone()).or(level.map(|(_, name)| slug(name)));
+            (offer.default_model, offer.default_effort) = (model.id.clone(), default_effort);
+        }
+        for model in &mut offer.models {
+            if model.id == offer.default_model && model.efforts.is_empty() {
+                model.efforts = options.efforts();
+            }
+            model.efforts.sort_by_key(|effort| rank(&effort.id));
+            model.efforts.dedup_by(|a, b| a.id == b.id);
+        }
+        offer
+    }
+
+    /// Keeps what only an `earlier` reading could tell: the default, and efforts of other families.
+    pub(crate) fn inherit(&mut self, earlier: &Self) {
+        if self.find(&earlier.default_model).is_some() {
+            self.default_model.clone_from(&earlier.default_model);
+            self.default_effort.clone_from(&earlier.default_effort);
+        }
+        for model in self.models.iter_mut().filter(|model| model.efforts.is_empty()) {
+            model.efforts =
+                earlier.find(&model.id).map(|(known, _)| known.efforts.clone()).unwrap_or_default();
+        }
+    }
+
+    fn add(&mut self, id: &str, name: &str, is_selectable: bool) {
+        let (family_id, id_effort) = split_id(id);
+        let (family_name, name_effort) = split_name(name);
+        let effort = name_effort
+            .or(id_effort.map(str::to_owned))
+            .map(|effort| Effort { id: effort, variant: Some(id.into()) });
+        let is_kin = |model: &&mut Model| {
+            model.id == family_id || (effort.is_some() && model.name == family_name)
+        };
+        match self.models.iter_mut().find(is_kin) {
+            Some(model) => {
+                // `gemini-pro-agent` does not name its family, but its sibling `gemini-3.1-pro-low` does.
+                if id_effort.is_some()
+                    && model.efforts.iter().any(|known| known.variant.as_ref() == Some(&model.id))
+                {
+                    model.id = family_id.to_owned();
+                }
+                model.efforts.extend(effort);
+            }
+            None if is_selectable => self.models.push(Model {
+                id: family_id.to_owned(),
+                name: family_name.to_owned(),
+                efforts: effort.into_iter().collect(),
+            }),
+            None => {}
+        }
+    }
+
+    /// The family that `id` names, and the effort if it names that too.
+    pub(crate) fn find(&self, id: &str) -> Option<(&Model, Option<&Effort>)> {
+        let (family_id, suffix) = split_id(id);
+        self.models.iter().find_map(|model| {
+            let variant = model.efforts.iter().find(|effort| {
+                effort.variant.as_ref().is_some_and(|variant| variant.eq_ignore_ascii_case(id))
+                    || (model.id.eq_ignore_ascii_case(family_id) && suffix == Some(&effort.id))
+            });
+            (variant.is_some() || model.id.eq_ignore_ascii_case(id)).then_some((model, variant))
+        })
+    }
+
+    /// An effort in the id outranks the Effort menu. One that the family lacks gives its nearest.
+    pub(crate) fn choose<'a>(
+        &'a self,
+        id: &str,
+        effort: Option<&str>,
+    ) -> Result<(&'a Model, Option<&'a Effort>), Failure> {
+        let (model, fixed) = self.find(id).ok_or_else(|| self.not_offered(id))?;
+        Ok((model, fixed.or_else(|| self.nearest_effort(model, effort))))
+    }
+
+    pub(crate) fn nearest_effort<'a>(
+        &self,
+        model: &'a Model,
+        wanted: Option<&str>,
+    ) -> Option<&'a Effort> {
+        let wanted = wanted.or(self.default_effort.as_deref()).unwrap_or(USUAL_EFFORT);
+        model.efforts.iter().min_by_key(|effort| distance(&effort.id, wanted))
+    }
+
+    fn not_offered(&self, id: &str) -> Failure {
+        let ids: Vec<_> = self.models.iter().map(|model| model.id.as_str()).collect();
+        let message = format!(
+            "This account is not offered the model `{id}`. Pick one of: {}.",
+            ids.join(", ")
+        );
+        Failure::new(Code::InvalidModel, message)
+    }
+}
+
+/// `gemini-3.8-flash-low` is `gemini-3.8-flash` at `low`.
+pub(crate) fn split_id(id: &str) -> (&str, Option<&'static str>) {
+    let lower = id.to_ascii_lowercase();
+    // From the strongest, so that `extra-high` is not taken for `high`.
+    let split = EFFORTS
+        .iter()
+        .rev()
+        .find_map(|effort| Some((lower.strip_suffix(effort)?.strip_suffix('-')?.len(), effort)));
+    split.map_or((id, None), |(end, effort)| (&id[..end], Some(effort)))
+}
+
+/// `Gemini 3.1 Pro (High)` is `Gemini 3.1 Pro` at `high`.
+fn split_name(name: &str) -> (&str, Option<String>) {
+    match name.strip_suffix(')').and_then(|name| name.rsplit_once(" (")) {
+        Some((family, effort)) if EFFORTS.contains(&slug(effort).as_str()) => {
+            (family, Some(slug(effort)))
+        }
+        _ => (name, None),
+    }
+}
+
+fn slug(name: &str) -> String {
+    name.to_lowercase().replace([' ', '_'], "-")
+}
+
+fn rank(effort: &str) -> usize {
+    EFFORTS.iter().position(|known| *known == effort).unwrap_or(EFFORTS.len())
+}
+
+fn distance(effort: &str, wanted: &str) -> (bool, usize) {
+    (effort != wanted, rank(effort).abs_diff(rank(wanted)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const VARIANTS: [(&str, &str); 5] = [
+        ("gemini-3.8-flash-high", "Gemini 3.8 Flash (High)"),
+        ("gemini-3.8-flash-low", "Gemini 3.8 Flash (Low)"),
+        ("gemini-pro-agent", "Gemini 3.1 Pro (High)"),
+        ("gemini-3.1-pro-low", "Gemini 3.1 Pro (Low)"),
+        ("other", "Other (Thinking)"),
+    ];
+
+    fn select(id: &str, current: &str, choices: &[(&str, &str)]) -> Value {
+        let options: Vec<_> =
+            choices.iter().map(|(value, name)| json!({"value": value, "name": name})).collect();
+        json!({"id": id, "currentValue": current, "options": options})
+    }
+
+    fn shapes() -> [(Options, Offer); 2] {
+        let variants = json!(VARIANTS.map(|(id, name)| json!({"modelId": id, "name": name})));
+        let families = [
+            ("gemini-3.8-flash", "Gemini 3.8 Flash"),
+            ("gemini-3.1-pro", "Gemini 3.1 Pro"),
+            VARIANTS[4],
+        ];
+        let levels = select(EFFORT_OPTION, "high", &[("low", "Low"), ("high", "High")]);
+        let old = json!([select(MODEL_OPTION, "gemini-3.8-flash-high", &VARIANTS)]);
+        let new = json!([select(MODEL_OPTION, "gemini-3.8-flash", &families), levels]);
+        [old, new].map(Options).map(|options| (options.clone(), Offer::read(&options, &variants)))
+    }
+
+    #[test]
+    fn both_shapes_give_the_same_families() {
+        let [(_, old), (_, new)] = shapes();
+        assert_eq!(old, new);
+        let listed: Vec<_> =
+            new.models.iter().map(|model| (model.id.as_str(), model.efforts.len())).collect();
+        assert_eq!(listed, [("gemini-3.8-flash", 2), ("gemini-3.1-pro", 2), ("other", 0)]);
+        assert_eq!(
+            (new.default_model.as_str(), new.default_effort.as_deref()),
+            ("gemini-3.8-flash", Some("high"))
+        );
+    }
+
+    #[test]
+    fn a_choice_becomes_each_shapes_own_values() {
+        let [old, new] = shapes();
+        for (id, effort, on_old, on_new) in [
+            ("gemini-3.1-pro", None, "gemini-pro-agent", ("gemini-3.1-pro", "high")),
+            ("gemini-pro-agent", None, "gemini-pro-agent", ("gemini-3.1-pro", "high")),
+            (
+                "Gemini-3.8-Flash-Low",
+                Some("high"),
+                "gemini-3.8-flash-low",
+                ("gemini-3.8-flash", "low"),
+            ),
+            (
+                "gemini-3.8-flash",
+                Some("max"),
+                "gemini-3.8-flash-high",
+                ("gemini-3.8-flash", "high"),
+            ),
+        ] {
+            let (model, chosen) = old.1.choose(id, effort).unwrap();
+            assert_eq!(old.0.model_value(model, chosen), on_old);
+            let (model, chosen) = new.1.choose(id, effort).unwrap();
+            assert_eq!(
+                (
+                    new.0.model_value(model, chosen),
+                    new.0.effort_value(&chosen.unwrap().id).unwrap()
+                ),
+                on_new
+            );
+        }
+        let message = new.1.choose("gpt", None).unwrap_err().message;
+        assert!(
+            message.ends_with("`gpt`. Pick one of: gemini-3.8-flash, gemini-3.1-pro, other."),
+            "{message}"
+        );
+    }
+}

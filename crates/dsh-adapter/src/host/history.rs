@@ -1,0 +1,152 @@
+//! A conversation's history, free of the differences between hosts, and comparable by content.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Entry {
+    System(String),
+    Human(Vec<Part>),
+    /// Something that DSH added in the user's role, such as a reminder or a summary.
+    Context {
+        source: String,
+        parts: Vec<Part>,
+    },
+    /// Reasoning is left out: it carries our progress lines, which the model must not see.
+    Assistant {
+        text: String,
+        calls: Vec<ToolCall>,
+    },
+    ToolResult {
+        call_id: String,
+        is_error: bool,
+        parts: Vec<Part>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Part {
+    Text(String),
+    Image(Image),
+}
+
+/// A reference to one of DSH's attachments. Its bytes are read only when they are sent.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Image(pub(crate) Value);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ToolCall {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    /// JSON text.
+    pub(crate) arguments: String,
+}
+
+/// Identifies the first `len` entries of a history.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Prefix {
+    pub(crate) len: usize,
+    #[serde(with = "hex")]
+    pub(crate) digest: [u8; 32],
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct History {
+    entries: Vec<Entry>,
+    /// `digests[n]` covers the first `n` entries.
+    digests: Vec<[u8; 32]>,
+}
+
+impl History {
+    pub(crate) fn new(entries: Vec<Entry>) -> Self {
+        let mut digests = vec![Prefix::default().digest];
+        for entry in &entries {
+            digests.push(entry.chained_to(&digests[digests.len() - 1]));
+        }
+        Self { entries, digests }
+    }
+
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub(crate) fn prefix(&self, len: usize) -> Prefix {
+        Prefix { len, digest: self.digests[len] }
+    }
+
+    pub(crate) fn whole(&self) -> Prefix {
+        self.prefix(self.entries.len())
+    }
+
+    pub(crate) fn starts_with(&self, prefix: &Prefix) -> bool {
+        self.digests.get(prefix.len) == Some(&prefix.digest)
+    }
+
+    /// The system prompt that the history opens with.
+    pub(crate) fn instructions(&self) -> Option<&str> {
+        match self.entries.first()? {
+            Entry::System(text) => Some(text),
+            _ => None,
+        }
+    }
+}
+
+impl Entry {
+    pub(crate) fn parts(&self) -> &[Part] {
+        match self {
+            Self::Human(parts) | Self::Context { parts, .. } | Self::ToolResult { parts, .. } => {
+                parts
+            }
+            Self::System(_) | Self::Assistant { .. } => &[],
+        }
+    }
+
+    /// Digests are stored, so this encoding is part of the session record's format.
+    fn chained_to(&self, previous: &[u8; 32]) -> [u8; 32] {
+        let mut hasher = Sha256::new_with_prefix(previous);
+        let mut field = |tag: u8, text: &str| {
+            hasher.update([tag]);
+            hasher.update((text.len() as u64).to_le_bytes());
+            hasher.update(text);
+        };
+        match self {
+            Self::System(text) => field(b'S', text),
+            Self::Human(_) => field(b'H', ""),
+            Self::Context { source, .. } => field(b'C', source),
+            Self::ToolResult { call_id, is_error, .. } => {
+                field(if *is_error { b'E' } else { b'R' }, call_id)
+            }
+            Self::Assistant { text, calls } => {
+                field(b'A', text);
+                for call in calls {
+                    field(b'c', &call.id);
+                    field(b'n', &call.name);
+                    field(b'a', &call.arguments);
+                }
+            }
+        }
+        for part in self.parts() {
+            match part {
+                Part::Text(text) => field(b't', text),
+                Part::Image(image) => field(b'i', image.id()),
+            }
+        }
+        hasher.finalize().into()
+    }
+}
+
+impl Image {
+    pub(crate) fn id(&self) -> &str {
+        self.0["attachmentId"].as_str().unwrap_or_default()
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.0["bytes"].as_u64().unwrap_or_default()
+    }
+
+    /// The line that stands for an image which can't be sent.
+    pub(crate) fn missing(reason: &str) -> String {
+        format!("[An image belongs here, but is missing: {reason}.]")
+    }
+}

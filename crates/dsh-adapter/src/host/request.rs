@@ -1,0 +1,278 @@
+//! DSH's request for one assistant message. Unknown fields, roles, sources and purposes pass.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::history::{Entry, History, Image, Part, ToolCall};
+use super::tools::{Catalog, ToolSchema};
+use crate::failure::{Code, Failure};
+use crate::home::Versioned;
+use crate::settings::ToolPolicy;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    pub(crate) role: Role,
+    pub(crate) history: History,
+    pub(crate) setup: Setup,
+    /// DSH's working directory.
+    pub(crate) directory: Option<String>,
+    /// The ACP session that the newest replay state names.
+    pub(crate) replay: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Conversation {
+        id: String,
+        is_subagent: bool,
+    },
+    /// A title, a compaction or the like: one answer, with no tools.
+    SideCall,
+}
+
+/// What must be applied to a session before it answers.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Setup {
+    pub(crate) selection: Selection,
+    pub(crate) tools: Arc<Catalog>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Selection {
+    pub(crate) model: String,
+    pub(crate) effort: Option<String>,
+}
+
+/// What we leave on each of our messages in DSH's history.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ReplayState {
+    pub(crate) session: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct WireRequest {
+    model: String,
+    reasoning_effort: Option<String>,
+    system: Option<String>,
+    messages: Vec<Message>,
+    tools: Option<Vec<ToolSchema>>,
+    session_id: Option<String>,
+    purpose: Option<String>,
+    // The shim adds these two from the session's header.
+    cwd: Option<String>,
+    parent_session: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Message {
+    role: String,
+    source: Option<Source>,
+    content: Vec<Block>,
+    tool_call_id: Option<String>,
+    is_error: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Source {
+    kind: String,
+    replay_state: Value,
+}
+
+/// Kept loose, because plugins add block types whose fields may clash with the known ones.
+#[derive(Deserialize)]
+struct Block(Map<String, Value>);
+
+impl WireRequest {
+    pub(crate) fn normalise(self, policy: ToolPolicy) -> Result<Request, Failure> {
+        let replay = self.messages.iter().rev().find_map(Message::replayed_session);
+        let mut entries: Vec<_> =
+            self.system.filter(|text| !text.is_empty()).map(Entry::System).into_iter().collect();
+        for message in self.messages {
+            message.append_to(&mut entries);
+        }
+        let history = History::new(entries);
+
+        let schemas = self.tools.unwrap_or_default();
+        let is_subagent = self.parent_session.is_some();
+        let role = match self.session_id {
+            _ if self.purpose.is_some() => Role::SideCall,
+            Some(id) => Role::Conversation { id, is_subagent },
+            None if schemas.is_empty() => Role::SideCall,
+            // A caller without a session still has tool rounds, which share their opening.
+            None => {
+                let opening = history.prefix(history.entries().len().min(2));
+                Role::Conversation { id: hex::encode(opening.digest), is_subagent }
+            }
+        };
+        let tools = match policy {
+            _ if role == Role::SideCall || schemas.is_empty() => Catalog::default(),
+            ToolPolicy::Bridge => Catalog::new(schemas)?,
+            ToolPolicy::TextOnly => Catalog::default(),
+            ToolPolicy::Reject => {
+                return Err(Failure::new(
+                    Code::UnsupportedOption,
+                    "This request offers tools, and `toolPolicy` is `reject`. Set it to `bridge` to use \
+                     DSH's tools, or to `text-only` to answer without them.",
+                ));
+            }
+        };
+        let selection = Selection { model: self.model, effort: self.reasoning_effort };
+        Ok(Request {
+            role,
+            history,
+            setup: Setup { selection, tools: Arc::new(tools) },
+            directory: self.cwd,
+            replay,
+        })
+    }
+}
+
+impl Message {
+    fn replayed_session(&self) -> Option<String> {
+        let stored = self.source.as_ref()?.replay_state.get("response")?;
+        Some(Versioned::<ReplayState>::deserialize(stored).ok()?.current()?.session)
+    }
+
+    fn append_to(self, entries: &mut Vec<Entry>) {
+        let mut parts = Vec::new();
+        let mut calls = Vec::new();
+        for mut block in self.content {
+            match block.kind() {
+                "tool-call" => calls.push(ToolCall {
+                    id: block.take("id"),
+                    name: block.take("name"),
+                    arguments: block.take("arguments"),
+                }),
+                // DSH 0.1 wraps a result in a user message.
+                "tool-result" => entries.push(Entry::ToolResult {
+                    call_id: block.take("toolCallId"),
+                    is_error: block.take("isError"),
+                    parts: block
+                        .take::<Vec<Block>>("content")
+                        .into_iter()
+                        .filter_map(Block::into_part)
+                        .collect(),
+                }),
+                _ => parts.extend(block.into_part()),
+            }
+        }
+        let source = self.source.map(|source| source.kind).filter(|kind| !kind.is_empty());
+        entries.extend(match (self.role.as_str(), self.tool_call_id, source) {
+            (_, Some(call_id), _) => {
+                Some(Entry::ToolResult { call_id, is_error: self.is_error, parts })
+            }
+            ("assistant", ..) => {
+                let text = text_of(parts, "");
+                (!text.trim().is_empty() || !calls.is_empty())
+                    .then_some(Entry::Assistant { text, calls })
+            }
+            _ if parts.is_empty() => None,
+            ("system", ..) => Some(Entry::System(text_of(parts, "\n"))),
+            ("user", _, source) if source.as_deref().is_none_or(|kind| kind == "user") => {
+                Some(Entry::Human(parts))
+            }
+            (role, _, source) => {
+                Some(Entry::Context { source: source.unwrap_or_else(|| role.to_owned()), parts })
+            }
+        });
+    }
+}
+
+impl Block {
+    fn kind(&self) -> &str {
+        self.0.get("type").and_then(Value::as_str).unwrap_or_default()
+    }
+
+    fn take<T: Default + serde::de::DeserializeOwned>(&mut self, field: &str) -> T {
+        self.0
+            .remove(field)
+            .and_then(|value| serde_json::from_value(value).ok())
+            .unwrap_or_default()
+    }
+
+    fn into_part(mut self) -> Option<Part> {
+        match self.kind() {
+            "reasoning" => None,
+            "text" => Some(Part::Text(self.take("text"))),
+            "image" if self.0.get("offloaded") == Some(&Value::Bool(true)) => {
+                Some(Part::Text(Image::missing("DSH removed it to save context")))
+            }
+            "image" => Some(Part::Image(Image(self.take("attachment")))),
+            _ => Some(Part::Text(Value::Object(self.0).to_string())),
+        }
+    }
+}
+
+fn text_of(parts: Vec<Part>, separator: &str) -> String {
+    let texts = parts.into_iter().map(|part| match part {
+        Part::Text(text) => text,
+        Part::Image(_) => "[image]".to_owned(),
+    });
+    texts.collect::<Vec<_>>().join(separator)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn normalise(request: Value) -> Request {
+        WireRequest::deserialize(request).unwrap().normalise(ToolPolicy::Bridge).unwrap()
+    }
+
+    fn text(text: &str) -> Value {
+        json!([{"type": "text", "text": text}])
+    }
+
+    #[test]
+    fn both_hosts_tool_results_read_alike() {
+        let new =
+            json!({"role": "tool", "toolCallId": "c", "isError": true, "content": text("no")});
+        let old = json!({"role": "user", "source": {"kind": "tool"}, "content": [
+            {"type": "tool-result", "toolCallId": "c", "isError": true, "content": text("no")}]});
+        let expected = [Entry::ToolResult {
+            call_id: "c".into(),
+            is_error: true,
+            parts: vec![Part::Text("no".into())],
+        }];
+        for message in [new, old] {
+            assert_eq!(normalise(json!({"messages": [message]})).history.entries(), expected);
+        }
+    }
+
+    #[test]
+    fn what_a_later_host_adds_passes() {
+        let request = normalise(
+            json!({"sessionId": "s", "purpose": "weather", "novelty": 1, "messages": [
+            {"role": "user", "source": {"kind": "oracle"}, "content": [{"type": "chart", "text": 7}]}]}),
+        );
+        assert_eq!(request.role, Role::SideCall);
+        let parts = vec![Part::Text(r#"{"type":"chart","text":7}"#.into())];
+        assert_eq!(request.history.entries(), [Entry::Context { source: "oracle".into(), parts }]);
+    }
+
+    #[test]
+    fn progress_lines_are_not_history() {
+        let stopped =
+            json!({"role": "assistant", "content": [{"type": "reasoning", "text": "Downloading"}]});
+        assert_eq!(normalise(json!({"messages": [stopped]})).history.entries(), []);
+    }
+
+    #[test]
+    fn replay_state_version_1_opens_and_a_later_one_is_passed_over() {
+        let message = |version: u32, session: &str| {
+            json!({"role": "assistant", "content": text("a"),
+                   "source": {"kind": "model", "replayState": {"response": {"version": version, "session": session}}}})
+        };
+        let request = normalise(
+            json!({"messages": [message(1, "old"), message(1, "new"), message(2, "later")]}),
+        );
+        assert_eq!(request.replay.as_deref(), Some("new"));
+    }
+}

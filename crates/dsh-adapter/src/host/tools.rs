@@ -1,0 +1,137 @@
+//! DSH's tools under the names that we publish them by.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use crate::failure::{Code, Failure};
+use crate::google::dialect::MAX_TOOL_NAME;
+
+/// An eager call is announced by its bare name, so ours must differ from every built-in's.
+pub(crate) const PREFIX: &str = "dsh_";
+const MAX_TOOLS: usize = 1_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ToolSchema {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) parameters: Map<String, Value>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Catalog {
+    published: Vec<ToolSchema>,
+    dsh_names: Vec<String>,
+}
+
+impl Catalog {
+    pub(crate) fn new(schemas: Vec<ToolSchema>) -> Result<Self, Failure> {
+        let invalid = |problem: String| {
+            Failure::new(
+                Code::ToolCatalogInvalid,
+                format!("{problem}. Turn off a plugin or MCP server in DSH."),
+            )
+        };
+        if schemas.len() > MAX_TOOLS {
+            return Err(invalid(format!(
+                "DSH offers {} tools, and the limit is {MAX_TOOLS}",
+                schemas.len()
+            )));
+        }
+        let mut catalog = Self::default();
+        let mut taken = HashSet::new();
+        for ToolSchema { name, mut description, mut parameters } in schemas {
+            let published = published_name(&name);
+            if !taken.insert(published.clone()) {
+                return Err(invalid(format!("Two of DSH's tools are named `{name}`")));
+            }
+            if published[PREFIX.len()..] != name {
+                description = format!("DSH calls this tool `{name}`. {description}");
+            }
+            // MCP requires it, and DSH leaves it out of a tool that takes no arguments.
+            parameters.entry("type").or_insert_with(|| "object".into());
+            catalog.published.push(ToolSchema { name: published, description, parameters });
+            catalog.dsh_names.push(name);
+        }
+        Ok(catalog)
+    }
+
+    pub(crate) fn published(&self) -> &[ToolSchema] {
+        &self.published
+    }
+
+    pub(crate) fn dsh_name(&self, published: &str) -> Option<&str> {
+        let index = self.published.iter().position(|tool| tool.name == published)?;
+        Some(&self.dsh_names[index])
+    }
+}
+
+/// A name that the engine accepts. It depends on nothing but `name`, so it never changes.
+pub(crate) fn published_name(name: &str) -> String {
+    const SUFFIX_BYTES: usize = 4;
+    let safe = plain(name);
+    if safe == name && PREFIX.len() + name.len() <= MAX_TOOL_NAME {
+        return format!("{PREFIX}{name}");
+    }
+    let room = MAX_TOOL_NAME - PREFIX.len() - 1 - 2 * SUFFIX_BYTES;
+    // A long name's end says most: its start names the server that it came from.
+    let tail = &safe[safe.len().saturating_sub(room)..];
+    format!("{PREFIX}{tail}_{}", hex::encode(&Sha256::digest(name)[..SUFFIX_BYTES]))
+}
+
+/// `text` with `_` for all but ASCII letters, digits and `-`.
+pub(crate) fn plain(text: &str) -> String {
+    text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn catalog(names: &[&str]) -> Result<Catalog, Failure> {
+        Catalog::new(
+            names
+                .iter()
+                .map(|name| ToolSchema { name: (*name).into(), ..Default::default() })
+                .collect(),
+        )
+    }
+
+    #[test]
+    fn odd_names_map_both_ways() {
+        let long = format!("mcp__{}__create_issue", "x".repeat(300));
+        let names = ["bash", "view_file", "a.b", "a/b", "a_b", "读取", "写入", "", &long];
+        let catalog = catalog(&names).unwrap();
+        for (name, tool) in names.iter().zip(catalog.published()) {
+            assert_eq!(catalog.dsh_name(&tool.name), Some(*name));
+            assert!(
+                tool.name.len() <= MAX_TOOL_NAME && plain(&tool.name) == tool.name,
+                "{}",
+                tool.name
+            );
+        }
+        assert_eq!(published_name("bash"), "dsh_bash");
+        assert_eq!(published_name("a.b"), "dsh_a_b_2e7336dc");
+        assert!(published_name(&long).contains("__create_issue_"));
+        assert_eq!(catalog.published()[2].description, "DSH calls this tool `a.b`. ");
+    }
+
+    #[test]
+    fn a_catalog_that_cannot_be_published_says_why() {
+        assert!(
+            catalog(&["a", "a"])
+                .unwrap_err()
+                .message
+                .starts_with("Two of DSH's tools are named `a`")
+        );
+        assert!(
+            catalog(&["a"; 1_001])
+                .unwrap_err()
+                .message
+                .contains("1001 tools, and the limit is 1000")
+        );
+    }
+}

@@ -1,0 +1,100 @@
+//! All that differs between operating systems.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::ExitStatus;
+
+pub(crate) const SERVER_NAMES: &[&str] =
+    if cfg!(windows) { &["agy_acp_server.exe"] } else { &["agy_acp_server.par", "agy_acp_server"] };
+
+pub(crate) const HARNESS_NAME: &str =
+    if cfg!(windows) { "localharness_external.exe" } else { "localharness_external" };
+
+/// Without `--uid=`, the Linux server aborts looking up the group `nobody`.
+pub(crate) const SERVER_ARGS: &[&str] = if cfg!(target_os = "linux") { &["--uid="] } else { &[] };
+
+/// Where a CA bundle is expected. The other systems have a store instead.
+pub(crate) const CA_BUNDLES: &[&str] = if cfg!(target_os = "linux") {
+    &[
+        "/etc/ssl/certs/ca-certificates.crt",
+        "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem",
+        "/etc/ssl/cert.pem",
+    ]
+} else {
+    &[]
+};
+
+/// This machine as Node names it, which is how the shim finds its binary.
+pub(crate) fn node_platform() -> String {
+    use std::env::consts::{ARCH, OS};
+    let system = match OS {
+        "macos" => "darwin",
+        "windows" => "win32",
+        other => other,
+    };
+    let processor = match ARCH {
+        "x86_64" => "x64",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    format!("{system}-{processor}")
+}
+
+#[cfg(unix)]
+pub(crate) use unix::*;
+#[cfg(windows)]
+pub(crate) use windows::*;
+
+#[cfg(unix)]
+mod unix {
+    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
+        fs_err::create_dir_all(folder)?;
+        fs_err::set_permissions(folder, std::fs::Permissions::from_mode(0o700))
+    }
+
+    pub(crate) fn is_executable(file: &Path) -> bool {
+        file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0)
+    }
+
+    pub(crate) fn hit_illegal_instruction(status: ExitStatus) -> bool {
+        const SIGILL: i32 = 4;
+        status.signal() == Some(SIGILL) || status.code() == Some(128 + SIGILL)
+    }
+
+    /// A `BROWSER` that opens nothing and succeeds, so that Python tries no other.
+    pub(crate) fn idle_browser() -> OsString {
+        "true".into()
+    }
+}
+
+#[cfg(windows)]
+mod windows {
+    use super::*;
+
+    /// The user's profile folder hands its access list down.
+    pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
+        fs_err::create_dir_all(folder)
+    }
+
+    pub(crate) fn is_executable(file: &Path) -> bool {
+        file.is_file()
+    }
+
+    pub(crate) fn hit_illegal_instruction(status: ExitStatus) -> bool {
+        const STATUS_ILLEGAL_INSTRUCTION: u32 = 0xC000_001D;
+        status.code().map(i32::cast_unsigned) == Some(STATUS_ILLEGAL_INSTRUCTION)
+    }
+
+    /// Windows has no `true`, so our binary stands in. Python splits the value like a POSIX shell.
+    pub(crate) fn idle_browser() -> OsString {
+        let program = std::env::current_exe().unwrap_or_default();
+        format!("\"{}\" ignore-link %s", program.to_string_lossy().replace('\\', "/")).into()
+    }
+}

@@ -1,0 +1,89 @@
+//! What the user is shown while a turn waits for something other than the model.
+
+use std::fmt;
+
+use agy_installer::Progress as Install;
+use tokio::sync::watch;
+
+const TERMS_NOTICE: &str = "This plugin is unofficial. Other clients report that Google's terms \
+    (https://antigravity.google/terms) forbid third-party software on a personal sign-in, and that \
+    accounts have been suspended for it. They recommend an API key or Gemini Enterprise: set `auth` \
+    to `gemini-api-key` or `oauth-business`.";
+
+/// A step on the way to an open session. `Display` gives the line for the user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// Every session is busy.
+    Queued,
+    /// Another process is installing the server.
+    AwaitingInstall,
+    /// The server's archive is arriving.
+    #[non_exhaustive]
+    Downloading {
+        /// Bytes so far.
+        done: u64,
+        /// Bytes in all, if known.
+        total: Option<u64>,
+    },
+    /// The archive is being unpacked.
+    #[non_exhaustive]
+    Unpacking {
+        /// Bytes so far.
+        done: u64,
+        /// Bytes in all.
+        total: u64,
+    },
+    /// The server is starting.
+    Starting,
+    /// Google waits for the user to sign in.
+    #[non_exhaustive]
+    SignIn {
+        /// The page to open.
+        link: String,
+        /// Whether this is a personal account, to which the notice about Google's terms applies.
+        personal: bool,
+    },
+    /// The server is opening a session.
+    Opening,
+}
+
+/// Holds the latest step; a slow reader skips the ones between.
+pub(crate) type Reporter = watch::Sender<Option<Progress>>;
+
+impl Progress {
+    pub(crate) fn of_install(progress: Install) -> Self {
+        match progress {
+            Install::Downloading { done, total, .. } => Self::Downloading { done, total },
+            Install::Unpacking { done, total, .. } => Self::Unpacking { done, total },
+            _ => Self::AwaitingInstall,
+        }
+    }
+}
+
+/// Figures move in coarse steps, so that a log which drops repeated lines stays short.
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MB: u64 = 1_000_000;
+        match self {
+            Self::Queued => write!(f, "Waiting for a free Antigravity session…"),
+            Self::AwaitingInstall => write!(f, "Waiting for another download of Google's server…"),
+            Self::Downloading { done, total: Some(total) } => {
+                let percent = done * 10 / total.max(&1) * 10;
+                write!(f, "Downloading Google's server: {percent}% of {} MB", total.div_ceil(MB))
+            }
+            Self::Downloading { done, total: None } => {
+                write!(f, "Downloading Google's server: {} MB", done / (25 * MB) * 25)
+            }
+            Self::Unpacking { .. } => write!(f, "Unpacking Google's server…"),
+            Self::Starting => write!(f, "Starting Google's server…"),
+            Self::SignIn { link, personal } => {
+                if *personal {
+                    writeln!(f, "{TERMS_NOTICE}")?;
+                }
+                write!(f, "Sign in with Google to go on: {link}")
+            }
+            Self::Opening => write!(f, "Opening a session…"),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! One process of Google's server, from finding the program to its first `initialize`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use acp_driver::schema::{Implementation, InitializeRequest};
+use acp_driver::{AgentProcess, Client, Error, Output, ProtocolVersion};
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::context::Context;
+use super::gate::Gate;
+use super::unblock;
+use crate::failure::{Code, Failure};
+use crate::google::diagnosis::{self, NO_IPV6_FLAG, Symptom};
+use crate::google::dialect::Dialect;
+use crate::google::launch::Launch;
+use crate::google::locate::{self, Program};
+use crate::google::log::{self, Log};
+use crate::google::sign_in;
+use crate::progress::{Progress, Reporter};
+
+#[derive(Debug)]
+pub(crate) struct Server {
+    pub(crate) client: Client,
+    pub(crate) dialect: Dialect,
+    /// The reply to `initialize`.
+    pub(super) announced: Value,
+    pub(super) process: AgentProcess,
+    pub(super) log: watch::Sender<Log>,
+    pub(super) gate: Gate,
+}
+
+/// Finds the server, downloading it if need be and allowed.
+pub(crate) async fn obtain(
+    context: &Arc<Context>,
+    reporter: &Reporter,
+) -> Result<Program, Failure> {
+    match locate::find(&context.settings, &context.home)? {
+        Some(program) => Ok(program),
+        None if context.settings.auto_install => install(context, reporter).await,
+        None => Err(not_installed()),
+    }
+}
+
+pub(crate) async fn install(
+    context: &Arc<Context>,
+    reporter: &Reporter,
+) -> Result<Program, Failure> {
+    let (context, reporter) = (context.clone(), reporter.clone());
+    unblock(move || {
+        locate::install(&context.settings, &context.home, |step| {
+            drop(reporter.send_replace(Some(step)))
+        })
+    })
+    .await
+}
+
+pub(crate) fn not_installed() -> Failure {
+    let message = "Google's server is not installed. Run `dsh-antigravity-acp install`, or set `command` to its path.";
+    Failure::new(Code::InstallFailed, message)
+}
+
+/// Whether the cached programs differ from their receipt. If so, the next install repairs them.
+pub(crate) async fn is_damaged(context: &Arc<Context>, program: &Program) -> bool {
+    let installer = locate::installer(&context.settings, &context.home);
+    match locate::archive(&context.settings) {
+        Ok(archive) if program.is_cached() => {
+            unblock(move || installer.verify(&archive).is_err()).await
+        }
+        _ => false,
+    }
+}
+
+impl Server {
+    pub(super) async fn start(
+        context: &Context,
+        program: &Program,
+        temp: &Path,
+        reporter: &Reporter,
+    ) -> Result<Self, Failure> {
+        reporter.send_replace(Some(Progress::Starting));
+        diagnosis::check_harness(program)?;
+        let api_key = context.api_key().await;
+        let launch = Launch {
+            program,
+            settings: &context.settings,
+            home: &context.home,
+            temp,
+            api_key: api_key.as_deref(),
+        };
+        match Self::spawn(context, program, launch.command()?).await {
+            Err(failure) if failure == Symptom::NoIpv6.failure() => {
+                let mut command = launch.command()?;
+                command.arg(NO_IPV6_FLAG);
+                Self::spawn(context, program, command).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn spawn(
+        context: &Context,
+        program: &Program,
+        command: std::process::Command,
+    ) -> Result<Self, Failure> {
+        let (process, client, output) = AgentProcess::spawn(command)
+            .map_err(|error| diagnosis::could_not_spawn(program, &error))?;
+        let log = watch::Sender::<Log>::default();
+        let gate = Gate::default();
+        let reader = tokio::spawn(read_output(output, log.clone(), gate.link_sender()));
+
+        let request = InitializeRequest::new(ProtocolVersion::V1)
+            .client_info(Implementation::new(crate::NAME, crate::VERSION));
+        let launch_failed = |problem: String| {
+            Failure::new(
+                Code::LaunchFailed,
+                format!(
+                    "{} {problem} Check that it is Google's ACP server.",
+                    program.path.display()
+                ),
+            )
+        };
+        let announced = match timeout(context.settings.startup_timeout, client.initialize(request))
+            .await
+        {
+            Ok(Ok(reply)) => reply.raw,
+            Ok(Err(Error::Closed)) => {
+                process.shutdown(context.settings.dispose_grace).await;
+                let status = process.exited().await.status;
+                let _ = timeout(context.settings.dispose_grace, reader).await;
+                let log = log.borrow();
+                return Err(diagnosis::died_starting(status, log.symptom(), &log.tail()));
+            }
+            Ok(Err(error)) => {
+                return Err(launch_failed(format!(
+                    "refused to start: {}.",
+                    log::scrub(&error.to_string())
+                )));
+            }
+            Err(_) => {
+                let seconds = context.settings.startup_timeout.as_secs_f32();
+                let message = format!(
+                    "Google's server did not start within {seconds} s. A virus scanner can slow it that much: \
+                     exempt DSH's home folder, or raise `startupTimeoutMs`."
+                );
+                return Err(Failure::new(Code::Timeout, message));
+            }
+        };
+        let version =
+            announced.pointer("/agentInfo/version").and_then(Value::as_str).map(str::to_owned);
+        context.observed.send_modify(|observed| observed.server_version = version);
+        Ok(Self {
+            client,
+            dialect: Dialect::announced_by(&announced),
+            announced,
+            process,
+            log,
+            gate,
+        })
+    }
+
+    pub(super) fn announces(&self, capability: &str) -> bool {
+        let value = self.announced["agentCapabilities"].pointer(capability);
+        !matches!(value, None | Some(Value::Null | Value::Bool(false)))
+    }
+
+    /// The failure for a connection that has closed.
+    pub(super) async fn death(&self) -> Failure {
+        // A server that only closed its output has no status to wait for.
+        let exit = timeout(std::time::Duration::from_millis(500), self.process.exited()).await;
+        diagnosis::died(exit.ok().and_then(|exit| exit.status))
+    }
+
+    /// The failure for a request that went wrong while we were `doing` something.
+    pub(crate) async fn failure(&self, doing: &str, error: Error) -> Failure {
+        let said = match error {
+            Error::Closed => return self.death().await,
+            Error::Agent(error) => match sign_in::failure(&error) {
+                Some(failure) => return failure,
+                None => sign_in::describe(&error),
+            },
+            other => other.to_string(),
+        };
+        if self.log.borrow().symptom() == Some(Symptom::NoHarness) {
+            return Symptom::NoHarness.failure();
+        }
+        let message = format!(
+            "Google's server failed while {doing}: {}. Run `dsh-antigravity-acp doctor`.",
+            log::scrub(&said)
+        );
+        Failure::new(Code::SessionFailed, message)
+    }
+}
+
+pub(crate) fn too_slow(context: &Context, doing: &str) -> Failure {
+    let seconds = context.settings.request_timeout.as_secs_f32();
+    let message = format!(
+        "Google's server took over {seconds} s {doing}. Check your network and `proxy`, or raise `requestTimeoutMs`."
+    );
+    Failure::new(Code::Timeout, message)
+}
+
+async fn read_output(
+    mut output: Output,
+    log: watch::Sender<Log>,
+    link: watch::Sender<Option<String>>,
+) {
+    while let Some(line) = output.next().await {
+        match sign_in::link_in(&line.text) {
+            Some(found) => drop(link.send_replace(Some(found))),
+            None => log.send_modify(|log| log.read(&line.text)),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! A session's traffic: prompts and answers out, and what comes back as the conversation's inputs.
+
+use std::time::Duration;
+
+use acp_driver::schema::{ContentBlock, TextContent};
+use acp_driver::{Error, TurnEnd};
+use deferred_mcp::{Content, ToolResult};
+use serde_json::Value;
+
+use super::Session;
+use crate::conversation::{Answer, CallKey, Input};
+use crate::failure::{Code, Failure};
+use crate::google::error_text::{self, Damage, Fault};
+use crate::google::launch::inherited;
+use crate::google::turn::{Ending, TurnReader, Update};
+use crate::google::{network, permission, sign_in};
+use crate::host::history::{Part, ToolCall};
+use crate::runtime::images;
+use crate::runtime::seating::Notice;
+use crate::runtime::server::too_slow;
+
+/// How far stderr may trail the reply on stdout.
+const LOG_DELAY: Duration = Duration::from_millis(50);
+
+#[derive(Debug)]
+pub(in crate::runtime) enum Event {
+    Acp(acp_driver::Event),
+    Mcp(deferred_mcp::Event),
+    Notice(Notice),
+}
+
+impl Session {
+    /// Cancel-safe.
+    pub(in crate::runtime) async fn next_event(&mut self) -> Event {
+        let mcp = async {
+            match &mut self.endpoint {
+                Some(endpoint) => endpoint.next_event().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            // Text that the model wrote before a call must come out before it.
+            biased;
+            event = self.acp.next_event() => Event::Acp(event),
+            event = mcp => Event::Mcp(event),
+            Ok(()) = self.seat.notice.changed() => Event::Notice(*self.seat.notice.borrow_and_update()),
+        }
+    }
+
+    pub(in crate::runtime) async fn interpret(&mut self, event: Event) -> Vec<Input> {
+        use acp_driver::Event as Acp;
+        use deferred_mcp::Event as Mcp;
+        match event {
+            Event::Acp(Acp::Update(mut update)) => {
+                if update.raw["sessionUpdate"] == "config_option_update" {
+                    self.adopt_options(update.raw["configOptions"].take()).await;
+                }
+                // What comes between turns belongs to none.
+                self.turn
+                    .iter_mut()
+                    .flat_map(|turn| turn.read(&update.raw))
+                    .map(Input::Update)
+                    .collect()
+            }
+            Event::Acp(Acp::Permission(request)) => {
+                let turn =
+                    self.turn.as_mut().map(|turn| turn.note_permission_request(request.raw()));
+                let is_wanted = turn.is_some() && !self.is_cancelled;
+                match permission::choose(request.raw(), &self.tools)
+                    .filter(|_| is_wanted)
+                    .map(str::to_owned)
+                {
+                    Some(option) => request.select(&option).await,
+                    None => request.cancel().await,
+                }
+                vec![Input::Update(Update::Alive)]
+            }
+            Event::Acp(Acp::TurnEnded(Ok(end))) => self.end_turn(end).await,
+            Event::Acp(Acp::TurnEnded(Err(error))) => vec![self.fail_turn(error).await],
+            Event::Acp(_) => vec![self.fail_turn(Error::Closed).await],
+            Event::Mcp(Mcp::Call(call)) => {
+                let key = call.id().get();
+                let id = format!("acp_{:016x}", fastrand::u64(..));
+                let arguments = Value::Object(call.arguments().clone()).to_string();
+                let input = Input::Call {
+                    key,
+                    call: ToolCall { id, name: call.name().to_owned(), arguments },
+                };
+                self.calls.insert(key, call);
+                vec![input]
+            }
+            Event::Mcp(Mcp::Abandoned(id)) => {
+                self.calls.remove(&id.get());
+                vec![Input::CallAbandoned(id.get())]
+            }
+            Event::Mcp(Mcp::Connected) => vec![Input::EngineConnected],
+            Event::Notice(Notice::Retiring) => vec![Input::Retiring],
+            Event::Notice(Notice::Needed | Notice::Ending) => vec![Input::Needed],
+            Event::Mcp(_) | Event::Notice(Notice::Serving) => Vec::new(),
+        }
+    }
+
+    async fn end_turn(&mut self, mut end: TurnEnd) -> Vec<Input> {
+        let turn = self.turn.take().unwrap_or_default();
+        // Only now is it safe to let go of them: the model would have read an answer and gone on.
+        self.calls.clear();
+        let id = self.acp.id();
+        if turn.needs_the_log(&end.stop_reason) {
+            let mut log = self.server.log.subscribe();
+            let _ = tokio::time::timeout(LOG_DELAY, log.wait_for(|log| log.has_failed(id))).await;
+        }
+        let mut logged = None;
+        self.server.log.send_modify(|log| logged = log.take_failure(id));
+        if let Some(usage) = end.raw.get_mut("usage").map(Value::take) {
+            self.context.observed.send_modify(|observed| observed.last_usage = Some(usage));
+        }
+        let (text, mut ending) = turn.end(&end.stop_reason, logged);
+        if let Ending::Failed(fault) = &mut ending
+            && fault.failure.message.starts_with(network::UNREACHABLE_CURE)
+            && let Err(cause) = network::check_certificates(inherited)
+        {
+            fault.failure = cause;
+        }
+        text.map(Input::Update).into_iter().chain([Input::TurnEnded(ending)]).collect()
+    }
+
+    /// After an error in the protocol, nobody knows how much of the prompt the session holds.
+    async fn fail_turn(&mut self, error: Error) -> Input {
+        self.turn = None;
+        let failure = match error {
+            Error::Closed => {
+                self.seat.retire_process();
+                return Input::Lost(self.server.death().await);
+            }
+            Error::Agent(error) => sign_in::failure(&error)
+                .unwrap_or_else(|| error_text::classify(&sign_in::describe(&error), None).failure),
+            other => self.server.failure("answering", other).await,
+        };
+        Input::TurnEnded(Ending::Failed(Fault { failure, damage: Damage::Everything }))
+    }
+
+    /// Returns the input that reports a prompt which could not be sent.
+    pub(in crate::runtime) async fn prompt(&mut self, parts: Vec<Part>) -> Option<Input> {
+        let blocks = images::prompt(&self.context, parts).await;
+        // A mark that came too late for the last turn must not fail this one.
+        self.server.log.send_modify(|log| drop(log.take_failure(self.acp.id())));
+        (self.turn, self.is_cancelled) = (Some(TurnReader::default()), false);
+        let error = self.acp.prompt(blocks).await.err()?;
+        Some(self.fail_turn(error).await)
+    }
+
+    pub(in crate::runtime) async fn cancel(&mut self) {
+        self.is_cancelled = true;
+        // A server that has stopped reading must not hold up the deadline that deals with it.
+        let _ = tokio::time::timeout(self.context.settings.cancel_grace, self.acp.cancel()).await;
+    }
+
+    /// Whether the server was still waiting for it.
+    pub(in crate::runtime) async fn answer(&mut self, key: CallKey, answer: Answer) -> bool {
+        let Some(call) = self.calls.remove(&key) else { return false };
+        call.respond(images::tool_result(&self.context, answer).await).is_ok()
+    }
+
+    pub(in crate::runtime) fn refuse(&mut self, key: CallKey, reason: String) {
+        if let Some(call) = self.calls.remove(&key) {
+            let _ = call.respond(ToolResult::error(vec![Content::text(reason)]));
+        }
+    }
+
+    /// Sends one of the server's own slash commands, and returns what it prints.
+    pub(crate) async fn command(mut self, command: &str) -> Result<String, Failure> {
+        const DOING: &str = "running a command";
+        let mut printed = String::new();
+        let exchange = async {
+            self.acp.prompt(vec![ContentBlock::Text(TextContent::new(command))]).await?;
+            loop {
+                match self.acp.next_event().await {
+                    acp_driver::Event::Update(update)
+                        if update.raw["sessionUpdate"] == "agent_message_chunk" =>
+                    {
+                        printed
+                            .push_str(update.raw["content"]["text"].as_str().unwrap_or_default());
+                    }
+                    acp_driver::Event::TurnEnded(end) => return end.map(drop),
+                    _ => {}
+                }
+            }
+        };
+        match tokio::time::timeout(self.context.settings.request_timeout, exchange).await {
+            Ok(Ok(())) if printed.trim().is_empty() => {
+                Err(Failure::new(Code::EmptyResponse, "Google's server had nothing to report."))
+            }
+            Ok(Ok(())) => Ok(printed),
+            Ok(Err(error)) => Err(self.server.failure(DOING, error).await),
+            Err(_) => Err(too_slow(&self.context, DOING)),
+        }
+    }
+}

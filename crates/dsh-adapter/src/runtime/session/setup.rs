@@ -1,0 +1,102 @@
+//! Applies the model, the effort and the tools to a session.
+
+use std::time::Duration;
+
+use acp_driver::Error;
+use deferred_mcp::Tool;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::Session;
+use crate::failure::{Code, Failure};
+use crate::google::models::{EFFORT_OPTION, MODEL_OPTION, Offer, Options};
+use crate::host::request::{Selection, Setup};
+use crate::runtime::catalog::{self, DEFAULT_MODEL};
+use crate::runtime::server::too_slow;
+
+const MODE_OPTION: &str = "mode";
+/// The only mode in which the server asks before it runs a tool.
+const ASKING_MODE: &str = "default";
+const INVALID_PARAMS: i64 = -32602;
+/// Longer than the engine takes to reopen its notification stream.
+const RELIST: Duration = Duration::from_secs(3);
+
+impl Session {
+    pub(in crate::runtime) async fn configure(&mut self, setup: &Setup) -> Result<(), Failure> {
+        if self.turn.is_none() {
+            self.select(&setup.selection).await?;
+        }
+        self.tools = setup.tools.clone();
+        let Some(endpoint) = &self.endpoint else { return Ok(()) };
+        let tools = self.tools.published().iter();
+        let tools = tools.map(|tool| {
+            Tool::new(tool.name.clone(), tool.description.clone(), tool.parameters.clone())
+        });
+        let relisted = endpoint
+            .set_tools(tools.collect())
+            .map_err(|error| Failure::new(Code::ToolCatalogInvalid, error.to_string()))?;
+        let _ = timeout(RELIST, relisted).await;
+        Ok(())
+    }
+
+    pub(in crate::runtime) async fn select(
+        &mut self,
+        selection: &Selection,
+    ) -> Result<(), Failure> {
+        if self.options.current(MODE_OPTION).is_some() {
+            self.set_option(MODE_OPTION, ASKING_MODE).await?;
+        }
+        let offer = self.offer.clone();
+        let named =
+            Some(selection.model.as_str()).filter(|model| !["", DEFAULT_MODEL].contains(model));
+        let id = match named.or(self.context.settings.default_model.as_deref()) {
+            Some(id) => id,
+            None if offer.find(&offer.default_model).is_some() => &offer.default_model,
+            None => return Ok(()),
+        };
+        let (model, effort) = offer.choose(id, selection.effort.as_deref())?;
+        self.set_option(MODEL_OPTION, self.options.model_value(model, effort)).await?;
+        let wanted = effort.map(|effort| effort.id.as_str()).or(selection.effort.as_deref());
+        match wanted.and_then(|wanted| self.options.effort_value(wanted)).map(str::to_owned) {
+            Some(level) => self.set_option(EFFORT_OPTION, &level).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn set_option(&mut self, option: &str, value: &str) -> Result<(), Failure> {
+        const DOING: &str = "changing the model";
+        // A change of model restarts the session's engine.
+        if self.options.current(option) == Some(value) {
+            return Ok(());
+        }
+        let handle = self.acp.handle();
+        let request =
+            timeout(self.context.settings.request_timeout, handle.set_config_option(option, value));
+        match request.await.map_err(|_| too_slow(&self.context, DOING))? {
+            Ok(mut reply) => {
+                self.adopt_options(reply.raw["configOptions"].take()).await;
+                Ok(())
+            }
+            Err(Error::Agent(error)) if error.code == INVALID_PARAMS && option == MODEL_OPTION => {
+                let message = format!(
+                    "Google's server refused the model. Pick another. Google says: {}",
+                    error.message
+                );
+                Err(Failure::new(Code::InvalidModel, message))
+            }
+            Err(error) => Err(self.server.failure(DOING, error).await),
+        }
+    }
+
+    /// Takes the options as the server now reports them, and keeps the stored catalog in step.
+    pub(super) async fn adopt_options(&mut self, options: Value) {
+        self.options = Options(options);
+        let mut offer = Offer::read(&self.options, &self.variants);
+        if offer.models.is_empty() {
+            return;
+        }
+        offer.inherit(&self.offer);
+        catalog::update(&self.context, &offer).await;
+        self.offer = offer;
+    }
+}
