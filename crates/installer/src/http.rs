@@ -19,7 +19,15 @@ const MAX_REDIRECTS: usize = 10;
 #[derive(Clone)]
 pub(crate) struct Client {
     pub(crate) stall_timeout: Duration,
-    pub(crate) proxy: Option<String>,
+    pub(crate) route: Route,
+}
+
+/// The way to a host that is not loopback.
+#[derive(Clone)]
+pub(crate) enum Route {
+    Environment,
+    Direct,
+    Proxy(String),
 }
 
 /// An archive's bytes from `start` on.
@@ -88,15 +96,13 @@ impl Client {
             Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
             None => false,
         };
-        if is_loopback {
-            return Ok(None);
-        }
-        if let Some(proxy) = &self.proxy {
-            return Proxy::new(proxy).map(Some).map_err(|_| Error::InvalidProxy);
-        }
         let is_exempt =
             |proxy: &Proxy| Uri::try_from(url.as_str()).is_ok_and(|u| proxy.is_no_proxy(&u));
-        Ok(Proxy::try_from_env().filter(|proxy| !is_exempt(proxy)))
+        match if is_loopback { &Route::Direct } else { &self.route } {
+            Route::Environment => Ok(Proxy::try_from_env().filter(|proxy| !is_exempt(proxy))),
+            Route::Direct => Ok(None),
+            Route::Proxy(proxy) => Proxy::new(proxy).map(Some).map_err(|_| Error::InvalidProxy),
+        }
     }
 
     fn agent(&self, proxy: Option<Proxy>) -> Agent {
@@ -142,7 +148,7 @@ impl Client {
 
 impl Default for Client {
     fn default() -> Self {
-        Self { stall_timeout: Duration::from_secs(60), proxy: None }
+        Self { stall_timeout: Duration::from_secs(60), route: Route::Environment }
     }
 }
 

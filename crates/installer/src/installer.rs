@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::cache::{self, Cache};
-use crate::http::Client;
+use crate::http::{Client, Route};
 use crate::receipt::{Program, Receipt};
 use crate::{Archive, Cleaned, Error, download, platform, unpack};
 
@@ -64,7 +64,14 @@ impl Installer {
     /// Uses this HTTP or SOCKS proxy, whatever the environment says. Loopback is never proxied.
     #[must_use]
     pub fn proxy(mut self, proxy: &str) -> Self {
-        self.client.proxy = Some(proxy.trim().to_owned());
+        self.client.route = Route::Proxy(proxy.trim().to_owned());
+        self
+    }
+
+    /// Connects directly, whatever the environment says.
+    #[must_use]
+    pub fn without_proxy(mut self) -> Self {
+        self.client.route = Route::Direct;
         self
     }
 
