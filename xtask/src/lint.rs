@@ -3,7 +3,11 @@
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{platform::venv_program, provision, system::Program};
+use crate::{
+    platform::venv_program,
+    provision,
+    system::{Program, cargo},
+};
 
 /// Runs every check, even after one has failed, so that one run shows all there is to fix.
 pub(crate) fn lint(sh: &Shell) -> Result<()> {
@@ -23,7 +27,10 @@ pub(crate) fn lint(sh: &Shell) -> Result<()> {
         ("ruff check", cmd!(sh, "{ruff} check --quiet")),
         ("ruff format", cmd!(sh, "{ruff} format --check --quiet")),
         ("mypy", cmd!(sh, "{mypy} --python-executable {engine} --no-error-summary")),
-        ("clippy", cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings")),
+        (
+            "clippy",
+            cargo(sh).args("clippy --locked --workspace --all-targets -- -D warnings".split(' ')),
+        ),
     ];
     let mut failed = Vec::new();
     for (name, check) in checks {

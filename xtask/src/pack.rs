@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
+use crate::system::cargo;
+
 const BINARY: &str = "dsh-antigravity-acp";
 
 #[derive(Clone, Copy, Debug)]
@@ -29,9 +31,10 @@ pub(crate) fn build(sh: &Shell, profile: Profile, name: &str) -> Result<PathBuf>
         Profile::Dev => &["--workspace", "--bin", name, "--examples"],
         Profile::Release => &["--release", "--package", BINARY],
     };
-    let messages =
-        cmd!(sh, "cargo build --locked {selection...} --message-format=json-render-diagnostics")
-            .read()?;
+    let messages = cargo(sh)
+        .args(["build", "--locked", "--message-format=json-render-diagnostics"])
+        .args(selection)
+        .read()?;
     messages
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())

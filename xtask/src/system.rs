@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use xshell::{Cmd, Shell};
 
 use crate::platform::{self, choose};
 
@@ -86,6 +87,17 @@ pub(crate) fn require_for_dsh(more: &[Program]) -> Result<()> {
         bail!("{}", missing.join("\n"));
     }
     Ok(())
+}
+
+/// Cargo, without the variables that describe xtask itself: build scripts that watch them would
+/// run again whenever one switches between `cargo` and `cargo xtask`.
+pub(crate) fn cargo(sh: &Shell) -> Cmd<'_> {
+    let is_ours = |name: &OsString| {
+        name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        })
+    };
+    env::vars_os().map(|(name, _)| name).filter(is_ours).fold(sh.cmd("cargo"), Cmd::env_remove)
 }
 
 /// `PATH` with `dir` in front.

@@ -1,7 +1,7 @@
 //! Runs the workspace's tests against the real components.
 
 use anyhow::Result;
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
 use crate::{
     host::{self, Host},
@@ -24,7 +24,9 @@ pub(crate) fn test(sh: &Shell, dsh: Option<&Host>, filter: Option<&str>) -> Resu
     let tarball = pack::pack(sh, Profile::Dev)?;
 
     // An end-to-end test keeps several large processes busy, so few run at once.
-    cmd!(sh, "cargo test --locked --workspace --no-fail-fast -- --test-threads=2 {filter...}")
+    system::cargo(sh)
+        .args(["test", "--locked", "--workspace", "--no-fail-fast", "--", "--test-threads=2"])
+        .args(filter)
         .env("TESTKIT_TARBALL", tarball)
         .env("TESTKIT_DSH", dsh.unwrap_or(&host::current()).to_string())
         .env("TESTKIT_CHROMIUM", Program::CHROMIUM.find()?)
