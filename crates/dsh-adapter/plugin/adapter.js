@@ -1,19 +1,15 @@
 // Forwards DSH's calls to the sidecar, which is started again if it has ended.
 
+import { readFileSync } from 'node:fs';
+
 import { findBinary } from './binary.js';
 import { Generation } from './generation.js';
 import { Failure, Sidecar, unusableBinary } from './sidecar.js';
 
 export const DISPLAY_NAME = 'Google Antigravity';
 
-const RETRY_POLICY = Object.freeze({
-  mode: 'normal',
-  maxRetries: 5,
-  retryableCodes: ['ACP_DISCONNECTED', 'EMPTY_RESPONSE', 'RATE_LIMIT', 'SERVER', 'TRANSPORT'],
-  initialDelayMs: 500,
-  maxDelayMs: 10000,
-  jitterRatio: 0.1,
-});
+/** DSH is the only layer that retries. */
+const RETRY_POLICY = JSON.parse(readFileSync(new URL('retry-policy.json', import.meta.url), 'utf8'));
 const STOPPED = { code: 'ABORTED', message: 'The turn was stopped.' };
 
 /**

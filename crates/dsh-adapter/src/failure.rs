@@ -47,7 +47,8 @@ macro_rules! codes {
         }
 
         impl Code {
-            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
+            #[cfg(test)]
+            const ALL: &[Self] = &[$(Self::$variant),*];
 
             /// The code as DSH prints it.
             pub fn as_str(self) -> &'static str {
@@ -120,22 +121,23 @@ codes! {
     UnsupportedOption = "UNSUPPORTED_OPTION",
 }
 
-impl Code {
-    /// Whether DSH should try again. It is the only layer that does.
-    pub(crate) fn is_retried(self) -> bool {
-        matches!(
-            self,
-            Self::Disconnected
-                | Self::EmptyResponse
-                | Self::RateLimit
-                | Self::Server
-                | Self::Transport
-        )
-    }
-}
-
 impl Serialize for Code {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.as_str())
+    }
+}
+
+#[test]
+fn the_troubleshooting_page_has_every_code_and_says_which_are_retried() {
+    let policy: serde_json::Value =
+        serde_json::from_str(include_str!("../plugin/retry-policy.json")).unwrap();
+    let retried = policy["retryableCodes"].as_array().unwrap();
+    assert!(retried.iter().all(|name| Code::ALL.iter().any(|code| name == code.as_str())));
+
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/troubleshooting.md");
+    let page = fs_err::read_to_string(page).unwrap();
+    for code in Code::ALL.iter().map(|code| code.as_str()) {
+        let answer = if retried.contains(&code.into()) { "yes" } else { "no" };
+        assert!(page.contains(&format!("| `{code}` | {answer} |")), "{code}: {answer}");
     }
 }

@@ -24,6 +24,7 @@ const FILES: &[(&str, &str)] = &embed![
     "cordis.patch.yml",
     "generation.js",
     "index.js",
+    "retry-policy.json",
     "settings.json",
     "sidecar.js",
 ];

@@ -2,6 +2,7 @@
 //!
 //! - [`dsh`] drives real DSH, with the packed plugin installed.
 //! - [`engine`] is Google's real engine behind an ACP front, with a scripted model.
+//! - [`sidecar`] drives the real binary as DSH would, without DSH.
 //! - [`sim`] is a simulated server: quick, strict, and able to misbehave.
 
 pub mod dsh;
@@ -10,6 +11,7 @@ mod files;
 mod json;
 mod loopback;
 mod platform;
+pub mod sidecar;
 pub mod sim;
 pub mod tools;
 pub mod tour;

@@ -100,7 +100,8 @@ struct Attachment {
     setup: Option<Setup>,
     retiring: bool,
     needed: bool,
-    failed_last: bool,
+    /// The engine can close a conversation when a turn fails or is cancelled early.
+    may_be_closed: bool,
 }
 
 #[derive(Debug)]
@@ -196,7 +197,7 @@ impl Conversation {
             session = (generation.request.role != Role::SideCall).then(|| memory.session.clone());
         }
         self.replied_to = Some(generation.id);
-        self.attachment.failed_last = false;
+        self.attachment.may_be_closed = false;
         // DSH may exit as soon as it has the finish.
         self.record();
         self.emit_finish(generation, reason, tokens, session);

@@ -169,9 +169,9 @@ impl Conversation {
             }
             Ending::Answered if said.is_empty() => {
                 let message = "The model ended its turn without a word. Send the message again.";
-                // An engine that closed the conversation after a failure answers everything with silence.
+                // An engine that closed the conversation answers everything with silence.
                 let damage =
-                    if self.attachment.failed_last { Damage::Process } else { Damage::Nothing };
+                    if self.attachment.may_be_closed { Damage::Process } else { Damage::Nothing };
                 (Failure::new(Code::EmptyResponse, message), damage)
             }
             ending => {
@@ -203,7 +203,7 @@ impl Conversation {
         if matches!(self.phase, Phase::Running(_)) {
             self.keep_partial_reply();
             self.phase = Phase::Idle;
-            self.attachment.failed_last = true;
+            self.attachment.may_be_closed = true;
             if matches!(damage, Damage::Nothing | Damage::Process) {
                 self.record();
             }
@@ -272,6 +272,7 @@ impl Conversation {
     }
 
     pub(super) fn cancel_now(&mut self) {
+        self.attachment.may_be_closed = true;
         self.outputs.push_back(Output::Cancel);
         self.phase = Phase::Stopping { cancelled: true, due: self.now + self.limits.cancel_grace };
     }

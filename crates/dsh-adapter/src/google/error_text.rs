@@ -98,6 +98,9 @@ pub(crate) fn classify(text: &str, logged_status: Option<u16>) -> Fault {
             Damage::Everything,
             "Google's server lost its engine. Send the message again.",
         )
+    } else if says(&["MCP load failed"]) && says(&["context canceled"]) {
+        let lead = "Google's server broke off the turn. Send the message again.";
+        fault(Code::Transport, Damage::Process, lead)
     } else if is_mcp_failure(text) || says(&["MCP load failed"]) {
         let lead = "Google's server could not reach DSH's tools on 127.0.0.1. Let your proxy and firewall pass loopback.";
         fault(Code::McpUnsupported, Damage::Session, lead)

@@ -102,7 +102,7 @@ pub(crate) fn install(
 pub(crate) fn installer(settings: &Settings, home: &Home) -> Installer {
     let installer = Installer::new(home.servers()).stall_timeout(settings.install_timeout);
     match settings.proxy.as_deref() {
-        Some(direct) if direct.eq_ignore_ascii_case(DIRECT) => installer.proxy(""),
+        Some(direct) if direct.eq_ignore_ascii_case(DIRECT) => installer.without_proxy(),
         Some(proxy) => installer.proxy(proxy),
         None => installer,
     }
@@ -125,8 +125,20 @@ pub(crate) fn archive(settings: &Settings) -> Result<Archive, Failure> {
 }
 
 pub(crate) fn install_failure(error: agy_installer::Error) -> Failure {
+    use agy_installer::Error::*;
+    let settings = match error {
+        Unreachable { .. } => " The settings are `proxy` and `downloadUrl`.",
+        InvalidProxy | Proxy { .. } => " The setting is `proxy`.",
+        InvalidUrl(_) | LocalArchive(_) | NotZip { .. } | Status { .. } => {
+            " The setting is `downloadUrl`."
+        }
+        InvalidSha256 | WrongHash { .. } | WrongSize { .. } => {
+            " The settings are `downloadUrl` and `downloadSha256`."
+        }
+        _ => "",
+    };
     Failure::new(
         Code::InstallFailed,
-        format!("Google's server could not be installed: {error}. {}", error.hint()),
+        format!("Google's server could not be installed: {error}. {}{settings}", error.hint()),
     )
 }

@@ -51,8 +51,10 @@ impl Catalog {
             if published[PREFIX.len()..] != name {
                 description = format!("DSH calls this tool `{name}`. {description}");
             }
-            // MCP requires it, and DSH leaves it out of a tool that takes no arguments.
+            // DSH leaves both out of a tool that takes no arguments. MCP requires the first, and
+            // without the second the engine passes on the arguments that it added for itself.
             parameters.entry("type").or_insert_with(|| "object".into());
+            parameters.entry("properties").or_insert_with(|| Map::new().into());
             catalog.published.push(ToolSchema { name: published, description, parameters });
             catalog.dsh_names.push(name);
         }

@@ -1,0 +1,15 @@
+// The modules that DSH supplies at run time, as far as the shim uses them.
+
+declare module '@deepseek-ai/dsh-llm' {
+  export class LlmAdapter {}
+}
+
+declare module '@deepseek-ai/schemastery' {
+  interface Schema {
+    default(value: unknown): Schema;
+    /** Absent before DSH 0.2. */
+    volatile?(): Schema;
+  }
+  const z: { any(): Schema; object(fields: Record<string, Schema>): Schema };
+  export default z;
+}
