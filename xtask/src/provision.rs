@@ -126,8 +126,8 @@ fn pip_install(sh: &Shell, dir: &Path, requirements: &str) -> Result<()> {
 
 /// Fills `target/tools/<name>` with `install`, unless it already holds what `recipe` describes.
 ///
-/// The stamp is written last, so an interrupted install starts over. It names the folder too,
-/// because a virtual environment does not survive a move.
+/// The stamp is written last, so an interrupted install starts over. It names the folder's real
+/// path too, because a virtual environment does not survive a move.
 fn install_once(
     sh: &Shell,
     name: &str,
@@ -140,7 +140,7 @@ fn install_once(
     lock.lock()?;
 
     let stamp = dir.join(".stamp");
-    let wanted = format!("{}\n{recipe}", dir.display());
+    let wanted = format!("{}\n{recipe}", tools.canonicalize()?.join(name).display());
     if sh.read_file(&stamp).is_ok_and(|found| found == wanted) {
         return Ok(dir);
     }
