@@ -1,4 +1,5 @@
-//! Formatters, linters and type checkers for all three languages.
+//! Formatters, linters and type checkers for all three languages, the docs, the dependencies
+//! and the workflows.
 
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
@@ -6,11 +7,12 @@ use xshell::{Shell, cmd};
 use crate::{
     platform::venv_program,
     provision,
-    system::{Program, cargo},
+    system::{self, Program, cargo},
 };
 
 /// Runs every check, even after one has failed, so that one run shows all there is to fix.
 pub(crate) fn lint(sh: &Shell) -> Result<()> {
+    system::require(&[Program::PYTHON, Program::NODE, Program::NPM, Program::MICROMAMBA])?;
     let node = Program::NODE.find()?;
     let modules = provision::node_modules(sh)?;
     let eslint = modules.join("eslint/bin/eslint.js");
@@ -19,6 +21,9 @@ pub(crate) fn lint(sh: &Shell) -> Result<()> {
     let ruff = venv_program(&linters, "ruff");
     let mypy = venv_program(&linters, "mypy");
     let engine = venv_program(&provision::engine(sh)?, "python");
+    let actionlint = provision::checker(sh, "actionlint")?;
+    let deny = provision::checker(sh, "cargo-deny")?;
+    let shellcheck = provision::checker(sh, "shellcheck")?;
 
     let checks = [
         ("rustfmt", cmd!(sh, "cargo fmt --all --check")),
@@ -27,9 +32,18 @@ pub(crate) fn lint(sh: &Shell) -> Result<()> {
         ("ruff check", cmd!(sh, "{ruff} check --quiet")),
         ("ruff format", cmd!(sh, "{ruff} format --check --quiet")),
         ("mypy", cmd!(sh, "{mypy} --python-executable {engine} --no-error-summary")),
+        ("shellcheck", cmd!(sh, "{shellcheck} .ci/run")),
+        ("actionlint", cmd!(sh, "{actionlint} -shellcheck {shellcheck}")),
+        ("cargo deny", cmd!(sh, "{deny} --locked check bans licenses sources")),
         (
             "clippy",
             cargo(sh).args("clippy --locked --workspace --all-targets -- -D warnings".split(' ')),
+        ),
+        (
+            "rustdoc",
+            cargo(sh)
+                .args("doc --locked --workspace --no-deps --lib".split(' '))
+                .env("RUSTDOCFLAGS", "-D warnings"),
         ),
     ];
     let mut failed = Vec::new();

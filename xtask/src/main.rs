@@ -1,5 +1,7 @@
 //! The workspace's build system: `cargo xtask --help`.
 
+mod binary;
+mod cross;
 mod demo;
 mod host;
 mod lint;
@@ -8,12 +10,14 @@ mod platform;
 mod provision;
 mod run;
 mod system;
+mod target;
 mod test;
 #[cfg(test)]
 mod tidy;
+mod universal;
 
 use std::{
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
     process::ExitCode,
 };
 
@@ -21,7 +25,7 @@ use anyhow::Result;
 use clap::Parser;
 use xshell::Shell;
 
-use crate::{host::Host, pack::Profile};
+use crate::{host::Host, pack::Profile, target::Target};
 
 /// Builds, packs and tests dsh-antigravity-acp. Each task installs what it needs under target/.
 #[derive(Debug, Parser)]
@@ -37,23 +41,34 @@ enum Task {
     },
     /// Show real DSH running tools for Google's real engine, with a scripted model
     Demo,
-    /// Run the lints and every test
+    /// Run every test
     Test {
-        /// Test on this DSH, and skip the lints: 0.2.1rc2 is from PyPI, 0.2.0-rc.2 from npm
+        /// Test on this DSH: 0.2.1rc2 is from PyPI, 0.2.0-rc.2 from npm
         #[arg(long, value_name = "VERSION")]
         dsh: Option<Host>,
-        /// Run only the tests whose names contain this, and skip the lints
+        /// Run only the tests whose names contain this
         filter: Option<String>,
     },
-    /// Check the Rust, JavaScript and Python sources
+    /// Check the Rust, JavaScript and Python sources, the docs, dependencies and workflows
     Lint,
-    /// Write the plugin's tarball to target/pack and print its path
+    /// From Linux x64: test for Windows under Wine, start on Arm, and lint for macOS and MSVC
+    Cross {
+        /// Do only this
+        only: Option<cross::Part>,
+    },
+    /// Write the plugin's tarball and print its path
     Pack {
         /// Pack the dev binary, which builds faster
-        #[arg(long)]
+        #[arg(long, conflicts_with = "from")]
         dev: bool,
+        /// Pack the binaries of all platforms, from dist's archives in this folder
+        #[arg(long, value_name = "DIR")]
+        from: Option<PathBuf>,
+        /// Take only this target's archive; may be repeated
+        #[arg(long = "target", value_name = "TRIPLE", requires = "from")]
+        targets: Vec<Target>,
     },
-    /// Install DSH, Google's engine and the linters under target/tools
+    /// Install what the tests need, DSH and Google's engine included, under target/tools
     Provision {
         /// Install this DSH too
         #[arg(long, value_name = "VERSION")]
@@ -76,9 +91,14 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Run { prompt, dev } => return run::run(sh, profile(dev), &prompt),
         Task::Demo => demo::demo(sh)?,
         Task::Test { dsh, filter } => test::test(sh, dsh.as_ref(), filter.as_deref())?,
+        Task::Cross { only } => cross::cross(sh, only)?,
         Task::Lint => lint::lint(sh)?,
-        Task::Pack { dev } => println!("{}", pack::pack(sh, profile(dev))?.display()),
-        Task::Provision { dsh } => provision::everything(sh, dsh.as_ref())?,
+        Task::Pack { from: Some(from), targets, .. } => {
+            let targets = if targets.is_empty() { Target::RELEASED } else { &targets };
+            println!("{}", universal::pack(sh, &path::absolute(from)?, targets)?.display());
+        }
+        Task::Pack { dev, .. } => println!("{}", pack::pack(sh, profile(dev))?.display()),
+        Task::Provision { dsh } => provision::for_tests(sh, dsh.as_ref())?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 
 use crate::system::cargo;
 
-const BINARY: &str = "dsh-antigravity-acp";
+pub(crate) const BINARY: &str = "dsh-antigravity-acp";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Profile {

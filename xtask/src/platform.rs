@@ -2,6 +2,7 @@
 
 use std::{
     env::consts::EXE_SUFFIX,
+    io,
     path::{Path, PathBuf},
 };
 
@@ -27,6 +28,16 @@ pub(crate) fn venv_program(venv: &Path, name: &str) -> PathBuf {
     venv.join(choose("bin", "bin", "Scripts")).join(format!("{name}{EXE_SUFFIX}"))
 }
 
-pub(crate) fn conda_program(prefix: &Path, name: &str) -> PathBuf {
-    prefix.join(choose("bin", "bin", "")).join(format!("{name}{EXE_SUFFIX}"))
+/// The folders of a conda environment that hold programs.
+pub(crate) const CONDA_FOLDERS: &[&str] = choose(&["bin"], &["bin"], &["", "bin", r"Library\bin"]);
+
+#[cfg(unix)]
+pub(crate) fn make_executable(file: &Path) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    std::fs::set_permissions(file, std::fs::Permissions::from_mode(0o755))
+}
+
+#[cfg(windows)]
+pub(crate) fn make_executable(_: &Path) -> io::Result<()> {
+    Ok(())
 }

@@ -1,6 +1,7 @@
-//! Installs the real components and the linters under `target/tools/`, at pinned versions.
+//! Installs the real components and the tools under `target/tools/`, at pinned versions.
 
 use std::{
+    env,
     fs::File,
     path::{Path, PathBuf},
 };
@@ -15,13 +16,13 @@ use crate::{
 };
 
 /// Installs everything that `cargo xtask test` uses, and `extra` if given.
-pub(crate) fn everything(sh: &Shell, extra: Option<&Host>) -> Result<()> {
+pub(crate) fn for_tests(sh: &Shell, extra: Option<&Host>) -> Result<()> {
     node_modules(sh)?;
     engine(sh)?;
     for host in host::supported().iter().chain(extra) {
         dsh(sh, host)?;
     }
-    python_linters(sh).map(drop)
+    Ok(())
 }
 
 /// Installs the JavaScript tools and returns their `node_modules`.
@@ -47,6 +48,18 @@ pub(crate) fn engine(sh: &Shell) -> Result<PathBuf> {
 /// Installs ruff and mypy and returns their virtual environment.
 pub(crate) fn python_linters(sh: &Shell) -> Result<PathBuf> {
     venv(sh, "lint", include_str!("../tools/lint.txt"))
+}
+
+/// Installs actionlint, cargo-deny and shellcheck, and returns the one that is named.
+pub(crate) fn checker(sh: &Shell, name: &str) -> Result<PathBuf> {
+    conda_program(&conda(sh, "checkers", include_str!("../tools/checkers.txt"))?, name)
+}
+
+/// Installs the Rust and the linker that build for other systems, and returns their `bin` folders.
+pub(crate) fn cross_toolchain(sh: &Shell) -> Result<[PathBuf; 2]> {
+    let rust = conda(sh, "cross", include_str!("../tools/cross.txt"))?;
+    let zig = venv(sh, "zig", include_str!("../tools/zig.txt"))?;
+    Ok([rust.join("bin"), zig.join("bin")])
 }
 
 /// Installs one release of DSH and returns the words that start it.
@@ -75,7 +88,8 @@ fn dsh_from_npm(sh: &Shell, dir: &Path, version: &str) -> Result<Vec<PathBuf>> {
     let node = node_for_dsh(sh, dir)?;
     let _cwd = sh.push_dir(dir);
     // Native modules must be built for the Node that will load them.
-    let _path = sh.push_env("PATH", system::path_with(node.parent().context("a rootless Node")?)?);
+    let _path =
+        sh.push_env("PATH", system::path_with(sh, node.parent().context("a rootless Node")?)?);
     sh.write_file("package.json", r#"{ "private": true }"#)?;
     // A flat layout, with install scripts run: what a user of npm gets.
     sh.write_file("pnpm-workspace.yaml", "nodeLinker: hoisted\ndangerouslyAllowAllBuilds: true\n")?;
@@ -92,16 +106,36 @@ fn node_for_dsh(sh: &Shell, dir: &Path) -> Result<PathBuf> {
     if host::runs_on_node(&version) {
         return Ok(node);
     }
-    let micromamba = Program::MICROMAMBA.find().with_context(|| {
+    let prefix = dir.join("nodejs");
+    conda_install(sh, &prefix, "nodejs=24").with_context(|| {
         format!(
             "DSH needs Node 22.19 or 24, not {version}: upgrade it, or let micromamba fetch one"
         )
     })?;
-    let prefix = dir.join("nodejs");
-    cmd!(sh, "{micromamba} create --yes --quiet --prefix {prefix} --channel conda-forge nodejs=24")
+    conda_program(&prefix, "node")
+}
+
+fn conda_program(prefix: &Path, name: &str) -> Result<PathBuf> {
+    let folders =
+        env::join_paths(platform::CONDA_FOLDERS.iter().map(|folder| prefix.join(folder)))?;
+    which::which_in(name, Some(folders), prefix)
+        .with_context(|| format!("{} has no {name}", prefix.display()))
+}
+
+fn conda(sh: &Shell, name: &str, packages: &str) -> Result<PathBuf> {
+    // micromamba refuses a folder that it did not make.
+    let prefix = |dir: &Path| dir.join("env");
+    Ok(prefix(&install_once(sh, name, packages, |dir| conda_install(sh, &prefix(dir), packages))?))
+}
+
+fn conda_install(sh: &Shell, prefix: &Path, packages: &str) -> Result<()> {
+    let micromamba = Program::MICROMAMBA.find()?;
+    let packages = packages.lines().filter(|line| !line.starts_with('#'));
+    cmd!(sh, "{micromamba} create --yes --quiet --prefix {prefix} --channel conda-forge")
+        .args(packages)
         .quiet()
         .run()?;
-    Ok(platform::conda_program(&prefix, "node"))
+    Ok(())
 }
 
 fn venv(sh: &Shell, name: &str, requirements: &str) -> Result<PathBuf> {

@@ -36,7 +36,7 @@ pub(crate) fn run(sh: &Shell, profile: Profile, prompt: &str) -> Result<ExitCode
         let stale = sh.read_dir(sh.create_dir(&packs)?)?;
         sh.copy_file(&tarball, &copy)?;
         let log = cmd!(sh, "{dsh} {dsh_args...} plugin --profile headless add {copy}")
-            .env("PATH", system::path_with(&pnpm_dir)?)
+            .env("PATH", system::path_with(sh, &pnpm_dir)?)
             .read()?;
         stale.iter().filter(|path| **path != copy).try_for_each(|path| sh.remove_path(path))?;
         sh.write_file(&stamp, log)?;

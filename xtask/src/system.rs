@@ -65,6 +65,20 @@ impl Program {
             "winget install Mamba.Micromamba",
         ),
     };
+    pub(crate) const MINGW: Program = Program {
+        title: "MinGW's C compiler",
+        names: &["x86_64-w64-mingw32-gcc"],
+        install: "sudo apt install gcc-mingw-w64-x86-64-win32",
+    };
+    pub(crate) const WINE: Program =
+        Program { title: "Wine", names: &["wine"], install: "sudo apt install wine wine64" };
+    pub(crate) const QEMU: Program =
+        Program { title: "QEMU", names: &["qemu-aarch64"], install: "sudo apt install qemu-user" };
+    pub(crate) const ARM_LOADER: Program = Program {
+        title: "glibc for Arm",
+        names: &["/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1"],
+        install: "sudo apt install libc6-arm64-cross libgcc-s1-arm64-cross",
+    };
 
     pub(crate) fn find(&self) -> Result<PathBuf> {
         let found = self.names.iter().find_map(|name| which::which(name).ok());
@@ -76,11 +90,17 @@ impl Program {
     }
 }
 
-/// Checks for all that a run of DSH needs and for `more`, naming every missing program at once.
+/// Checks for all that a run of DSH needs, and for `more`.
 pub(crate) fn require_for_dsh(more: &[Program]) -> Result<()> {
     let always = [Program::PYTHON, Program::NODE, Program::NPM];
     let sandbox = platform::NEEDS_BUBBLEWRAP.then_some(Program::BUBBLEWRAP);
-    let missing: Vec<String> = (always.iter().chain(&sandbox).chain(more))
+    require(always.iter().chain(&sandbox).chain(more))
+}
+
+/// Names every missing program at once.
+pub(crate) fn require<'a>(programs: impl IntoIterator<Item = &'a Program>) -> Result<()> {
+    let missing: Vec<String> = programs
+        .into_iter()
         .filter_map(|program| Some(program.find().err()?.to_string()))
         .collect();
     if !missing.is_empty() {
@@ -100,8 +120,8 @@ pub(crate) fn cargo(sh: &Shell) -> Cmd<'_> {
     env::vars_os().map(|(name, _)| name).filter(is_ours).fold(sh.cmd("cargo"), Cmd::env_remove)
 }
 
-/// `PATH` with `dir` in front.
-pub(crate) fn path_with(dir: &Path) -> Result<OsString> {
-    let inherited = env::var_os("PATH").unwrap_or_default();
+/// The shell's `PATH` with `dir` in front.
+pub(crate) fn path_with(sh: &Shell, dir: &Path) -> Result<OsString> {
+    let inherited = sh.var_os("PATH").unwrap_or_default();
     Ok(env::join_paths([dir.to_owned()].into_iter().chain(env::split_paths(&inherited)))?)
 }

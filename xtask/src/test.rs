@@ -5,7 +5,6 @@ use xshell::Shell;
 
 use crate::{
     host::{self, Host},
-    lint,
     pack::{self, Profile},
     provision,
     system::{self, Program},
@@ -13,14 +12,7 @@ use crate::{
 
 pub(crate) fn test(sh: &Shell, dsh: Option<&Host>, filter: Option<&str>) -> Result<()> {
     system::require_for_dsh(&[Program::CHROMIUM])?;
-    provision::node_modules(sh)?;
-    provision::engine(sh)?;
-    for host in host::supported().iter().chain(dsh) {
-        provision::dsh(sh, host)?;
-    }
-    if dsh.is_none() && filter.is_none() {
-        lint::lint(sh)?;
-    }
+    provision::for_tests(sh, dsh)?;
     let tarball = pack::pack(sh, Profile::Dev)?;
 
     // An end-to-end test keeps several large processes busy, so few run at once.

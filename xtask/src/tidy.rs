@@ -1,6 +1,21 @@
-//! Rules for the manifests that `provision` installs from.
+//! Rules for the repository that no linter knows.
+
+use std::{fs, path::PathBuf};
 
 use serde_json::Value;
+
+use crate::{binary::GLIBC, host, pack::BINARY, target::Target};
+
+fn read(path: &str) -> String {
+    fs::read_to_string(crate::root().join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+}
+
+fn files_under(path: PathBuf) -> Vec<PathBuf> {
+    match fs::read_dir(&path) {
+        Ok(entries) => entries.flat_map(|entry| files_under(entry.unwrap().path())).collect(),
+        Err(_) => vec![path],
+    }
+}
 
 fn json(text: &str) -> Value {
     serde_json::from_str(text).expect("a JSON manifest")
@@ -25,9 +40,57 @@ fn the_lockfile_works_with_any_registry() {
 }
 
 #[test]
-fn python_requirements_are_pinned() {
-    let lists = [include_str!("../tools/engine.txt"), include_str!("../tools/lint.txt")];
-    for line in lists.into_iter().flat_map(str::lines) {
+fn tools_are_pinned() {
+    let lists = ["checkers", "cross", "engine", "lint", "zig"]
+        .map(|name| read(&format!("xtask/tools/{name}.txt")));
+    for line in lists.iter().flat_map(|list| list.lines()) {
         assert!(line.starts_with('#') || line.contains("=="), "{line} is not pinned");
     }
+}
+
+#[test]
+fn the_general_crates_hold_no_word_of_the_product() {
+    let banned = ["agy", "antigravity", "deepseek", "dsh", "gemini", "google"];
+    for name in ["acp", "codec", "mcp-bridge", "rpc"] {
+        let files = files_under(crate::root().join("crates").join(name));
+        // The licence names the copyright holder.
+        for file in files.iter().filter(|file| !file.ends_with("LICENSE")) {
+            let text = fs::read_to_string(file).unwrap().to_lowercase();
+            let mut words = text.split(|c: char| !c.is_alphabetic());
+            let found = words.find(|word| banned.iter().any(|banned| word.starts_with(banned)));
+            assert_eq!(found, None, "in {}", file.display());
+        }
+    }
+}
+
+#[test]
+fn each_published_crate_carries_the_licence() {
+    for name in ["acp", "cli", "codec", "dsh-adapter", "installer", "mcp-bridge", "rpc"] {
+        assert_eq!(read(&format!("crates/{name}/LICENSE")), read("LICENSE"), "{name}");
+    }
+}
+
+#[test]
+fn dist_releases_what_xtask_packs() {
+    let dist = read("dist-workspace.toml");
+    let tarball = format!("target/universal/{BINARY}-{}.tgz", env!("CARGO_PKG_VERSION"));
+    let triples: String =
+        Target::RELEASED.iter().map(|target| format!("    \"{}\",\n", target.triple)).collect();
+    let wanted = [
+        format!("\"{tarball}\""),
+        format!("\"{tarball}.sha256\""),
+        format!("targets = [\n{triples}]"),
+        format!("\"*\" = \"{GLIBC}\""),
+    ];
+    for text in wanted {
+        assert!(dist.contains(&text), "dist-workspace.toml should have {text}");
+    }
+}
+
+#[test]
+fn ci_tests_the_pinned_versions() {
+    let (ci, rust) = (read(".github/workflows/ci.yml"), env!("CARGO_PKG_RUST_VERSION"));
+    assert!(ci.contains(&format!("dsh: [{},", host::current())), "ci.yml has another DSH");
+    assert!(ci.contains(&format!("RUSTUP_TOOLCHAIN: \"{rust}\"")), "ci.yml has another Rust");
+    assert!(read("xtask/tools/cross.txt").contains(&format!("\nrust=={rust}.")));
 }

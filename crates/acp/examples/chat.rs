@@ -81,6 +81,7 @@ async fn follow_turn(session: &mut Session, keyboard: &mut Keyboard) -> Result {
                 return Ok(writeln!(io::stdout(), "\n[{}]", end?.stop_reason)?);
             }
             Event::Closed => return Err(acp_driver::Error::Closed.into()),
+            _ => {}
         }
     }
 }

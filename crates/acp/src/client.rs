@@ -36,6 +36,7 @@ struct Connection {
 
 /// An agent's reply, both as the schema knows it and as it was sent.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Reply<T> {
     /// The fields that the schema knows.
     pub typed: T,

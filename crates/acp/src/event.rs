@@ -12,6 +12,7 @@ use crate::{
 
 /// Something that happened in a session.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Event {
     /// Progress: text, a tool call, usage. Updates may also come between turns.
     Update(Update),
@@ -25,6 +26,7 @@ pub enum Event {
 
 /// A `session/update` notification.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Update {
     /// The notification's `update` object.
     pub raw: Value,
@@ -39,6 +41,7 @@ impl Update {
 
 /// The reply to a prompt.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TurnEnd {
     /// Such as `end_turn` or `cancelled`. Reasons that the schema doesn't know pass through.
     pub stop_reason: String,

@@ -24,6 +24,7 @@
 //!         Event::Permission(request) => request.cancel().await,
 //!         Event::TurnEnded(end) => break println!("{}", end?.stop_reason),
 //!         Event::Closed => break,
+//!         _ => {}
 //!     }
 //! }
 //! process.shutdown(Duration::from_secs(3)).await;

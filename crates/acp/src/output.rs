@@ -35,6 +35,7 @@ pub struct Output {
 
 /// One line, without its ending.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct OutputLine {
     /// Where it was printed.
     pub stream: Stream,

@@ -40,6 +40,7 @@ pub struct AgentProcess {
 
 /// How an agent ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Exit {
     /// The root process's status, unless the system couldn't tell it.
     pub status: Option<ExitStatus>,

@@ -101,7 +101,7 @@ impl Heard {
                 request.select("allow").await;
             }
             Event::TurnEnded(end) => self.stop_reason = end.unwrap().stop_reason,
-            Event::Closed => panic!("the front went away"),
+            other => panic!("the front went away: {other:?}"),
         }
     }
 
