@@ -1,5 +1,6 @@
 //! The workspace's build system: `cargo xtask --help`.
 
+mod bench;
 mod binary;
 mod cross;
 mod demo;
@@ -49,6 +50,14 @@ enum Task {
         /// Run only the tests whose names contain this
         filter: Option<String>,
     },
+    /// Measure the release binary, and print the tables of docs/performance.md
+    Bench {
+        /// Run only these: latency, steps, stream, scaling, startup, memory, endurance, engine
+        sections: Vec<String>,
+        /// Put the tables in that page too
+        #[arg(long, conflicts_with = "sections")]
+        write: bool,
+    },
     /// Check the Rust, JavaScript and Python sources, the docs, dependencies and workflows
     Lint,
     /// From Linux x64: test for Windows under Wine, start on Arm, and lint for macOS and MSVC
@@ -91,6 +100,9 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Run { prompt, dev } => return run::run(sh, profile(dev), &prompt),
         Task::Demo => demo::demo(sh)?,
         Task::Test { dsh, filter } => test::test(sh, dsh.as_ref(), filter.as_deref())?,
+        Task::Bench { sections, write } => {
+            bench::bench(sh, &sections, write.then_some("docs/performance.md"))?;
+        }
         Task::Cross { only } => cross::cross(sh, only)?,
         Task::Lint => lint::lint(sh)?,
         Task::Pack { from: Some(from), targets, .. } => {

@@ -1,0 +1,48 @@
+// What processes and folders take up. The processes' figures come from Linux's /proc.
+
+import assert from 'node:assert/strict';
+import { readFileSync, readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+
+/** @param {number} pid */
+export function children(pid) {
+  return readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean).map(Number);
+}
+
+/** The pid of the one sidecar that is running. */
+export function sidecar() {
+  const found = children(process.pid).filter((pid) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').endsWith('sidecar\0'));
+  assert.equal(found.length, 1);
+  return found[0];
+}
+
+/**
+ * Resident memory in bytes: `VmRSS` is that of now, and `VmHWM` the most so far.
+ * @param {number} pid
+ * @param {'VmRSS' | 'VmHWM'} field
+ */
+export function resident(pid, field) {
+  return 1024 * parseInt(readFileSync(`/proc/${pid}/status`, 'utf8').split(`${field}:`)[1]);
+}
+
+/** @param {number} pid */
+export function descriptors(pid) {
+  return readdirSync(`/proc/${pid}/fd`).length;
+}
+
+/**
+ * The size of each file and folder below `folder`, which may be changing.
+ * @param {string} folder
+ * @returns {number[]}
+ */
+export function sizes(folder) {
+  try {
+    return readdirSync(folder).flatMap((name) => {
+      const stats = statSync(join(folder, name), { throwIfNoEntry: false });
+      return stats ? [stats.size, ...(stats.isDirectory() ? sizes(join(folder, name)) : [])] : [];
+    });
+  } catch (error) {
+    if (/** @type {NodeJS.ErrnoException} */ (error).code === 'ENOENT') return [];
+    throw error;
+  }
+}
