@@ -9,6 +9,7 @@ mod headless;
 mod install;
 mod process;
 mod records;
+mod remote;
 mod sdk;
 mod web;
 
@@ -23,6 +24,7 @@ use std::{
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use url::Url;
 
 pub use self::{
     events::{Events, ToolCall, ToolResult},
@@ -41,6 +43,7 @@ pub const OLDEST: &str = "0.1.5rc1";
 /// DSH's tool for commands on this system.
 pub const SHELL_TOOL: &str = platform::SHELL_TOOL;
 
+const PROVIDER: &str = "antigravity-acp";
 const PLUGIN_ROW: &str = "llm-antigravity-acp";
 
 /// A scratch DSH home and workspace. Dropping it ends what was started there and deletes both.
@@ -50,6 +53,7 @@ pub struct Dsh {
     root: PathBuf,
     settings: Option<Value>,
     rows: Vec<Value>,
+    has_test_tools: bool,
     env: Vec<(OsString, OsString)>,
     outbound: Arc<Mutex<Vec<String>>>,
     proxy: Listener,
@@ -76,6 +80,7 @@ impl Dsh {
             root,
             settings: None,
             rows: Vec::new(),
+            has_test_tools: false,
             env: Vec::new(),
             proxy: refusing_proxy(Arc::clone(&outbound)),
             outbound,
@@ -98,6 +103,19 @@ impl Dsh {
     pub fn with_row(mut self, row: Value) -> Dsh {
         self.rows.push(row);
         self
+    }
+
+    /// Gives DSH two more tools. `deliver {file, fail?}` waits for a file in the workspace and
+    /// returns its text as it is, and `odd.name/工具` takes no parameters.
+    pub fn with_test_tools(mut self) -> Dsh {
+        self.has_test_tools = true;
+        self
+    }
+
+    /// How often `deliver` has been started for `file`.
+    pub fn deliveries(&self, file: &str) -> usize {
+        let runs = fs_err::read_to_string(self.workspace().join(format!("{file}.runs")));
+        runs.map_or(0, |runs| runs.lines().count())
     }
 
     /// Sets a variable for DSH, which inherits almost none.
@@ -135,7 +153,7 @@ impl Dsh {
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         let path = self.workspace().join(name);
         fs_err::create_dir_all(path.parent().unwrap()).unwrap();
-        fs_err::write(path, contents).unwrap();
+        write_whole(&path, contents.as_ref());
     }
 
     /// Reads a text file in the workspace.
@@ -152,6 +170,11 @@ impl Dsh {
     /// Runs `dsh` with exactly these arguments, installing nothing first.
     pub fn run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Run {
         self.spawn(self.dsh_command().args(args)).wait()
+    }
+
+    /// DSH's command as one program, for a test that has something else run it.
+    pub fn executable(&self) -> PathBuf {
+        platform::write_launcher(&self.root.join("dsh"), &tools::dsh_launch(&self.version)).unwrap()
     }
 
     /// Any program, with the environment and working directory that DSH gets.
@@ -214,6 +237,9 @@ impl Dsh {
     /// `dsh --profile <profile>`, ready to run. `overlay` holds rows that only tests need.
     fn profile_command(&self, profile: &str, mut overlay: Vec<Value>) -> Command {
         self.prepare(profile);
+        if self.has_test_tools {
+            overlay.push(self.plugin_row(profile, "test-tools", json!({})));
+        }
         if self.version == OLDEST {
             // That build lacks the row's package, and does not boot with it.
             overlay.push(json!({"id": "session-title-llm", "disabled": true}));
@@ -226,6 +252,16 @@ impl Dsh {
             command.arg("--patch").arg(file);
         }
         command
+    }
+
+    /// The row that loads a plugin of this crate's `dsh/`. Only from inside the profile can it
+    /// import DSH's modules.
+    fn plugin_row(&self, profile: &str, name: &str, config: Value) -> Value {
+        self.prepare(profile);
+        let module = self.profile_dir(profile).join(format!("{name}.mjs"));
+        write_whole(&module, &fs_err::read(tools::asset(&format!("dsh/{name}.mjs"))).unwrap());
+        let url = Url::from_file_path(module).unwrap();
+        json!({"insert": [{"id": name, "name": url.as_str(), "config": config}]})
     }
 
     fn prepare(&self, profile: &str) {
@@ -254,6 +290,13 @@ impl Drop for Dsh {
             process.signal(Signal::Kill);
         }
     }
+}
+
+/// Whoever watches for the file never sees half of it.
+fn write_whole(file: &Path, contents: &[u8]) {
+    let partial = file.with_added_extension("partial");
+    fs_err::write(&partial, contents).unwrap();
+    fs_err::rename(partial, file).unwrap();
 }
 
 /// JSON is YAML. An unchanged file is left alone, since a write makes a running DSH reload.

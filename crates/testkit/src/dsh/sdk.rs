@@ -11,22 +11,21 @@ use std::{
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
-use url::Url;
 
-use super::{Dsh, Events, Run, Running};
-use crate::{json::items, tools, wait};
+use super::{Dsh, Events, PROVIDER, Run, Running};
+use crate::{json::items, wait};
 
 /// A running DSH. Threads may share it.
 #[derive(Debug)]
 pub struct Sdk {
     link: Mutex<Link>,
-    stop_folder: PathBuf,
+    pub(super) remote_folder: PathBuf,
 }
 
 /// One of DSH's sessions.
 #[derive(Clone, Debug)]
 pub struct Conversation<'a> {
-    sdk: &'a Sdk,
+    pub(super) sdk: &'a Sdk,
     id: String,
 }
 
@@ -64,15 +63,15 @@ impl Dsh {
 
     /// The same with another `model`, `reasoningEffort`, `maxTokens` or `provider`.
     pub fn sdk_with(&self, choices: Value) -> Sdk {
-        let stop_folder = tempfile::tempdir_in(&self.root).unwrap().keep();
-        let plugin = Url::from_file_path(tools::asset("dsh/stop-button.mjs")).unwrap();
-        let row = json!({"id": "stop-button", "name": plugin.as_str(), "config": {"folder": stop_folder}});
-        let process = self.spawn(&mut self.profile_command("sdk", vec![json!({"insert": [row]})]));
+        let remote_folder = tempfile::tempdir_in(&self.root).unwrap().keep();
+        let row = self.plugin_row("sdk", "remote-control", json!({"folder": remote_folder}));
+        let process = self.spawn(&mut self.profile_command("sdk", vec![row]));
         let stdout = BufReader::new(fs_err::File::open(process.stdout_file()).unwrap());
         let link = Link { process, stdout, partial_line: Vec::new(), received: Vec::new() };
-        let sdk = Sdk { link: link.into(), stop_folder };
+        let sdk = Sdk { link: link.into(), remote_folder };
 
-        let mut params = json!({"cwd": self.workspace(), "provider": "antigravity-acp", "model": "server-default"});
+        let mut params =
+            json!({"cwd": self.workspace(), "provider": PROVIDER, "model": "server-default"});
         params.as_object_mut().unwrap().extend(choices.as_object().expect("an object").clone());
         sdk.request("initialize", params);
         sdk
@@ -116,7 +115,7 @@ impl Sdk {
     }
 
     #[track_caller]
-    fn wait_for<T>(&self, what: &str, probe: impl Fn(&[Value]) -> Option<T>) -> T {
+    pub(super) fn wait_for<T>(&self, what: &str, probe: impl Fn(&[Value]) -> Option<T>) -> T {
         let outcome = wait::poll(wait::PATIENCE, || {
             let mut link = self.link();
             let exited = link.process.has_exited();
@@ -194,10 +193,7 @@ impl Turn<'_> {
     #[track_caller]
     pub fn stop(self) -> Events {
         self.wait_for_event("turn/start");
-        let request = self.conversation.sdk.stop_folder.join(&self.conversation.id);
-        fs_err::write(&request, "").unwrap();
-        // If the turn ended by itself, a request left lying would stop the next one.
-        wait::wait_for("DSH to take the stop", || (!request.exists()).then_some(()));
+        self.conversation.remote("stop", Value::Null);
         self.wait()
     }
 
@@ -228,7 +224,7 @@ fn events_in<'m>(notices: impl Iterator<Item = &'m Value>) -> Events {
 }
 
 /// Shared by every [`Sdk`], so that a second one in the same home reuses no session id.
-fn next_number() -> u32 {
+pub(super) fn next_number() -> u32 {
     static NEXT: AtomicU32 = AtomicU32::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }

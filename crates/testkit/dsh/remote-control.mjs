@@ -1,0 +1,77 @@
+// A DSH plugin that gives the `sdk` profile what its protocol lacks, and the web UI has.
+// It answers each `<n>.request` that appears in the watched folder with an `<n>.reply`.
+import { readFileSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+export const name = 'testkit-remote-control';
+export const inject = ['agents'];
+
+/**
+ * Loaded on demand, since an older host may lack the module.
+ * @param {string} suffix
+ * @returns {Promise<any>}
+ */
+const hostModule = (suffix) => import(`@deepseek-ai/dsh-${suffix}`);
+
+/** @type {WeakMap<object, {current?: object}>} */
+const selections = new WeakMap();
+
+/** @type {Map<string, string>} The answer text that each session has received so far. */
+const streamed = new Map();
+
+/** @type {Record<string, (argument: any, agent: any, ctx: any) => unknown>} */
+const ACTIONS = {
+  stop: (_, agent) => agent.cancel({ kind: 'user' }),
+  history: (_, agent) => agent.session.deriveMessages(),
+  streamed: (_, agent) => streamed.get(agent.session.id) ?? '',
+  async command(line, agent, ctx) {
+    return (await ctx.get('commands').execute(agent, line, [], new AbortController().signal)).result;
+  },
+  async select(choice, agent) {
+    const selection = selections.get(agent) ?? {};
+    if (!selections.has(agent)) (await hostModule('agent')).installModelSelection(agent.ctx, selection);
+    selections.set(agent, Object.assign(selection, { current: choice }));
+  },
+  async admits({ manifest, version }) {
+    return (await hostModule('app-boot')).evaluatePluginCompatibility(manifest, {}, version) === undefined;
+  },
+};
+
+/**
+ * @param {any} ctx
+ * @param {{ folder: string }} config
+ */
+export function apply(ctx, { folder }) {
+  /** @param {string} file */
+  async function answer(file) {
+    const { action, session, argument } = JSON.parse(readFileSync(file, 'utf8'));
+    rmSync(file);
+    let reply;
+    try {
+      reply = { result: await ACTIONS[action](argument, session && ctx.agents.get(session), ctx) };
+    } catch (error) {
+      reply = { error: String(error) };
+    }
+    writeFileSync(`${file}.partial`, JSON.stringify(reply));
+    renameSync(`${file}.partial`, file.replace(/request$/, 'reply'));
+  }
+  /**
+   * @param {{ sessionId: string }} options
+   * @param {() => AsyncIterable<{ type: string, text?: string }>} next
+   */
+  async function* watch({ sessionId }, next) {
+    for await (const chunk of next()) {
+      yield chunk;
+      if (chunk.type === 'text-delta') streamed.set(sessionId, (streamed.get(sessionId) ?? '') + chunk.text);
+    }
+  }
+  ctx.on('llm/stream', watch);
+
+  const poll = () => {
+    for (const file of readdirSync(folder)) if (file.endsWith('.request')) void answer(join(folder, file));
+  };
+  ctx.effect(() => {
+    const timer = setInterval(poll, 25).unref();
+    return () => clearInterval(timer);
+  });
+}
