@@ -11,6 +11,7 @@ export const DISPLAY_NAME = 'Google Antigravity';
 /** DSH is the only layer that retries. */
 const RETRY_POLICY = JSON.parse(readFileSync(new URL('retry-policy.json', import.meta.url), 'utf8'));
 const STOPPED = { code: 'ABORTED', message: 'The turn was stopped.' };
+const UNREAD = { code: 'ABORTED', message: 'DSH stopped reading the answer. Send the message again.' };
 
 /**
  * What the adapter needs from DSH.
@@ -21,6 +22,7 @@ const STOPPED = { code: 'ABORTED', message: 'The turn was stopped.' };
  * @property {(attachment: object) => Promise<Uint8Array>} readImage
  * @property {(name: string) => Promise<string | undefined>} credential
  * @property {(text: string, sessionId: string | undefined, done: AbortSignal) => void} showSignIn
+ * @property {(text: string, sessionId: string | undefined) => void} showNotice
  * @property {() => void} modelsChanged
  * @property {(text: string) => void} warn
  */
@@ -39,6 +41,8 @@ export function createAdapter(Base, host) {
     #open = new Map();
     /** @type {Map<string | undefined, () => void>} How to stop listening, for each conversation whose tool runs. */
     #toolRuns = new Map();
+    /** @type {{sessionId?: string, card: AbortController, sidecar: Sidecar} | undefined} What `/antigravity login` has begun. */
+    #login;
 
     /** @param {string} provider */
     providerInfo(provider) {
@@ -66,11 +70,25 @@ export function createAdapter(Base, host) {
       return { provider, ...((await this.#ask('resolveModel', { model })) ?? { id: model, name: model, reasoning: { efforts } }) };
     }
 
+    /**
+     * DSH fails a call whose saved effort is not declared, so a call declares more than the picker.
+     * @param {string} provider
+     * @param {string} id
+     */
+    async prepareCall(provider, id) {
+      const model = await this.resolveModel(provider, id);
+      const reasoning = { ...model.reasoning, efforts: model.acceptedEfforts ?? model.reasoning.efforts };
+      return { model: { ...model, reasoning }, stream: this.stream.bind(this) };
+    }
+
     /** @param {{signal?: AbortSignal, sessionId?: string, purpose?: string, toolHistory?: unknown}} options */
     async *stream(options) {
       const { signal, sessionId } = options;
       const id = this.#nextGeneration++;
-      const generation = new Generation();
+      const generation = new Generation(() => {
+        this.#open.get(id)?.signIn?.abort();
+        this.#open.delete(id);
+      });
       const sidecar = signal?.aborted ? generation.end('aborted', STOPPED) : this.#begin(id, generation, options);
       const abort = () => {
         sidecar?.notify('abort', { generation: id });
@@ -91,15 +109,24 @@ export function createAdapter(Base, host) {
         // A stop during the tool's run aborts the signal of this, the finished call.
         if (outcome === 'tool-calls') this.#toolRuns.set(sessionId, stopListening);
         else stopListening();
-        this.#open.get(id)?.signIn?.abort();
-        this.#open.delete(id);
       }
     }
 
-    /** @param {string} input What follows `/antigravity`. */
-    async command(input) {
+    /**
+     * @param {string} input What follows `/antigravity`.
+     * @param {string} [sessionId] Where it was typed.
+     * @returns {Promise<{kind: string, text: string, signIn?: string}>}
+     */
+    async command(input, sessionId) {
       try {
-        return await this.#connect().request('command', { input });
+        const sidecar = this.#connect();
+        const result = await sidecar.request('command', { input });
+        if (result.signIn) {
+          this.#login?.card.abort();
+          this.#login = { sessionId, card: new AbortController(), sidecar };
+          host.showSignIn(result.signIn, sessionId, this.#login.card.signal);
+        }
+        return result;
       } catch (error) {
         return { kind: 'error', text: /** @type {Error} */ (error).message };
       }
@@ -116,15 +143,17 @@ export function createAdapter(Base, host) {
       void this.#ask('listModels', {});
     }
 
-    async restart() {
-      const old = this.#sidecar;
+    /** Takes up the settings as they are now. */
+    reload() {
+      void this.#sidecar?.close();
       this.#sidecar = undefined;
-      await old?.close();
+      this.warm();
+      host.modelsChanged();
     }
 
     async dispose() {
       this.#isDisposed = true;
-      await this.restart();
+      await this.#sidecar?.close();
     }
 
     /**
@@ -155,6 +184,17 @@ export function createAdapter(Base, host) {
     }
 
     /**
+     * @param {Sidecar} sidecar
+     * @param {string} outcome
+     */
+    #endLogin(sidecar, outcome) {
+      if (this.#login?.sidecar !== sidecar) return;
+      this.#login.card.abort();
+      host.showNotice(outcome, this.#login.sessionId);
+      this.#login = undefined;
+    }
+
+    /**
      * @param {string} method
      * @param {object} params
      */
@@ -169,24 +209,31 @@ export function createAdapter(Base, host) {
     #connect() {
       if (this.#isDisposed) throw new Failure('ACP_DISPOSED', 'The Antigravity plugin was reloaded. Send the message again.');
       if (this.#sidecar && !this.#sidecar.failure) return this.#sidecar;
+      /** @type {Sidecar} */
       const sidecar = launch({
         chunk: ({ generation, chunk }) => {
           const open = this.#open.get(generation);
           open?.signIn?.abort();
-          open?.generation.push(chunk);
+          if (!open?.generation.isNeglected) return open?.generation.push(chunk);
+          sidecar.notify('abort', { generation });
+          open.generation.end('error', UNREAD);
         },
         signIn: ({ generation, text }) => {
           const open = this.#open.get(generation);
           if (!open) return;
+          open.signIn?.abort();
           open.signIn = new AbortController();
           host.showSignIn(text, open.sessionId, open.signIn.signal);
         },
+        // Not at once: `command` may have yet to see the reply that came in the same read.
+        loginEnded: ({ text }) => setImmediate(() => this.#endLogin(sidecar, text)),
         modelsChanged: () => host.modelsChanged(),
         credential: ({ name }) => host.credential(name),
         readImage: async ({ attachment }) => Buffer.from(await host.readImage(attachment)).toString('base64'),
       });
       void sidecar.ended.then((failure) => {
         for (const open of this.#open.values()) if (open.sidecar === sidecar) open.generation.end('error', failure);
+        this.#endLogin(sidecar, failure.message);
       });
       sidecar.request('initialize', { settings: host.settings(), hostStaysUp: host.staysUp }).then(
         (/** @type {{warnings: string[]}} */ { warnings }) => warnings.forEach((warning) => host.warn(warning)),

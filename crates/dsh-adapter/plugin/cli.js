@@ -2,6 +2,7 @@
 // The package's `bin`: runs the binary with the same arguments and exit status.
 
 import { spawn } from 'node:child_process';
+import { constants } from 'node:os';
 
 import { findBinary } from './binary.js';
 
@@ -17,7 +18,7 @@ try {
     process.on(signal, () => child.kill(signal));
   }
   child.on('error', fail);
-  child.on('exit', (code) => process.exit(code ?? 1));
+  child.on('exit', (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : code));
 } catch (error) {
   fail(/** @type {Error} */ (error));
 }

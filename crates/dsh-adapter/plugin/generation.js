@@ -3,17 +3,32 @@
 
 /** @typedef {{type: string} & Record<string, any>} Chunk */
 
+/** Characters that may wait for DSH. All answers share one pipe, so one can't be made to pause. */
+export const MAX_UNREAD = 16_000_000;
+const CHUNK_OVERHEAD = 100;
+
 export class Generation {
-  isFinished = false;
+  #isFinished = false;
+  #onFinish;
+  #unread = 0;
   /** @type {Chunk[]} */
   #queue = [];
   /** @type {{index: number, block: {type: string, text: string}} | undefined} */
   #openText;
   #wake = () => {};
 
+  /** @param {() => void} onFinish Called when the finish is queued, whether or not it is ever read. */
+  constructor(onFinish) {
+    this.#onFinish = onFinish;
+  }
+
+  get isNeglected() {
+    return this.#unread > MAX_UNREAD;
+  }
+
   /** @param {Chunk} chunk */
   push(chunk) {
-    if (this.isFinished) return;
+    if (this.#isFinished) return;
     if (chunk.type === 'block-start' && chunk.blockType !== 'tool-call') {
       this.#openText = { index: chunk.index, block: { type: chunk.blockType, text: '' } };
     } else if (chunk.type === 'block-end') {
@@ -21,9 +36,11 @@ export class Generation {
     } else if (this.#openText && chunk.text !== undefined) {
       this.#openText.block.text += chunk.text;
     }
-    this.isFinished = chunk.type === 'finish';
+    this.#isFinished = chunk.type === 'finish';
     this.#queue.push(chunk);
+    this.#unread += CHUNK_OVERHEAD + (chunk.text?.length ?? 0);
     this.#wake();
+    if (this.#isFinished) this.#onFinish();
   }
 
   /**
@@ -38,8 +55,9 @@ export class Generation {
 
   /** @returns {AsyncGenerator<Chunk>} */
   async *chunks() {
-    while (this.#queue.length > 0 || !this.isFinished) {
+    while (this.#queue.length > 0 || !this.#isFinished) {
       if (this.#queue.length === 0) await new Promise((resolve) => (this.#wake = () => resolve(undefined)));
+      this.#unread = 0;
       yield* this.#queue.splice(0);
     }
   }

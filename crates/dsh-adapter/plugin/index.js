@@ -6,9 +6,12 @@ import { LlmAdapter } from '@deepseek-ai/dsh-llm';
 import z from '@deepseek-ai/schemastery';
 
 import { DISPLAY_NAME, createAdapter } from './adapter.js';
+import { preformatted, showCard } from './cards.js';
 
 export const name = 'llm-antigravity-acp';
 export const inject = ['llm'];
+
+const PASTE_HINT = "If your browser is on another machine, its last page will fail to load: paste that page's address here.";
 
 /** @type {Record<string, unknown>} */
 const DEFAULTS = JSON.parse(readFileSync(new URL('settings.json', import.meta.url), 'utf8'));
@@ -29,6 +32,15 @@ export function apply(ctx, config) {
   /** @param {string} text */
   const print = (text) => process.stderr.write(`dsh-antigravity-acp: ${text}\n`);
 
+  /**
+   * @param {string} text
+   * @param {string | undefined} sessionId
+   */
+  function showNotice(text, sessionId) {
+    const onTyped = async (/** @type {string} */ input) => (await adapter.command(input, sessionId)).text;
+    void showCard(ctx, sessionId, { title: DISPLAY_NAME, markdown: preformatted(text), onTyped });
+  }
+
   const adapter = createAdapter(LlmAdapter, {
     settings: () => ({ ...config, defaultModel: config.defaultModel?.get ? config.defaultModel.get() : config.defaultModel }),
     staysUp: !isHeadless,
@@ -38,16 +50,18 @@ export function apply(ctx, config) {
     showSignIn(text, sessionId, done) {
       // Plain headless output already shows it, as reasoning.
       if (!isHeadless || ctx.get('headlessStartup')?.json) print(text);
-      // A host that has no way to ask still shows the link in the ways above.
-      showCard(ctx, text, sessionId, done).catch(() => {});
+      const markdown = [...text.split('\n'), PASTE_HINT].join('\n\n');
+      const onTyped = async (/** @type {string} */ address) => (await adapter.command(`login ${address}`)).text;
+      void showCard(ctx, sessionId, { title: 'Sign in with Google', markdown, onTyped, done });
     },
+    showNotice,
     modelsChanged: () => registration.replace([provider]),
     warn: print,
   });
   const registration = ctx.llm.registerAdapter([provider], adapter);
   ctx.effect(() => () => adapter.dispose());
   ctx.on('session/disposed', (/** @type {{id: string}} */ session) => adapter.closeConversation(session.id));
-  ctx.on('loader/volatile-update', () => void adapter.restart());
+  ctx.on('loader/volatile-update', () => adapter.reload());
 
   const settingsNs = ctx.fiber.entry?.options.id ?? name;
   ctx.llm.registerConfigurableProviders([{ provider, displayName: DISPLAY_NAME, settingsNs, settingsPath: [] }]);
@@ -56,20 +70,16 @@ export function apply(ctx, config) {
       name: 'antigravity',
       description: 'Google Antigravity: status, quota, sign-in and models',
       input: { hint: 'status | usage | login | logout | models | restart' },
-      handler: (/** @type {{rawInput: string}} */ { rawInput }) => adapter.command(rawInput),
+      // The address after `login` holds a code, which must stay out of the session's log.
+      recordInput: false,
+      async handler(/** @type {{rawInput: string, agent: any}} */ { rawInput, agent }) {
+        const { kind, text, signIn } = await adapter.command(rawInput, agent.id);
+        // Until its first turn, a conversation shows the start page and no command's result.
+        const isBlank = ctx.get('sessionProjections')?.stateOf(agent.session, 'sessionListMetadata')?.blank;
+        if (isBlank && !signIn) showNotice(text, agent.id);
+        return { kind, text };
+      },
     });
   });
   adapter.warm();
-}
-
-/**
- * The web UI folds reasoning away, so the sign-in link gets a card until the sign-in is over.
- * @param {any} ctx
- * @param {string} text
- * @param {string | undefined} sessionId
- * @param {AbortSignal} signal
- */
-async function showCard(ctx, text, sessionId, signal) {
-  const question = { id: 'sign-in', question: 'Sign in with Google', detail: text, options: [{ label: 'Hide' }] };
-  await ctx.get('userQuestions').ask({ questions: [question], agent: ctx.get('agents').get(sessionId), signal });
 }

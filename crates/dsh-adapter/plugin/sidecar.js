@@ -52,14 +52,7 @@ export class Sidecar {
     });
     // A broken pipe is reported by the exit that follows it.
     child.stdin?.on('error', () => {});
-    // Not `readline`, which also ends a line at U+2028.
-    let partial = '';
-    child.stdout?.setEncoding('utf8').on('data', (/** @type {string} */ text) => {
-      const lines = text.split('\n');
-      lines[0] = partial + lines[0];
-      partial = lines.pop() ?? '';
-      for (const line of lines) this.#receive(line);
-    });
+    if (child.stdout) onLines(child.stdout, (line) => this.#receive(line));
   }
 
   /**
@@ -116,7 +109,8 @@ export class Sidecar {
       if (error) pending?.reject(refusal(error.message));
       else pending?.resolve(result);
     } else if (id === undefined) {
-      this.#handlers[method]?.(params);
+      // DSH throws at a plugin that it has unloaded, and that would end DSH.
+      if (!this.#isClosing) this.#handlers[method]?.(params);
     } else {
       void this.#answer(id, method, params);
     }
@@ -151,6 +145,21 @@ export class Sidecar {
     this.#pending.clear();
     return this.failure;
   }
+}
+
+/**
+ * Not `readline`, which also ends a line at U+2028.
+ * @param {import('node:stream').Readable} input
+ * @param {(line: string) => void} onLine
+ */
+export function onLines(input, onLine) {
+  let partial = '';
+  input.setEncoding('utf8').on('data', (/** @type {string} */ text) => {
+    const lines = text.split('\n');
+    lines[0] = partial + lines[0];
+    partial = lines.pop() ?? '';
+    for (const line of lines) onLine(line);
+  });
 }
 
 /** @param {string} cause */

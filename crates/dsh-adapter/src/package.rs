@@ -20,6 +20,7 @@ const FILES: &[(&str, &str)] = &embed![
     "README.md",
     "adapter.js",
     "binary.js",
+    "cards.js",
     "cli.js",
     "cordis.patch.yml",
     "generation.js",

@@ -10,6 +10,8 @@ use crate::home;
 pub(crate) const DEFAULT_MODEL: &str = "server-default";
 /// Declared where the model is not known, so that an effort saved in DSH still resolves.
 const COMMON_EFFORTS: [&str; 3] = ["low", "medium", "high"];
+/// A call takes these too, as the model's nearest: DSH may have saved one for another model.
+const RARE_EFFORTS: [&str; 5] = ["off", "minimal", "extra-high", "xhigh", "max"];
 
 pub(crate) fn stored(context: &Context) -> Offer {
     home::load(&context.home.model_catalog()).unwrap_or_default()
@@ -72,10 +74,14 @@ pub(crate) fn describe(context: &Context, offer: &Offer, id: &str) -> Value {
         efforts.retain(|effort| !COMMON_EFFORTS.contains(effort));
         efforts.splice(..0, COMMON_EFFORTS);
     }
+    let named = |ids: &[&str]| -> Value {
+        ids.iter().map(|id| json!({"id": id, "name": title_case(id)})).collect()
+    };
+    // The model's own come first, since DSH makes its title call at the first.
+    let others = COMMON_EFFORTS.into_iter().chain(RARE_EFFORTS).filter(|id| !efforts.contains(id));
+    info["acceptedEfforts"] = named(&efforts.iter().copied().chain(others).collect::<Vec<_>>());
     if !efforts.is_empty() {
-        let efforts: Vec<_> =
-            efforts.iter().map(|id| json!({"id": id, "name": title_case(id)})).collect();
-        info["reasoning"] = json!({"efforts": efforts});
+        info["reasoning"] = json!({"efforts": named(&efforts)});
         let default =
             found.and_then(|(_, fixed)| fixed).or_else(|| offer.nearest_effort(family?, None));
         if let Some(default) = default {

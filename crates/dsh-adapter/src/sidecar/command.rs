@@ -2,32 +2,37 @@
 
 use duplex_rpc::Request;
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
 
 use crate::adapter::Adapter;
 use crate::failure::{Code, Failure};
 use crate::progress::Progress;
 
+const REMOTE_HINT: &str = "If your browser is on another machine, its last page will fail to load: \
+    run `/antigravity login ADDRESS` with that page's address.";
+
 pub(super) async fn respond(adapter: Result<Adapter, Failure>, request: Request) {
     let params = request.params::<Value>().unwrap_or_default();
-    let outcome = match adapter {
-        Ok(adapter) => run(adapter, params["input"].as_str().unwrap_or_default()).await,
-        Err(failure) => Err(failure),
+    let input = params["input"].as_str().unwrap_or_default().trim();
+    let (verb, argument) = input.split_once(char::is_whitespace).unwrap_or((input, ""));
+    let outcome = match (adapter, verb.to_lowercase().as_str(), argument) {
+        (Ok(adapter), "login", "") => return login(adapter, request).await,
+        (Ok(adapter), verb, argument) => run(adapter, verb, argument).await,
+        (Err(failure), ..) => Err(failure),
     };
-    let result = match outcome {
-        Ok(text) => json!({"kind": "success", "text": text}),
-        Err(failure) => json!({"kind": "error", "text": failure.message}),
-    };
-    request.respond(Ok(result)).await;
+    request.respond(Ok(result(outcome))).await;
 }
 
-async fn run(adapter: Adapter, input: &str) -> Result<String, Failure> {
-    let (verb, argument) =
-        input.trim().split_once(char::is_whitespace).unwrap_or((input.trim(), ""));
-    match (verb.to_lowercase().as_str(), argument) {
+fn result(outcome: Result<String, Failure>) -> Value {
+    match outcome {
+        Ok(text) => json!({"kind": "success", "text": text}),
+        Err(failure) => json!({"kind": "error", "text": failure.message}),
+    }
+}
+
+async fn run(adapter: Adapter, verb: &str, argument: &str) -> Result<String, Failure> {
+    match (verb, argument) {
         ("" | "status", "") => adapter.live_status().await,
-        ("usage", "") => adapter.usage().await,
-        ("login", "") => login(adapter).await,
+        ("usage", "") => adapter.usage().await.map(|report| without_markdown(&report)),
         ("login", address) => adapter
             .complete_login(address)
             .await
@@ -51,19 +56,29 @@ async fn run(adapter: Adapter, input: &str) -> Result<String, Failure> {
     }
 }
 
-/// A command has one reply, so it is the link if there is one, and the sign-in goes on behind it.
-async fn login(adapter: Adapter) -> Result<String, Failure> {
-    let (sender, mut replies) = mpsc::unbounded_channel();
-    tokio::spawn(async move {
-        let on_progress = |progress| {
-            if matches!(progress, Progress::SignIn { .. }) {
-                let remote = "If your browser is on another machine, its last page will fail to load: run \
-                    `/antigravity login ADDRESS` with that page's address.";
-                let _ = sender.send(Ok(format!("{progress}\n{remote}")));
-            }
-        };
-        let outcome = adapter.login(on_progress).await;
-        let _ = sender.send(outcome.map(|()| "You are signed in.".to_owned()));
+/// A command has one reply, so it is the link if there is one, and `loginEnded` tells the rest.
+async fn login(adapter: Adapter, request: Request) {
+    let mut request = Some(request);
+    let on_progress = |progress| {
+        if let Some(request) = request.take_if(|_| matches!(progress, Progress::SignIn { .. })) {
+            let mut reply = result(Ok(format!("{progress}\n{REMOTE_HINT}")));
+            reply["signIn"] = progress.to_string().into();
+            request.respond_now(Ok(reply));
+        }
+    };
+    let outcome =
+        result(adapter.login(on_progress).await.map(|()| "You are signed in.".to_owned()));
+    match request {
+        Some(request) => request.respond(Ok(outcome)).await,
+        None => adapter.context.tell_host("loginEnded", outcome).await,
+    }
+}
+
+/// DSH shows a command's result as plain text.
+fn without_markdown(report: &str) -> String {
+    let lines = report.lines().map(|line| match line.strip_prefix('#') {
+        Some(heading) => heading.trim_start_matches(['#', ' ']),
+        None => line,
     });
-    replies.recv().await.unwrap_or_else(|| Err(Failure::disposed()))
+    lines.collect::<Vec<_>>().join("\n").replace("**", "")
 }

@@ -1,5 +1,9 @@
 //! DSH's web UI on a free loopback port.
 
+use std::path::PathBuf;
+
+use serde_json::json;
+
 use super::{Dsh, Running};
 use crate::{tools, wait};
 
@@ -8,6 +12,8 @@ use crate::{tools, wait};
 pub struct Web {
     /// The address to open, token included.
     pub url: String,
+    /// The workspace that the UI opens when DSH's home has no earlier conversation.
+    pub workspace: PathBuf,
     /// DSH itself.
     pub process: Running,
 }
@@ -17,8 +23,11 @@ impl Dsh {
     #[track_caller]
     pub fn web(&self) -> Web {
         let preload = tools::asset("dsh/directory-picker.cjs");
+        let documents = self.workspace();
+        let row =
+            json!({"id": "workspace-controller", "config": {"documentsDirectory": documents}});
         let mut process = self.spawn(
-            self.profile_command("web", Vec::new())
+            self.profile_command("web", vec![row])
                 .args(["--no-open", "--port", "0"])
                 .env("NODE_OPTIONS", format!("--require={preload:?}")),
         );
@@ -29,6 +38,6 @@ impl Dsh {
             line.split_whitespace().next().map(str::to_owned)
         });
         let Some(url) = url else { panic!("DSH printed no address:\n{}", process.stderr()) };
-        Web { url, process }
+        Web { url, workspace: documents.join("deepseek-harness/default-workspace"), process }
     }
 }
