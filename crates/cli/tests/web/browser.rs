@@ -1,0 +1,75 @@
+//! Chromium on one page. Elements are named by Playwright's selectors, and every action waits.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+use testkit::dsh::Dsh;
+use testkit::tools;
+
+const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/browser.mjs");
+
+pub(crate) struct Browser {
+    driver: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Browser {
+    pub(crate) fn open(dsh: &Dsh, url: &str) -> Self {
+        let mut node = dsh.command("node");
+        node.arg(DRIVER).arg(tools::node_modules()).arg(tools::chromium()).arg(url);
+        let mut driver = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Self { replies: BufReader::new(driver.stdout.take().unwrap()), driver }
+    }
+
+    #[track_caller]
+    pub(crate) fn click(&mut self, selector: &str) {
+        self.call(selector, "click", json!([]));
+    }
+
+    #[track_caller]
+    pub(crate) fn fill(&mut self, selector: &str, text: &str) {
+        self.call(selector, "fill", json!([text]));
+    }
+
+    /// Waits until such an element is visible, and returns the text of the last one.
+    #[track_caller]
+    pub(crate) fn see(&mut self, selector: &str) -> String {
+        let last = format!("{selector} >> visible=true >> nth=-1");
+        serde_json::from_value(self.call(&last, "innerText", json!([]))).unwrap()
+    }
+
+    /// Waits until no such element is visible.
+    #[track_caller]
+    pub(crate) fn see_none(&mut self, selector: &str) {
+        let first = format!("{selector} >> visible=true >> nth=0");
+        self.call(&first, "waitFor", json!([{"state": "detached"}]));
+    }
+
+    #[track_caller]
+    pub(crate) fn screenshot(&mut self, path: &Path) {
+        self.call("body", "screenshot", json!([{"path": path, "animations": "disabled"}]));
+    }
+
+    /// Any method of a locator. A failure shows the page as a screen reader has it.
+    #[track_caller]
+    pub(crate) fn call(&mut self, selector: &str, method: &str, args: Value) -> Value {
+        let call = json!({"selector": selector, "method": method, "args": args});
+        writeln!(self.driver.stdin.as_ref().unwrap(), "{call}").unwrap();
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        let mut reply: Value = serde_json::from_str(&line).expect("Chromium runs");
+        if let Some(error) = reply["error"].as_str() {
+            panic!("{call} failed: {error}");
+        }
+        reply["result"].take()
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        // Waiting closes the driver's input, at which it closes Chromium.
+        let _ = self.driver.wait();
+    }
+}

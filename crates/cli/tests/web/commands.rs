@@ -1,0 +1,137 @@
+//! `/antigravity` and the picker's list, through the real binary without DSH.
+
+use serde_json::{Value, json};
+use testkit::sidecar::{Chat, Sidecar};
+use testkit::sim::{Script, Shape, SignIn, Sim, browse, redirect_address, step};
+use testkit::wait_for;
+
+use crate::{assert_has, dsh_on, last_model, sidecar_in, signed_out};
+
+fn login_outcome(sidecar: &Sidecar) -> Value {
+    wait_for("the sign-in to end", || sidecar.notified("loginEnded").pop())
+}
+
+fn listed(sidecar: &Sidecar) -> Vec<Value> {
+    let models = sidecar.request("listModels", json!({}));
+    models.as_array().unwrap().iter().map(|model| model["id"].clone()).collect()
+}
+
+#[test]
+fn status_starts_nothing_and_then_tells_of_the_last_turn() {
+    let sim = Sim::new(Script::new());
+    let dsh = dsh_on(&sim);
+    let sidecar = sidecar_in(&dsh);
+    let status = sidecar.command("").unwrap();
+    assert_has(&status, "Models: not known until the first session");
+    assert_has(&status, "server processes: 0");
+    assert_eq!(sim.log().launches().len(), 0);
+
+    Chat::new("c").ask(&sidecar, "Hello").said();
+    let status = sidecar.command(" Status ").unwrap();
+    for line in ["Plan: Google AI Pro", "Sessions: 1 open", "first text after", "Tokens of the"] {
+        assert_has(&status, line);
+    }
+    for wrong in ["nonsense", "status now"] {
+        assert_has(&sidecar.command(wrong).unwrap_err(), "status, usage, login");
+    }
+}
+
+#[test]
+fn usage_is_plain_text_and_never_a_question_to_the_model() {
+    let sim = Sim::new(Script::new());
+    let dsh = dsh_on(&sim);
+    let usage = sidecar_in(&dsh).command("usage").unwrap();
+    assert_has(&usage, "\nQuota Limits\n- Gemini Models\n  - Weekly Limit Remaining: 87%");
+    assert_eq!(sim.log().model_calls().len(), 0);
+}
+
+#[test]
+fn models_fills_the_picker_once_and_for_the_next_start() {
+    for shape in Shape::ALL {
+        let sim = Sim::new(Script::new().shape(shape));
+        let dsh = dsh_on(&sim);
+        let sidecar = sidecar_in(&dsh);
+        assert_eq!(listed(&sidecar), ["server-default"]);
+        for _ in 0..2 {
+            let models = sidecar.command("models").unwrap();
+            assert_has(&models, "gemini-3.1-pro: Gemini 3.1 Pro (low, high)");
+        }
+        assert_eq!(sidecar.notified("modelsChanged").len(), 1);
+        sidecar.close();
+
+        let families = ["3.8-flash", "3.7-flash", "3.6-flash", "3.1-pro"];
+        assert_eq!(listed(&sidecar_in(&dsh))[1..], families.map(|it| format!("gemini-{it}")));
+    }
+}
+
+#[test]
+fn ids_with_a_tier_resolve_on_both_shapes() {
+    for shape in Shape::ALL {
+        let sim = Sim::new(Script::new().shape(shape));
+        let dsh = dsh_on(&sim);
+        let (sidecar, mut chat) = (sidecar_in(&dsh), Chat::new("c"));
+        for id in ["gemini-3.7-flash-medium", "gemini-pro-agent", "gemini-3.1-pro-low"] {
+            assert_eq!(sidecar.request("resolveModel", json!({"model": id}))["id"], id);
+            chat.options["model"] = id.into();
+            chat.ask(&sidecar, "Hello").said();
+            assert_eq!(last_model(&sim), id);
+        }
+        assert_eq!(sim.log().sessions_opened(), 1);
+    }
+}
+
+#[test]
+fn login_gives_the_link_and_logout_undoes_it() {
+    let sim = Sim::new(signed_out(Script::new()));
+    let dsh = dsh_on(&sim);
+    let sidecar = sidecar_in(&dsh);
+    for needs_sign_in in ["models", "usage"] {
+        assert_has(&sidecar.command(needs_sign_in).unwrap_err(), "/antigravity login");
+    }
+
+    let reply = sidecar.command("login").unwrap();
+    let link = sim.log().links().pop().unwrap();
+    assert_has(&reply, &link);
+    assert_has(&sidecar.command("status").unwrap(), &link);
+    sidecar.command(&format!("login {}", redirect_address(&link).unwrap())).unwrap();
+    assert_eq!(login_outcome(&sidecar), json!({"kind": "success", "text": "You are signed in."}));
+    assert_eq!(sidecar.command("login").unwrap(), "You are signed in.");
+    assert_has(&sidecar.command("status").unwrap(), "Sign-in: oauth-personal");
+
+    assert_eq!(sidecar.command("logout").unwrap(), "Signed out.");
+    let status = sidecar.command("status").unwrap();
+    assert_has(&status, "Sign-in: none");
+    assert!(!status.contains("Plan:") && !status.contains(&link), "{status}");
+    assert_has(&sidecar.command("models").unwrap_err(), "not signed in");
+    sim.assert_clean();
+}
+
+#[test]
+fn a_login_that_google_turns_down_says_why() {
+    let sign_in = SignIn { ineligible: Some("Not in your region".into()), ..SignIn::default() };
+    let sim = Sim::new(Script { sign_in: Some(sign_in), ..Script::new() });
+    let dsh = dsh_on(&sim);
+    let sidecar = sidecar_in(&dsh);
+    sidecar.command("login").unwrap();
+    browse(&sim.log().links()[0]).unwrap();
+    let outcome = login_outcome(&sidecar);
+    assert_eq!(outcome["kind"], "error");
+    assert_has(outcome["text"].as_str().unwrap(), "Not in your region");
+}
+
+#[test]
+fn restart_ends_the_server_even_in_a_turn_and_the_conversation_goes_on() {
+    let sim = Sim::new(Script::new().once("for ever", [step::text("On"), step::hang()]));
+    let dsh = dsh_on(&sim);
+    let (sidecar, mut chat) = (sidecar_in(&dsh), Chat::new("c"));
+    chat.ask(&sidecar, "Remember this").said();
+    let mut stuck = chat.say("Go on for ever").start(&sidecar);
+    stuck.read_until(|answer| answer.text == "On");
+
+    sidecar.command("restart").unwrap();
+    assert_eq!(sim.alive(), [0; 0]);
+    assert_eq!(chat.keep(stuck).reason(), "error");
+    assert_eq!(chat.ask(&sidecar, "Again").said(), "ACP_OK");
+    assert_has(&sim.log().model_calls().pop().unwrap().held_text(), "Remember this");
+    sim.assert_clean();
+}

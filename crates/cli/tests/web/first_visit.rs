@@ -1,0 +1,91 @@
+//! From signed out to signed in, and what the UI shows on the way.
+
+use serde_json::json;
+use testkit::sim::{Model, Script, Sim, browse, redirect_address, step};
+
+use crate::browser::Browser;
+use crate::ui::{NOTICE_CARD, SIGN_IN_CARD, button};
+use crate::{assert_has, dsh_on, last_model, script, signed_out};
+
+const QUOTA: &str = "Usage Limit Reached\n\nYou have reached your current quota for this period. \
+    Your limit will reset in 4 days, 23 hours.";
+
+fn link_on_card(page: &mut Browser) -> String {
+    let link = format!("{SIGN_IN_CARD} >> role=link[name=/accounts.google.com/]");
+    serde_json::from_value(page.call(&link, "getAttribute", json!(["href"]))).unwrap()
+}
+
+#[test]
+fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
+    let script =
+        script().on("Use it up", [step::error_text(QUOTA)]).on("", [step::text("Hi there")]);
+    let sim = Sim::new(signed_out(script));
+    let dsh = dsh_on(&sim);
+    let web = dsh.web();
+    let mut page = Browser::visit(&dsh, &web);
+
+    // Looking at the picker starts nothing.
+    page.open_menu("Model");
+    assert_eq!(page.choices(), ["Antigravity default"]);
+    page.choose("Antigravity default");
+    assert_eq!(sim.log().launches().len(), 0);
+
+    // The first turn waits behind the card, and goes on by itself.
+    page.send("Hello");
+    let link = link_on_card(&mut page);
+    assert_eq!(sim.log().links(), [&*link]);
+    assert_has(&page.see(SIGN_IN_CARD), "This plugin is unofficial");
+    browse(&link).unwrap();
+    page.see_text("Hi there");
+    page.see_none(SIGN_IN_CARD);
+
+    // The picker follows the catalog with no reload of the page.
+    page.open_menu("Model");
+    page.see_text("Gemini 3.1 Pro");
+    sim.edit(|script| {
+        let models = [script.models, Model::family("gemini-4", "Gemini 4", &["low"])].concat();
+        Script { models, ..script }
+    });
+    page.choose("Gemini 3.1 Pro");
+    page.send("/antigravity models");
+    page.see_text("gemini-4: Gemini 4");
+    page.open_menu("Model");
+    page.see(r#"role=menuitemradio[name="Gemini 4"]"#);
+    page.choose("Gemini 3.7 Flash");
+
+    page.send("Use it up");
+    let failure = page.see("role=status >> text=quota is used up");
+    assert_has(&failure, "will reset in 4 days, 23 hours");
+    assert_eq!(last_model(&sim), "gemini-3.7-flash-high");
+
+    page.send("/antigravity usage");
+    page.see_text("Weekly Limit Remaining: 87%");
+    page.send("/antigravity logout");
+    page.see_text("Signed out.");
+
+    // With the browser on another machine, its last address is pasted into the card.
+    page.send("/antigravity login");
+    let address = redirect_address(&link_on_card(&mut page)).unwrap();
+    page.type_in_card(SIGN_IN_CARD, "done");
+    assert_has(&page.see(&format!("{SIGN_IN_CARD} >> pre")), "address");
+    page.type_in_card(SIGN_IN_CARD, &address);
+    assert_has(&page.see(NOTICE_CARD), "You are signed in.");
+    page.dismiss_card(NOTICE_CARD);
+    page.see_none(SIGN_IN_CARD);
+    page.send(&format!("/antigravity login {address}"));
+    page.see_text("No sign-in is waiting");
+
+    page.click(&button("Account menu"));
+    page.click(r#"role=menuitem[name="Settings"]"#);
+    page.click(&button("Models"));
+    page.see("role=dialog >> role=listitem >> text=Google Antigravity");
+
+    drop(page);
+    web.process.signal(testkit::dsh::Signal::Term);
+    web.process.wait();
+    let stored = format!("{:?}", dsh.record().of_type("command/run"));
+    assert_has(&stored, "antigravity");
+    assert!(!stored.contains("simulated-code"), "the sign-in's code was stored: {stored}");
+    sim.assert_clean();
+    dsh.assert_no_processes();
+}

@@ -1,0 +1,50 @@
+//! What a user of DSH's web UI sees, in Chromium, and the shim that stands between.
+
+mod browser;
+mod commands;
+mod conversation;
+mod first_visit;
+mod settings;
+mod shim;
+mod ui;
+
+use serde_json::{Value, json};
+use testkit::dsh::Dsh;
+use testkit::sidecar::Sidecar;
+use testkit::sim::{Script, SignIn, Sim, step};
+
+/// A script whose rules DSH's title call leaves alone.
+fn script() -> Script {
+    Script::new().side_calls([step::text("A title")])
+}
+
+fn signed_out(script: Script) -> Script {
+    Script { sign_in: Some(SignIn::default()), ..script }
+}
+
+/// No test opens a browser of this machine's.
+fn with_quiet_sign_in(mut settings: Value) -> Value {
+    settings["openBrowser"] = false.into();
+    settings
+}
+
+fn dsh_on(sim: &Sim) -> Dsh {
+    let dsh = Dsh::new().with_settings(with_quiet_sign_in(json!({})));
+    sim.env().into_iter().fold(dsh, |dsh, (name, value)| dsh.with_env(name, value))
+}
+
+fn sidecar_in(dsh: &Dsh) -> Sidecar {
+    let binary = dsh.command(env!("CARGO_BIN_EXE_dsh-antigravity-acp"));
+    Sidecar::start(binary, with_quiet_sign_in(json!({})))
+}
+
+/// The model and effort that answered the newest message of a conversation.
+fn last_model(sim: &Sim) -> String {
+    let calls = sim.log().model_calls();
+    calls.into_iter().rfind(|call| !call.tools.is_empty()).expect("the model was called").model
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "`{part}` is missing from:\n{text}");
+}

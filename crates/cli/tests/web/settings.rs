@@ -1,0 +1,113 @@
+//! The user's patch and DSH's credentials, as they reach the plugin through real DSH.
+
+use serde_json::json;
+use testkit::dsh::Dsh;
+use testkit::sim::{Sim, step};
+use testkit::wait_for;
+
+use crate::browser::Browser;
+use crate::{assert_has, dsh_on, last_model, script, sidecar_in, signed_out, with_quiet_sign_in};
+
+fn sidecars(dsh: &Dsh) -> Vec<u32> {
+    let processes = dsh.processes().into_iter();
+    processes.filter(|process| process.command.ends_with(" sidecar")).map(|it| it.pid).collect()
+}
+
+/// Saves the settings, and waits until one new sidecar has taken the place of all that ran.
+fn reload(dsh: &mut Dsh, sim: &Sim, settings: serde_json::Value) {
+    let (old_sidecars, old_servers) = (sidecars(dsh), sim.alive());
+    assert_eq!((old_sidecars.len(), old_servers.is_empty()), (1, false));
+    dsh.change_settings(with_quiet_sign_in(settings));
+    wait_for("the old processes to give way", || {
+        let now = sidecars(dsh);
+        let servers_gone = sim.alive().iter().all(|pid| !old_servers.contains(pid));
+        (now.len() == 1 && now != old_sidecars && servers_gone).then_some(())
+    });
+}
+
+fn store_key(dsh: &Dsh) {
+    let credentials = json!({"version": 1, "refs": {"GEMINI_API_KEY": "stored-key-7a7a"}});
+    // DSH refuses a file that others can read, and a temporary file is private.
+    let file = tempfile::NamedTempFile::new_in(dsh.home()).unwrap();
+    fs_err::write(&file, credentials.to_string()).unwrap();
+    file.persist(dsh.home().join(".credentials.yaml")).unwrap();
+}
+
+fn keys_given(sim: &Sim) -> Vec<String> {
+    let launches = sim.log().launches().into_iter();
+    launches.filter_map(|mut launch| launch.env.remove("GEMINI_API_KEY")).collect()
+}
+
+#[test]
+fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
+    let script =
+        ["first", "second", "third", "fourth"].into_iter().fold(script(), |script, nth| {
+            script.once(&format!("The {nth} question"), [step::text(format!("The {nth} answer"))])
+        });
+    let sim = Sim::new(script.once("Go on for ever", [step::text("On and on"), step::silence()]));
+    let mut dsh = dsh_on(&sim);
+    store_key(&dsh);
+    let web = dsh.web();
+    let mut page = Browser::visit(&dsh, &web);
+    let ask = |page: &mut Browser, nth: &str| {
+        page.send(&format!("The {nth} question"));
+        page.see_text(&format!("The {nth} answer"));
+    };
+
+    ask(&mut page, "first");
+    sim.wait_until("the conversation's, the title's and a spare session", |log| {
+        log.sessions_opened() == 3
+    });
+
+    // DSH changes `defaultModel` in the running plugin, where any other setting loads it anew.
+    let mut settings = json!({"defaultModel": "gemini-3.6-flash-low"});
+    reload(&mut dsh, &sim, settings.clone());
+    page.see("role=button[name=/^Select model.*effort Low/]");
+    ask(&mut page, "second");
+    assert_eq!(last_model(&sim), "gemini-3.6-flash-low");
+
+    page.send("Go on for ever");
+    page.see_text("On and on");
+    settings["models"] = json!(["listed-by-hand"]);
+    reload(&mut dsh, &sim, settings.clone());
+    page.see_text("The Antigravity plugin was stopped or reloaded");
+    ask(&mut page, "third");
+    assert_has(&sim.log().model_calls().pop().unwrap().held_text(), "The first answer");
+    page.open_menu("Model");
+    page.see_text("listed-by-hand");
+    page.choose("Antigravity default");
+
+    assert_eq!(keys_given(&sim), [""; 0]);
+    sim.edit(signed_out);
+    settings["auth"] = "gemini-api-key".into();
+    reload(&mut dsh, &sim, settings);
+    ask(&mut page, "fourth");
+    assert_has(&keys_given(&sim)[0], "7a7a");
+
+    drop((page, web));
+    dsh.assert_no_processes();
+    sim.assert_clean();
+}
+
+#[test]
+fn a_saved_model_and_effort_resolve_and_headless_keeps_no_spare() {
+    for (model, effort, has_catalog, answers) in [
+        ("gemini-3.7-flash-low", "high", false, "gemini-3.7-flash-low"),
+        // The family has no such effort, and DSH refuses one that is not declared.
+        ("gemini-3.1-pro", "max", true, "gemini-pro-agent"),
+    ] {
+        let sim = Sim::new(script());
+        let saved =
+            json!({"provider": "antigravity-acp", "model": model, "reasoningEffort": effort});
+        let dsh = dsh_on(&sim).with_row(json!({"id": "agent-default-model", "config": saved}));
+        if has_catalog {
+            sidecar_in(&dsh).command("models").unwrap();
+        }
+        assert_eq!(dsh.headless("Hello").answer(), "ACP_OK");
+        assert_eq!(last_model(&sim), answers);
+
+        // Headless may end before a spare opens, but its recipe is stored first.
+        let home = &sim.log().launches()[0].env["GEMINI_HOME"];
+        assert!(!std::path::Path::new(home).join("dsh-spare.json").exists());
+    }
+}

@@ -1,0 +1,128 @@
+// Run by `shim.rs`, which names the installed package and scripts the simulated server.
+
+import assert from 'node:assert/strict';
+import { getEventListeners, once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { test } from 'node:test';
+import { setTimeout } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
+
+const load = (name) => import(pathToFileURL(join(process.env.PLUGIN, name)));
+const { createAdapter } = await load('adapter.js');
+const { MAX_UNREAD } = await load('generation.js');
+const { Sidecar, onLines } = await load('sidecar.js');
+
+const AWKWARD = '你好 😀 \u2028 \u2029 \0 \r\n é';
+
+function start(t) {
+  const ignore = () => {};
+  const host = { settings: () => ({}), staysUp: false, sessionHeader: ignore, modelsChanged: ignore, warn: assert.fail };
+  const adapter = createAdapter(class {}, host);
+  t.after(() => adapter.dispose());
+  return adapter;
+}
+
+function ask(adapter, text, options) {
+  const messages = [{ role: 'user', source: { kind: 'user' }, content: [{ type: 'text', text }] }];
+  return adapter.stream({ model: 'server-default', sessionId: crypto.randomUUID(), messages, ...options });
+}
+
+async function drain(stream) {
+  const chunks = [];
+  for await (const chunk of stream) chunks.push(chunk);
+  assert.deepEqual(chunks.filter(({ type }) => type === 'finish'), chunks.slice(-1));
+  const text = chunks.map((chunk) => (chunk.type === 'text-delta' ? chunk.text : '')).join('');
+  return { text, chunks, ...chunks.at(-1).reason };
+}
+
+async function readToText(stream) {
+  while ((await stream.next()).value.type !== 'text-delta');
+}
+
+/** Every scripted turn that this is used on goes on until it is cancelled. */
+async function untilIdle(adapter) {
+  while (!(await adapter.command('status')).text.includes(' 0 busy')) await setTimeout(25);
+}
+
+async function linesOf(pieces) {
+  const [input, lines] = [Readable.from(pieces, { objectMode: false }), []];
+  onLines(input, (line) => lines.push(line));
+  await once(input, 'end');
+  return lines;
+}
+
+test('a consumer that returns early ends the turn', async (t) => {
+  const adapter = start(t);
+  const { signal } = new AbortController();
+  const stream = ask(adapter, 'Hold on', { signal });
+  await readToText(stream);
+  assert.match((await adapter.command('status')).text, / 1 busy/);
+  await stream.return();
+  await untilIdle(adapter);
+  assert.deepEqual(getEventListeners(signal, 'abort'), []);
+});
+
+test('a consumer that stops reading ends the turn, and little is kept for it', async (t) => {
+  const adapter = start(t);
+  const stream = ask(adapter, 'Flood');
+  await readToText(stream);
+  await untilIdle(adapter);
+  const { text, chunks, failure } = await drain(stream);
+  assert.match(failure.message, /stopped reading/);
+  assert.equal(chunks.at(-2).type, 'block-end');
+  assert.ok(text.length < MAX_UNREAD + 200_000, `${text.length} characters were kept`);
+  assert.equal((await drain(ask(adapter, 'Hello'))).kind, 'stop');
+});
+
+test('a stop while the tool runs reaches the finished call', async (t) => {
+  const adapter = start(t);
+  const stop = new AbortController();
+  const tools = [{ name: 'bash', description: 'Runs a command.', parameters: { type: 'object' } }];
+  assert.equal((await drain(ask(adapter, 'Use a tool', { tools, signal: stop.signal }))).kind, 'tool-calls');
+  assert.equal(getEventListeners(stop.signal, 'abort').length, 1);
+  stop.abort();
+  await untilIdle(adapter);
+});
+
+test('text comes back as it went, and a lone surrogate fails nothing', async (t) => {
+  const { text, kind } = await drain(ask(start(t), `${AWKWARD.repeat(5000)}<\ud83d>`));
+  assert.equal(kind, 'stop');
+  assert.ok(text.includes(`${AWKWARD.repeat(5000)}<\ufffd>`));
+});
+
+test('lines survive a split at any byte', async () => {
+  const lines = [JSON.stringify(AWKWARD), '', '😀'];
+  const bytes = Buffer.from(`${lines.join('\n')}\n`);
+  for (let at = 1; at < bytes.length; at++) {
+    assert.deepEqual(await linesOf([bytes.subarray(0, at), bytes.subarray(at)]), lines);
+  }
+});
+
+// Looking at the whole line again at each read would mean terabytes, and never end.
+test('a line of 64 MiB can come in half a million reads', async () => {
+  const pieces = [...Array(2 ** 19).fill(Buffer.alloc(128, 'x')), Buffer.from('\n')];
+  assert.deepEqual((await linesOf(pieces)).map((line) => line.length), [2 ** 26]);
+});
+
+test('a sidecar that is closing no longer reaches DSH', async () => {
+  // Node, given the argument `sidecar`, runs this file.
+  const late = JSON.stringify({ jsonrpc: '2.0', method: 'modelsChanged' });
+  writeFileSync('sidecar', `process.stdin.resume().on('end', () => console.log('${late}'))`);
+  let calls = 0;
+  await new Sidecar(process.execPath, { modelsChanged: () => calls++ }).close();
+  assert.equal(calls, 0);
+});
+
+test('an unsupported platform is named, and the model still resolves', async (t) => {
+  const real = Object.getOwnPropertyDescriptor(process, 'arch');
+  Object.defineProperty(process, 'arch', { value: 'riscv64' });
+  t.after(() => Object.defineProperty(process, 'arch', real));
+  const adapter = start(t);
+  assert.equal((await adapter.prepareCall('p', 'saved-model')).model.id, 'saved-model');
+  const { failure } = await drain(ask(adapter, 'Hello'));
+  assert.equal(failure.code, 'ACP_LAUNCH_FAILED');
+  assert.ok(failure.message.includes(`no binary for ${process.platform}-riscv64`), failure.message);
+  assert.deepEqual(await adapter.command('status'), { kind: 'error', text: failure.message });
+});
