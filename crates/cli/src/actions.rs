@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use dsh_adapter::{Adapter, Check, Progress, Verdict};
+use dsh_adapter::{Adapter, Check, Cleaned, Progress};
 use serde::Serialize;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -48,16 +48,7 @@ pub(crate) async fn run(adapter: &Adapter, action: ServerAction, args: &Args) ->
         }
         ServerAction::Clean => {
             let cleaned = adapter.clean().await?;
-            let removed: String = cleaned
-                .removed
-                .iter()
-                .map(|path| format!("Removed {}\n", path.display()))
-                .collect();
-            report(
-                args,
-                &cleaned,
-                format_args!("{removed}Freed {} MB.", cleaned.bytes_freed / 1_000_000),
-            )?;
+            report(args, &cleaned, removals(&cleaned))?;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -67,21 +58,21 @@ fn report(args: &Args, data: impl Serialize, text: impl Display) -> Result<()> {
     Ok(if args.json { print_line(serde_json::to_string_pretty(&data)?) } else { print_line(text) }?)
 }
 
+fn removals(cleaned: &Cleaned) -> String {
+    if cleaned.removed.is_empty() {
+        return "There is no other server to remove.".to_owned();
+    }
+    let paths: String =
+        cleaned.removed.iter().map(|path| format!("Removed {}\n", path.display())).collect();
+    format!("{paths}Freed {} MB.", cleaned.bytes_freed.div_ceil(1_000_000))
+}
+
 async fn doctor(adapter: &Adapter, args: &Args, meter: &Meter) -> Result<ExitCode> {
     let mut checks = Vec::new();
     let on_check = |check: Check| {
         meter.clear();
-        let verdict = match check.verdict {
-            Verdict::Ok => "ok",
-            Verdict::Failed => "FAILED",
-            _ => "note",
-        };
-        let code = check.code.map(|code| format!("{}: ", code.as_str())).unwrap_or_default();
         if !args.json {
-            let _ = print_line(format_args!(
-                "{verdict:<6} {:<12} {:>6} ms  {code}{}",
-                check.step, check.milliseconds, check.detail
-            ));
+            let _ = print_line(&check);
         }
         checks.push(check);
     };

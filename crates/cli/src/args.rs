@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
-use dsh_adapter::{Failure, Settings};
+use clap::{Command, CommandFactory, Parser, Subcommand};
 use serde_json::{Map, Value};
 
 /// Google Antigravity as the model provider of DeepSeek Harness (DSH). Unofficial.
@@ -90,8 +89,15 @@ pub(crate) enum ServerAction {
     Clean,
 }
 
+impl ServerAction {
+    pub(crate) fn opens_a_session(self) -> bool {
+        matches!(self, Self::Doctor | Self::Probe | Self::Login | Self::Models)
+    }
+}
+
 impl Args {
-    pub(crate) fn settings(&self) -> Result<Settings, Failure> {
+    /// The settings that the flags give, by their public names.
+    pub(crate) fn settings(&self) -> Map<String, Value> {
         let typed =
             |value: &str| serde_json::from_str(value).unwrap_or_else(|_| Value::from(value));
         let mut values: Map<_, _> =
@@ -102,8 +108,23 @@ impl Args {
         if !self.args.is_empty() {
             values.insert("args".to_owned(), self.args.clone().into());
         }
-        Settings::from_json(values)
+        values
     }
+}
+
+pub(crate) fn completions(shell: clap_complete::Shell) -> String {
+    const NAME: &str = env!("CARGO_BIN_NAME");
+    // The generator would offer the hidden commands too.
+    let all = Args::command();
+    let mut public = Command::new(NAME)
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(all.get_arguments())
+        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()));
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut public, NAME, &mut script);
+    // For bash it spells a name with hyphens in two ways, and no flag of a command would complete.
+    String::from_utf8_lossy(&script)
+        .replace(&NAME.replace('-', "__subcmd__"), &NAME.replace('-', "__"))
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

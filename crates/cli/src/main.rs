@@ -3,6 +3,7 @@
 mod actions;
 mod args;
 mod platform;
+mod settings;
 mod setup;
 mod terminal;
 
@@ -10,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use args::{Action, Args, ServerAction};
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 use dsh_adapter::{Adapter, Failure, Home, Package};
 use serde_json::json;
 use terminal::print_line;
@@ -46,27 +47,15 @@ fn run(args: &Args) -> Result<ExitCode> {
                 .fold(package, |package, (platform, path)| package.with_binary(platform, path));
             print_line(package.write(&out)?.display())?;
         }
-        Action::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(
-                shell,
-                &mut Args::command(),
-                env!("CARGO_BIN_NAME"),
-                &mut script,
-            );
-            print_line(String::from_utf8_lossy(&script).trim_end())?;
-        }
+        Action::Completions { shell } => print_line(args::completions(shell).trim_end())?,
         Action::IgnoreLink { .. } => {}
     }
     Ok(ExitCode::SUCCESS)
 }
 
 async fn with_server(action: ServerAction, args: &Args) -> Result<ExitCode> {
-    let settings = args.settings()?;
-    for warning in settings.warnings() {
-        eprintln!("warning: {warning}");
-    }
-    let adapter = Adapter::new(settings, Home::from_env()?);
+    let home = Home::from_env()?;
+    let adapter = Adapter::new(settings::choose(args.settings(), action, &home)?, home);
     let outcome = tokio::select! {
         biased;
         () = platform::asked_to_stop() => Ok(ExitCode::from(INTERRUPTED)),

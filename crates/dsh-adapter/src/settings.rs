@@ -1,15 +1,19 @@
 //! The settings of the row `llm-antigravity-acp`: their names, defaults and accepted values.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::failure::{Code, Failure};
 use crate::google::dialect::MAX_PROMPT_BYTES;
+use crate::google::network;
 use crate::google::sign_in::AuthMethod;
+use crate::home::{self, Home};
 
 /// Below this a prompt has no room for text beside our markers.
 const MIN_PROMPT_BYTES: u64 = 2_000;
@@ -50,7 +54,14 @@ pub struct Settings {
     pub(crate) idle_process_timeout: Duration,
     pub(crate) cancel_grace: Duration,
     pub(crate) dispose_grace: Duration,
+    /// The values that differ from their defaults, as they were given.
+    pub(crate) changed: Map<String, Value>,
     warnings: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Remembered {
+    settings: Map<String, Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +87,29 @@ impl Settings {
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
+
+    /// The id of the sign-in method.
+    pub fn auth(&self) -> &'static str {
+        self.auth.id()
+    }
+
+    /// The values that DSH last gave the plugin in `home`, without those at their defaults.
+    pub fn last_given(home: &Home) -> Map<String, Value> {
+        home::load(&remembered_file(home)).map_or_else(Map::new, |it: Remembered| it.settings)
+    }
+
+    /// Only DSH can compose its patches, so the command line learns the result from the plugin.
+    pub(crate) fn remember(&self, home: &Home) -> io::Result<()> {
+        if Self::last_given(home) == self.changed {
+            return Ok(());
+        }
+        home.create_folders()?;
+        home::store(&remembered_file(home), &Remembered { settings: self.changed.clone() })
+    }
+}
+
+fn remembered_file(home: &Home) -> PathBuf {
+    home.private().join("dsh-settings.json")
 }
 
 impl Default for Settings {
@@ -88,6 +122,7 @@ impl Default for Settings {
 struct Reader {
     values: Map<String, Value>,
     defaults: Vec<(&'static str, Value)>,
+    changed: Map<String, Value>,
     problems: Vec<String>,
 }
 
@@ -115,7 +150,11 @@ impl Reader {
                 .to_owned(),
             download_url: self.text("downloadUrl"),
             download_sha256: self.text("downloadSha256"),
-            proxy: self.text("proxy"),
+            proxy: self.text_that(
+                "proxy",
+                "a proxy's address, such as http://127.0.0.1:7890, or none",
+                network::is_proxy_address,
+            ),
             auth: self.choice(
                 "auth",
                 "oauth-personal",
@@ -157,6 +196,7 @@ impl Reader {
             idle_process_timeout: self.millis("idleProcessTimeoutMs", 300_000),
             cancel_grace: self.millis("cancelGraceMs", 1_500),
             dispose_grace: self.millis("disposeGraceMs", 3_000),
+            changed: std::mem::take(&mut self.changed),
             warnings: self.values.keys().map(|name| self.unknown(name)).collect(),
         }
     }
@@ -175,6 +215,9 @@ impl Reader {
         let Some(given) = self.values.shift_remove(name).filter(|value| !value.is_null()) else {
             return default;
         };
+        if given != serde_json::json!(default) {
+            self.changed.insert(name.to_owned(), given.clone());
+        }
         // The value stays out of the message: a proxy or mirror address can hold a password.
         T::deserialize(given).ok().filter(valid).unwrap_or_else(|| {
             self.problems.push(format!("The setting `{name}` accepts {accepts}."));
@@ -183,7 +226,21 @@ impl Reader {
     }
 
     fn text(&mut self, name: &'static str) -> Option<String> {
-        let text = self.get(name, String::new(), "text", |_| true);
+        self.text_that(name, "text", |_| true)
+    }
+
+    fn text_that(
+        &mut self,
+        name: &'static str,
+        accepts: &str,
+        valid: fn(&str) -> bool,
+    ) -> Option<String> {
+        // A project's number is typed without quotes.
+        if let Some(number) = self.values.get_mut(name).filter(|value| value.is_u64()) {
+            *number = number.to_string().into();
+        }
+        let is_valid = |text: &String| text.trim().is_empty() || valid(text.trim());
+        let text = self.get(name, String::new(), accepts, is_valid);
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
     }
 
@@ -254,6 +311,30 @@ mod tests {
         assert_eq!(settings.tool_policy, ToolPolicy::TextOnly);
         assert_eq!(settings.command, None);
         assert_eq!(settings.auth, AuthMethod::Personal);
+        assert_eq!(read(json!({"gcpProject": 1234})).unwrap().gcp_project.unwrap(), "1234");
+    }
+
+    #[test]
+    fn a_proxy_is_an_address_or_none() {
+        for proxy in ["None", "localhost:7890", "http://me:pw@proxy", "socks5h://[::1]:1080"] {
+            assert_eq!(read(json!({"proxy": proxy})).unwrap().proxy.unwrap(), proxy);
+        }
+        for proxy in [json!(7890), json!(true), json!("my proxy"), json!("htp://p:1")] {
+            let message = read(json!({"proxy": proxy})).unwrap_err().message;
+            assert!(
+                message.starts_with("The setting `proxy` accepts a proxy's address"),
+                "{proxy}"
+            );
+        }
+    }
+
+    #[test]
+    fn version_1_of_the_remembered_settings_opens() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path()).unwrap();
+        let stored = br#"{"version": 1, "settings": {"proxy": "none"}}"#;
+        home::replace(&remembered_file(&home), stored).unwrap();
+        assert_eq!(Value::from(Settings::last_given(&home)), json!({"proxy": "none"}));
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! Walks the way to a first answer, short of a sign-in and a model call, and reports each step.
 
+use std::fmt;
 use std::time::Instant;
 
 use serde::Serialize;
 
 use super::{Adapter, reporting};
 use crate::failure::{Code, Failure};
+use crate::google::diagnosis::RUN_DOCTOR;
 use crate::google::launch::inherited;
 use crate::google::log::scrub;
 use crate::google::network;
@@ -16,7 +18,8 @@ use crate::runtime::{Purpose, server};
 const WEB_SEARCH: &str = "Google's own search is off. DSH's `web_search` needs a DeepSeek key of its own: set \
     DEEPSEEK_API_KEY, or enter it under Settings > Models.";
 
-/// One step of [`Adapter::doctor`]. It holds no secret, address or home folder.
+/// One step of [`Adapter::doctor`]. It holds no secret, address or home folder. `Display` gives
+/// it as a row.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Check {
@@ -45,6 +48,19 @@ pub enum Verdict {
     Failed,
 }
 
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdict = match self.verdict {
+            Verdict::Ok => "ok",
+            Verdict::Note => "note",
+            Verdict::Failed => "FAILED",
+        };
+        let code = self.code.map(|code| format!("{}: ", code.as_str())).unwrap_or_default();
+        let detail = self.detail.replace('\n', "\n       ");
+        write!(f, "{verdict:<6} {:<12} {:>6} ms  {code}{detail}", self.step, self.milliseconds)
+    }
+}
+
 struct Report<F> {
     on_check: F,
     since: Instant,
@@ -56,7 +72,8 @@ impl<F: FnMut(Check)> Report<F> {
         let milliseconds =
             std::mem::replace(&mut self.since, Instant::now()).elapsed().as_millis() as u64;
         self.is_healthy &= verdict != Verdict::Failed;
-        let mut scrubbed = scrub(detail);
+        let detail = detail.replace(RUN_DOCTOR, "If it persists, put this output in a bug report.");
+        let mut scrubbed = scrub(&detail);
         if code == Some(Code::Ineligible) && scrubbed != detail {
             scrubbed.push_str(" (`login` prints the link in full.)");
         }
@@ -86,6 +103,7 @@ impl Adapter {
             "plugin",
             Ok(format!("{} {} on {}", crate::NAME, crate::VERSION, platform::node_platform())),
         );
+        report.step("settings", Ok(self.changed_settings()));
         let folders = context.home.create_folders().map_err(Failure::storage);
         let mut can_go_on =
             report.step("folders", folders.map(|()| context.home.private().display().to_string()));
@@ -96,15 +114,33 @@ impl Adapter {
         );
 
         let reporter = Reporter::default();
-        let _ = can_go_on
+        can_go_on = can_go_on
             && report.step(
                 "server",
                 reporting(&reporter, on_progress, self.check_install(&reporter)).await,
             )
-            && report.step("start", self.check_start().await)
-            && report.step("sign-in", self.check_sign_in().await);
+            && report.step("start", self.check_start().await);
+        if can_go_on {
+            // Only a session shows whether the sign-in is good, and it can fail in other ways.
+            let outcome = self.check_sign_in().await;
+            let code = outcome.as_ref().err().map(|failure| failure.code);
+            let is_other = matches!(
+                code,
+                Some(Code::SessionFailed | Code::Disconnected | Code::LaunchFailed | Code::Timeout)
+            );
+            report.step(if is_other { "session" } else { "sign-in" }, outcome);
+        }
         report.add("web search", Verdict::Note, None, WEB_SEARCH);
         report.is_healthy
+    }
+
+    /// Names only: a value may be private.
+    fn changed_settings(&self) -> String {
+        let names: Vec<_> = self.context.settings.changed.keys().map(String::as_str).collect();
+        match &names[..] {
+            [] => "the defaults".to_owned(),
+            names => format!("the defaults, but for {}", names.join(", ")),
+        }
     }
 
     fn check_proxy(&self) -> Result<String, Failure> {

@@ -61,6 +61,10 @@ impl Adapter {
     }
 
     pub(crate) fn with_host(settings: Settings, home: Home, host: Option<Peer>) -> Self {
+        if host.is_some() {
+            // A home that can't be written is reported by the first turn.
+            let _ = settings.remember(&home);
+        }
         let context = Arc::new(Context::new(settings, home, host));
         let pool = Pool::start(context.clone());
         let spare = Spare::start(context.clone(), pool.clone());

@@ -12,6 +12,9 @@ use crate::platform;
 /// Lets the server start on a kernel without IPv6.
 pub(crate) const NO_IPV6_FLAG: &str = "--enforce_kernel_ipv6_support=false";
 
+/// The next step where the cause is unknown.
+pub(crate) const RUN_DOCTOR: &str = "Run `dsh-antigravity-acp doctor`.";
+
 const NEEDS_GLIBC: &str = "Google's server needs glibc, and does not run on musl (Alpine) or without a standard \
     loader (NixOS). Run DSH on a glibc system, or in such a container.";
 
@@ -69,10 +72,8 @@ impl Symptom {
 
 /// Without this check, sign-in works and every session fails with a bare `Internal error`.
 pub(crate) fn check_harness(program: &Program) -> Result<(), Failure> {
-    let is_googles = program
-        .path
-        .file_name()
-        .is_some_and(|name| platform::SERVER_NAMES.iter().any(|known| name == *known));
+    // Under any other name it may be a wrapper, which knows where the engine is.
+    let is_googles = program.path.ends_with(platform::SERVER_NAMES[0]);
     match program.harness().or_else(|| inherited(HARNESS_VARIABLE).map(PathBuf::from)) {
         Some(harness) if harness.is_file() && !platform::is_executable(&harness) => {
             Err(Failure::new(
@@ -106,7 +107,7 @@ pub(crate) fn could_not_spawn(program: &Program, error: &io::Error) -> Failure {
 pub(crate) fn died_starting(
     status: Option<ExitStatus>,
     symptom: Option<Symptom>,
-    stderr_tail: &str,
+    last_words: &str,
 ) -> Failure {
     let symptom = if status.is_some_and(platform::hit_illegal_instruction) {
         Some(Symptom::NoAvx)
@@ -114,15 +115,9 @@ pub(crate) fn died_starting(
         symptom
     };
     symptom.map(Symptom::failure).unwrap_or_else(|| {
-        let said = if stderr_tail.is_empty() {
-            String::new()
-        } else {
-            format!(" Its last words:\n{stderr_tail}")
-        };
-        let message = format!(
-            "Google's server ended while starting ({}). Run `dsh-antigravity-acp doctor`.{said}",
-            exit(status)
-        );
+        let status = exit(status);
+        let message =
+            format!("Google's server ended while starting ({status}). {RUN_DOCTOR}{last_words}");
         Failure::new(Code::Disconnected, message)
     })
 }

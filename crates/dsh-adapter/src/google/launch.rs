@@ -91,9 +91,9 @@ impl Launch<'_> {
             ))
         };
         match (auth, self.api_key, project.zip(location)) {
-            (AuthMethod::ApiKey, None, _) => {
-                lacks("a key. Set GEMINI_API_KEY in the environment or in DSH's credentials")
-            }
+            (AuthMethod::ApiKey, None, _) => lacks(
+                "a key. Set GEMINI_API_KEY in the environment or, for the plugin alone, in DSH's credentials",
+            ),
             (AuthMethod::Business, _, None) => {
                 lacks("a project. Set `gcpProject` and `gcpLocation`")
             }

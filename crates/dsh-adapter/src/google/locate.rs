@@ -129,7 +129,7 @@ pub(crate) fn install_failure(error: agy_installer::Error) -> Failure {
     let settings = match error {
         Unreachable { .. } => " The settings are `proxy` and `downloadUrl`.",
         InvalidProxy | Proxy { .. } => " The setting is `proxy`.",
-        InvalidUrl(_) | LocalArchive(_) | NotZip { .. } | Status { .. } => {
+        InvalidUrl(_) | LocalArchive(_) | WebPage { .. } | NotZip { .. } | Status { .. } => {
             " The setting is `downloadUrl`."
         }
         InvalidSha256 | WrongHash { .. } | WrongSize { .. } => {

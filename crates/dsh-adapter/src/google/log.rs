@@ -76,9 +76,10 @@ impl Log {
         newest
     }
 
-    /// The last lines, fit for a bug report as long as no prompt has been sent.
-    pub(crate) fn tail(&self) -> String {
-        self.tail.iter().map(|line| scrub(line)).collect::<Vec<_>>().join("\n")
+    /// The last lines, to end a message with. Fit for a bug report until a prompt has been sent.
+    pub(crate) fn last_words(&self) -> String {
+        let lines: String = self.tail.iter().map(|line| format!("\n{}", scrub(line))).collect();
+        if lines.is_empty() { lines } else { format!(" Its last words:{lines}") }
     }
 }
 
@@ -97,6 +98,9 @@ pub(crate) fn scrub(text: &str) -> String {
     let mut follows_label = false;
     let words = text.split_inclusive(char::is_whitespace).map(|spaced| {
         let word = spaced.trim_end();
+        if word.is_empty() {
+            return spaced.to_owned();
+        }
         let is_labelled = std::mem::replace(&mut follows_label, labels_a_secret(word));
         let kept =
             if is_labelled && !follows_label { "[hidden]".to_owned() } else { scrub_word(word) };
@@ -117,10 +121,10 @@ fn names_a_secret(name: &str) -> bool {
 }
 
 fn scrub_word(word: &str) -> String {
-    if let Some((scheme, rest)) = word.split_once("://") {
-        let place = rest.split(['?', '#']).next().unwrap_or_default();
-        return format!("{scheme}://{}", place.rsplit('@').next().unwrap_or_default());
-    }
+    let word = word.split_once("://").map_or_else(
+        || word.to_owned(),
+        |(scheme, rest)| format!("{scheme}://{}", host_and_path(rest)),
+    );
     let assigns_secret = word
         .match_indices(['=', ':'])
         .any(|(at, _)| at + 1 < word.len() && names_a_secret(&word[..at]));
@@ -132,8 +136,16 @@ fn scrub_word(word: &str) -> String {
     if assigns_secret || is_address || is_opaque || is_googles {
         "[hidden]".to_owned()
     } else {
-        word.to_owned()
+        word
     }
+}
+
+fn host_and_path(address: &str) -> &str {
+    // A password that was not escaped may hold the signs that begin a query.
+    let authority = address.split('/').next().unwrap_or_default();
+    let address = &address[authority.rfind('@').map_or(0, |at| at + 1)..];
+    let place = address.split(['?', '#']).next().unwrap_or_default();
+    place.rsplit('@').next().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -160,6 +172,9 @@ mod tests {
             ("Authorization: Bearer abc", "Authorization: Bearer [hidden]"),
             ("got ya29.a0Af for me@example.com", "got [hidden] for [hidden]"),
             ("api_key=abc {'refresh_token': 'x'}", "[hidden] {'refresh_token': [hidden]"),
+            ("password:  abc", "password:  [hidden]"),
+            ("token=abc,url=http://host/", "[hidden]"),
+            ("http://me:p#w?@proxy:80", "http://proxy:80"),
             ("via http://me:pw@proxy:80/a?state=1 ok", "via http://proxy:80/a ok"),
             (
                 "ImportError: libz.so.1: cannot open\n/usr/lib",

@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use url::Url;
+
+use super::log::scrub;
 use crate::failure::{Code, Failure};
 use crate::platform;
 
@@ -9,6 +12,8 @@ pub(crate) const CERTIFICATE_CURE: &str = "Google's server cannot verify Google'
     system's CA certificates, or set SSL_CERT_FILE to a CA bundle.";
 pub(crate) const UNREACHABLE_CURE: &str = "Google's server could not reach Google. Check your connection, and if \
     you need a proxy, set `proxy` to its HTTP address.";
+const SOCKS_CURE: &str = "Your only proxy is a SOCKS proxy, which Google's server cannot use. Set `proxy` to \
+    an HTTP proxy (most proxy apps have such a port, as in http://127.0.0.1:7890), or to `none` to connect directly.";
 
 const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "::1"];
@@ -29,14 +34,9 @@ pub(crate) fn proxy_variables(
     };
     let proxy = named.iter().find(|proxy| !proxy.to_ascii_lowercase().starts_with("socks"));
     if proxy.is_none() && !named.is_empty() {
-        return Err(Failure::new(
-            Code::NetworkSetup,
-            "Your only proxy is a SOCKS proxy, which Google's server cannot use. Set `proxy` to an HTTP proxy (most \
-             proxy apps have such a port, as in http://127.0.0.1:7890), or to `none` to connect directly.",
-        ));
+        return Err(Failure::new(Code::NetworkSetup, SOCKS_CURE));
     }
-    let proxy = proxy
-        .map(|proxy| if proxy.contains("://") { proxy.clone() } else { format!("http://{proxy}") });
+    let proxy = proxy.map(|proxy| with_scheme(proxy));
 
     let exempt = read("NO_PROXY").unwrap_or_default();
     let mut hosts: Vec<_> =
@@ -58,6 +58,32 @@ pub(crate) fn proxy_variables(
         .into_iter()
         .flat_map(|(name, value)| [(name.to_lowercase(), value.clone()), (name.into(), value)])
         .collect())
+}
+
+pub(crate) fn is_proxy_address(setting: &str) -> bool {
+    let is_known = |scheme: &str| matches!(scheme, "http" | "https") || scheme.starts_with("socks");
+    // A port alone would parse, as a number of an IPv4 address.
+    setting.parse::<u64>().is_err()
+        && Url::parse(&with_scheme(setting)).is_ok_and(|url| is_known(url.scheme()))
+}
+
+fn with_scheme(proxy: &str) -> String {
+    if proxy.contains("://") { proxy.to_owned() } else { format!("http://{proxy}") }
+}
+
+/// The failure, if `said` is the server's Python failing to reach Google, as in a sign-in.
+pub(crate) fn failure(said: &str) -> Option<Failure> {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
+    let lead = if says(&["CERTIFICATE_VERIFY_FAILED", "x509: "]) {
+        CERTIFICATE_CURE
+    } else if says(&["SOCKS", "socksio"]) {
+        SOCKS_CURE
+    } else if says(&["ProxyError", "ConnectError", "Max retries exceeded", "urlopen error"]) {
+        UNREACHABLE_CURE
+    } else {
+        return None;
+    };
+    Some(Failure::new(Code::NetworkSetup, format!("{lead} It says: {}", scrub(said))))
 }
 
 /// Without a bundle every turn fails with a false 502.

@@ -7,9 +7,11 @@ use acp_driver::ErrorObject;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::log;
+use super::{log, network};
 use crate::failure::{Code, Failure};
 use crate::home::{self, Home};
+
+pub(crate) const TOO_LATE: &str = "The sign-in was not completed in time.";
 
 const LINK_LINE: &str = "Open the following link to authenticate";
 const AUTH_REQUIRED: i64 = -32000;
@@ -138,16 +140,30 @@ pub(crate) fn describe(error: &ErrorObject) -> String {
     }
 }
 
-/// The failure, if `error` is about signing in.
+/// The failure, if `error` is about signing in or about what keeps a sign-in from working.
 pub(crate) fn failure(error: &ErrorObject) -> Option<Failure> {
     let said = describe(error);
-    ineligibility(&said).or_else(|| {
-        let lead = if said.contains("Timed out") { "The sign-in was not completed in time." } else { "You are not signed in." };
-        let message = format!(
-            "{lead} Send the message again, or run `dsh-antigravity-acp login`, which also works over SSH. Google says: {said}"
-        );
-        (error.code == AUTH_REQUIRED).then(|| Failure::new(Code::AuthRequired, message))
+    if let Some(failure) = ineligibility(&said) {
+        return Some(failure);
+    }
+    if error.code != AUTH_REQUIRED {
+        return None;
+    }
+    network::failure(&said).or_else(|| {
+        let lead = match is_needed(error) {
+            true => "You are not signed in.",
+            false if said.contains("Timed out") => TOO_LATE,
+            false => "The sign-in failed.",
+        };
+        Some(unfinished(lead, &format!(" Google says: {said}")))
     })
+}
+
+/// A sign-in that has to be tried again, which is the user's to do: DSH does not retry this code.
+pub(crate) fn unfinished(cause: &str, detail: &str) -> Failure {
+    let cure =
+        "Send the message again, or run `dsh-antigravity-acp login`, which also works over SSH.";
+    Failure::new(Code::AuthRequired, format!("{cause} {cure}{detail}"))
 }
 
 /// The failure, if `said` is Google turning the account or its region away.

@@ -7,7 +7,7 @@ use acp_driver::schema::{AuthenticateRequest, NewSessionRequest, ResumeSessionRe
 use acp_driver::{Error, Session};
 use serde_json::Value;
 use tokio::sync::{Mutex, watch};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{sleep, timeout};
 
 use super::context::Context;
 use super::server::{Server, too_slow};
@@ -17,9 +17,11 @@ use crate::progress::{Progress, Reporter};
 
 const OPENING: &str = "opening a session";
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Gate {
     state: Mutex<State>,
+    /// The method that was stored when the server started, which is when it reads it.
+    stored_method: Option<String>,
     /// The sign-in link that the server waits on.
     link: watch::Sender<Option<String>>,
 }
@@ -55,8 +57,18 @@ pub(super) struct Visitor<'a> {
 }
 
 impl Gate {
+    pub(super) fn new(stored_method: Option<String>) -> Self {
+        Self { state: Mutex::default(), stored_method, link: watch::Sender::default() }
+    }
+
     pub(super) fn link_sender(&self) -> watch::Sender<Option<String>> {
         self.link.clone()
+    }
+}
+
+impl Visitor<'_> {
+    fn unattended(self) -> Self {
+        Self { user: None, ..self }
     }
 }
 
@@ -87,7 +99,7 @@ impl Server {
     ) -> Result<(Session, Value), Refusal> {
         tokio::select! {
             outcome = self.pass_gate(request, visitor) => outcome,
-            never = self.show_links(visitor) => match never {},
+            never = show_links(visitor) => match never {},
         }
     }
 
@@ -101,10 +113,17 @@ impl Server {
             State::Shut(refusal) => Err(refusal.clone()),
             State::Open => {
                 drop(state);
-                self.request_session(request, visitor).await?.ok_or(Refusal::NeedsUser)
+                // Sessions now open side by side, and a token that has expired would give each a
+                // sign-in of its own. At the next process's gate they share one.
+                self.request_session(request, visitor.unattended()).await?.ok_or(Refusal::NeedsUser)
             }
             State::Untried => {
-                let outcome = self.sign_in_and_open(request, visitor).await;
+                let mut outcome = self.sign_in_and_open(request, visitor).await;
+                if let Err(Refusal::Failed(Failure { code: Code::SessionFailed, message })) =
+                    &mut outcome
+                {
+                    message.push_str(&self.log.borrow().last_words());
+                }
                 *state = outcome
                     .as_ref()
                     .map_or_else(|refusal| State::Shut(refusal.clone()), |_| State::Open);
@@ -120,8 +139,7 @@ impl Server {
         visitor: Visitor<'_>,
     ) -> Result<(Session, Value), Refusal> {
         let method = visitor.context.settings.auth.id();
-        let has_changed =
-            sign_in::stored_method(&visitor.context.home).is_some_and(|stored| stored != method);
+        let has_changed = self.gate.stored_method.as_ref().is_some_and(|stored| stored != method);
         if !has_changed && let Some(opened) = self.request_session(request, visitor).await? {
             return Ok(opened);
         }
@@ -130,12 +148,16 @@ impl Server {
         {
             return Err(self.failure("signing in", error).await.into());
         }
-        let message = format!(
-            "Google's server did not accept the `{method}` sign-in. Check its credentials, or change `auth`."
-        );
-        self.request_session(request, visitor)
-            .await?
-            .ok_or_else(|| Failure::new(Code::AuthRequired, message).into())
+        match self.request_session(request, visitor.unattended()).await {
+            Ok(Some(opened)) => Ok(opened),
+            Ok(None) | Err(Refusal::NeedsUser) => {
+                let message = format!(
+                    "Google's server did not accept the `{method}` sign-in. Check its credentials, or change `auth`."
+                );
+                Err(Failure::new(Code::AuthRequired, message).into())
+            }
+            Err(failed) => Err(failed),
+        }
     }
 
     /// `None` if the server wants a sign-in first.
@@ -172,61 +194,72 @@ impl Server {
     /// Awaits a request during which the server may print a link and wait for the user.
     async fn attend<T>(
         &self,
-        request: impl Future<Output = T>,
+        request: impl Future<Output = Result<T, Error>>,
         Visitor { context, user }: Visitor<'_>,
-    ) -> Result<T, Refusal> {
+    ) -> Result<Result<T, Error>, Refusal> {
+        let mut links = self.gate.link.subscribe();
+        // The server is in a sign-in that nobody attends.
+        if links.borrow().is_some() {
+            return Err(Refusal::NeedsUser);
+        }
         let mut request = pin!(request);
-        let mut links = self.gate.link.subscribe();
-        let mut deadline = Instant::now() + context.settings.request_timeout;
-        let mut awaits_user = false;
-        let outcome = loop {
-            tokio::select! {
-                reply = &mut request => break Ok(reply),
-                Ok(()) = links.changed() => {
-                    let Some(link) = links.borrow_and_update().clone() else { continue };
-                    if user.is_none() {
-                        return Err(Refusal::NeedsUser);
-                    }
-                    (awaits_user, deadline) = (true, Instant::now() + context.settings.auth_timeout);
-                    present(context, link);
-                }
-                () = sleep_until(deadline) => break Err(if awaits_user { abandoned() } else { too_slow(context, OPENING) }),
-            }
+        let link = tokio::select! {
+            reply = &mut request => return Ok(reply),
+            Ok(link) = links.wait_for(Option::is_some) => link.clone().unwrap_or_default(),
+            () = sleep(context.settings.request_timeout) => return Err(too_slow(context, OPENING).into()),
         };
-        if awaits_user {
-            self.gate.link.send_replace(None);
-            context.observed.send_modify(|observed| observed.sign_in_link = None);
-        }
-        Ok(outcome?)
-    }
-
-    /// Every turn that waits sees the link, not only the one that caused it.
-    async fn show_links(&self, Visitor { context, user }: Visitor<'_>) -> Infallible {
-        let mut links = self.gate.link.subscribe();
-        let personal = context.settings.auth == AuthMethod::Personal;
-        while let Some(reporter) = user {
-            let link = links.borrow_and_update().clone();
-            reporter.send_replace(Some(
-                link.map_or(Progress::Opening, |link| Progress::SignIn { link, personal }),
-            ));
-            let _ = links.changed().await;
-        }
-        std::future::pending().await
+        user.ok_or(Refusal::NeedsUser)?;
+        let Some(_shown) = ShownLink::present(context, link) else {
+            // Another process has asked first, and its token will serve this one's successor.
+            let _ = context.observed.subscribe().wait_for(|seen| seen.sign_in_link.is_none()).await;
+            return Err(Refusal::NeedsUser);
+        };
+        let cause = match timeout(context.settings.auth_timeout, request).await {
+            // As a lost connection DSH would retry it, and open the browser again and again.
+            Ok(Err(Error::Closed)) => "Google's server ended during the sign-in.",
+            Ok(reply) => {
+                self.gate.link.send_replace(None);
+                return Ok(reply);
+            }
+            Err(_) => sign_in::TOO_LATE,
+        };
+        Err(sign_in::unfinished(cause, "").into())
     }
 }
 
-fn present(context: &Context, link: String) {
-    let is_new = context
-        .observed
-        .send_if_modified(|seen| seen.sign_in_link.replace(link.clone()).as_ref() != Some(&link));
-    if is_new && context.settings.open_browser {
-        // The user has the link in any case, so a machine without a browser is no failure.
-        tokio::task::spawn_blocking(move || opener::open_browser(link));
+/// Every turn that waits sees the link, not only the one that caused it.
+async fn show_links(Visitor { context, user }: Visitor<'_>) -> Infallible {
+    let mut observed = context.observed.subscribe();
+    let personal = context.settings.auth == AuthMethod::Personal;
+    while let Some(reporter) = user {
+        let link = observed.borrow_and_update().sign_in_link.clone();
+        let step = link.clone().map(|link| Progress::SignIn { link, personal });
+        reporter.send_replace(step.or(Some(Progress::Opening)));
+        let _ = observed.wait_for(|seen| seen.sign_in_link != link).await;
+    }
+    std::future::pending().await
+}
+
+/// The one link that the user is asked to follow, until this is dropped.
+struct ShownLink<'a>(&'a Context);
+
+impl<'a> ShownLink<'a> {
+    /// `None` if another is being shown.
+    fn present(context: &'a Context, link: String) -> Option<Self> {
+        if context.observed.borrow().sign_in_link.is_some() {
+            return None;
+        }
+        context.observed.send_modify(|seen| seen.sign_in_link = Some(link.clone()));
+        if context.settings.open_browser {
+            // The user has the link in any case, so a machine without a browser is no failure.
+            tokio::task::spawn_blocking(move || opener::open_browser(link));
+        }
+        Some(Self(context))
     }
 }
 
-fn abandoned() -> Failure {
-    let message = "The sign-in was not completed in time. Send the message again, or run `dsh-antigravity-acp login`, \
-        which also works over SSH.";
-    Failure::new(Code::AuthRequired, message)
+impl Drop for ShownLink<'_> {
+    fn drop(&mut self) {
+        self.0.observed.send_modify(|seen| seen.sign_in_link = None);
+    }
 }

@@ -13,12 +13,12 @@ use super::context::Context;
 use super::gate::Gate;
 use super::unblock;
 use crate::failure::{Code, Failure};
-use crate::google::diagnosis::{self, NO_IPV6_FLAG, Symptom};
+use crate::google::diagnosis::{self, NO_IPV6_FLAG, RUN_DOCTOR, Symptom};
 use crate::google::dialect::Dialect;
 use crate::google::launch::Launch;
 use crate::google::locate::{self, Program};
 use crate::google::log::{self, Log};
-use crate::google::sign_in;
+use crate::google::{network, sign_in};
 use crate::progress::{Progress, Reporter};
 
 #[derive(Debug)]
@@ -82,7 +82,7 @@ impl Server {
     ) -> Result<Self, Failure> {
         reporter.send_replace(Some(Progress::Starting));
         diagnosis::check_harness(program)?;
-        let api_key = context.api_key().await;
+        let api_key = context.api_key().await.filter(|key| !key.is_empty());
         let launch = Launch {
             program,
             settings: &context.settings,
@@ -105,10 +105,10 @@ impl Server {
         program: &Program,
         command: std::process::Command,
     ) -> Result<Self, Failure> {
+        let gate = Gate::new(sign_in::stored_method(&context.home));
         let (process, client, output) = AgentProcess::spawn(command)
             .map_err(|error| diagnosis::could_not_spawn(program, &error))?;
         let log = watch::Sender::<Log>::default();
-        let gate = Gate::default();
         let reader = tokio::spawn(read_output(output, log.clone(), gate.link_sender()));
 
         let request = InitializeRequest::new(ProtocolVersion::V1)
@@ -131,7 +131,7 @@ impl Server {
                 let status = process.exited().await.status;
                 let _ = timeout(context.settings.dispose_grace, reader).await;
                 let log = log.borrow();
-                return Err(diagnosis::died_starting(status, log.symptom(), &log.tail()));
+                return Err(diagnosis::died_starting(status, log.symptom(), &log.last_words()));
             }
             Ok(Err(error)) => {
                 return Err(launch_failed(format!(
@@ -143,7 +143,8 @@ impl Server {
                 let seconds = context.settings.startup_timeout.as_secs_f32();
                 let message = format!(
                     "Google's server did not start within {seconds} s. A virus scanner can slow it that much: \
-                     exempt DSH's home folder, or raise `startupTimeoutMs`."
+                     exempt DSH's home folder, or raise `startupTimeoutMs`.{}",
+                    log.borrow().last_words()
                 );
                 return Err(Failure::new(Code::Timeout, message));
             }
@@ -186,11 +187,11 @@ impl Server {
         if self.log.borrow().symptom() == Some(Symptom::NoHarness) {
             return Symptom::NoHarness.failure();
         }
-        let message = format!(
-            "Google's server failed while {doing}: {}. Run `dsh-antigravity-acp doctor`.",
-            log::scrub(&said)
-        );
-        Failure::new(Code::SessionFailed, message)
+        network::failure(&said).unwrap_or_else(|| {
+            let said = log::scrub(said.trim_end_matches('.'));
+            let message = format!("Google's server failed while {doing}: {said}. {RUN_DOCTOR}");
+            Failure::new(Code::SessionFailed, message)
+        })
     }
 }
 
