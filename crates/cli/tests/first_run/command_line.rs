@@ -1,0 +1,123 @@
+//! The commands' output, their exit statuses, and the settings that they use.
+
+use serde_json::json;
+use testkit::sim::{Mirror, Script, step};
+
+use crate::machine::*;
+
+#[test]
+fn status_models_logout_and_clean_download_nothing() {
+    let mirror = Mirror::serve(&ARCHIVE).unwrap();
+    let machine = Machine::with_mirror(signed_out(), &mirror.url());
+    assert_says(machine.run(&["status"]).answer(), &["not installed yet", "none yet"]);
+    assert_eq!(fs_err::read_dir(machine.dsh.home()).unwrap().count(), 0);
+    for command in ["models", "logout"] {
+        assert_says(machine.run(&[command]).failure(), &["dsh-antigravity-acp install"]);
+    }
+    machine.run(&["clean"]).answer();
+    assert_eq!(mirror.requests(), 0);
+
+    machine.run(&["install"]).answer();
+    assert_says(machine.run(&["status"]).answer(), &["(from cache)"]);
+    assert_eq!(machine.sim.log().launches().len(), 0);
+    let models = machine.run(&["models"]);
+    assert_says(models.failure(), &["not signed in"]);
+    assert_omits(models.failure(), &[LINK_LEAD]);
+}
+
+#[test]
+fn each_report_is_json_on_request_with_progress_apart() {
+    let mirror = Mirror::serve(&ARCHIVE).unwrap();
+    let machine = Machine::with_mirror(Script::new(), &mirror.url());
+    assert_eq!(machine.report(&["install"])["source"], "cache");
+    assert_eq!(machine.report(&["login"]), json!({"signedIn": true}));
+    assert_eq!(machine.report(&["probe"]), json!({"answer": "ACP_OK"}));
+    assert_eq!(machine.report(&["models"])[0]["id"], "gemini-3.8-flash");
+    assert_eq!(machine.report(&["status"])["models"][0], "gemini-3.8-flash");
+    assert_eq!(machine.report(&["doctor"])["checks"][0]["step"], "plugin");
+    assert_eq!(machine.report(&["clean"]), json!({"removed": [], "bytesFreed": 0}));
+    assert_eq!(machine.report(&["logout"]), json!({"signedIn": false}));
+    let failure = machine.report(&["probe", "--command", "absent"]);
+    assert_eq!(failure["error"]["code"], "ACP_LAUNCH_FAILED");
+    machine.dsh.assert_no_processes();
+}
+
+#[test]
+fn probe_asks_the_model_that_is_named_and_fails_when_it_does() {
+    let machine = Machine::new(Script::new());
+    assert_eq!(machine.run(&["probe", "--model", "gemini-3.7-flash-low"]).answer(), "ACP_OK");
+    assert_eq!(machine.sim.log().model_calls()[0].model, "gemini-3.7-flash-low");
+    let unknown = machine.run(&["probe", "--model", "gpt"]);
+    assert_says(unknown.failure(), &["ACP_INVALID_MODEL", "gemini-3.8-flash"]);
+
+    let quota = "Usage Limit Reached\n\nYou have reached your current quota for this period.";
+    machine.sim.edit(|script| script.on("", [step::error_text(quota)]));
+    let run = machine.run(&["probe"]);
+    assert_eq!(run.status.code(), Some(1));
+    assert_says(&run.stderr, &["error: ACP_QUOTA_EXHAUSTED"]);
+}
+
+#[test]
+fn wrong_usage_is_status_2_and_a_wrong_setting_is_named() {
+    let machine = Machine::new(Script::new());
+    for args in [&["docter"][..], &["setup"], &["status", "--set", "proxy"], &["completions", "x"]]
+    {
+        assert_eq!(machine.run(args).status.code(), Some(2), "{args:?}");
+    }
+    let wrong = machine.run(&["status", "--auth", "password"]);
+    assert_eq!(wrong.status.code(), Some(1));
+    assert_says(&wrong.stderr, &["`auth` accepts one of oauth-personal, oauth-business"]);
+    let unknown = machine.run(&["status", "--set", "server_version=1.3.0"]);
+    assert_says(unknown.answer(), &["Server: "]);
+    assert_says(&unknown.stderr, &["warning: `server_version`", "`serverVersion`?"]);
+}
+
+#[test]
+fn in_the_plugin_a_wrong_setting_fails_the_turn_and_an_unknown_one_warns() {
+    let machine = Machine::new(Script::new());
+    let answer = first_turn(&machine.plugin_with(json!({"serverVersion": "2"})));
+    assert_failed(&answer, "ACP_INVALID_SETTING", &["`serverVersion` accepts one of", "1.3.0"]);
+    let plugin = machine.plugin_with(json!({"colour": "red"}));
+    assert_eq!(plugin.warnings, ["`colour` is not a setting and is ignored."]);
+    assert_eq!(first_turn(&plugin).said(), "ACP_OK");
+}
+
+#[test]
+fn the_command_line_starts_from_the_plugins_settings_and_says_so() {
+    let machine = Machine::new(signed_out()).with_env("GEMINI_API_KEY", "key");
+    drop(machine.plugin_with(json!({"auth": "gemini-api-key", "warmStart": true})));
+    let login = machine.run(&["login"]);
+    assert_eq!(login.answer(), "Signed in.");
+    assert_says(&login.stderr, &["the plugin's settings from DSH's last start: auth.\n"]);
+    assert_omits(&login.stderr, &["warning"]);
+    let doctor = machine.run(&["doctor", "--set", "proxy=none"]);
+    assert_says(doctor.answer(), &["the defaults, but for proxy, auth\n", "gemini-api-key"]);
+
+    let other = machine.run(&["doctor", "--auth", "oauth-personal"]);
+    assert_says(
+        &other.stderr,
+        &["signs in by `gemini-api-key` until you set `auth: oauth-personal`"],
+    );
+    assert_eq!(machine.report(&["status"])["auth"], "gemini-api-key");
+
+    drop(machine.plugin());
+    assert_eq!(machine.run(&["status"]).stderr, "");
+    assert_eq!(machine.report(&["status"])["auth"], "oauth-personal");
+}
+
+#[test]
+fn completions_offer_the_commands() {
+    let machine = Machine::bare(Script::new());
+    for shell in ["bash", "zsh", "fish", "PowerShell"] {
+        let run = machine.run(&["completions", shell]);
+        assert_says(run.answer(), &["doctor", "setup", "dsh-antigravity-acp"]);
+        assert_omits(run.answer(), &["sidecar", "ignore-link"]);
+    }
+}
+
+#[test]
+fn setup_without_dsh_says_how_to_go_on() {
+    let machine = Machine::bare(Script::new());
+    let run = machine.run(&["setup", "--profile", "web", "--dsh", "no-such-dsh"]);
+    assert_says(run.failure(), &["`no-such-dsh` was not found", "--dsh", ".tgz"]);
+}

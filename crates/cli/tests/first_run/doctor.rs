@@ -1,0 +1,68 @@
+//! `doctor`'s report. Its diagnoses are tested beside the turns that fail the same way.
+
+use serde_json::json;
+use testkit::sim::{Exit, LaunchFailure, Mirror, Script};
+
+use crate::machine::*;
+
+#[test]
+fn it_is_the_default_and_walks_every_step_without_asking_the_model() {
+    let mirror = Mirror::serve(&ARCHIVE).unwrap();
+    let machine = Machine::with_mirror(Script::new(), &mirror.url());
+    let run = machine.run(&[]);
+    let steps = ["plugin", "settings", "folders", "proxy", "certificates", "server", "start"];
+    for (row, step) in run.answer().lines().zip(steps) {
+        assert_says(row, &["ok ", step, " ms "]);
+    }
+    let rest = ["version 1.5.2", "oauth-personal", "gemini-3.8-flash", "web search", "All is well"];
+    assert_says(run.answer(), &rest);
+    assert_eq!(machine.sim.log().prompts().len(), 0);
+    machine.dsh.assert_no_processes();
+}
+
+#[test]
+fn it_shows_no_sign_in_link() {
+    let machine = Machine::new(signed_out());
+    let run = machine.run(&["doctor"]);
+    assert_eq!(run.status.code(), Some(1));
+    assert_says(&run.stdout, &["FAILED sign-in", "ACP_AUTH_REQUIRED", "dsh-antigravity-acp login"]);
+    assert_omits(&format!("{run:?}"), &["accounts.google.com"]);
+    machine.dsh.assert_no_processes();
+}
+
+#[test]
+fn its_output_is_safe_to_paste() {
+    let machine = Machine::new(Script::new());
+    let user = machine.dsh.workspace().join("jane-doe");
+    let stderr = format!(
+        "jane@example.com in {}\nAuthorization: Bearer hunter2\nkey=AIzaHunter ya29.hunter\n\
+         RAW WS MSG: my diary\nGET https://example.com/cb?code=hunter2\nthe real cause",
+        user.display()
+    );
+    let failure = LaunchFailure { stderr, exit: Exit::Code(1), times: None };
+    machine.sim.set(Script { launch_failure: Some(failure), ..Script::new() });
+    let machine = (machine.with_env("HOME", &user).with_env("USERPROFILE", &user))
+        .with_env("DSH_HOME", "")
+        .with_env("GEMINI_API_KEY", "AIzaHunter");
+    let proxy = "http://jane:hunter2@proxy.invalid:8080";
+    drop(
+        machine
+            .plugin_with(json!({"auth": "gemini-api-key", "proxy": proxy, "gcpProject": "jane"})),
+    );
+
+    for args in [&["doctor"][..], &["doctor", "--json"]] {
+        let output = format!("{:?}", machine.run(args));
+        assert_says(&output, &["~", "http://proxy.invalid:8080", "the real cause"]);
+        assert_omits(&output.to_lowercase(), &["jane", "hunter", "diary"]);
+    }
+}
+
+#[test]
+fn a_home_that_cannot_be_written_is_named() {
+    let machine = Machine::new(Script::new());
+    machine.dsh.write("a file", "");
+    let home = machine.dsh.workspace().join("a file");
+    let phrases = ["a file", "is writable"];
+    let machine = machine.with_env("DSH_HOME", home);
+    machine.assert_diagnosed(json!({}), ("folders", "ACP_STORAGE_FAILED"), &phrases);
+}

@@ -1,0 +1,15 @@
+//! From a bare machine to a signed-in answer, and all that can go wrong on the way.
+
+mod command_line;
+mod doctor;
+mod download;
+mod held_mirror;
+mod in_dsh;
+mod keys;
+mod launch;
+mod machine;
+mod network;
+mod sign_in;
+#[cfg(unix)]
+mod unix;
+mod warming;

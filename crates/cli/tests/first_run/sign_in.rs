@@ -1,0 +1,229 @@
+//! Signing in with a browser.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use testkit::sidecar::Sidecar;
+use testkit::sim::{Action, SignIn, Stream, browse, redirect_address};
+use testkit::wait_for;
+
+use crate::machine::*;
+
+const REQUIRED: &str = "ACP_AUTH_REQUIRED";
+const NOTICE: [&str; 4] = ["unofficial", "https://antigravity.google/terms", "`auth`", LINK_LEAD];
+
+/// Starts three turns, sees that all show one link, follows it, and sees that all are answered.
+#[track_caller]
+fn assert_turns_share_a_sign_in(plugin: &Sidecar) {
+    let mut turns = [(); 3].map(|()| new_chat().start(plugin));
+    let links = turns.each_mut().map(shown_link);
+    assert_eq!(links, [(); 3].map(|()| links[0].clone()));
+    browse(&links[0]).unwrap();
+    for answer in turns.map(|turn| turn.wait()) {
+        assert_eq!((answer.said(), answer.reasoning.matches(LINK_LEAD).count()), ("ACP_OK", 1));
+    }
+}
+
+#[test]
+fn the_first_turn_gives_the_notice_signs_in_and_goes_on() {
+    for link_on in [Stream::Stdout, Stream::Stderr] {
+        let machine = Machine::new(signing_in(SignIn { link_on, ..SignIn::default() }));
+        let plugin = machine.plugin();
+        let answer = turn_with_sign_in(&plugin);
+        assert_eq!(answer.said(), "ACP_OK");
+        assert_says(&answer.reasoning, &NOTICE);
+        let [card] = &plugin.notified("signIn")[..] else { panic!("one card") };
+        assert_says(card["text"].as_str().unwrap(), &[&NOTICE[..], &[&machine.link(0)]].concat());
+
+        assert_omits(&first_turn(&machine.plugin()).reasoning, &NOTICE);
+        assert_eq!(machine.sim.log().messages("authenticate").len(), 1);
+        machine.sim.assert_clean();
+    }
+}
+
+#[test]
+fn a_business_sign_in_has_its_project_and_no_notice() {
+    let machine = Machine::new(signed_out());
+    let mut settings = json!({"auth": "oauth-business"});
+    machine.assert_diagnosed(settings.clone(), ("start", REQUIRED), &["`gcpProject`"]);
+
+    (settings["gcpProject"], settings["gcpLocation"]) = (json!(1234), json!("global"));
+    let answer = turn_with_sign_in(&machine.plugin_with(settings));
+    assert_eq!(answer.said(), "ACP_OK");
+    assert_omits(&answer.reasoning, &["terms"]);
+    let stored = machine.dsh.home().join("antigravity-acp/antigravity-acp/settings.json");
+    assert_eq!(
+        serde_json::from_slice::<Value>(&fs_err::read(stored).unwrap()).unwrap(),
+        json!({"gcp": {"project": "1234", "location": "global"}, "auth": {"type": "oauth-business"}})
+    );
+}
+
+#[test]
+fn concurrent_turns_share_one_sign_in() {
+    let machine = Machine::new(signed_out());
+    assert_turns_share_a_sign_in(&machine.plugin());
+    assert_eq!(machine.sim.log().links().len(), 1);
+}
+
+#[test]
+fn so_do_turns_in_different_processes() {
+    let machine = Machine::new(signed_out());
+    let plugin = machine.plugin_with(json!({"maxSessionsPerProcess": 2}));
+    let mut turns = [(); 3].map(|()| new_chat().start(&plugin));
+    machine.link(1);
+    let links = turns.each_mut().map(shown_link);
+    assert!(links.iter().all(|link| *link == links[0]), "{links:#?}");
+    browse(&links[0]).unwrap();
+    for turn in turns {
+        assert_eq!(turn.wait().said(), "ACP_OK");
+    }
+}
+
+#[test]
+fn a_token_that_expires_in_a_running_process_costs_one_sign_in() {
+    let machine = Machine::new(signed_out());
+    let (plugin, mut chat) = (machine.plugin(), new_chat());
+    machine.log_in();
+    assert_eq!(chat.run(&plugin).said(), "ACP_OK");
+    machine.sim.expire_tokens();
+    assert_turns_share_a_sign_in(&plugin);
+    assert_eq!(chat.ask(&plugin, "Still there?").said(), "ACP_OK");
+    machine.sim.assert_clean();
+}
+
+#[test]
+fn a_sign_in_that_times_out_fails_once_and_the_next_message_starts_another() {
+    let impatient = signing_in(SignIn { timeout_ms: 1, ..SignIn::default() });
+    for (script, settings) in [(impatient, json!({})), (signed_out(), json!({"authTimeoutMs": 1}))]
+    {
+        let machine = Machine::new(script);
+        let plugin = machine.plugin_with(settings);
+        for attempts in 1..=2 {
+            assert_failed(&first_turn(&plugin), REQUIRED, &["not completed in time", "login"]);
+            assert_eq!(machine.sim.log().links().len(), attempts);
+        }
+        assert_omits(&plugin.command("status").unwrap(), &["accounts.google.com"]);
+    }
+}
+
+#[test]
+fn a_refusal_in_the_browser_fails_every_waiting_turn_once() {
+    let machine = Machine::new(signed_out());
+    let plugin = machine.plugin();
+    let mut turns = [(); 2].map(|()| new_chat().start(&plugin));
+    let [link, _] = turns.each_mut().map(shown_link);
+    let refusal = redirect_address(&link).unwrap().replace("code=", "error=");
+    plugin.command(&format!("login {refusal}")).unwrap();
+    for turn in turns {
+        assert_failed(&turn.wait(), REQUIRED, &["The sign-in failed", "did not complete"]);
+    }
+    assert_eq!(machine.sim.log().links().len(), 1);
+    assert_eq!(turn_with_sign_in(&plugin).said(), "ACP_OK");
+}
+
+#[test]
+fn a_server_that_ends_during_a_sign_in_is_not_retried() {
+    let machine = Machine::new(signed_out());
+    let plugin = machine.plugin();
+    let mut turn = new_chat().start(&plugin);
+    shown_link(&mut turn);
+    let server = machine.dsh.processes().into_iter().find(|it| machine.sim.alive() == [it.pid]);
+    server.unwrap().signal(testkit::dsh::Signal::Kill);
+    assert_failed(&turn.wait(), REQUIRED, &["ended during the sign-in"]);
+}
+
+#[test]
+fn a_sign_in_that_the_server_does_not_keep_is_not_asked_for_twice() {
+    let sign_in = SignIn { stored_method: Some("oauth-personal".into()), ..SignIn::default() };
+    let required = Action::Fail(json!({"code": -32000, "message": "Authentication required"}));
+    let script = signing_in(sign_in).intercept("session/new", Some(1), required);
+    let machine = Machine::new(script.intercept("authenticate", None, Action::Reply(json!({}))));
+    let answer = first_turn(&machine.plugin());
+    assert_failed(&answer, REQUIRED, &["did not accept the `oauth-personal` sign-in"]);
+    assert_eq!(machine.sim.log().launches().len(), 1);
+}
+
+#[test]
+fn an_internal_error_after_a_good_sign_in_is_that_error() {
+    let machine = Machine::new(signed_out());
+    let plugin = machine.plugin();
+    let mut turn = new_chat().start(&plugin);
+    let link = shown_link(&mut turn);
+    machine.sim.edit(|script| script.intercept("session/new", None, Action::internal_error()));
+    browse(&link).unwrap();
+    let phrases = ["failed while opening a session: Internal error"];
+    assert_failed(&turn.wait(), "ACP_SESSION_FAILED", &[phrases[0], "Its last words"]);
+    machine.assert_diagnosed(json!({}), ("session", "ACP_SESSION_FAILED"), &phrases);
+    assert_eq!(machine.sim.log().messages("authenticate").len(), 1);
+}
+
+#[test]
+fn stop_ends_the_turn_and_the_link_stays_good() {
+    let machine = Machine::new(signed_out());
+    let (plugin, mut chat) = (machine.plugin(), new_chat());
+    let mut turn = chat.start(&plugin);
+    let link = shown_link(&mut turn);
+    plugin.abort(turn.id());
+    assert_eq!(chat.keep(turn).reason(), "aborted");
+
+    let mut turn = chat.say("Go on").start(&plugin);
+    assert_eq!(shown_link(&mut turn), link);
+    browse(&link).unwrap();
+    assert_eq!(turn.wait().said(), "ACP_OK");
+    assert_eq!(machine.sim.log().prompts().len(), 1);
+}
+
+#[test]
+fn a_conversation_that_is_closed_during_its_sign_in_leaves_the_way_free() {
+    let machine = Machine::new(signed_out());
+    let (plugin, chat) = (machine.plugin(), new_chat());
+    let mut turn = chat.start(&plugin);
+    let link = shown_link(&mut turn);
+    plugin.notify("close", json!({"sessionId": chat.options["sessionId"]}));
+    assert_eq!(turn.wait().reason(), "aborted");
+    wait_for("the link to go", || {
+        (!plugin.command("status").unwrap().contains(&link)).then_some(())
+    });
+    assert_eq!(turn_with_sign_in(&plugin).said(), "ACP_OK");
+}
+
+#[test]
+fn over_ssh_login_takes_the_pasted_address_after_wrong_ones() {
+    let machine = Machine::new(signed_out());
+    let mut command = machine.binary();
+    command.arg("login").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut login = command.spawn().unwrap();
+    let mut keyboard = login.stdin.take().unwrap();
+    let mut screen = BufReader::new(login.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let asks = |line: &String| line.contains("Paste");
+    let opening: String = screen.by_ref().take_while(|line| !asks(line)).collect();
+    let link = machine.link(0);
+    assert_says(&opening, &[&NOTICE[..], &[&link]].concat());
+
+    let address = redirect_address(&link).unwrap();
+    for (pasted, problem) in [
+        (address.replace("state=", "state=old"), "belongs to another sign-in"),
+        (address.replace("code=", "cut="), "has no sign-in code"),
+    ] {
+        writeln!(keyboard, "{pasted}").unwrap();
+        assert_says(&screen.next().unwrap(), &[problem, "Paste the whole address"]);
+    }
+    writeln!(keyboard, "\n {address}\r").unwrap();
+    // With the keyboard still there, as in a terminal.
+    let output = login.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &output.stdout[..]), (Some(0), &b"Signed in.\n"[..]));
+    assert_eq!(first_turn(&machine.plugin()).said(), "ACP_OK");
+    assert_eq!(machine.dsh.outbound_requests(), [""; 0]);
+}
+
+#[test]
+fn after_logout_the_next_turn_signs_in_again() {
+    let machine = Machine::new(signed_out());
+    machine.log_in();
+    assert_eq!(machine.run(&["login"]).answer(), "Signed in.");
+    assert_eq!(machine.sim.log().links().len(), 1);
+    assert_eq!(machine.run(&["logout"]).answer(), "Signed out.");
+    assert_eq!(machine.report(&["status"])["lastSignIn"], json!(null));
+    assert_eq!(turn_with_sign_in(&machine.plugin()).said(), "ACP_OK");
+}
