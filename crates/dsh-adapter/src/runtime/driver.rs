@@ -290,7 +290,11 @@ impl Driver {
     fn report_activity(&mut self) {
         let Some(session) = &mut self.session else { return };
         let is_busy = self.machine.is_busy();
-        session.seat.set_activity(if is_busy { Activity::Busy } else { Activity::Idle });
+        session.seat.set_activity(match (is_busy, self.streams.is_empty()) {
+            (true, false) => Activity::Busy,
+            (true, true) => Activity::Parked,
+            (false, _) => Activity::Idle,
+        });
         // Only now, so that opening the spare doesn't slow the turn.
         if let Some(recipe) = self.spare_recipe.take_if(|_| !is_busy) {
             self.services.spare.prepare(recipe);

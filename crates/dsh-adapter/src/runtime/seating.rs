@@ -23,6 +23,8 @@ pub(crate) enum Purpose {
 pub(crate) enum Activity {
     Opening,
     Busy,
+    /// DSH runs its tool, which may be waiting for a subagent that needs a seat.
+    Parked,
     Idle,
 }
 
@@ -112,7 +114,10 @@ impl Seating {
     pub(super) fn seat(&mut self, purpose: Purpose, now: Instant) -> Option<ProcessId> {
         let must_wait = match purpose {
             Purpose::Conversation => {
-                self.conversation_processes().map(Process::active).sum::<usize>() >= self.max_active
+                let seats = self.conversation_processes().flat_map(|process| &process.seats);
+                let answering =
+                    seats.filter(|seat| matches!(seat, Activity::Opening | Activity::Busy));
+                answering.count() >= self.max_active
             }
             // A second start would slow the first, and race with it to refresh the sign-in.
             Purpose::SideCall => self

@@ -61,6 +61,13 @@ impl Generation {
         self.answer
     }
 
+    /// The message of the JSON-RPC error with which the request was turned away unread.
+    #[track_caller]
+    pub fn refusal(self) -> String {
+        let reply = self.messages.recv_timeout(wait::PATIENCE).expect("the sidecar replies");
+        reply["error"]["message"].as_str().expect("a refusal").to_owned()
+    }
+
     fn take(&mut self, chunk: &Value) {
         let delta = chunk["text"].as_str().or(chunk["argumentsDelta"].as_str());
         if let Some(delta) = delta {

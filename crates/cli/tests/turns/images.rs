@@ -1,0 +1,68 @@
+//! Images arrive once, where they belong, or are said to be missing.
+
+use serde_json::json;
+use testkit::PNG;
+use testkit::dsh::text;
+use testkit::sim::{Entry, Script, step};
+
+use crate::{OK, Rig, bash};
+
+fn images_held(rig: &Rig) -> usize {
+    let count = |entry: &Entry| match entry {
+        Entry::User { images, .. } => images.len(),
+        Entry::Result(result) => result.images.len(),
+        _ => 0,
+    };
+    rig.last_model_call().history.iter().map(count).sum()
+}
+
+#[test]
+fn images_of_messages_and_results_are_held_once_also_after_a_rebuild() {
+    for rig in Rig::on_both_shapes(Script::new().once("compare", [bash("screenshot")])) {
+        let (sidecar, mut chat) = rig.open();
+        let [mine, tools] = ["mine", "tools"].map(|id| sidecar.attach(id, "image/png", PNG));
+        let asked =
+            chat.say_blocks(vec![text("compare"), mine, text("with the screen")]).run(&sidecar);
+        assert!(
+            rig.last_prompt()
+                .contains("compare\n[Attached image 1 belongs here.]\nwith the screen")
+        );
+        chat.give_result(&asked, "").messages.last_mut().unwrap()["content"] = json!([tools]);
+        chat.run(&sidecar).said();
+        chat.ask(&sidecar, "again").said();
+        assert_eq!((images_held(&rig), rig.counts()[1]), (2, 1));
+
+        chat.options["sessionId"] = "fork".into();
+        chat.ask(&sidecar, "once more").said();
+        assert_eq!((images_held(&rig), rig.held("[Attached image 2 belongs here.]")), (2, 1));
+    }
+}
+
+#[test]
+fn an_image_that_cannot_be_sent_is_said_to_be_missing() {
+    let rig = Rig::new(Script::new());
+    let (sidecar, mut chat) = rig.open();
+    let [mut huge, mut gone, mut offloaded] =
+        ["a", "b", "c"].map(|id| sidecar.attach(id, "image/png", PNG));
+    huge["attachment"]["bytes"] = 33_000_000.into();
+    gone["attachment"]["attachmentId"] = "deleted".into();
+    offloaded["offloaded"] = true.into();
+    let tiff = sidecar.attach("d", "image/tiff", PNG);
+    chat.say_blocks(vec![huge, gone, offloaded, tiff]).run(&sidecar).said();
+    let reasons = ["over the limit of 32 MB", "could not read it", "to save context", "not a PNG"];
+    assert_eq!((reasons.map(|reason| rig.held(reason)), images_held(&rig)), ([1; 4], 0));
+}
+
+#[test]
+fn an_image_that_google_refuses_fails_one_turn_and_not_the_conversation() {
+    let refusal =
+        "Unable to process input image. Please retry or report in https://example.com/help";
+    let rig = Rig::new(
+        Script::new().on("[Attached", [step::api_error(400, "INVALID_ARGUMENT", refusal)]),
+    );
+    let (sidecar, mut chat) = rig.open();
+    let answer = chat.say_blocks(vec![sidecar.attach("a", "image/png", PNG)]).run(&sidecar);
+    assert_eq!(answer.failure().0, "ACP_API_ERROR");
+    assert_eq!(chat.ask(&sidecar, "never mind").said(), OK);
+    assert_eq!((rig.held("Google could not process it"), images_held(&rig)), (1, 0));
+}
