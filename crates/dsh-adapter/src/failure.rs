@@ -117,7 +117,7 @@ codes! {
     ToolResultsMissing = "ACP_TOOL_RESULTS_MISSING",
     /// A connection on the way to Google broke.
     Transport = "TRANSPORT",
-    /// The request has tools and `toolPolicy` is `reject`.
+    /// `toolPolicy` or the server's version rules the request out.
     UnsupportedOption = "UNSUPPORTED_OPTION",
 }
 

@@ -202,3 +202,25 @@ fn a_request_that_the_server_never_answers_times_out_and_the_next_turn_works() {
         assert_eq!((chat.run(&sidecar).said(), rig.counts()[0]), (OK, 2));
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_machine_that_sleeps_through_the_deadline_gives_the_server_its_time_again() {
+    use std::thread::sleep;
+    use std::time::Duration;
+
+    use testkit::dsh::{Process, Signal};
+
+    let rig = Rig::new(Script::new().on("", [step::wait_for("awake"), step::text("Morning.")]));
+    let (sidecar, mut chat) = rig.open_with(json!({"timeoutMs": 6_000}));
+    let generation = chat.say("hello").start(&sidecar);
+    rig.sim.wait_until("the model call", |log| log.model_calls().len() == 1);
+    let process = Process { pid: sidecar.pid(), command: String::new() };
+    process.signal(Signal::Stop);
+    // The deadline, and more than a busy machine could be late for it.
+    sleep(Duration::from_secs(6 + 21));
+    process.signal(Signal::Continue);
+    sidecar.command("status").unwrap();
+    rig.sim.open_gate("awake");
+    assert_eq!(generation.wait().said(), "Morning.");
+}

@@ -84,3 +84,19 @@ fn a_model_that_is_not_offered_fails_with_those_that_are() {
         assert_eq!((chat.run(&sidecar).said(), rig.counts()), (OK, [1, 1, 0]));
     }
 }
+
+#[test]
+fn a_model_that_appears_later_can_be_picked_in_an_open_conversation() {
+    for rig in Rig::on_both_shapes(Script::new()) {
+        let (sidecar, mut chat) = rig.open();
+        chat.ask(&sidecar, "hello");
+        rig.sim.edit(|script| {
+            let models = [script.models.clone(), Model::family("nova", "Nova", &["high"])].concat();
+            Script { models, ..script }
+        });
+        sidecar.command("models").unwrap();
+        chat.options["model"] = "nova".into();
+        chat.ask(&sidecar, "again").said();
+        assert_eq!((&*rig.last_model_call().model, rig.held("hello")), ("nova-high", 1));
+    }
+}

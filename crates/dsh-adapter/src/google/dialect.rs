@@ -40,6 +40,10 @@ impl Dialect {
         self == Self::Eager
     }
 
+    pub(crate) fn reports_quota(self) -> bool {
+        self == Self::Eager
+    }
+
     /// Past 4,096 bytes a result goes to a file that the model can't read. Raised, it is cut at 48 KiB.
     pub(crate) fn max_result_bytes(self) -> usize {
         match self {

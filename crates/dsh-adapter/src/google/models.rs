@@ -8,7 +8,8 @@ use crate::failure::{Code, Failure};
 pub(crate) const MODEL_OPTION: &str = "model";
 pub(crate) const EFFORT_OPTION: &str = "thinking_level";
 /// The words that mark an effort in a model's name or id, weakest first.
-const EFFORTS: &[&str] = &["off", "minimal", "low", "medium", "high", "extra-high", "xhigh", "max"];
+pub(crate) const EFFORTS: &[&str] =
+    &["off", "minimal", "low", "medium", "high", "extra-high", "xhigh", "max"];
 const USUAL_EFFORT: &str = "high";
 
 /// What an account is offered. This is also the stored model catalog.

@@ -76,12 +76,11 @@ impl Context {
     /// The key that the `auth` setting asks for, if it asks for one.
     pub(crate) async fn api_key(&self) -> Option<String> {
         let name = self.settings.auth.key_variable()?;
-        match inherited(name) {
-            Some(key) => Some(key),
-            None => self
-                .ask_host::<String>("credential", json!({"name": name}))
-                .await
-                .map(|key| key.trim().to_owned()),
-        }
+        // DSH too prefers a stored credential to the environment.
+        let stored = self.ask_host::<String>("credential", json!({"name": name})).await;
+        stored
+            .map(|key| key.trim().to_owned())
+            .filter(|key| !key.is_empty())
+            .or_else(|| inherited(name))
     }
 }

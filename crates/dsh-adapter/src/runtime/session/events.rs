@@ -170,6 +170,12 @@ impl Session {
     /// Sends one of the server's own slash commands, and returns what it prints.
     pub(crate) async fn command(mut self, command: &str) -> Result<String, Failure> {
         const DOING: &str = "running a command";
+        // It would pass the text to the model instead.
+        if !self.server.dialect.reports_quota() {
+            let message = "This version of Google's server does not report its quota. Set `serverVersion` to \
+                1.4.1 or later.";
+            return Err(Failure::new(Code::UnsupportedOption, message));
+        }
         let mut printed = String::new();
         let exchange = async {
             self.acp.prompt(vec![ContentBlock::Text(TextContent::new(command))]).await?;

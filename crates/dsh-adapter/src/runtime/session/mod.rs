@@ -101,6 +101,7 @@ impl Session {
             context.observed.send_modify(|observed| observed.plan = Some(name.to_owned()));
         }
         let is_resumed = plan.resume.as_deref() == Some(acp.id());
+        let known = catalog::stored(context);
         let mut session = Self {
             claim: (!is_resumed).then(|| Claim::take(&context.home, acp.id())).flatten(),
             context: context.clone(),
@@ -115,7 +116,11 @@ impl Session {
                 .map(Value::take)
                 .unwrap_or_default(),
             // Only a new session is sure to start on the server's default.
-            offer: if is_resumed { catalog::stored(context) } else { Offer::default() },
+            offer: if is_resumed {
+                known
+            } else {
+                Offer { models: known.models, ..Offer::default() }
+            },
             turn: None,
             is_cancelled: false,
             seat,

@@ -54,6 +54,12 @@ impl Session {
             None if offer.find(&offer.default_model).is_some() => &offer.default_model,
             None => return Ok(()),
         };
+        if offer.find(id).is_none() && catalog::stored(&self.context).find(id).is_some() {
+            // DSH's retry resumes the session in a process that knows the model.
+            let message =
+                "The list of models has changed since this session opened. Send the message again.";
+            return Err(Failure::new(Code::Disconnected, message));
+        }
         let (model, effort) = offer.choose(id, selection.effort.as_deref())?;
         self.set_option(MODEL_OPTION, self.options.model_value(model, effort)).await?;
         let wanted = effort.map(|effort| effort.id.as_str()).or(selection.effort.as_deref());
@@ -96,7 +102,10 @@ impl Session {
             return;
         }
         offer.inherit(&self.offer);
-        catalog::update(&self.context, &offer).await;
-        self.offer = offer;
+        // An old session that repeats itself must not undo what a newer one has learnt.
+        if offer != self.offer {
+            catalog::update(&self.context, &offer).await;
+            self.offer = offer;
+        }
     }
 }
