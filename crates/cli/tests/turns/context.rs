@@ -16,7 +16,18 @@ fn usage_is_the_latest_context_size_and_never_the_turns_total() {
     // The server reports a model call's size at about the time that its tool call arrives.
     assert!(matches!(asked.input_tokens, Some(7_000 | 8_000)), "{asked:?}");
     assert_eq!(chat.give_result(&asked, "Cargo.toml").run(&sidecar).input_tokens, Some(9_000));
-    assert!(sidecar.command("status").unwrap().contains("Tokens of the last turn"));
+    let status = || {
+        sidecar
+            .command("status")
+            .unwrap()
+            .split_once("Tokens of the last turn")
+            .unwrap()
+            .1
+            .to_owned()
+    };
+    let totals = status();
+    side_call(&chat, "session-title").run(&sidecar).said();
+    assert_eq!(status(), totals);
     let model = sidecar.request("resolveModel", json!({"model": "gemini-3.8-flash"}));
     assert_eq!(model["context"]["contextWindow"], 180_000);
 }

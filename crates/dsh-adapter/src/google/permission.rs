@@ -44,7 +44,10 @@ pub(crate) fn choose<'a>(request: &'a Value, tools: &Catalog) -> Option<&'a str>
         request["options"].as_array()?.iter().find(|o| o["kind"] == kind)?["optionId"].as_str()
     };
     let deny = option("reject_once")?;
-    let is_ours = bridge_tool(call).is_some_and(|name| tools.dsh_name(name).is_some());
+    // The bridge tells the model that a name is unknown, where a denial would blame the user.
+    let names_the_bridge = call.pointer("/_meta/mcp").is_some();
+    let is_ours =
+        bridge_tool(call).is_some_and(|name| names_the_bridge || tools.dsh_name(name).is_some());
     if is_ours { option("allow_once") } else { Some(deny) }
 }
 
@@ -95,13 +98,14 @@ mod tests {
     }
 
     #[test]
-    fn only_a_published_tool_is_allowed_and_only_once() {
+    fn only_a_call_to_the_bridge_is_allowed_and_only_once() {
         let lazy =
             |server: &str, tool: &str| json!({"_meta": {"mcp": {"server": server, "tool": tool}}});
         for (call, expected) in [
             (json!({"title": "Run dsh_bash?", "kind": "other"}), Some("allow")),
             (lazy("dsh-bridge", "dsh_bash"), Some("allow")),
-            (lazy("dsh-bridge", "dsh_nope"), Some("deny")),
+            (lazy("dsh-bridge", "dsh_nope"), Some("allow")),
+            (json!({"title": "Run dsh_nope?", "kind": "other"}), Some("deny")),
             (lazy("elsewhere", "dsh_bash"), Some("deny")),
             (json!({"title": "Run run_command?", "kind": "execute"}), Some("deny")),
             (json!({"title": "dsh_bash", "kind": "execute"}), Some("deny")),

@@ -16,7 +16,7 @@ use crate::google::turn::{Ending, TurnReader, Update};
 use crate::google::{network, permission, sign_in};
 use crate::host::history::{Part, ToolCall};
 use crate::runtime::images;
-use crate::runtime::seating::Notice;
+use crate::runtime::seating::{Notice, Purpose};
 use crate::runtime::server::too_slow;
 
 /// How far stderr may trail the reply on stdout.
@@ -111,7 +111,9 @@ impl Session {
         }
         let mut logged = None;
         self.server.log.send_modify(|log| logged = log.take_failure(id));
-        if let Some(usage) = end.raw.get_mut("usage").map(Value::take) {
+        if let Some(usage) = end.raw.get_mut("usage").map(Value::take)
+            && self.purpose != Purpose::SideCall
+        {
             self.context.observed.send_modify(|observed| observed.last_usage = Some(usage));
         }
         let (text, mut ending) = turn.end(&end.stop_reason, logged);

@@ -33,6 +33,7 @@ use crate::settings::ToolPolicy;
 pub(crate) struct Session {
     context: Arc<Context>,
     server: Arc<Server>,
+    purpose: Purpose,
     acp: acp_driver::Session,
     endpoint: Option<Endpoint>,
     tools: Arc<Catalog>,
@@ -106,6 +107,7 @@ impl Session {
             claim: (!is_resumed).then(|| Claim::take(&context.home, acp.id())).flatten(),
             context: context.clone(),
             server,
+            purpose: plan.purpose,
             acp,
             endpoint,
             tools: Arc::default(),
