@@ -59,7 +59,9 @@ fn windows(sh: &Shell, dir: &Path) -> Result<()> {
     prepare_wine(sh, &dir.join("wine"))?;
     cargo(sh)
         .args(["test", "--locked", "-Zbuild-std", "--target=x86_64-pc-windows-gnu", "--workspace"])
-        .args(["--no-fail-fast", "--test=installer", "--test=sim", "--test=turns"])
+        .args(["--no-fail-fast", "--test=console", "--test=installer", "--test=portable"])
+        // Its tests are also what makes Cargo build the simulated server.
+        .arg("--test=sim")
         .args(["--", "--test-threads=2"])
         .env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", Program::WINE.find()?)
         .run()?;
@@ -75,6 +77,9 @@ fn prepare_wine(sh: &Shell, prefix: &Path) -> Result<()> {
     if !library.exists() {
         let (wine, gcc) = (Program::WINE.find()?, Program::MINGW.find()?);
         cmd!(sh, "{wine} wineboot --init").run()?;
+        // This driver needs no display, yet lets a program tell whether it has a window.
+        let drivers = r"HKCU\Software\Wine\Drivers";
+        cmd!(sh, "{wine} reg add {drivers} /v Graphics /d null /f").run()?;
         cmd!(sh, "{gcc} -shared -o {library} xtask/tools/bcryptprimitives.c -ladvapi32").run()?;
     }
     Ok(())

@@ -3,7 +3,6 @@
 mod bench;
 mod binary;
 mod cross;
-mod demo;
 mod host;
 mod lint;
 mod pack;
@@ -13,6 +12,7 @@ mod run;
 mod system;
 mod target;
 mod test;
+mod testkit;
 #[cfg(test)]
 mod tidy;
 mod universal;
@@ -42,6 +42,12 @@ enum Task {
     },
     /// Show real DSH running tools for Google's real engine, with a scripted model
     Demo,
+    /// Check the plugin against Google's service, with your account
+    #[command(disable_help_flag = true)]
+    Smoke {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
     /// Run every test
     Test {
         /// Test on this DSH: 0.2.1rc2 is from PyPI, 0.2.0-rc.2 from npm
@@ -98,7 +104,8 @@ fn perform(task: Task) -> Result<ExitCode> {
     let profile = |dev| if dev { Profile::Dev } else { Profile::Release };
     match task {
         Task::Run { prompt, dev } => return run::run(sh, profile(dev), &prompt),
-        Task::Demo => demo::demo(sh)?,
+        Task::Demo => testkit::run(sh, "demo", &[])?,
+        Task::Smoke { args } => testkit::run(sh, "smoke", &args)?,
         Task::Test { dsh, filter } => test::test(sh, dsh.as_ref(), filter.as_deref())?,
         Task::Bench { sections, write } => {
             bench::bench(sh, &sections, write.then_some("docs/performance.md"))?;
