@@ -53,6 +53,11 @@ class Choices:
             mode,
         ]
 
+    def models(self) -> Json:
+        """Both shapes list every family at every effort here."""
+        listed = [{"modelId": each.tiered_id, "name": each.name} for each in MODELS]
+        return {"availableModels": listed, "currentModelId": self.model.tiered_id}
+
     def set(self, option_id: str, value: str) -> None:
         option = next((each for each in self.options() if each["id"] == option_id), None)
         if option is None:

@@ -91,7 +91,7 @@ class Server:
         setup = Setup(self._flags, self._home, session_id, params)
         session = self._sessions[session_id] = Session(self._peer, setup)
         (self._conversations / f"{session_id}.meta").write_text(json.dumps({"cwd": params["cwd"]}))
-        return {"configOptions": session.choices.options()}
+        return {"configOptions": session.choices.options(), "models": session.choices.models()}
 
     def _session(self, params: Json) -> Session:
         if session := self._sessions.get(params["sessionId"]):

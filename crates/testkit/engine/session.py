@@ -52,6 +52,7 @@ class Session:
                 await self._discard_closed_engine()
         finally:
             self._busy, self._running = False, None
+            self._tool_calls.end_turn()
         if self._cancelled:
             self._say("agent_message_chunk", CANCEL_TEXT)
         return {"stopReason": "cancelled" if self._cancelled else "end_turn"}
@@ -95,6 +96,7 @@ class Session:
             await conversation.cancel()
         async for step in conversation.receive_steps():
             self._report_usage(conversation)
+            self._tool_calls.watch(step)
             spoken = step.source == types.StepSource.MODEL and step.target == types.StepTarget.USER
             if spoken and step.status != types.StepStatus.ERROR:
                 self._say("agent_thought_chunk", step.thinking_delta)

@@ -1,6 +1,7 @@
 """Announces the engine's tool calls, and asks the client's permission for each."""
 
 import uuid
+from collections import deque
 
 from google.antigravity import types
 from google.antigravity.hooks import hooks
@@ -14,6 +15,7 @@ OPTIONS = [
     {"optionId": "allow", "name": "Allow", "kind": "allow_once"},
     {"optionId": "deny", "name": "Deny", "kind": "reject_once"},
 ]
+OUTCOMES = {types.StepStatus.DONE: "completed", types.StepStatus.ERROR: "failed"}
 BUILTIN_KINDS = {
     "create_file": "edit",
     "edit_file": "edit",
@@ -29,28 +31,28 @@ class ToolCalls:
         self._peer = peer
         self._setup = setup
         self._choices = choices
-        self._ids_by_step: dict[str | None, str] = {}
+        # In the order of their steps. `None` stands for a call that was denied.
+        self._unfinished: deque[str | None] = deque()
 
     def hooks(self) -> list[hooks.Hook]:
-        # Closures, because the SDK deep-copies its configuration, and a bound method's object.
+        """No hook follows a call: the engine dies if a cancel overtakes that hook's answer."""
+
+        # A closure, because the SDK deep-copies its configuration, and a bound method's object.
         async def before(call: types.ToolCall) -> types.HookResult:
             return types.HookResult(allow=await self._ask(call), message="Denied by the user.")
 
-        async def after(result: types.ToolResult) -> None:
-            self._finish(result.step_id, "failed" if result.error else "completed")
+        return [hooks.pre_tool_call_decide(before)]
 
-        async def failed(error: Exception) -> None:
-            if isinstance(error, types.ToolExecutionError):
-                self._finish(error.step_id, "failed")
+    def watch(self, step: types.Step) -> None:
+        if step.type == types.StepType.TOOL_CALL and step.status in OUTCOMES and self._unfinished:
+            self._finish(self._unfinished.popleft(), OUTCOMES[step.status])
 
-        return [
-            hooks.pre_tool_call_decide(before),
-            hooks.post_tool_call(after),
-            hooks.on_tool_error(failed),
-        ]
+    def end_turn(self) -> None:
+        while self._unfinished:
+            self._finish(self._unfinished.popleft(), "failed")
 
     async def _ask(self, call: types.ToolCall) -> bool:
-        call_id = self._ids_by_step[call.step_id] = uuid.uuid4().hex
+        call_id = uuid.uuid4().hex
         shown = {"toolCallId": call_id, "status": "pending", **self._describe(call)}
         self._update("tool_call", shown)
         if self._choices.mode != "yolo":
@@ -59,8 +61,10 @@ class ToolCalls:
                 {"sessionId": self._setup.session_id, "toolCall": shown, "options": OPTIONS},
             )
             if reply.get("outcome", {}).get("optionId") not in ("allow", "allow_always"):
-                self._finish(call.step_id, "failed")
+                self._finish(call_id, "failed")
+                self._unfinished.append(None)
                 return False
+        self._unfinished.append(call_id)
         running = {"toolCallId": call_id, "status": "in_progress"}
         if "_meta" not in shown:
             running["title"] = f"Running {call.name}"
@@ -83,8 +87,8 @@ class ToolCalls:
         kind = BUILTIN_KINDS.get(name, "other")
         return {"title": f"Run {name}?", "kind": kind, "rawInput": call.args}
 
-    def _finish(self, step_id: str | None, status: str) -> None:
-        if call_id := self._ids_by_step.pop(step_id, None):
+    def _finish(self, call_id: str | None, status: str) -> None:
+        if call_id:
             self._update("tool_call_update", {"toolCallId": call_id, "status": status})
 
     def _update(self, kind: str, fields: Json) -> None:
