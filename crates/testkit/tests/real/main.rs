@@ -3,4 +3,3 @@
 mod client;
 mod drivers;
 mod front;
-mod tour;

@@ -5,7 +5,9 @@ use testkit::{
     tour::{self, Tour},
 };
 
-fn check(shape: Shape) {
+crate::on_both_shapes!(dsh_runs_the_tools);
+
+fn dsh_runs_the_tools(shape: Shape) {
     let Tour { run, dsh, engine } = tour::run(shape, |_| {});
     assert_eq!(run.answer(), tour::ANSWER);
     assert_eq!(dsh.read(tour::FILE), tour::CONTENT);
@@ -29,14 +31,4 @@ fn check(shape: Shape) {
     }
     dsh.assert_no_processes();
     assert_eq!(dsh.outbound_requests(), [""; 0]);
-}
-
-#[test]
-fn dsh_runs_the_tools_with_eager_schemas() {
-    check(Shape::V1_5_2);
-}
-
-#[test]
-fn dsh_runs_the_tools_with_lazy_schemas() {
-    check(Shape::V1_3_0);
 }

@@ -1,0 +1,35 @@
+//! The packed plugin in real DSH, mostly with Google's real engine behind it.
+
+mod compaction;
+mod concurrency;
+mod errors;
+mod host_faults;
+mod hosts;
+mod images;
+mod install;
+mod sessions;
+mod sizes;
+mod stage;
+mod tools;
+mod tour;
+mod wording;
+
+/// Makes a test for each shape of the server out of a function that takes the shape.
+macro_rules! on_both_shapes {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            use testkit::engine::Shape;
+
+            #[test]
+            fn eager() {
+                super::$name(Shape::V1_5_2);
+            }
+
+            #[test]
+            fn lazy() {
+                super::$name(Shape::V1_3_0);
+            }
+        }
+    )*};
+}
+use on_both_shapes;
