@@ -26,6 +26,18 @@ pub(crate) const CA_BUNDLES: &[&str] = if cfg!(target_os = "linux") {
     &[]
 };
 
+/// glibc keeps all freed memory that lies below a block in use, so a busy minute would set our size for good.
+pub(crate) fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        #[expect(unsafe_code, reason = "the function takes no pointer and has no precondition")]
+        unsafe extern "C" {
+            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
+}
+
 /// This machine as Node names it, which is how the shim finds its binary.
 pub(crate) fn node_platform() -> String {
     use std::env::consts::{ARCH, OS};

@@ -216,6 +216,9 @@ impl Driver {
             Output::Detach => {
                 self.opening = None;
                 self.session.take()?.leave().await;
+                if self.role == Role::SideCall {
+                    self.services.spare.retry();
+                }
             }
             Output::RetireProcess => self.session.as_ref()?.seat.retire_process(),
             Output::Planned(step) => {

@@ -12,11 +12,14 @@ use super::seating::{Activity, Notice, ProcessId, Purpose, Seating};
 use super::server::Server;
 use super::sleep_until;
 use crate::failure::{Code, Failure};
+use crate::platform;
 use crate::progress::{Progress, Reporter};
 
 const MAX_WAITING: usize = 256;
 /// A shorter wait is not worth telling the user about.
 const NOTICEABLE: Duration = Duration::from_millis(100);
+/// With no turn begun or ended for this long, freed memory is given back.
+const QUIET: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pool(mpsc::UnboundedSender<Message>);
@@ -188,6 +191,7 @@ impl Keeper {
     async fn run(mut self, mut messages: mpsc::UnboundedReceiver<Message>) {
         let mut mourners: Vec<(Vec<ProcessId>, oneshot::Sender<()>)> = Vec::new();
         let mut is_closing = false;
+        let mut quiet_at = None;
         loop {
             let message = tokio::select! {
                 message = messages.recv() => match message {
@@ -195,8 +199,14 @@ impl Keeper {
                     None => return,
                 },
                 () = sleep_until(self.seating.deadline()) => None,
+                () = sleep_until(quiet_at) => {
+                    platform::release_freed_memory();
+                    quiet_at = None;
+                    continue;
+                }
             };
             let now = Instant::now();
+            quiet_at = Some(now + QUIET);
             match message {
                 Some(Message::Want(waiter)) if !is_closing => self.enqueue(waiter),
                 Some(Message::Warm) if !is_closing => self.seating.warm(now),
@@ -254,8 +264,9 @@ impl Keeper {
             };
             let _ = self.waiters.remove(0).reply.send(Ok(seat));
         }
-        // A spare is worth having only if it costs nobody a wait.
-        self.waiters.retain(|waiter| waiter.purpose != Purpose::Spare);
+        // A spare is worth having only if it costs nobody a wait, so it waits only for an exit.
+        let is_freeing = self.seating.is_freeing();
+        self.waiters.retain(|waiter| waiter.purpose != Purpose::Spare || is_freeing);
     }
 
     /// Starts the processes that `seating` has added, and passes its notices on.

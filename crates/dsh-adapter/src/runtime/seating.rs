@@ -59,6 +59,8 @@ pub(super) struct Process {
     pub(super) seats: Vec<Activity>,
     capacity: usize,
     is_ready: bool,
+    /// Whether it has served more than a spare.
+    is_used: bool,
     last_active: Instant,
 }
 
@@ -144,19 +146,27 @@ impl Seating {
     }
 
     fn make_room(&mut self, purpose: Purpose) {
-        // The newest process of the conversations is never given up for a side call.
-        let spared = self
-            .conversation_processes()
-            .last()
-            .map(|p| p.id)
-            .filter(|_| purpose == Purpose::SideCall);
-        for process in
-            self.processes.iter_mut().filter(|p| purpose != Purpose::Spare && Some(p.id) != spared)
-        {
-            if !process.has_room() || (process.for_side_calls && purpose == Purpose::Conversation) {
+        let newest_used = self.conversation_processes().filter(|p| p.is_used).map(|p| p.id).max();
+        for process in &mut self.processes {
+            let must_go = match purpose {
+                Purpose::Conversation => !process.has_room() || process.for_side_calls,
+                Purpose::SideCall if process.for_side_calls => !process.has_room(),
+                // A spare is given up for a side call, and the conversations' newest process never.
+                Purpose::SideCall => {
+                    Some(process.id) != newest_used && (!process.has_room() || !process.is_used)
+                }
+                // Nobody waits for a title, so the next one can pay for a start.
+                Purpose::Spare => process.for_side_calls && process.seats.is_empty(),
+            };
+            if must_go {
                 process.ask(Notice::Needed);
             }
         }
+    }
+
+    /// Whether an empty process is about to give its memory back.
+    pub(super) fn is_freeing(&self) -> bool {
+        self.processes.iter().any(|p| p.notice != Notice::Serving && p.seats.is_empty())
     }
 
     /// Adds a process for conversations, if there is none at all.
@@ -180,6 +190,7 @@ impl Seating {
                 self.sessions_per_process
             },
             is_ready: false,
+            is_used: false,
             last_active: now,
         });
         self.processes.len() - 1
@@ -230,6 +241,7 @@ impl Seating {
         let newest_in_use =
             self.conversation_processes().filter(|p| p.active() > 0).map(|p| p.id).max();
         for process in &mut self.processes {
+            process.is_used |= process.active() > 0;
             // A full process goes on until a conversation needs its successor.
             let is_replaced =
                 process.is_full() && (process.for_side_calls || newest_in_use > Some(process.id));
@@ -302,6 +314,22 @@ mod tests {
         assert_eq!(seating.deadline(), Some(now + IDLE));
         seating.settle(now + IDLE);
         assert_eq!(seating.processes[1].notice, Notice::Retiring);
+    }
+
+    #[test]
+    fn a_spare_and_side_calls_take_turns_beside_a_full_process() {
+        let (mut seating, now) = (Seating::new(8, 16, IDLE), Instant::now());
+        for _ in 0..8 {
+            visit(&mut seating, Purpose::Conversation, now);
+        }
+        visit(&mut seating, Purpose::SideCall, now);
+        for purpose in [Purpose::Spare, Purpose::SideCall, Purpose::Spare] {
+            assert_eq!(visit(&mut seating, purpose, now), None);
+            let notices: Vec<_> = seating.processes.iter().map(|process| process.notice).collect();
+            assert_eq!(notices, [Notice::Serving, Notice::Needed]);
+            seating.processes.pop();
+            assert!(visit(&mut seating, purpose, now).is_some());
+        }
     }
 
     #[test]

@@ -33,6 +33,7 @@ enum Message {
     /// The host stays up, so spares are worth having.
     Enable,
     Prepare(Recipe),
+    Retry,
     Take(String, oneshot::Sender<Session>),
 }
 
@@ -54,6 +55,11 @@ impl Spare {
         let _ = self.0.send(Message::Prepare(recipe));
     }
 
+    /// Opens the spare that was last ordered, if it found no room or had to give way.
+    pub(super) fn retry(&self) {
+        let _ = self.0.send(Message::Retry);
+    }
+
     /// Waits for a matching spare that is still opening, since it is ahead of any new session.
     pub(super) async fn take(&self, system_prompt: &str, reporter: &Reporter) -> Option<Session> {
         let (reply, mut session) = oneshot::channel();
@@ -69,8 +75,12 @@ impl Spare {
 async fn run(context: Arc<Context>, pool: Pool, mut messages: mpsc::UnboundedReceiver<Message>) {
     let mut is_enabled = false;
     let mut held: Option<(String, Holder)> = None;
-    while let Some(message) = messages.recv().await {
+    let mut ordered: Option<Recipe> = None;
+    while let Some(mut message) = messages.recv().await {
         held.take_if(|(_, holder)| holder.is_closed());
+        if let (Message::Retry, Some(recipe)) = (&message, &ordered) {
+            message = Message::Prepare(recipe.clone());
+        }
         match message {
             Message::Enable => is_enabled = true,
             Message::Prepare(recipe)
@@ -84,10 +94,13 @@ async fn run(context: Arc<Context>, pool: Pool, mut messages: mpsc::UnboundedRec
                 }
                 let (holder, wanted) = oneshot::channel();
                 held = Some((recipe.system_prompt.clone(), holder));
+                ordered = Some(recipe.clone());
                 tokio::spawn(hold(context.clone(), pool.clone(), recipe, wanted));
             }
-            Message::Prepare(_) => {}
+            Message::Prepare(_) | Message::Retry => {}
             Message::Take(system_prompt, reply) => {
+                // The taker orders the next one, once its turn is over.
+                ordered.take_if(|recipe| recipe.system_prompt == system_prompt);
                 if let Some((_, holder)) = held.take_if(|(has, _)| *has == system_prompt) {
                     let _ = holder.send(reply);
                 }

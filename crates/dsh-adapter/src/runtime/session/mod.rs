@@ -93,6 +93,10 @@ impl Session {
         }
         let endpoint = if has_tools { Some(context.bridge().await?.endpoint()) } else { None };
 
+        if plan.purpose == Purpose::Spare {
+            // A process's first session opens alone, so a turn that waited for this start goes first.
+            tokio::task::yield_now().await;
+        }
         let request = session_request(context, &server, plan, endpoint.as_ref());
         let visitor = Visitor { context, user: plan.is_attended.then_some(reporter) };
         let (acp, mut reply) =
