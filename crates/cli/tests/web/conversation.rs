@@ -79,6 +79,7 @@ fn a_user_picks_a_model_approves_refuses_stops_and_asks_for_the_status() {
     assert_has(request.results()[2], "reject");
 
     page.click("role=button[name=/^Completed in/]");
+    page.click("role=button[name=/^Ran commands/]");
     page.see_text("Summary of the notes");
     page.open_menu("Model");
     page.see("role=menuitemradio");

@@ -1,11 +1,12 @@
 //! From signed out to signed in, and what the UI shows on the way.
 
 use serde_json::json;
+use testkit::dsh::Signal;
 use testkit::sim::{Model, Script, Sim, browse, redirect_address, step};
 
 use crate::browser::Browser;
-use crate::ui::{NOTICE_CARD, SIGN_IN_CARD, button};
-use crate::{assert_has, dsh_on, last_model, script, signed_out};
+use crate::ui::{NOTICE_CARD, PICKER, SIGN_IN_CARD, button};
+use crate::{assert_has, dsh_on, last_model, saved_choice, script, signed_out};
 
 const QUOTA: &str = "Usage Limit Reached\n\nYou have reached your current quota for this period. \
     Your limit will reset in 4 days, 23 hours.";
@@ -20,14 +21,15 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     let script =
         script().on("Use it up", [step::error_text(QUOTA)]).on("", [step::text("Hi there")]);
     let sim = Sim::new(signed_out(script));
-    let dsh = dsh_on(&sim);
+    let dsh = dsh_on(&sim).with_row(saved_choice("gemini-3.6-flash-low", "high"));
     let web = dsh.web();
     let mut page = Browser::visit(&dsh, &web);
 
     // Looking at the picker starts nothing.
     page.open_menu("Model");
     assert_eq!(page.choices(), ["Antigravity default"]);
-    page.choose("Antigravity default");
+    page.click(PICKER);
+    page.see_none("role=menu");
     assert_eq!(sim.log().launches().len(), 0);
 
     // The first turn waits behind the card, and goes on by itself.
@@ -38,6 +40,11 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     browse(&link).unwrap();
     page.see_text("Hi there");
     page.see_none(SIGN_IN_CARD);
+    assert_eq!(
+        last_model(&sim),
+        "gemini-3.6-flash-low",
+        "a saved id works though it is not listed"
+    );
 
     // The picker follows the catalog with no reload of the page.
     page.open_menu("Model");
@@ -81,7 +88,7 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.see("role=dialog >> role=listitem >> text=Google Antigravity");
 
     drop(page);
-    web.process.signal(testkit::dsh::Signal::Term);
+    web.process.signal(Signal::Term);
     web.process.wait();
     let stored = format!("{:?}", dsh.record().of_type("command/run"));
     assert_has(&stored, "antigravity");

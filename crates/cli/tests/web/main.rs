@@ -33,6 +33,12 @@ fn dsh_on(sim: &Sim) -> Dsh {
     sim.env().into_iter().fold(dsh, |dsh, (name, value)| dsh.with_env(name, value))
 }
 
+/// The row that the picker leaves in the user's patch.
+fn saved_choice(model: &str, effort: &str) -> Value {
+    let config = json!({"provider": "antigravity-acp", "model": model, "reasoningEffort": effort});
+    json!({"id": "agent-default-model", "config": config})
+}
+
 fn sidecar_in(dsh: &Dsh) -> Sidecar {
     let binary = dsh.command(env!("CARGO_BIN_EXE_dsh-antigravity-acp"));
     Sidecar::start(binary, with_quiet_sign_in(json!({})))

@@ -6,7 +6,10 @@ use testkit::sim::{Sim, step};
 use testkit::wait_for;
 
 use crate::browser::Browser;
-use crate::{assert_has, dsh_on, last_model, script, sidecar_in, signed_out, with_quiet_sign_in};
+use crate::{
+    assert_has, dsh_on, last_model, saved_choice, script, sidecar_in, signed_out,
+    with_quiet_sign_in,
+};
 
 fn sidecars(dsh: &Dsh) -> Vec<u32> {
     let processes = dsh.processes().into_iter();
@@ -83,6 +86,8 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
     reload(&mut dsh, &sim, settings);
     ask(&mut page, "fourth");
     assert_has(&keys_given(&sim)[0], "7a7a");
+    page.send("/antigravity status");
+    assert!(!page.see_text("Sign-in: gemini-api-key").contains("7a7a"));
 
     drop((page, web));
     dsh.assert_no_processes();
@@ -97,9 +102,7 @@ fn a_saved_model_and_effort_resolve_and_headless_keeps_no_spare() {
         ("gemini-3.1-pro", "max", true, "gemini-pro-agent"),
     ] {
         let sim = Sim::new(script());
-        let saved =
-            json!({"provider": "antigravity-acp", "model": model, "reasoningEffort": effort});
-        let dsh = dsh_on(&sim).with_row(json!({"id": "agent-default-model", "config": saved}));
+        let dsh = dsh_on(&sim).with_row(saved_choice(model, effort));
         if has_catalog {
             sidecar_in(&dsh).command("models").unwrap();
         }
