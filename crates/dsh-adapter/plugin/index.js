@@ -69,7 +69,7 @@ export function apply(ctx, config) {
     commands.register({
       name: 'antigravity',
       description: 'Google Antigravity: status, quota, sign-in and models',
-      input: { hint: 'status | usage | login | logout | models | restart' },
+      input: { hint: 'status | usage | login | logout | models | restart | doctor' },
       // The address after `login` holds a code, which must stay out of the session's log.
       recordInput: false,
       async handler(/** @type {{rawInput: string, agent: any}} */ { rawInput, agent }) {

@@ -135,3 +135,18 @@ fn restart_ends_the_server_even_in_a_turn_and_the_conversation_goes_on() {
     assert_has(&sim.log().model_calls().pop().unwrap().held_text(), "Remember this");
     sim.assert_clean();
 }
+
+#[test]
+fn doctor_sees_dshs_credentials() {
+    let sim = Sim::new(signed_out(Script::new()));
+    let dsh = dsh_on(&sim);
+    let binary = dsh.command(env!("CARGO_BIN_EXE_dsh-antigravity-acp"));
+    let sidecar = Sidecar::start(binary, json!({"auth": "gemini-api-key"}));
+    assert_has(&sidecar.command("doctor").unwrap(), "needs a key");
+    assert_eq!(sim.log().sessions_opened(), 0);
+
+    sidecar.set_credential("GEMINI_API_KEY", "stored-key");
+    let report = sidecar.command("doctor").unwrap();
+    assert!(!report.contains("needs a key") && !report.contains("stored-key"), "{report}");
+    assert_eq!(sim.log().sessions_opened(), 1);
+}

@@ -45,13 +45,18 @@ async fn run(adapter: Adapter, verb: &str, argument: &str) -> Result<String, Fai
             .map(ToString::to_string)
             .collect::<Vec<_>>()
             .join("\n")),
+        ("doctor", "") => {
+            let mut rows = Vec::new();
+            adapter.doctor(|_| {}, |check| rows.push(check.to_string())).await;
+            Ok(rows.join("\n"))
+        }
         ("restart", "") => {
             adapter.restart().await;
             Ok("Google's server has ended. The next turn starts it again.".to_owned())
         }
         _ => Err(Failure::new(
             Code::InvalidRequest,
-            "Use /antigravity with status, usage, login, logout, models or restart.",
+            "Use /antigravity with status, usage, login, logout, models, restart or doctor.",
         )),
     }
 }
