@@ -18,6 +18,7 @@ const UNREAD = { code: 'ABORTED', message: 'DSH stopped reading the answer. Send
  * @typedef {object} Host
  * @property {() => Record<string, unknown>} settings
  * @property {boolean} staysUp
+ * @property {() => {provider: string, model: string} | undefined} savedModel
  * @property {(sessionId: string) => {cwd?: string, parentSession?: unknown} | undefined} sessionHeader
  * @property {(attachment: object) => Promise<Uint8Array>} readImage
  * @property {(name: string) => Promise<string | undefined>} credential
@@ -55,8 +56,13 @@ export function createAdapter(Base, host) {
 
     /** @param {string} provider */
     async listModels(provider) {
-      /** @type {object[]} */
+      /** @type {{id: string}[]} */
       const models = (await this.#ask('listModels', {})) ?? [{ id: 'server-default', name: 'Antigravity default' }];
+      // The picker shows no choice at all if the saved one, such as an id with a tier, is not listed.
+      const saved = host.savedModel();
+      if (saved?.provider === provider && !models.some(({ id }) => id === saved.model)) {
+        models.push(await this.resolveModel(provider, saved.model));
+      }
       return models.map((model) => ({ provider, ...model }));
     }
 

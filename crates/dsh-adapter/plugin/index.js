@@ -44,6 +44,7 @@ export function apply(ctx, config) {
   const adapter = createAdapter(LlmAdapter, {
     settings: () => ({ ...config, defaultModel: config.defaultModel?.get ? config.defaultModel.get() : config.defaultModel }),
     staysUp: !isHeadless,
+    savedModel: () => ctx.get('agentDefaultModel')?.currentSelection?.(),
     sessionHeader: (sessionId) => ctx.get('sessions')?.get(sessionId)?.header,
     readImage: async (attachment) => (await ctx.get('attachments').readImage(attachment)).data,
     credential: async (key) => (await ctx.get('credentials')?.resolve(key))?.value,

@@ -38,11 +38,19 @@ fn status_starts_nothing_and_then_tells_of_the_last_turn() {
 
 #[test]
 fn usage_is_plain_text_and_never_a_question_to_the_model() {
-    let sim = Sim::new(Script::new());
-    let dsh = dsh_on(&sim);
-    let usage = sidecar_in(&dsh).command("usage").unwrap();
-    assert_has(&usage, "\nQuota Limits\n- Gemini Models\n  - Weekly Limit Remaining: 87%");
-    assert_eq!(sim.log().model_calls().len(), 0);
+    for shape in Shape::ALL {
+        let sim = Sim::new(Script::new().shape(shape));
+        let dsh = dsh_on(&sim);
+        let usage = sidecar_in(&dsh).command("usage");
+        match shape {
+            Shape::New => assert_has(
+                &usage.unwrap(),
+                "\nQuota Limits\n- Gemini Models\n  - Weekly Limit Remaining: 87% remaining",
+            ),
+            Shape::Old => assert_has(&usage.unwrap_err(), "serverVersion"),
+        }
+        assert_eq!(sim.log().model_calls().len(), 0);
+    }
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
 
     // Looking at the picker starts nothing.
     page.open_menu("Model");
-    assert_eq!(page.choices(), ["Antigravity default"]);
+    assert_eq!(page.choices(), ["Antigravity default", "gemini-3.6-flash-low"]);
     page.click(PICKER);
     page.see_none("role=menu");
     assert_eq!(sim.log().launches().len(), 0);
@@ -40,15 +40,11 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     browse(&link).unwrap();
     page.see_text("Hi there");
     page.see_none(SIGN_IN_CARD);
-    assert_eq!(
-        last_model(&sim),
-        "gemini-3.6-flash-low",
-        "a saved id works though it is not listed"
-    );
+    assert_eq!(last_model(&sim), "gemini-3.6-flash-low");
 
     // The picker follows the catalog with no reload of the page.
     page.open_menu("Model");
-    page.see_text("Gemini 3.1 Pro");
+    page.see(r#"role=menuitemradio[name="Gemini 3.6 Flash (Low)"]"#);
     sim.edit(|script| {
         let models = [script.models, Model::family("gemini-4", "Gemini 4", &["low"])].concat();
         Script { models, ..script }
@@ -56,14 +52,12 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.choose("Gemini 3.1 Pro");
     page.send("/antigravity models");
     page.see_text("gemini-4: Gemini 4");
-    page.open_menu("Model");
-    page.see(r#"role=menuitemradio[name="Gemini 4"]"#);
-    page.choose("Gemini 3.7 Flash");
+    page.pick("Model", "Gemini 4");
 
     page.send("Use it up");
     let failure = page.see("role=status >> text=quota is used up");
     assert_has(&failure, "will reset in 4 days, 23 hours");
-    assert_eq!(last_model(&sim), "gemini-3.7-flash-high");
+    assert_eq!(last_model(&sim), "gemini-4-low");
 
     page.send("/antigravity usage");
     page.see_text("Weekly Limit Remaining: 87%");

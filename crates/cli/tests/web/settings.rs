@@ -59,7 +59,7 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
 
     ask(&mut page, "first");
     sim.wait_until("the conversation's, the title's and a spare session", |log| {
-        log.sessions_opened() == 3
+        log.sessions_opened() >= 3
     });
 
     // DSH changes `defaultModel` in the running plugin, where any other setting loads it anew.

@@ -3,15 +3,13 @@
 use serde_json::{Value, json};
 
 use super::context::Context;
-use crate::google::models::{Offer, split_id};
+use crate::google::models::{EFFORTS, Offer, split_id};
 use crate::home;
 
 /// Stands for the `defaultModel` setting or, without it, the server's own choice.
 pub(crate) const DEFAULT_MODEL: &str = "server-default";
 /// Declared where the model is not known, so that an effort saved in DSH still resolves.
 const COMMON_EFFORTS: [&str; 3] = ["low", "medium", "high"];
-/// A call takes these too, as the model's nearest: DSH may have saved one for another model.
-const RARE_EFFORTS: [&str; 5] = ["off", "minimal", "extra-high", "xhigh", "max"];
 
 pub(crate) fn stored(context: &Context) -> Offer {
     home::load(&context.home.model_catalog()).unwrap_or_default()
@@ -77,8 +75,9 @@ pub(crate) fn describe(context: &Context, offer: &Offer, id: &str) -> Value {
     let named = |ids: &[&str]| -> Value {
         ids.iter().map(|id| json!({"id": id, "name": title_case(id)})).collect()
     };
+    // A call takes any effort, as the model's nearest: DSH may have saved one for another model.
     // The model's own come first, since DSH makes its title call at the first.
-    let others = COMMON_EFFORTS.into_iter().chain(RARE_EFFORTS).filter(|id| !efforts.contains(id));
+    let others = EFFORTS.iter().copied().filter(|id| !efforts.contains(id));
     info["acceptedEfforts"] = named(&efforts.iter().copied().chain(others).collect::<Vec<_>>());
     if !efforts.is_empty() {
         info["reasoning"] = json!({"efforts": named(&efforts)});
