@@ -18,7 +18,7 @@ const UNREAD = { code: 'ABORTED', message: 'DSH stopped reading the answer. Send
  * @typedef {object} Host
  * @property {() => Record<string, unknown>} settings
  * @property {boolean} staysUp
- * @property {() => {provider: string, model: string} | undefined} savedModel
+ * @property {() => {provider: string, model: string} | undefined} [savedModel]
  * @property {(sessionId: string) => {cwd?: string, parentSession?: unknown} | undefined} sessionHeader
  * @property {(attachment: object) => Promise<Uint8Array>} readImage
  * @property {(name: string) => Promise<string | undefined>} credential
@@ -59,7 +59,7 @@ export function createAdapter(Base, host) {
       /** @type {{id: string}[]} */
       const models = (await this.#ask('listModels', {})) ?? [{ id: 'server-default', name: 'Antigravity default' }];
       // The picker shows no choice at all if the saved one, such as an id with a tier, is not listed.
-      const saved = host.savedModel();
+      const saved = host.savedModel?.();
       if (saved?.provider === provider && !models.some(({ id }) => id === saved.model)) {
         models.push(await this.resolveModel(provider, saved.model));
       }
