@@ -25,6 +25,7 @@ export class Floor {
   /** @param {import('./server.mjs').Server} server */
   constructor({ command, args }) {
     this.#child = spawn(command, args, { env: { ...process.env, GEMINI_HOME: scratchFolder() }, stdio: ['pipe', 'pipe', 'ignore'] });
+    this.#child.on('exit', (code) => assert(this.#child.stdin.writableEnded, `The floor's server ended with status ${code}.`));
     createInterface(this.#child.stdout).on('line', (line) => this.#receive(JSON.parse(line)));
     this.#initialized = this.#request('initialize', { protocolVersion: 1 });
   }

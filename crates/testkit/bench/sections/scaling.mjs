@@ -28,7 +28,7 @@ export async function scaling() {
     ],
     details: [
       '## A tool round at scale',
-      "From one call's result to the next call, at zero latency; medians.",
+      "From one call's result to the next call, at zero latency; medians. The floor is the time of the simulator, a dev build.",
       table(['with', 'floor', 'plugin', "sidecar's peak memory"], rows),
     ],
   };

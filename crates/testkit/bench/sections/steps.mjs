@@ -57,7 +57,8 @@ export async function steps() {
   const header = SHAPES.flatMap((shape) => [`${shape}: added`, 'model calls', 'sessions']);
   const method =
     `Time to the first text beyond the floor's, at zero latency, with no spare; median of ${ROUNDS}.\n` +
-    'On a real server each model call, and each session opened or resumed, takes seconds. The floor makes one call.';
+    'On a real server each model call, and each session opened or resumed, takes seconds. The floor makes one call.\n' +
+    'A one-shot waits 100 ms on purpose, so that a title never gets ahead of its turn.';
   return { details: ['## Planning steps', method, table(['step', ...header], rows)] };
 }
 
