@@ -90,6 +90,10 @@ impl State {
             return Err(Refusal::Unauthorized);
         }
         if self.sessions.len() >= self.limits.max_sessions {
+            let is_calling = |id: &String| self.parked.values().any(|call| call.session == *id);
+            self.sessions.retain(|id, session| session.is_connected() || is_calling(id));
+        }
+        if self.sessions.len() >= self.limits.max_sessions {
             return Err(Refusal::TooManySessions(self.limits.max_sessions));
         }
         self.reserve_event()?.send(Event::Connected);

@@ -148,6 +148,19 @@ async fn sessions_past_the_limit_are_refused_until_one_ends() {
 }
 
 #[tokio::test]
+async fn sessions_whose_clients_have_died_make_room_unless_a_call_waits() {
+    let mut pair = Pair::with_limits(|limits| limits.max_sessions = 2).await;
+    let parked = pair.park(1).await;
+    let dead = Client::connect(&mut pair.endpoint).await;
+    drop((pair.client.open_stream().await, dead.open_stream().await));
+    let next = Client::new(&pair.endpoint);
+    soon(async { while next.initialize("2025-11-25").await.json()["result"].is_null() {} }).await;
+    assert!(matches!(pair.endpoint.next_event().await, Event::Connected));
+    assert_eq!(dead.request("ping", json!({})).await.status, 404);
+    pair.assert_undisturbed(parked).await;
+}
+
+#[tokio::test]
 async fn connections_past_the_limit_are_refused_until_one_closes() {
     let mut pair = Pair::with_limits(|limits| limits.max_connections = 4).await;
     let parked = pair.park(1).await;
