@@ -140,6 +140,28 @@ fn noise_changes_nothing() {
 }
 
 #[test]
+fn text_that_comes_while_the_next_turn_is_set_up_is_not_its_answer() {
+    let late = [step::wait_for("late"), step::text("late"), step::request("_sent", json!({}))];
+    let script = Script::new().once("first", [step::text("One."), step::after_turn(late)]);
+    let rig = Rig::new(script.intercept(
+        "session/set_config_option",
+        None,
+        Action::WaitFor("set".into()),
+    ));
+    let (sidecar, mut chat) = rig.open();
+    chat.ask(&sidecar, "first").said();
+    chat.options["model"] = "gemini-3.6-flash".into();
+    let generation = chat.say("second").start(&sidecar);
+    rig.sim.wait_until("the switch", |log| !log.messages("session/set_config_option").is_empty());
+    rig.sim.open_gate("late");
+    rig.sim.wait_until("the late text", |log| {
+        log.received().iter().any(|line| line.answers.is_some())
+    });
+    rig.sim.open_gate("set");
+    assert_eq!(generation.wait().said(), OK);
+}
+
+#[test]
 fn a_question_or_a_request_for_trust_is_not_granted() {
     let questions = ["Do you trust this workspace?", "Run dsh_bash?"]
         .map(|title| step::question(title, &["Yes", "No"]));

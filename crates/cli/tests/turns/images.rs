@@ -3,7 +3,7 @@
 use serde_json::json;
 use testkit::PNG;
 use testkit::dsh::text;
-use testkit::sim::{Entry, Script, step};
+use testkit::sim::{Action, Entry, Script, step};
 
 use crate::{OK, Rig, bash};
 
@@ -51,6 +51,16 @@ fn an_image_that_cannot_be_sent_is_said_to_be_missing() {
     chat.say_blocks(vec![huge, gone, offloaded, tiff]).run(&sidecar).said();
     let reasons = ["over the limit of 32 MB", "could not read it", "to save context", "not a PNG"];
     assert_eq!((reasons.map(|reason| rig.held(reason)), images_held(&rig)), ([1; 4], 0));
+}
+
+#[test]
+fn a_server_that_announces_no_images_gets_none() {
+    let announced =
+        json!({"protocolVersion": 1, "agentCapabilities": {"mcpCapabilities": {"http": true}}});
+    let rig = Rig::new(Script::new().intercept("initialize", None, Action::Reply(announced)));
+    let (sidecar, mut chat) = rig.open();
+    chat.say_blocks(vec![sidecar.attach("a", "image/png", PNG)]).run(&sidecar).said();
+    assert_eq!((rig.held("takes no images"), images_held(&rig)), (1, 0));
 }
 
 #[test]

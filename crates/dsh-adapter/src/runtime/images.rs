@@ -25,6 +25,15 @@ pub(super) async fn prompt(context: &Context, parts: Vec<Part>) -> Vec<ContentBl
     [ContentBlock::Text(TextContent::new(texts.concat()))].into_iter().chain(images).collect()
 }
 
+/// For a server that takes none in a prompt.
+pub(super) fn without(parts: Vec<Part>) -> Vec<Part> {
+    let replace = |part| match part {
+        Part::Image(_) => Part::Text(Image::missing("this server takes no images")),
+        text @ Part::Text(_) => text,
+    };
+    parts.into_iter().map(replace).collect()
+}
+
 pub(super) async fn tool_result(context: &Context, answer: Answer) -> ToolResult {
     let (texts, images) = load_all(context, answer.parts).await;
     let images = images.into_iter().map(|image| Content::image(image.base64, image.media_type));

@@ -100,6 +100,22 @@ impl Session {
         }
     }
 
+    /// Reads what came between turns, which must not pass for part of the next.
+    pub(super) async fn catch_up(&mut self) {
+        use acp_driver::Event::{Permission, Update};
+        while self.turn.is_none() {
+            tokio::select! {
+                biased;
+                // The only other event now is the connection's end, which is told again.
+                event = self.acp.next_event() => match event {
+                    Update(_) | Permission(_) => drop(self.interpret(Event::Acp(event)).await),
+                    _ => return,
+                },
+                () = std::future::ready(()) => return,
+            }
+        }
+    }
+
     async fn end_turn(&mut self, mut end: TurnEnd) -> Vec<Input> {
         let turn = self.turn.take().unwrap_or_default();
         // Only now is it safe to let go of them: the model would have read an answer and gone on.
@@ -143,7 +159,13 @@ impl Session {
 
     /// Returns the input that reports a prompt which could not be sent.
     pub(in crate::runtime) async fn prompt(&mut self, parts: Vec<Part>) -> Option<Input> {
+        let parts = if self.server.announces("/promptCapabilities/image") {
+            parts
+        } else {
+            images::without(parts)
+        };
         let blocks = images::prompt(&self.context, parts).await;
+        self.catch_up().await;
         // A mark that came too late for the last turn must not fail this one.
         self.server.log.send_modify(|log| drop(log.take_failure(self.acp.id())));
         (self.turn, self.is_cancelled) = (Some(TurnReader::default()), false);

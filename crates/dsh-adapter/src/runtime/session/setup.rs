@@ -24,6 +24,7 @@ const RELIST: Duration = Duration::from_secs(3);
 impl Session {
     pub(in crate::runtime) async fn configure(&mut self, setup: &Setup) -> Result<(), Failure> {
         if self.turn.is_none() {
+            self.catch_up().await;
             self.select(&setup.selection).await?;
         }
         self.tools = setup.tools.clone();
