@@ -52,16 +52,18 @@ impl Conversation {
     }
 
     fn sign_of_life_due(&self) -> Option<Instant> {
-        let generation =
-            self.generation.as_ref().filter(|_| matches!(self.phase, Phase::Running(_)))?;
-        Some(generation.last_shown + SIGN_OF_LIFE)
+        let Phase::Running(turn) = &self.phase else { return None };
+        // It comes before the failure, however short the user's limit.
+        let period = (self.limits.silence / 2).clamp(Duration::from_millis(1), SIGN_OF_LIFE);
+        Some(self.generation.as_ref()?.last_shown.max(turn.counts_from) + period)
     }
 
     pub(super) fn set_time(&mut self, now: Instant) {
         if self.deadline().is_some_and(|due| now > due + OVERSLEPT) {
             match &mut self.phase {
-                Phase::Running(turn) => turn.last_heard = now,
+                Phase::Running(turn) => (turn.last_heard, turn.counts_from) = (now, now),
                 Phase::Stopping { cancelled: true, due } => *due = now + self.limits.cancel_grace,
+                Phase::Stopping { cancelled: false, due } => *due = now + DELIVERY,
                 _ => {}
             }
         }

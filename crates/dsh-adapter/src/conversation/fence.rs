@@ -2,6 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
+use crate::google::wrapper;
 use crate::host::history::Part;
 
 /// What every marker starts with.
@@ -24,6 +25,16 @@ impl Section {
     /// Our own words to the model.
     pub(super) fn note(text: impl Into<String>) -> Self {
         Self::text("note", text)
+    }
+
+    /// With the engine's own tags defused.
+    pub(super) fn escaped(mut self) -> Self {
+        for part in &mut self.parts {
+            if let Part::Text(text) = part {
+                wrapper::escape(text);
+            }
+        }
+        self
     }
 
     /// The most that the markers add to the content.

@@ -11,6 +11,10 @@ mod memory;
 mod outbox;
 mod plan;
 mod render;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
 mod turn;
 
 use std::collections::{HashSet, VecDeque};
@@ -76,12 +80,15 @@ enum Phase {
 
 #[derive(Debug)]
 struct Turn {
-    /// When a prompt or answer went out, until the server shows that it has it.
-    unacknowledged_since: Option<Instant>,
+    /// The model has shown that it has the prompt or answer.
+    is_acknowledged: bool,
     last_heard: Instant,
+    /// The time before this was spent on a session or asleep, not waiting for the model.
+    counts_from: Instant,
     /// The model call is complete, so the turn's end is overdue rather than slow.
     answer_is_complete: bool,
-    has_run_tools: bool,
+    /// Whether the server has sent any update since the prompt or answer went out.
+    has_stirred: bool,
     /// The state to go back to if the answer just given is lost.
     before_answer: Option<Box<Memory>>,
 }
@@ -102,6 +109,10 @@ struct Attachment {
     needed: bool,
     /// The engine can close a conversation when a turn fails or is cancelled early.
     may_be_closed: bool,
+    /// A closed conversation takes nothing in, and the model has not answered what was sent since.
+    may_lack_news: bool,
+    /// DSH has had text or a call from the latest prompt.
+    has_passed_on: bool,
 }
 
 #[derive(Debug)]
@@ -178,7 +189,9 @@ impl Conversation {
 
     /// Whether nothing would be lost by dropping the conversation.
     pub(crate) fn is_spent(&self) -> bool {
-        matches!(self.phase, Phase::Detached) && self.lingers_until.is_none()
+        matches!(self.phase, Phase::Detached)
+            && self.lingers_until.is_none()
+            && self.refused_images.is_empty()
     }
 
     /// Ends the open generation with a whole message.
@@ -197,7 +210,6 @@ impl Conversation {
             session = (generation.request.role != Role::SideCall).then(|| memory.session.clone());
         }
         self.replied_to = Some(generation.id);
-        self.attachment.may_be_closed = false;
         // DSH may exit as soon as it has the finish.
         self.record();
         self.emit_finish(generation, reason, tokens, session);
@@ -227,6 +239,7 @@ impl Conversation {
         let chunks = generation.writer.finish(reason, tokens, session);
         self.outputs.extend(chunks.into_iter().map(|chunk| Output::Chunk(generation.id, chunk)));
         if generation.request.role == Role::SideCall {
+            self.refused_images.clear();
             self.discard_session();
         }
     }
@@ -239,15 +252,19 @@ impl Conversation {
 
     /// Stores the memory at a moment when it is exactly what the session holds.
     fn record(&mut self) {
-        let is_settled =
-            matches!(self.phase, Phase::Idle | Phase::Parked(_)) && self.outbox.is_empty();
+        let is_settled = matches!(self.phase, Phase::Idle | Phase::Parked(_))
+            && self.outbox.is_empty()
+            && !self.attachment.may_lack_news;
         if is_settled && self.limits.reuse_sessions {
             self.outputs.push_back(Output::Record(self.memory.clone()));
         }
     }
 
-    /// Leaves the process; the session can be resumed.
+    /// Leaves the process. The session can be resumed, if what it holds is known.
     fn detach(&mut self) {
+        if self.attachment.may_lack_news {
+            self.forget_session();
+        }
         if !matches!(std::mem::replace(&mut self.phase, Phase::Detached), Phase::Detached) {
             self.outputs.push_back(Output::Detach);
         }
@@ -256,10 +273,14 @@ impl Conversation {
 
     /// Leaves the session for good.
     fn discard_session(&mut self) {
+        self.forget_session();
+        self.detach();
+    }
+
+    fn forget_session(&mut self) {
         if self.memory.take().is_some() {
             self.outputs.push_back(Output::Record(None));
         }
         self.outbox = Outbox::default();
-        self.detach();
     }
 }

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use super::fence::{Section, size_of};
 use crate::google::dialect::MAX_IMAGE_BYTES;
-use crate::google::wrapper;
 use crate::host::history::Part;
 
 const MORE_FOLLOWS: &str = "This message is too long to arrive at once, and more of it follows. \
@@ -21,13 +20,8 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    pub(super) fn push(&mut self, mut section: Section) {
-        for part in &mut section.parts {
-            if let Part::Text(text) = part {
-                wrapper::escape(text);
-            }
-        }
-        self.sections.push_back(section);
+    pub(super) fn push(&mut self, section: Section) {
+        self.sections.push_back(section.escaped());
     }
 
     pub(super) fn is_empty(&self) -> bool {

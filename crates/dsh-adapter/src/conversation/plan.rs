@@ -87,6 +87,7 @@ impl Conversation {
         }
         self.abort_generation();
         self.lingers_until = None;
+        self.refused_images.clear();
     }
 
     pub(super) fn on_progress(&mut self, progress: Progress) {
@@ -172,6 +173,10 @@ impl Conversation {
                     Phase::Parked(parked) => Some(parked),
                     _ => None,
                 };
+                if parked.is_some() {
+                    // Whatever happens to the prompt meanwhile is heard of only afterwards.
+                    self.outputs.push_back(Output::Record(None));
+                }
                 self.outputs.push_back(Output::Configure(setup.clone()));
                 self.phase = Phase::Configuring { setup, parked };
             }
@@ -204,17 +209,20 @@ impl Conversation {
             None => Step::Extend,
         };
         // Parts left over from an interrupted message are reason enough to go on.
+        let mut only_says_go_on = false;
         if !news.is_empty() || self.outbox.is_empty() {
-            for section in memory.absorb_as_prompt(news, &self.refused_images) {
-                self.outbox.push(section);
-            }
+            let sections = memory.absorb_as_prompt(news, &self.refused_images);
+            only_says_go_on = news.is_empty() && sections.len() == 1;
+            sections.into_iter().for_each(|section| self.outbox.push(section));
         }
+        self.attachment.may_lack_news |= self.attachment.may_be_closed && !only_says_go_on;
         self.outputs.extend([Output::Planned(step), Output::Record(None)]);
         self.send_next_part();
     }
 
     pub(super) fn send_next_part(&mut self) {
         self.outputs.push_back(Output::Prompt(self.outbox.take(self.limits.prompt_bytes)));
+        self.attachment.has_passed_on = false;
         self.phase = Phase::Running(Turn::new(self.now));
     }
 
@@ -227,11 +235,7 @@ impl Conversation {
         else {
             return self.stop_turn();
         };
-        let turn = Turn {
-            has_run_tools: true,
-            before_answer: Some(Box::new(before)),
-            ..Turn::new(self.now)
-        };
+        let turn = Turn { before_answer: Some(Box::new(before)), ..Turn::new(self.now) };
         if let Phase::Parked(Parked { key, backlog, .. }) =
             std::mem::replace(&mut self.phase, Phase::Running(turn))
         {

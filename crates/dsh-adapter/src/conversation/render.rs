@@ -19,7 +19,7 @@ pub(crate) fn system_prompt(instructions: Option<&str>) -> String {
     let mut parts = Vec::new();
     preamble().write_to(&mut parts);
     if let Some(instructions) = instructions {
-        Section::text("system", instructions).write_to(&mut parts);
+        Section::text("system", instructions).escaped().write_to(&mut parts);
     }
     match parts.pop() {
         Some(Part::Text(text)) => text,
@@ -121,7 +121,7 @@ pub(super) fn parked_answer(result: Section, additions: Vec<Section>) -> Vec<Par
     }
     let mut parts = Vec::new();
     for section in [result].into_iter().chain(additions) {
-        section.write_to(&mut parts);
+        section.escaped().write_to(&mut parts);
     }
     parts
 }

@@ -15,10 +15,11 @@ use crate::host::request::Role;
 impl Turn {
     pub(super) fn new(now: Instant) -> Self {
         Self {
-            unacknowledged_since: Some(now),
+            is_acknowledged: false,
             last_heard: now,
+            counts_from: now,
             answer_is_complete: false,
-            has_run_tools: false,
+            has_stirred: false,
             before_answer: None,
         }
     }
@@ -27,13 +28,18 @@ impl Turn {
 impl Conversation {
     pub(super) fn on_update(&mut self, update: Update) {
         if let Phase::Running(turn) = &mut self.phase {
-            turn.last_heard = self.now;
+            (turn.last_heard, turn.has_stirred) = (self.now, true);
             let has_text =
                 self.generation.as_ref().is_some_and(|open| !open.writer.written().is_empty());
             turn.answer_is_complete = has_text && matches!(update, Update::ContextSize(_));
-            if matches!(update, Update::Text(_) | Update::Thought(_)) {
-                turn.unacknowledged_since = None;
-            }
+            // Just after an answer, text may still be the end of what came with the call.
+            let may_be_older =
+                turn.before_answer.is_some() && self.now < turn.counts_from + clock::DELIVERY;
+            turn.is_acknowledged |=
+                matches!(update, Update::Text(_) | Update::Thought(_)) && !may_be_older;
+        }
+        if update != Update::Alive {
+            self.note_model_was_reached();
         }
         match (update, &mut self.phase) {
             (Update::Alive, _) => {}
@@ -47,11 +53,20 @@ impl Conversation {
         }
     }
 
+    fn note_model_was_reached(&mut self) {
+        self.attachment.may_lack_news = false;
+        // A cancel that is under way may still close the conversation.
+        self.attachment.may_be_closed &= !matches!(self.phase, Phase::Running(_));
+    }
+
     pub(super) fn write(&mut self, update: Update) {
         let Some(generation) = &mut self.generation else { return };
         generation.last_shown = self.now;
         match update {
-            Update::Text(text) => generation.writer.text(text),
+            Update::Text(text) => {
+                self.attachment.has_passed_on = true;
+                generation.writer.text(text);
+            }
             Update::Thought(text) => generation.writer.reasoning(text),
             _ => {}
         }
@@ -93,8 +108,12 @@ impl Conversation {
     }
 
     pub(super) fn on_call(&mut self, key: CallKey, mut call: ToolCall) {
+        // Calls travel apart from updates, so one can trail the end of a cancelled prompt. The
+        // server announces each call, so this prompt's own never comes before its first update.
+        let is_stale = self.attachment.may_be_closed
+            && matches!(self.phase, Phase::Running(Turn { has_stirred: false, .. }));
         let (Phase::Running(turn), Some(generation), true) =
-            (&mut self.phase, &self.generation, self.outbox.is_empty())
+            (&mut self.phase, &self.generation, self.outbox.is_empty() && !is_stale)
         else {
             let reason =
                 "Not run: DSH is not taking tool calls at this moment. Wait for the next message.";
@@ -109,12 +128,16 @@ impl Conversation {
             return self.outputs.push_back(Output::Refuse(key, reason));
         };
         call.name = name.to_owned();
+        self.attachment.has_passed_on = true;
+        self.note_model_was_reached();
         self.phase = Phase::Parked(Parked { key, since: self.now, backlog: Vec::new() });
         self.succeed(Finish::ToolCalls, Some(call));
     }
 
     pub(super) fn on_call_abandoned(&mut self, abandoned: CallKey) {
         if matches!(self.phase, Phase::Parked(Parked { key, .. }) if key == abandoned) {
+            // The model goes on without the result, or the engine was lost.
+            self.outputs.push_back(Output::Record(None));
             self.stop_turn();
         }
     }
@@ -129,22 +152,24 @@ impl Conversation {
         }
     }
 
-    /// A server that loses its engine starts the prompt over in a new one, tool calls included.
+    /// A server that loses its engine starts the prompt over in a new one, text and calls included.
     pub(super) fn on_engine_connected(&mut self) {
         match &self.phase {
-            Phase::Running(Turn { has_run_tools: true, .. }) => {
+            _ if !self.attachment.has_passed_on => {}
+            Phase::Running(_) => {
                 let message = "Google's server lost its engine in the middle of the turn. Send the message again.";
                 self.suffer(Fault {
                     failure: Failure::new(Code::Transport, message),
                     damage: Damage::Session,
                 });
             }
-            Phase::Parked(_) => self.discard_session(),
+            Phase::Parked(_) | Phase::Stopping { .. } => self.discard_session(),
             _ => {}
         }
     }
 
     pub(super) fn on_turn_ended(&mut self, ending: Ending) {
+        self.attachment.may_be_closed |= matches!(ending, Ending::Failed(_));
         match (&self.phase, ending) {
             (Phase::Running(_), Ending::Failed(fault)) => self.suffer(fault),
             (Phase::Running(_), _) if !self.outbox.is_empty() => self.send_next_part(),
@@ -260,14 +285,12 @@ impl Conversation {
     /// Ends the running or parked prompt, and keeps the session.
     pub(super) fn stop_turn(&mut self) {
         let Phase::Running(turn) = &self.phase else { return self.cancel_now() };
-        let safe_at = turn
-            .unacknowledged_since
-            .map(|sent| sent + clock::DELIVERY)
-            .filter(|at| *at > self.now);
+        let is_acknowledged = turn.is_acknowledged;
         self.keep_partial_reply();
-        match safe_at {
-            Some(due) => self.phase = Phase::Stopping { cancelled: false, due },
-            None => self.cancel_now(),
+        if is_acknowledged {
+            self.cancel_now();
+        } else {
+            self.phase = Phase::Stopping { cancelled: false, due: self.now + clock::DELIVERY };
         }
     }
 

@@ -10,7 +10,7 @@ mod life;
 pub(crate) mod pool;
 pub(crate) mod router;
 pub(crate) mod scratch;
-mod seating;
+pub(crate) mod seating;
 pub(crate) mod server;
 pub(crate) mod session;
 pub(crate) mod spare;

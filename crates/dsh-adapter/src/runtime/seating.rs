@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 const PROCESS_COST: usize = 2;
 const SIDE_CALLS_PER_PROCESS: usize = 3;
 
-pub(super) type ProcessId = u64;
+pub(crate) type ProcessId = u64;
 
 /// Why a session is wanted, most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,22 +41,22 @@ pub(crate) enum Notice {
 }
 
 #[derive(Debug)]
-pub(super) struct Seating {
+pub(crate) struct Seating {
     sessions_per_process: usize,
     max_active: usize,
     idle_timeout: Duration,
     next_id: ProcessId,
     /// Oldest first.
-    pub(super) processes: Vec<Process>,
+    pub(crate) processes: Vec<Process>,
 }
 
 #[derive(Debug)]
-pub(super) struct Process {
-    pub(super) id: ProcessId,
-    pub(super) for_side_calls: bool,
-    pub(super) notice: Notice,
-    pub(super) opened: usize,
-    pub(super) seats: Vec<Activity>,
+pub(crate) struct Process {
+    pub(crate) id: ProcessId,
+    pub(crate) for_side_calls: bool,
+    pub(crate) notice: Notice,
+    pub(crate) opened: usize,
+    pub(crate) seats: Vec<Activity>,
     capacity: usize,
     is_ready: bool,
     /// Whether it has served more than a spare.
@@ -65,7 +65,7 @@ pub(super) struct Process {
 }
 
 impl Purpose {
-    pub(super) fn first_activity(self) -> Activity {
+    pub(crate) fn first_activity(self) -> Activity {
         if self == Self::Spare { Activity::Idle } else { Activity::Opening }
     }
 }
@@ -79,7 +79,7 @@ impl Process {
         self.notice == Notice::Serving && !self.is_full()
     }
 
-    pub(super) fn active(&self) -> usize {
+    pub(crate) fn active(&self) -> usize {
         self.seats.iter().filter(|seat| **seat != Activity::Idle).count()
     }
 
@@ -89,7 +89,7 @@ impl Process {
 }
 
 impl Seating {
-    pub(super) fn new(
+    pub(crate) fn new(
         sessions_per_process: usize,
         max_active: usize,
         idle_timeout: Duration,
@@ -113,7 +113,7 @@ impl Seating {
     }
 
     /// Seats a session, adding a process if need be. `None` means wait.
-    pub(super) fn seat(&mut self, purpose: Purpose, now: Instant) -> Option<ProcessId> {
+    pub(crate) fn seat(&mut self, purpose: Purpose, now: Instant) -> Option<ProcessId> {
         let must_wait = match purpose {
             Purpose::Conversation => {
                 let seats = self.conversation_processes().flat_map(|process| &process.seats);
@@ -170,7 +170,7 @@ impl Seating {
     }
 
     /// Adds a process for conversations, if there is none at all.
-    pub(super) fn warm(&mut self, now: Instant) {
+    pub(crate) fn warm(&mut self, now: Instant) {
         if self.processes.is_empty() {
             self.add(false, now);
         }
@@ -201,7 +201,7 @@ impl Seating {
     }
 
     /// A session changes its activity or, with `None`, leaves.
-    pub(super) fn shift(
+    pub(crate) fn shift(
         &mut self,
         id: ProcessId,
         from: Activity,
@@ -216,28 +216,28 @@ impl Seating {
         process.last_active = now;
     }
 
-    pub(super) fn ready(&mut self, id: ProcessId, now: Instant) {
+    pub(crate) fn ready(&mut self, id: ProcessId, now: Instant) {
         if let Some(process) = self.process(id) {
             (process.is_ready, process.last_active) = (true, now);
         }
     }
 
-    pub(super) fn ask(&mut self, id: ProcessId, notice: Notice) {
+    pub(crate) fn ask(&mut self, id: ProcessId, notice: Notice) {
         if let Some(process) = self.process(id) {
             process.ask(notice);
         }
     }
 
-    pub(super) fn end_all(&mut self) {
+    pub(crate) fn end_all(&mut self) {
         self.processes.iter_mut().for_each(|process| process.ask(Notice::Ending));
     }
 
-    pub(super) fn ended(&mut self, id: ProcessId) {
+    pub(crate) fn ended(&mut self, id: ProcessId) {
         self.processes.retain(|process| process.id != id);
     }
 
     /// Retires the processes that have served their turn, and ends those that are empty.
-    pub(super) fn settle(&mut self, now: Instant) {
+    pub(crate) fn settle(&mut self, now: Instant) {
         let newest_in_use =
             self.conversation_processes().filter(|p| p.active() > 0).map(|p| p.id).max();
         for process in &mut self.processes {
@@ -254,7 +254,7 @@ impl Seating {
         }
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
+    pub(crate) fn deadline(&self) -> Option<Instant> {
         self.processes.iter().filter_map(|process| lapse(process, self.idle_timeout)).min()
     }
 }
