@@ -3,12 +3,14 @@
 mod bench;
 mod binary;
 mod cross;
+mod fuzz;
 mod host;
 mod lint;
 mod pack;
 mod platform;
 mod provision;
 mod run;
+mod soak;
 mod system;
 mod target;
 mod test;
@@ -64,6 +66,23 @@ enum Task {
         #[arg(long, conflicts_with = "sections")]
         write: bool,
     },
+    /// Simulate the adapter under random faults, and check its invariants
+    Soak {
+        /// How many seeds to run
+        #[arg(long, default_value_t = 100_000)]
+        seeds: u64,
+        /// Replay this seed alone, with a trace
+        #[arg(long, conflicts_with = "seeds")]
+        seed: Option<u64>,
+    },
+    /// Search for input that breaks a parser, with libFuzzer
+    Fuzz {
+        /// Run only frames, error_texts or sign_in_links
+        target: Option<String>,
+        /// How long each target runs
+        #[arg(long, default_value_t = 600)]
+        seconds: u32,
+    },
     /// Check the Rust, JavaScript and Python sources, the docs, dependencies and workflows
     Lint,
     /// From Linux x64: test for Windows under Wine, start on Arm, and lint for macOS and MSVC
@@ -111,6 +130,8 @@ fn perform(task: Task) -> Result<ExitCode> {
             bench::bench(sh, &sections, write.then_some("docs/performance.md"))?;
         }
         Task::Cross { only } => cross::cross(sh, only)?,
+        Task::Soak { seeds, seed } => soak::soak(sh, seeds, seed)?,
+        Task::Fuzz { target, seconds } => fuzz::fuzz(sh, target.as_deref(), seconds)?,
         Task::Lint => lint::lint(sh)?,
         Task::Pack { from: Some(from), targets, .. } => {
             let targets = if targets.is_empty() { Target::RELEASED } else { &targets };

@@ -23,6 +23,8 @@
 //! ```
 
 mod decoder;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod surrogates;
 
 pub use decoder::{Frame, FrameDecoder};

@@ -24,6 +24,8 @@
 mod adapter;
 mod conversation;
 mod failure;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod google;
 mod home;
 mod host;

@@ -17,12 +17,14 @@ mod user;
 mod world;
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use twist::Twist;
 use world::World;
 
 const QUICK_BATCH: u64 = 300;
+const MAX_FAILURES: usize = 10;
 const STEPS: [&str; 7] =
     ["continue", "hand over", "extend", "retry", "resume", "new session", "one-shot"];
 
@@ -33,27 +35,32 @@ fn the_invariants_hold() {
         return drop(World::new(seed).traced().run());
     }
     let seeds = number("SOAK_SEEDS").unwrap_or(QUICK_BATCH);
-    let next = AtomicU64::new(0);
+    let (next, outcome) = (AtomicU64::new(0), Mutex::new((BTreeSet::new(), BTreeSet::new())));
     let work = || {
-        let mut seen = BTreeSet::new();
-        loop {
-            let seed = next.fetch_add(1, Ordering::Relaxed);
-            if seed >= seeds {
-                return Ok(seen);
+        while let seed = next.fetch_add(1, Ordering::Relaxed)
+            && seed < seeds
+        {
+            let run = std::panic::catch_unwind(|| World::new(seed).run());
+            let (seen, failed) = &mut *outcome.lock().unwrap();
+            match run {
+                Ok(happened) => seen.extend(happened),
+                Err(_) => {
+                    eprintln!("Replay that with `cargo xtask soak --seed {seed}`.");
+                    failed.insert(seed);
+                }
             }
-            let outcome = std::panic::catch_unwind(|| World::new(seed).run());
-            seen.extend(outcome.map_err(|_| next.store(seeds, Ordering::Relaxed)).or(Err(seed))?);
+            if failed.len() >= MAX_FAILURES {
+                return;
+            }
         }
     };
-    let outcomes: Vec<Result<_, u64>> = std::thread::scope(|scope| {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().map(|worker| worker.join().unwrap()).collect()
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
     });
-    if let Some(seed) = outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).min() {
-        panic!("seed {seed} fails: replay it with `cargo xtask soak --seed {seed}`");
-    }
-    let seen: BTreeSet<_> = outcomes.into_iter().flatten().flatten().collect();
+    let (seen, failed) = outcome.into_inner().unwrap();
+    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
     let expected = Twist::ALL.iter().map(|twist| twist.name()).chain(STEPS);
     let missing: Vec<_> = expected.filter(|name| !seen.contains(name)).collect();
     assert!(seeds < QUICK_BATCH || missing.is_empty(), "these never happened: {missing:?}");

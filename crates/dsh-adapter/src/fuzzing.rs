@@ -1,0 +1,81 @@
+//! What must hold for any input. `cargo xtask fuzz` searches for one that breaks it.
+
+use serde_json::json;
+use url::Url;
+
+use crate::google::log::{self, Log};
+use crate::google::turn::{Ending, TurnReader, Update};
+use crate::google::{error_text, sign_in};
+
+/// The model's text is never changed or lost, an error keeps Google's words, and the log no secret.
+///
+/// The input is a turn's chunks, and also the server's stderr, with `|` between them.
+pub fn error_texts(input: &[u8]) {
+    let input = String::from_utf8_lossy(input);
+    let (mut reader, mut log) = (TurnReader::default(), Log::default());
+    let mut updates = Vec::new();
+    for chunk in input.split('|') {
+        let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"text": chunk}});
+        updates.extend(reader.read(&update));
+        log.read(chunk);
+
+        let message = error_text::classify(chunk, None).failure.message;
+        let last_word = chunk.split_whitespace().last().unwrap_or_default();
+        assert!(message.ends_with(last_word), "{chunk:?} became {message:?}");
+        assert!(!error_text::is_error(&format!("It says: {chunk}")), "a quote of {chunk:?}");
+    }
+    let labels = ["Bearer ", "api_key=", "token: ", "ya29.", "https://h/?code="];
+    let label = labels[input.len() % labels.len()];
+    let scrubbed = log::scrub(&format!("{input} {label}\u{2}"));
+    assert!(input.contains('\u{2}') || !scrubbed.contains('\u{2}'), "{scrubbed:?} has a secret");
+
+    reader.read(&json!({"sessionUpdate": "usage_update", "used": 9}));
+    let logged = log.take_failure("s");
+    let last_chunk = input.rsplit('|').find(|chunk| !chunk.is_empty()).unwrap_or_default();
+    let is_marked = logged.is_some() || error_text::is_error(last_chunk);
+    let (last, ending) = reader.end("end_turn", logged);
+    assert!(is_marked || ending == Ending::Answered, "{ending:?}");
+    let texts = updates.into_iter().chain(last).filter_map(|update| match update {
+        Update::Text(text) => Some(text),
+        _ => None,
+    });
+    assert_eq!(texts.collect::<String>(), input.replace('|', ""));
+}
+
+/// Only a link to Google over HTTPS is opened, and only its own redirect is replayed, on loopback.
+///
+/// The input is a line of the server's output, then `|` and what the user pasted.
+pub fn sign_in_links(input: &[u8]) {
+    let input = String::from_utf8_lossy(input);
+    let (line, pasted) = input.split_once('|').unwrap_or((&input, ""));
+    let Some(link) = sign_in::link_in(line) else { return };
+    // Read without the URL parser, as the program that opens it might.
+    assert!(link.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'"'), "{link:?}");
+    let host = host_after("https://", &link);
+    assert!(host.ends_with(".google.com") || host.ends_with(".google"), "{link:?}");
+
+    let Ok(target) = sign_in::redirect_to_replay(&link, pasted) else { return };
+    let host = host_after("http://", target.as_str());
+    assert!(["127.0.0.1", "localhost"].contains(&host), "{target}");
+    let state = |url: &Url| {
+        url.query_pairs().find(|(name, _)| name == "state").map(|(_, value)| value.into_owned())
+    };
+    assert_eq!(state(&target), state(&Url::parse(&link).unwrap()));
+}
+
+fn host_after<'a>(scheme: &str, url: &'a str) -> &'a str {
+    let authority = url.strip_prefix(scheme).unwrap().split(['/', '\\', '?', '#']).next().unwrap();
+    authority.rsplit('@').next().unwrap().split(':').next().unwrap()
+}
+
+#[test]
+fn the_fuzzers_first_inputs_pass() {
+    let corpus = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fuzz/corpus");
+    for (name, check) in
+        [("error_texts", error_texts as fn(&[u8])), ("sign_in_links", sign_in_links)]
+    {
+        for file in fs_err::read_dir(format!("{corpus}/{name}")).unwrap() {
+            check(&fs_err::read(file.unwrap().path()).unwrap());
+        }
+    }
+}
