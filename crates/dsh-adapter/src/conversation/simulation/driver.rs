@@ -8,6 +8,7 @@ use super::twist::Twist;
 use super::world::{Event, World};
 use crate::conversation::{Conversation, Input, Output};
 use crate::failure::Failure;
+use crate::host::chunk::Chunk;
 use crate::runtime::seating::Activity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +28,7 @@ pub(super) struct Driver {
     route: Route,
     machine: Conversation,
     commands: VecDeque<Command>,
+    open_streams: usize,
     link: Option<usize>,
     claim: Option<usize>,
     /// While a session is configured, the task waits for nothing else.
@@ -51,6 +53,7 @@ impl World {
                     route,
                     machine: Conversation::new(self.limits, self.now),
                     commands: VecDeque::new(),
+                    open_streams: 0,
                     link: None,
                     claim: None,
                     is_configuring: false,
@@ -92,8 +95,12 @@ impl World {
         if let Some(link) = driver.link.filter(|_| !driver.is_configuring)
             && self.links[link].is_attached
         {
-            let is_busy = driver.machine.is_busy();
-            self.shift(link, Some(if is_busy { Activity::Busy } else { Activity::Idle }));
+            let activity = match (driver.machine.is_busy(), driver.open_streams) {
+                (true, 0) => Activity::Parked,
+                (true, _) => Activity::Busy,
+                (false, _) => Activity::Idle,
+            };
+            self.shift(link, Some(activity));
         }
         if driver.machine.is_spent() && driver.commands.is_empty() {
             self.hold_claim(&mut driver, None);
@@ -141,6 +148,7 @@ impl World {
     fn obey(&mut self, driver: &mut Driver, command: Command) {
         let input = match command {
             Command::Generate(id) => {
+                driver.open_streams += 1;
                 let request = Box::new(self.generations[id].request.clone());
                 if let Some(session) = &request.replay {
                     self.recall(driver, Session::index(session));
@@ -182,6 +190,7 @@ impl World {
         match output {
             Output::Chunk(id, chunk) => {
                 self.check_chunk(id as usize, &chunk);
+                driver.open_streams -= usize::from(matches!(chunk, Chunk::Finish { .. }));
                 let earliest = self.within(100);
                 let due = self.to_host.arrival(earliest);
                 self.schedule(due, Event::Chunk(id as usize, chunk));
