@@ -11,7 +11,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use args::{Action, Args, ServerAction};
-use clap::Parser;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 use dsh_adapter::{Adapter, Failure, Home, Package};
 use serde_json::json;
 use terminal::print_line;
@@ -38,6 +39,11 @@ fn run(args: &Args) -> Result<ExitCode> {
             dsh_adapter::serve(tokio::io::stdin(), tokio::io::stdout(), platform::asked_to_stop())
                 .await;
         })?,
+        // Else `setup --auth gemini-api-key` would seem to have taken effect.
+        Action::Setup { .. } if !args.settings().is_empty() => {
+            let message = "`setup` stores no settings. Run it without them, and put them in the profile's cordis.patch.yml.";
+            Args::command().error(ErrorKind::ArgumentConflict, message).exit()
+        }
         Action::Setup { profile, dsh } => setup::add_to_profile(&profile, &dsh)?,
         Action::Pack { out, binaries } => {
             let native = binaries.is_empty().then(std::env::current_exe).transpose()?;

@@ -25,7 +25,7 @@ impl Meter {
             Progress::Unpacking { done, total, .. } => ("Unpacking", done, total),
             _ => return self.line(progress),
         };
-        let bar = self.bar.borrow_mut().get_or_insert_with(new_bar).clone();
+        let bar = self.bar.borrow_mut().get_or_insert_with(|| new_bar(total)).clone();
         if bar.is_hidden() {
             return self.line(progress);
         }
@@ -48,10 +48,10 @@ impl Meter {
     }
 }
 
-fn new_bar() -> ProgressBar {
+fn new_bar(total: u64) -> ProgressBar {
     let style = ProgressStyle::with_template(
         "{msg} [{bar:30}] {decimal_bytes}/{decimal_total_bytes}, {eta} left",
     );
     let style = style.expect("the template is valid").progress_chars("=> ");
-    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
+    ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear)
 }

@@ -99,6 +99,7 @@ fn the_command_line_starts_from_the_plugins_settings_and_says_so() {
         &["signs in by `gemini-api-key` until you set `auth: oauth-personal`"],
     );
     assert_eq!(machine.report(&["status"])["auth"], "gemini-api-key");
+    assert_eq!(machine.report(&["status", "--set", "auth=null"])["auth"], "oauth-personal");
 
     drop(machine.plugin());
     assert_eq!(machine.run(&["status"]).stderr, "");
@@ -120,4 +121,12 @@ fn setup_without_dsh_says_how_to_go_on() {
     let machine = Machine::bare(Script::new());
     let run = machine.run(&["setup", "--profile", "web", "--dsh", "no-such-dsh"]);
     assert_says(run.failure(), &["`no-such-dsh` was not found", "--dsh", ".tgz"]);
+}
+
+#[test]
+fn setup_does_not_pretend_to_store_a_setting() {
+    let run =
+        Machine::bare(Script::new()).run(&["setup", "--profile=web", "--auth=gemini-api-key"]);
+    assert_eq!(run.status.code(), Some(2));
+    assert_says(&run.stderr, &["stores no settings", "cordis.patch.yml"]);
 }

@@ -2,18 +2,14 @@
 
 use serde_json::json;
 use testkit::dsh::Run;
-use testkit::sim::{Mirror, Script, browse};
-use testkit::{tools, wait_for};
+use testkit::sim::{Mirror, Script};
+use testkit::tools;
 
 use crate::machine::*;
 
 /// A headless prompt, during which the user follows the link that the terminal shows.
 fn prompt_and_sign_in(machine: &Machine) -> Run {
-    let running = machine.dsh.start_headless(&[], "Hello");
-    let link = machine.link(0);
-    wait_for("the link in the terminal", || running.stderr().contains(&link).then_some(()));
-    browse(&link).unwrap();
-    running.wait()
+    machine.follow_link(machine.dsh.start_headless(&[], "Hello"))
 }
 
 #[test]

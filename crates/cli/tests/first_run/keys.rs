@@ -5,7 +5,11 @@ use testkit::sim::Script;
 
 use crate::machine::*;
 
-const INHERITED: [(&str, &str); 9] = [
+const INHERITED: [(&str, &str); 12] = [
+    // Any secret goes; the simulated server records only names that begin like these.
+    ("AGY_PASSWORD", "s"),
+    ("AGY_SECRET_ID", "s"),
+    ("AGY_Token", "s"),
     ("CLOUDSDK_CORE_PROJECT", "p"),
     ("GCLOUD_PROJECT", "p"),
     ("GEMINI_API_KEY", "key-1111"),

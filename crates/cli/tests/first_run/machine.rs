@@ -4,11 +4,13 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 use testkit::dsh::{Dsh, Run, Running};
 use testkit::sidecar::{Answer, Chat, Generation, Sidecar};
 use testkit::sim::{Archive, Script, SignIn, Sim, browse};
+use testkit::wait_for;
 
 pub(crate) static ARCHIVE: LazyLock<Archive> = LazyLock::new(|| Archive::build().unwrap());
 
@@ -78,10 +80,18 @@ impl Machine {
     /// Signs in from the command line.
     #[track_caller]
     pub(crate) fn log_in(&self) {
-        let shown = self.sim.log().links().len();
-        let login = self.start(&["login"]);
-        browse(&self.link(shown)).unwrap();
-        assert_eq!(login.wait().answer(), "Signed in.");
+        assert_eq!(self.follow_link(self.start(&["login"])).answer(), "Signed in.");
+    }
+
+    /// Follows the sign-in link that a program shows in the terminal, and waits for it to end.
+    #[track_caller]
+    pub(crate) fn follow_link(&self, running: Running) -> Run {
+        let link = wait_for("a link in the terminal", || {
+            let terminal = running.stderr();
+            self.sim.log().links().into_iter().find(|link| terminal.contains(link))
+        });
+        browse(&link).unwrap();
+        running.wait()
     }
 
     /// Waits until servers have printed more than `index` links.
@@ -155,8 +165,8 @@ pub(crate) fn first_turn(plugin: &Sidecar) -> Answer {
 
 /// A conversation of its own, in which the user has said hello.
 pub(crate) fn new_chat() -> Chat {
-    static COUNT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
-    let mut chat = Chat::new(&COUNT.fetch_add(1, std::sync::atomic::Ordering::Relaxed).to_string());
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    let mut chat = Chat::new(&COUNT.fetch_add(1, Ordering::Relaxed).to_string());
     chat.say("Hello");
     chat
 }

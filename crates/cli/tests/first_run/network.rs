@@ -36,6 +36,16 @@ fn the_server_gets_the_users_proxy_or_the_setting_and_spares_loopback() {
 }
 
 #[test]
+fn with_no_proxy_named_no_variable_hides_the_systems_own() {
+    let machine = Machine::new(Script::new());
+    let mut probe = machine.binary();
+    probe.arg("probe").env_remove("HTTPS_PROXY").env_remove("HTTP_PROXY").env_remove("NO_PROXY");
+    assert_eq!(machine.dsh.spawn(&mut probe).wait().answer(), "ACP_OK");
+    let given = format!("{:?}", machine.sim.log().launches()[0].env.keys());
+    assert_omits(&given.to_uppercase(), &["_PROXY"]);
+}
+
+#[test]
 fn a_socks_only_proxy_is_explained_and_none_overrides_it() {
     let machine = behind(["", "", "socks5://theirs.invalid:2"]);
     for settings in [json!({}), json!({"proxy": "socks5h://ours.invalid:3"})] {

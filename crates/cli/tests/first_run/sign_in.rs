@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
-use testkit::sidecar::Sidecar;
+use testkit::sidecar::{Answer, Sidecar};
 use testkit::sim::{Action, SignIn, Stream, browse, redirect_address};
 use testkit::wait_for;
 
@@ -20,8 +20,10 @@ fn assert_turns_share_a_sign_in(plugin: &Sidecar) {
     let links = turns.each_mut().map(shown_link);
     assert_eq!(links, [(); 3].map(|()| links[0].clone()));
     browse(&links[0]).unwrap();
-    for answer in turns.map(|turn| turn.wait()) {
-        assert_eq!((answer.said(), answer.reasoning.matches(LINK_LEAD).count()), ("ACP_OK", 1));
+    for mut turn in turns {
+        let links = |answer: &Answer| answer.reasoning.matches(LINK_LEAD).count();
+        let answer = turn.read_until(|answer| links(answer) > 1 || !answer.finish.is_null());
+        assert_eq!((answer.said(), links(answer)), ("ACP_OK", 1));
     }
 }
 
@@ -70,14 +72,8 @@ fn concurrent_turns_share_one_sign_in() {
 fn so_do_turns_in_different_processes() {
     let machine = Machine::new(signed_out());
     let plugin = machine.plugin_with(json!({"maxSessionsPerProcess": 2}));
-    let mut turns = [(); 3].map(|()| new_chat().start(&plugin));
-    machine.link(1);
-    let links = turns.each_mut().map(shown_link);
-    assert!(links.iter().all(|link| *link == links[0]), "{links:#?}");
-    browse(&links[0]).unwrap();
-    for turn in turns {
-        assert_eq!(turn.wait().said(), "ACP_OK");
-    }
+    assert_turns_share_a_sign_in(&plugin);
+    assert!(machine.sim.log().launches().len() > 1);
 }
 
 #[test]
@@ -226,4 +222,20 @@ fn after_logout_the_next_turn_signs_in_again() {
     assert_eq!(machine.run(&["logout"]).answer(), "Signed out.");
     assert_eq!(machine.report(&["status"])["lastSignIn"], json!(null));
     assert_eq!(turn_with_sign_in(&machine.plugin()).said(), "ACP_OK");
+}
+
+#[test]
+fn a_server_that_lacks_the_method_or_logout_is_said_to() {
+    let capabilities = json!({"mcpCapabilities": {"http": true}});
+    let methods = json!([{"id": "passkey", "name": "Passkey"}]);
+    let hello =
+        json!({"protocolVersion": 1, "agentCapabilities": capabilities, "authMethods": methods});
+    let fail = |code| Action::Fail(json!({"code": code, "message": "No"}));
+    let script = (signed_out().intercept("initialize", None, Action::Reply(hello)))
+        .intercept("authenticate", None, fail(-32602))
+        .intercept("logout", None, fail(-32601));
+    let machine = Machine::new(script);
+    let phrases = ["does not offer the sign-in `oauth-personal`", "passkey", "Change `auth`"];
+    machine.assert_diagnosed(json!({}), ("sign-in", REQUIRED), &phrases);
+    assert_says(machine.run(&["logout"]).failure(), &["no way to sign out", "delete"]);
 }

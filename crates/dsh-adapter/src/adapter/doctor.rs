@@ -146,6 +146,9 @@ impl Adapter {
     fn check_proxy(&self) -> Result<String, Failure> {
         let variables =
             network::proxy_variables(self.context.settings.proxy.as_deref(), inherited)?;
+        if variables.is_empty() {
+            return Ok("none is named, so the system's applies, if it has one".to_owned());
+        }
         let proxy = variables
             .into_iter()
             .find(|(name, _)| name == "HTTPS_PROXY")

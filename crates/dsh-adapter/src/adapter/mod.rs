@@ -197,6 +197,14 @@ impl Adapter {
         .await
         {
             Ok(Ok(())) => Ok(()),
+            Ok(Err(acp_driver::Error::Agent(_))) if !server.announces("/auth/logout") => {
+                let folder = sign_in::folder(&self.context.home);
+                let message = format!(
+                    "This server has no way to sign out. To forget the sign-in, delete {}.",
+                    folder.display()
+                );
+                Err(Failure::new(Code::SessionFailed, message))
+            }
             Ok(Err(error)) => Err(server.failure(DOING, error).await),
             Err(_) => Err(server::too_slow(&self.context, DOING)),
         };

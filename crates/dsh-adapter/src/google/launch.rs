@@ -13,8 +13,9 @@ use crate::settings::Settings;
 
 pub(crate) const HARNESS_VARIABLE: &str = "ANTIGRAVITY_HARNESS_PATH";
 
-/// Inherited, these would bill a key or a project that the user did not choose for DSH.
-const KEY_VARIABLES: [&str; 2] = ["GEMINI_API_KEY", "GOOGLE_API_KEY"];
+/// As DSH does for its own children, we keep back each variable that has one in its name.
+const SECRET_WORDS: [&str; 4] = ["KEY", "PASSWORD", "SECRET", "TOKEN"];
+/// Inherited, these would bill a project that the user did not choose for DSH.
 const PROJECT_PREFIXES: [&str; 5] = [
     "GOOGLE_APPLICATION_CREDENTIALS",
     "GOOGLE_CLOUD_",
@@ -72,7 +73,7 @@ impl Launch<'_> {
         for (name, _) in std::env::vars_os() {
             let upper = name.to_string_lossy().to_ascii_uppercase();
             let names_project = PROJECT_PREFIXES.iter().any(|prefix| upper.starts_with(prefix));
-            if KEY_VARIABLES.contains(&upper.as_str())
+            if SECRET_WORDS.iter().any(|word| upper.contains(word))
                 || (names_project && auth != AuthMethod::AgentPlatform)
             {
                 command.env_remove(name);

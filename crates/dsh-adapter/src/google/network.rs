@@ -32,6 +32,10 @@ pub(crate) fn proxy_variables(
         Some(proxy) => vec![proxy.to_owned()],
         None => PROXY_VARIABLES.iter().filter_map(|name| read(name)).collect(),
     };
+    if setting.is_none() && named.is_empty() {
+        // With any such variable, even NO_PROXY, Python ignores the proxy of Windows or macOS.
+        return Ok(Vec::new());
+    }
     let proxy = named.iter().find(|proxy| !proxy.to_ascii_lowercase().starts_with("socks"));
     if proxy.is_none() && !named.is_empty() {
         return Err(Failure::new(Code::NetworkSetup, SOCKS_CURE));

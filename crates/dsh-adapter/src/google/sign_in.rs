@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use acp_driver::ErrorObject;
+use acp_driver::{Error, ErrorObject};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -47,8 +47,13 @@ impl AuthMethod {
     }
 }
 
+/// Where the server keeps its token, settings and transcripts.
+pub(crate) fn folder(home: &Home) -> PathBuf {
+    home.private().join("antigravity-acp")
+}
+
 fn settings_file(home: &Home) -> PathBuf {
-    home.private().join("antigravity-acp").join("settings.json")
+    folder(home).join("settings.json")
 }
 
 fn server_settings(home: &Home) -> Value {
@@ -79,7 +84,10 @@ pub(crate) fn store_project(home: &Home, project: &str, location: &str) -> io::R
 pub(crate) fn link_in(line: &str) -> Option<String> {
     let (_, rest) = line.split_once(LINK_LINE).filter(|_| !log::is_payload(line))?;
     let link = Url::parse(rest[rest.find("https://")?..].split_whitespace().next()?).ok()?;
-    let host = link.domain()?;
+    // A URL's host may hold quotes and other signs that mean something to a shell.
+    let is_plain =
+        |host: &&str| host.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+    let host = link.domain().filter(is_plain)?;
     (host.ends_with(".google.com") || host.ends_with(".google")).then(|| link.into())
 }
 
@@ -159,6 +167,22 @@ pub(crate) fn failure(error: &ErrorObject) -> Option<Failure> {
     })
 }
 
+/// The failure, if the server has refused a method that its reply to `initialize` did not list.
+///
+/// The list alone is no reason not to try: the server also takes ids that it does not announce.
+pub(crate) fn not_offered(method: &str, announced: &Value, error: &Error) -> Option<Failure> {
+    let methods = announced["authMethods"].as_array().into_iter().flatten();
+    let offered: Vec<_> = methods.filter_map(|method| method["id"].as_str()).collect();
+    let is_refused = matches!(error, Error::Agent(error) if error.code != AUTH_REQUIRED);
+    (is_refused && !offered.contains(&method)).then(|| {
+        let message = format!(
+            "This server does not offer the sign-in `{method}`; it lists [{}]. Change `auth`, or use a pinned server.",
+            offered.join(", ")
+        );
+        Failure::new(Code::AuthRequired, message)
+    })
+}
+
 /// A sign-in that has to be tried again, which is the user's to do: DSH does not retry this code.
 pub(crate) fn unfinished(cause: &str, detail: &str) -> Failure {
     let cure =
@@ -195,6 +219,7 @@ mod tests {
         let line = |link: &str| format!("{LINK_LINE} the ACP server: {link}\r");
         assert_eq!(link_in(&line(LINK)).as_deref(), Some(LINK));
         assert_eq!(link_in(&line("https://accounts.google.com@example.com/")), None);
+        assert_eq!(link_in(&line("https://a\"b.google.com/")), None);
         assert_eq!(link_in(&format!("RAW WS MSG: {}", line(LINK))), None);
     }
 

@@ -146,7 +146,11 @@ impl Server {
         if let Err(error) =
             self.attend(self.client.authenticate(AuthenticateRequest::new(method)), visitor).await?
         {
-            return Err(self.failure("signing in", error).await.into());
+            let failure = match sign_in::not_offered(method, &self.announced, &error) {
+                Some(failure) => failure,
+                None => self.failure("signing in", error).await,
+            };
+            return Err(failure.into());
         }
         match self.request_session(request, visitor.unattended()).await {
             Ok(Some(opened)) => Ok(opened),
@@ -203,17 +207,26 @@ impl Server {
             return Err(Refusal::NeedsUser);
         }
         let mut request = pin!(request);
+        let mut observed = context.observed.subscribe();
+        let mut has_rival = false;
+        let watch_for_rival = async {
+            has_rival = observed.wait_for(|seen| seen.sign_in_link.is_some()).await.is_ok();
+            std::future::pending::<Infallible>().await
+        };
         let link = tokio::select! {
+            biased;
+            never = watch_for_rival => match never {},
             reply = &mut request => return Ok(reply),
             Ok(link) = links.wait_for(Option::is_some) => link.clone().unwrap_or_default(),
             () = sleep(context.settings.request_timeout) => return Err(too_slow(context, OPENING).into()),
         };
         user.ok_or(Refusal::NeedsUser)?;
-        let Some(_shown) = ShownLink::present(context, link) else {
+        if has_rival {
             // Another process has asked first, and its token will serve this one's successor.
-            let _ = context.observed.subscribe().wait_for(|seen| seen.sign_in_link.is_none()).await;
+            let _ = observed.wait_for(|seen| seen.sign_in_link.is_none()).await;
             return Err(Refusal::NeedsUser);
-        };
+        }
+        let _shown = ShownLink::present(context, link);
         let cause = match timeout(context.settings.auth_timeout, request).await {
             // As a lost connection DSH would retry it, and open the browser again and again.
             Ok(Err(Error::Closed)) => "Google's server ended during the sign-in.",
@@ -244,17 +257,13 @@ async fn show_links(Visitor { context, user }: Visitor<'_>) -> Infallible {
 struct ShownLink<'a>(&'a Context);
 
 impl<'a> ShownLink<'a> {
-    /// `None` if another is being shown.
-    fn present(context: &'a Context, link: String) -> Option<Self> {
-        if context.observed.borrow().sign_in_link.is_some() {
-            return None;
-        }
+    fn present(context: &'a Context, link: String) -> Self {
         context.observed.send_modify(|seen| seen.sign_in_link = Some(link.clone()));
         if context.settings.open_browser {
             // The user has the link in any case, so a machine without a browser is no failure.
             tokio::task::spawn_blocking(move || opener::open_browser(link));
         }
-        Some(Self(context))
+        Self(context)
     }
 }
 

@@ -162,7 +162,7 @@ impl Server {
         })
     }
 
-    pub(super) fn announces(&self, capability: &str) -> bool {
+    pub(crate) fn announces(&self, capability: &str) -> bool {
         let value = self.announced["agentCapabilities"].pointer(capability);
         !matches!(value, None | Some(Value::Null | Value::Bool(false)))
     }
