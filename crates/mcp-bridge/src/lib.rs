@@ -27,8 +27,8 @@
 //! # }
 //! ```
 //!
-//! The transport is Streamable HTTP with sessions, for the protocol versions that have a handshake
-//! (up to 2025-11-25). `server/discover` is answered as an unknown method, which makes newer
+//! The transport is Streamable HTTP with sessions, for the protocol versions 2025-06-18 and
+//! 2025-11-25. `server/discover` is answered as an unknown method, which makes newer
 //! clients fall back to `initialize`. No timer limits a parked call or an idle session. Any Tokio
 //! runtime will do, a current-thread one included.
 

@@ -4,18 +4,20 @@
 use std::borrow::Cow;
 
 use rmcp::model::{JsonRpcVersion2_0, RequestId};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::reply::Refusal;
 
-/// A request (id and method), a notification (method alone) or a response (id alone).
+/// A request (id and method) or a notification (method alone).
 #[derive(Deserialize)]
 pub(crate) struct Message<'a> {
     #[serde(rename = "jsonrpc")]
     _version: JsonRpcVersion2_0,
+    /// A null id is refused: taken for none, it would turn a request into a notification.
+    #[serde(default, deserialize_with = "present")]
     pub(crate) id: Option<RequestId>,
     pub(crate) method: Option<Cow<'a, str>>,
     #[serde(borrow)]
@@ -28,9 +30,8 @@ impl<'a> Message<'a> {
             return Err(Refusal::InvalidMessage("batches are not served"));
         }
         match serde_json::from_slice::<Self>(body) {
-            Ok(Self { id: None, method: None, .. }) => {
-                Err(Refusal::InvalidMessage("it has neither a method nor an id"))
-            }
+            // We make no requests, so there is nothing to respond to.
+            Ok(Self { method: None, .. }) => Err(Refusal::InvalidMessage("it has no method")),
             Ok(message) => Ok(message),
             Err(error) if error.is_data() => Err(Refusal::InvalidMessage(
                 r#"it needs "jsonrpc": "2.0", a string as method, and a string or integer as id"#,
@@ -45,6 +46,10 @@ impl<'a> Message<'a> {
         serde_json::from_str(json)
             .map_err(|error| Refusal::InvalidParams(format!("invalid params: {error}")))
     }
+}
+
+fn present<'de, D: Deserializer<'de>>(id: D) -> Result<Option<RequestId>, D::Error> {
+    RequestId::deserialize(id).map(Some)
 }
 
 /// All that matters here of `initialize`.

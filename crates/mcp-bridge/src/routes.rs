@@ -11,8 +11,8 @@ use hyper::header::{HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
 use rmcp::model::{
-    CancelledNotificationParam, EmptyObject, InitializeResult, ListToolsResult, ProtocolVersion,
-    RequestId, ServerCapabilities, ToolsCapability,
+    CancelledNotificationParam, EmptyObject, InitializeResult, ListToolsResult,
+    PaginatedRequestParams, ProtocolVersion, RequestId, ServerCapabilities, ToolsCapability,
 };
 
 use crate::bridge::Server;
@@ -22,6 +22,8 @@ use crate::reply::{self, Refusal, Response};
 use crate::state::{Parking, Shared};
 use crate::{Call, Tool, ToolResult, guard};
 
+/// Earlier versions require batches, or another transport.
+const OLDEST: ProtocolVersion = ProtocolVersion::V_2025_06_18;
 /// Later versions have no handshake, and add the `resultType` that is left out of results here.
 const NEWEST: ProtocolVersion = ProtocolVersion::V_2025_11_25;
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -97,10 +99,15 @@ impl Exchange<'_> {
         let response = match method {
             "initialize" => self.initialize(id, &message.params(max_depth)?)?,
             "ping" => self.session().map(|_| reply::result(id, EmptyObject {}))?,
-            "tools/list" => self.list_tools(id)?,
-            "tools/call" => return self.park(id, message.params(max_depth)?).map(Outcome::Parked),
-            // `server/discover` ends here too, which makes its sender fall back to `initialize`.
-            _ => return Err(Refusal::UnknownMethod(method.chars().take(100).collect())),
+            "tools/list" => self.list_tools(id, message)?,
+            "tools/call" => return self.park(id, message).map(Outcome::Parked),
+            _ => {
+                // It comes before any session, and this answer makes its sender try `initialize`.
+                if method != "server/discover" {
+                    self.session()?;
+                }
+                return Err(Refusal::UnknownMethod(method.chars().take(100).collect()));
+            }
         };
         Ok(Outcome::Answered(response))
     }
@@ -121,8 +128,12 @@ impl Exchange<'_> {
         Ok(response)
     }
 
-    fn list_tools(&self, id: RequestId) -> Result<Response, Refusal> {
+    fn list_tools(&self, id: RequestId, message: &Message<'_>) -> Result<Response, Refusal> {
         let session = self.session()?;
+        if message.params::<PaginatedRequestParams>(self.server.limits.max_depth)?.cursor.is_some()
+        {
+            return Err(Refusal::InvalidParams("the list has one page, and no cursor".into()));
+        }
         let tools = self.endpoint.lock().list_tools(session)?;
         let tools = tools.into_iter().map(|Tool(tool)| tool).collect();
         let mut result = ListToolsResult::with_all_items(tools);
@@ -130,8 +141,9 @@ impl Exchange<'_> {
         Ok(reply::result(id, result))
     }
 
-    fn park(&self, request: RequestId, params: CallParams) -> Result<Wait, Refusal> {
+    fn park(&self, request: RequestId, message: &Message<'_>) -> Result<Wait, Refusal> {
         let session = self.session()?;
+        let params: CallParams = message.params(self.server.limits.max_depth)?;
         let arguments = arguments_object(params.arguments, self.server.limits.max_depth)?;
         let endpoint = Arc::downgrade(&self.endpoint);
         let call = |id| Call { id, name: params.name, arguments, endpoint };
@@ -142,7 +154,9 @@ impl Exchange<'_> {
     /// The id of the open session that this request belongs to.
     fn session(&self) -> Result<&str, Refusal> {
         let version = guard::header(&self.head, &PROTOCOL_VERSION);
-        if version.is_some_and(|version| served_version(version).is_none()) {
+        if self.head.headers.contains_key(PROTOCOL_VERSION)
+            && version.and_then(served_version).is_none()
+        {
             return Err(Refusal::ProtocolVersion);
         }
         let session = guard::header(&self.head, &SESSION_ID).ok_or(Refusal::NoSession)?;
@@ -152,7 +166,7 @@ impl Exchange<'_> {
 }
 
 fn served_version(name: &str) -> Option<ProtocolVersion> {
-    ProtocolVersion::known_up_to(&NEWEST).iter().find(|version| version.as_str() == name).cloned()
+    [OLDEST, NEWEST].into_iter().find(|version| version.as_str() == name)
 }
 
 /// A parked call's request. hyper drops it when the client closes the connection.

@@ -39,6 +39,12 @@ impl ReaderTask {
                 Frame::Json(Envelope::Call { id, method, params }) => {
                     self.call(id, Notification::new(method, params), &in_flight).await
                 }
+                // The other side could not read something of ours, and can't say what.
+                Frame::Json(Envelope::Response { id, outcome: Err(error) })
+                    if id.get() == "null" =>
+                {
+                    Message::Skipped(format!("error {} came for no request", error.code))
+                }
                 Frame::Json(Envelope::Response { id, outcome }) => {
                     self.complete(&id, outcome.map_err(Error::Remote)).await;
                     continue;

@@ -89,7 +89,7 @@ async fn what_is_not_mcp_is_refused_with_the_reason() {
         (r#"[{"jsonrpc":"2.0","id":1,"method":"ping"}]"#, "batches"),
         (r#"{"jsonrpc":"1.0","id":1,"method":"ping"}"#, "it needs"),
         (r#"{"jsonrpc":"2.0","id":{},"method":"ping"}"#, "it needs"),
-        (r#"{"jsonrpc":"2.0"}"#, "neither a method nor an id"),
+        (r#"{"jsonrpc":"2.0"}"#, "it has no method"),
     ] {
         pair.client.send("POST", body).await.reply().await.assert_refused(400, words);
     }

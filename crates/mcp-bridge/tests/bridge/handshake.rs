@@ -47,8 +47,7 @@ async fn a_client_that_tries_discovery_first_falls_back_to_the_handshake() {
 async fn each_handshake_is_reported_and_gets_a_version_that_is_served() {
     let Pair { mut endpoint, client, .. } = Pair::new().await;
     for (asked, given) in [
-        ("2024-11-05", "2024-11-05"),
-        ("2025-03-26", "2025-03-26"),
+        ("2025-03-26", "2025-11-25"),
         ("2025-06-18", "2025-06-18"),
         ("2026-07-28", "2025-11-25"),
         ("tomorrow", "2025-11-25"),
@@ -61,6 +60,25 @@ async fn each_handshake_is_reported_and_gets_a_version_that_is_served() {
     }
     let reply = client.with("Mcp-Protocol-Version", "2026-07-28").request("ping", json!({})).await;
     reply.assert_refused(400, "MCP-Protocol-Version");
+}
+
+#[tokio::test]
+async fn a_null_id_a_cursor_and_an_unreadable_version_are_refused() {
+    let Pair { client, endpoint: _endpoint, .. } = Pair::new().await;
+    let null_id = r#"{"jsonrpc":"2.0","id":null,"method":"ping"}"#;
+    client.send("POST", null_id).await.reply().await.assert_refused(400, "integer as id");
+    client.request("tools/list", json!({"cursor": "2"})).await.assert_refused(200, "no cursor");
+    let reply = client.with("Mcp-Protocol-Version", "二〇二五").request("ping", json!({})).await;
+    reply.assert_refused(400, "MCP-Protocol-Version");
+}
+
+#[tokio::test]
+async fn an_ended_session_is_unknown_whatever_the_method() {
+    let Pair { client, endpoint: _endpoint, .. } = Pair::new().await;
+    client.send("DELETE", "").await.reply().await;
+    for method in ["ping", "tools/call", "resources/list"] {
+        assert_eq!(client.request(method, json!({})).await.status, 404, "{method}");
+    }
 }
 
 #[tokio::test]

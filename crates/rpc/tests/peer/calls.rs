@@ -22,6 +22,14 @@ async fn responses_find_their_calls_and_strays_are_ignored() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_error_for_no_request_is_reported() {
+    let (_peer, mut incoming, mut far) = open(Options::default());
+    far.send(json!({"id": null, "error": {"code": -32700, "message": "Parse error"}})).await;
+    let message = incoming.next().await;
+    assert!(matches!(message, Some(duplex_rpc::Message::Skipped(why)) if why.contains("-32700")));
+}
+
+#[tokio::test(start_paused = true)]
 async fn ids_are_echoed_as_they_came() {
     let (_peer, mut incoming, mut far) = open(Options::default());
     for id in [json!(0), json!("0"), json!("中\n"), json!(-1), json!(u64::MAX), json!(null)] {
