@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::dialect::Dialect;
 use crate::failure::{Code, Failure};
 
 pub(crate) const MODEL_OPTION: &str = "model";
@@ -75,9 +76,19 @@ impl Options {
     }
 
     /// The value of the model option that gives `model` at `effort`.
-    pub(crate) fn model_value<'a>(&self, model: &'a Model, effort: Option<&'a Effort>) -> &'a str {
+    pub(crate) fn model_value<'a>(
+        &self,
+        model: &'a Model,
+        effort: Option<&'a Effort>,
+        dialect: Dialect,
+    ) -> &'a str {
         let variant = effort.and_then(|effort| effort.variant.as_deref());
-        let is_choice = |id: &&str| self.choices(MODEL_OPTION).iter().any(|(value, _)| value == id);
+        let choices = self.choices(MODEL_OPTION);
+        // The reply to a resume need not list the options.
+        let is_choice = |id: &&str| match choices[..] {
+            [] => dialect == Dialect::Lazy,
+            _ => choices.iter().any(|(value, _)| value == id),
+        };
         variant.filter(is_choice).unwrap_or(&model.id)
     }
 
@@ -312,11 +323,12 @@ mod tests {
             ),
         ] {
             let (model, chosen) = old.1.choose(id, effort).unwrap();
-            assert_eq!(old.0.model_value(model, chosen), on_old);
+            assert_eq!(old.0.model_value(model, chosen, Dialect::Lazy), on_old);
+            assert_eq!(Options::default().model_value(model, chosen, Dialect::Lazy), on_old);
             let (model, chosen) = new.1.choose(id, effort).unwrap();
             assert_eq!(
                 (
-                    new.0.model_value(model, chosen),
+                    new.0.model_value(model, chosen, Dialect::Eager),
                     new.0.effort_value(&chosen.unwrap().id).unwrap()
                 ),
                 on_new

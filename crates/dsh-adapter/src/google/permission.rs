@@ -34,21 +34,19 @@ const BUILT_IN_NAMES: &[&str] = &[
 ];
 
 /// The option to select, or `None` to cancel the request, which also denies it.
-pub(crate) fn choose<'a>(request: &'a Value, tools: &Catalog) -> Option<&'a str> {
-    let call = &request["toolCall"];
+pub(crate) fn choose<'a>(call: &Value, options: &'a Value, tools: &Catalog) -> Option<&'a str> {
     // Questions and workspace trust come this way too, and every option is then an answer.
     if call["toolCallId"].as_str().is_some_and(|id| id.starts_with("interaction_")) {
         return None;
     }
-    let option = |kind: &str| {
-        request["options"].as_array()?.iter().find(|o| o["kind"] == kind)?["optionId"].as_str()
-    };
-    let deny = option("reject_once")?;
+    let option =
+        |kind: &str| options.as_array()?.iter().find(|o| o["kind"] == kind)?["optionId"].as_str();
+    option("reject_once").or(option("reject_always"))?;
     // The bridge tells the model that a name is unknown, where a denial would blame the user.
     let names_the_bridge = call.pointer("/_meta/mcp").is_some();
     let is_ours =
         bridge_tool(call).is_some_and(|name| names_the_bridge || tools.dsh_name(name).is_some());
-    if is_ours { option("allow_once") } else { Some(deny) }
+    option(if is_ours { "allow_once" } else { "reject_once" })
 }
 
 /// The name of the tool, if the call could be one for our MCP server.
@@ -94,7 +92,7 @@ mod tests {
             Catalog::new(vec![ToolSchema { name: "bash".into(), ..Default::default() }]).unwrap();
         let options = json!([{"optionId": "always", "kind": "allow_always"},
             {"optionId": "allow", "kind": "allow_once"}, {"optionId": "deny", "kind": "reject_once"}]);
-        choose(&json!({"toolCall": call, "options": options}), &tools).map(str::to_owned)
+        choose(&call, &options, &tools).map(str::to_owned)
     }
 
     #[test]

@@ -42,8 +42,16 @@ pub(crate) struct TurnReader {
     is_withheld: bool,
     /// A model call that ends well is followed by its usage.
     ends_in_usage: bool,
-    /// Built-ins by call id: `None` once one has asked, and so been denied.
-    built_ins: HashMap<String, Option<&'static str>>,
+    /// The tool calls under way, by id.
+    calls: HashMap<String, TrackedCall>,
+}
+
+#[derive(Debug, Default)]
+struct TrackedCall {
+    /// The fields that tell whose tool it is.
+    identity: Value,
+    /// A built-in that has asked was denied.
+    has_asked: bool,
 }
 
 impl TurnReader {
@@ -85,26 +93,38 @@ impl TurnReader {
         std::mem::take(&mut self.is_withheld).then(|| Update::Text(self.last_chunk.clone()))
     }
 
-    fn read_tool_call(&mut self, call: &Value) -> Option<Update> {
-        let id = call["toolCallId"].as_str()?;
-        if let Some(name) =
-            permission::built_in(call).filter(|_| self.built_ins.len() < TRACKED_CALLS)
-        {
-            self.built_ins.entry(id.to_owned()).or_insert(Some(name));
+    fn read_tool_call(&mut self, update: &Value) -> Option<Update> {
+        let status = update["status"].as_str();
+        let call = self.track(update)?;
+        let has_run_unasked =
+            matches!(status, Some("in_progress" | "completed")) && !call.has_asked;
+        let built_in = permission::built_in(&call.identity).filter(|_| has_run_unasked);
+        if matches!(status, Some("completed" | "failed")) {
+            self.calls.remove(update["toolCallId"].as_str()?);
         }
-        let has_started = matches!(call["status"].as_str(), Some("in_progress" | "completed"));
-        let unasked = self.built_ins.get(id).copied().flatten().filter(|_| has_started)?;
-        Some(Update::BuiltInRan(unasked.to_owned()))
+        built_in.map(|name| Update::BuiltInRan(name.to_owned()))
     }
 
-    pub(crate) fn note_permission_request(&mut self, request: &Value) {
-        let call = &request["toolCall"];
-        let Some(id) = call["toolCallId"].as_str() else { return };
-        if self.built_ins.contains_key(id)
-            || (permission::built_in(call).is_some() && self.built_ins.len() < TRACKED_CALLS)
-        {
-            self.built_ins.insert(id.to_owned(), None);
+    /// Returns what is known of the call: ACP lets the request bear only its id.
+    pub(crate) fn note_permission_request(&mut self, call: &Value) -> Option<&Value> {
+        let call = self.track(call)?;
+        call.has_asked = true;
+        Some(&call.identity)
+    }
+
+    fn track(&mut self, update: &Value) -> Option<&mut TrackedCall> {
+        let id = update["toolCallId"].as_str()?;
+        if self.calls.len() == TRACKED_CALLS && !self.calls.contains_key(id) {
+            self.calls.clear();
         }
+        let call = self.calls.entry(id.to_owned()).or_default();
+        // The first word on each counts, since a later title can be the call's outcome.
+        for field in ["toolCallId", "title", "kind", "_meta"] {
+            if call.identity[field].is_null() && !update[field].is_null() {
+                call.identity[field] = update[field].clone();
+            }
+        }
+        Some(call)
     }
 
     /// Whether the last chunk could be a bare error message, which only stderr would mark.
@@ -126,9 +146,17 @@ impl TurnReader {
             return (None, Ending::Failed(Fault { failure, damage: Damage::Nothing }));
         }
         let ending = match stop_reason {
-            _ if logged.is_some() || error_text::is_error(&self.last_chunk) => Ending::Failed(
-                error_text::classify(&self.last_chunk, logged.and_then(|logged| logged.status)),
-            ),
+            _ if logged.is_some() || error_text::is_error(&self.last_chunk) => {
+                let status = logged.and_then(|logged| logged.status);
+                let mut fault = error_text::classify(&self.last_chunk, status);
+                // In ACP, a refused prompt leaves the session's history.
+                fault.damage = match (stop_reason, fault.damage) {
+                    ("refusal", Damage::Nothing) => Damage::Session,
+                    ("refusal", Damage::Process) => Damage::Everything,
+                    (_, damage) => damage,
+                };
+                Ending::Failed(fault)
+            }
             "refusal" => Ending::Refused,
             "max_tokens" | "max_turn_requests" => Ending::CutShort,
             _ => Ending::Answered,
@@ -184,7 +212,8 @@ mod tests {
 
         let mut denied = TurnReader::default();
         denied.read(&call);
-        denied.note_permission_request(&json!({"toolCall": call}));
+        let known = denied.note_permission_request(&json!({"toolCallId": "1"})).unwrap();
+        assert_eq!(known["title"], "Run view_file?");
         assert_eq!(denied.read(&done), [Update::Alive]);
     }
 }

@@ -63,13 +63,15 @@ impl Session {
                     .collect()
             }
             Event::Acp(Acp::Permission(request)) => {
-                let turn =
-                    self.turn.as_mut().map(|turn| turn.note_permission_request(request.raw()));
-                let is_wanted = turn.is_some() && !self.is_cancelled;
-                match permission::choose(request.raw(), &self.tools)
-                    .filter(|_| is_wanted)
-                    .map(str::to_owned)
-                {
+                let raw = request.raw();
+                let call = self
+                    .turn
+                    .as_mut()
+                    .and_then(|turn| turn.note_permission_request(&raw["toolCall"]));
+                let choice = call
+                    .filter(|_| !self.is_cancelled)
+                    .and_then(|call| permission::choose(call, &raw["options"], &self.tools));
+                match choice.map(str::to_owned) {
                     Some(option) => request.select(&option).await,
                     None => request.cancel().await,
                 }

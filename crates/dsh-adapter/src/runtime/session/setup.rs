@@ -24,7 +24,6 @@ const RELIST: Duration = Duration::from_secs(3);
 impl Session {
     pub(in crate::runtime) async fn configure(&mut self, setup: &Setup) -> Result<(), Failure> {
         if self.turn.is_none() {
-            self.catch_up().await;
             self.select(&setup.selection).await?;
         }
         self.tools = setup.tools.clone();
@@ -44,6 +43,7 @@ impl Session {
         &mut self,
         selection: &Selection,
     ) -> Result<(), Failure> {
+        self.catch_up().await;
         if self.options.current(MODE_OPTION).is_some() {
             self.set_option(MODE_OPTION, ASKING_MODE).await?;
         }
@@ -62,7 +62,8 @@ impl Session {
             return Err(Failure::new(Code::Disconnected, message));
         }
         let (model, effort) = offer.choose(id, selection.effort.as_deref())?;
-        self.set_option(MODEL_OPTION, self.options.model_value(model, effort)).await?;
+        self.set_option(MODEL_OPTION, self.options.model_value(model, effort, self.server.dialect))
+            .await?;
         let wanted = effort.map(|effort| effort.id.as_str()).or(selection.effort.as_deref());
         match wanted.and_then(|wanted| self.options.effort_value(wanted)).map(str::to_owned) {
             Some(level) => self.set_option(EFFORT_OPTION, &level).await,
