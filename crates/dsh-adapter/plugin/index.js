@@ -45,7 +45,11 @@ export function apply(ctx, config) {
     settings: () => ({ ...config, defaultModel: config.defaultModel?.get ? config.defaultModel.get() : config.defaultModel }),
     staysUp: !isHeadless,
     savedModel: () => ctx.get('agentDefaultModel')?.currentSelection?.(),
-    sessionHeader: (sessionId) => ctx.get('sessions')?.get(sessionId)?.header,
+    sessionHeader(sessionId) {
+      const session = ctx.get('sessions')?.get(sessionId);
+      // The header keeps the directory in which the conversation began.
+      return session && { ...session.header, cwd: ctx.get('workingDirectory')?.get(session) ?? session.header.cwd };
+    },
     readImage: async (attachment) => (await ctx.get('attachments').readImage(attachment)).data,
     credential: async (key) => (await ctx.get('credentials')?.resolve(key))?.value,
     showSignIn(text, sessionId, done) {

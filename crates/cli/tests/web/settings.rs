@@ -47,6 +47,7 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
         ["first", "second", "third", "fourth"].into_iter().fold(script(), |script, nth| {
             script.once(&format!("The {nth} question"), [step::text(format!("The {nth} answer"))])
         });
+    let script = script.once("Move up", [step::call("working_directory", json!({"cd": ".."}))]);
     let sim = Sim::new(script.once("Go on for ever", [step::text("On and on"), step::silence()]));
     let mut dsh = dsh_on(&sim);
     store_key(&dsh);
@@ -62,6 +63,9 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
         log.sessions_opened() >= 3
     });
 
+    page.send("Move up");
+    page.see_text("ACP_OK");
+
     // DSH changes `defaultModel` in the running plugin, where any other setting loads it anew.
     let mut settings = json!({"defaultModel": "gemini-3.6-flash-low"});
     reload(&mut dsh, &sim, settings.clone());
@@ -75,7 +79,10 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
     reload(&mut dsh, &sim, settings.clone());
     page.see_text("The Antigravity plugin was stopped or reloaded");
     ask(&mut page, "third");
-    assert_has(&sim.log().model_calls().pop().unwrap().held_text(), "The first answer");
+    let held = sim.log().model_calls().pop().unwrap().held_text();
+    assert_has(&held, "The first answer");
+    let (_, directory) = held.rsplit_once("DSH's working directory is ").unwrap();
+    assert!(directory.starts_with(&json!(web.workspace.parent()).to_string()), "{directory}");
     page.open_menu("Model");
     page.see_text("listed-by-hand");
     page.choose("Antigravity default");
