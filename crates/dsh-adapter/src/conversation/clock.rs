@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::{Conversation, Output, Phase, Turn};
 use crate::failure::{Code, Failure};
 use crate::host::chunk::Finish;
+use crate::host::request::Role;
 
 /// A cancel that overtakes a prompt or a result could keep it from the session, so it waits this long.
 pub(super) const DELIVERY: Duration = Duration::from_secs(1);
@@ -14,8 +15,8 @@ pub(super) const LINGER: Duration = Duration::from_secs(60);
 const SIGN_OF_LIFE: Duration = Duration::from_secs(30);
 /// How long the end of a turn may trail a complete answer.
 const OVERDUE_END: Duration = Duration::from_secs(60);
-/// How long a parked call may hold a process that others wait for.
-const PARKING_UNDER_PRESSURE: Duration = Duration::from_secs(10);
+/// How long tool rounds may hold a process that others wait for.
+const GIVING_WAY: Duration = Duration::from_secs(10);
 /// A wake-up later than this means that the machine was asleep, and the server with it.
 const OVERSLEPT: Duration = Duration::from_secs(20);
 
@@ -34,13 +35,17 @@ impl Conversation {
     fn phase_deadline(&self) -> Option<Instant> {
         match &self.phase {
             Phase::Running(turn) => Some(turn.last_heard + self.patience(turn)),
-            Phase::Parked(parked) if self.attachment.needed => {
-                Some(parked.since + self.limits.parking.min(PARKING_UNDER_PRESSURE))
+            Phase::Parked(parked) => {
+                self.gives_way_at().into_iter().chain([parked.since + self.limits.parking]).min()
             }
-            Phase::Parked(parked) => Some(parked.since + self.limits.parking),
             Phase::Stopping { due, .. } => Some(*due),
             _ => None,
         }
+    }
+
+    /// From then on, the conversation moves to another process at its next tool call.
+    pub(super) fn gives_way_at(&self) -> Option<Instant> {
+        Some(self.attachment.needed_since? + GIVING_WAY)
     }
 
     fn patience(&self, turn: &Turn) -> Duration {
@@ -107,8 +112,8 @@ impl Conversation {
         let seconds = self.patience(turn).as_secs_f32();
         self.stop_turn();
         match &mut self.generation {
-            // DSH would drop the text of a failed generation.
-            Some(generation) if !generation.writer.written().trim().is_empty() => {
+            // DSH would drop the text of a failed generation. Half a summary is better dropped.
+            Some(generation) if generation.request.role != Role::SideCall && !generation.writer.written().trim().is_empty() => {
                 generation.writer.text(INCOMPLETE.to_owned());
                 self.succeed(Finish::Stop, None);
             }

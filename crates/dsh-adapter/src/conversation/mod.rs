@@ -89,8 +89,7 @@ struct Turn {
     answer_is_complete: bool,
     /// Whether the server has sent any update since the prompt or answer went out.
     has_stirred: bool,
-    /// The state to go back to if the answer just given is lost.
-    before_answer: Option<Box<Memory>>,
+    follows_answer: bool,
 }
 
 #[derive(Debug)]
@@ -106,13 +105,23 @@ struct Parked {
 struct Attachment {
     setup: Option<Setup>,
     retiring: bool,
-    needed: bool,
+    /// Since when other turns have waited for the process to end.
+    needed_since: Option<Instant>,
     /// The engine can close a conversation when a turn fails or is cancelled early.
     may_be_closed: bool,
     /// A closed conversation takes nothing in, and the model has not answered what was sent since.
     may_lack_news: bool,
+    /// Nobody listened while a call was parked, and what was missed now comes out of order.
+    may_have_moved_on: bool,
     /// DSH has had text or a call from the latest prompt.
     has_passed_on: bool,
+}
+
+impl Attachment {
+    /// Whether the session may hold something else than the memory says.
+    fn is_in_doubt(&self) -> bool {
+        self.may_lack_news || self.may_have_moved_on
+    }
 }
 
 #[derive(Debug)]
@@ -156,13 +165,17 @@ impl Conversation {
             Input::Opened(result) => self.on_opened(result),
             Input::Configured(result) => self.on_configured(result),
             Input::Retiring => self.attachment.retiring = true,
-            Input::Needed => (self.attachment.retiring, self.attachment.needed) = (true, true),
+            Input::Needed => {
+                self.attachment.retiring = true;
+                self.attachment.needed_since.get_or_insert(now);
+            }
             Input::Lost(failure) => self.on_lost(failure),
             Input::Update(update) => self.on_update(update),
             Input::TurnEnded(ending) => self.on_turn_ended(ending),
             Input::Call { key, call } => self.on_call(key, call),
             Input::CallAbandoned(key) => self.on_call_abandoned(key),
-            Input::AnswerLost => self.on_answer_lost(),
+            // The server went on without the result, and what it did since is not known.
+            Input::AnswerLost => self.discard_session(),
             Input::EngineConnected => self.on_engine_connected(),
             Input::Tick => {}
         }
@@ -254,7 +267,7 @@ impl Conversation {
     fn record(&mut self) {
         let is_settled = matches!(self.phase, Phase::Idle | Phase::Parked(_))
             && self.outbox.is_empty()
-            && !self.attachment.may_lack_news;
+            && !self.attachment.is_in_doubt();
         if is_settled && self.limits.reuse_sessions {
             self.outputs.push_back(Output::Record(self.memory.clone()));
         }
@@ -262,7 +275,7 @@ impl Conversation {
 
     /// Leaves the process. The session can be resumed, if what it holds is known.
     fn detach(&mut self) {
-        if self.attachment.may_lack_news {
+        if self.attachment.is_in_doubt() {
             self.forget_session();
         }
         if !matches!(std::mem::replace(&mut self.phase, Phase::Detached), Phase::Detached) {

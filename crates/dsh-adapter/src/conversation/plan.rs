@@ -139,6 +139,8 @@ impl Conversation {
             if matches!(failure.code, Code::Disconnected | Code::Timeout | Code::SessionFailed) {
                 self.outputs.push_back(Output::RetireProcess);
                 self.detach();
+            } else if matches!(self.phase, Phase::Parked(_)) {
+                self.stop_turn();
             }
             self.fail(failure);
         }
@@ -159,6 +161,10 @@ impl Conversation {
         if self.memory.as_ref().is_some_and(|memory| memory.news(&generation.request).is_none()) {
             self.discard_session();
         }
+        if matches!(self.phase, Phase::Idle) && self.gives_way_at().is_some_and(|at| at <= self.now)
+        {
+            self.detach();
+        }
         let applied = self.attachment.setup.as_ref();
         match self.phase {
             Phase::Detached => self.open(),
@@ -174,7 +180,7 @@ impl Conversation {
                     _ => None,
                 };
                 if parked.is_some() {
-                    // Whatever happens to the prompt meanwhile is heard of only afterwards.
+                    self.attachment.may_have_moved_on = true;
                     self.outputs.push_back(Output::Record(None));
                 }
                 self.outputs.push_back(Output::Configure(setup.clone()));
@@ -228,14 +234,14 @@ impl Conversation {
 
     fn answer_parked_call(&mut self) {
         let (Some(generation), Some(memory)) = (&self.generation, &mut self.memory) else { return };
-        let before = memory.clone();
         let news = memory.news(&generation.request);
         let Some(answer) =
             news.and_then(|news| memory.absorb_as_answer(news, &self.refused_images))
         else {
             return self.stop_turn();
         };
-        let turn = Turn { before_answer: Some(Box::new(before)), ..Turn::new(self.now) };
+        self.attachment.may_have_moved_on = false;
+        let turn = Turn { follows_answer: true, ..Turn::new(self.now) };
         if let Phase::Parked(Parked { key, backlog, .. }) =
             std::mem::replace(&mut self.phase, Phase::Running(turn))
         {

@@ -20,6 +20,8 @@ struct Chat {
     machine: Conversation,
     now: Instant,
     history: Vec<Entry>,
+    role: Role,
+    tools: Vec<&'static str>,
     generation: u64,
     opening_time: Duration,
 }
@@ -35,7 +37,16 @@ impl Chat {
         };
         let now = Instant::now();
         let machine = Conversation::new(limits, now);
-        Self { machine, now, history: Vec::new(), generation: 0, opening_time: Duration::ZERO }
+        let role = Role::Conversation { id: "chat".into(), is_subagent: false };
+        Self {
+            machine,
+            now,
+            history: Vec::new(),
+            role,
+            tools: vec!["bash"],
+            generation: 0,
+            opening_time: Duration::ZERO,
+        }
     }
 
     fn asking() -> Self {
@@ -46,9 +57,7 @@ impl Chat {
 
     fn parked() -> Self {
         let mut chat = Self::asking();
-        chat.feed(call());
-        let calls = vec![ToolCall { id: "c".into(), name: "bash".into(), arguments: "{}".into() }];
-        chat.history.push(Entry::Assistant { text: String::new(), calls });
+        chat.park();
         chat
     }
 
@@ -81,13 +90,13 @@ impl Chat {
     }
 
     fn ask(&mut self) -> Vec<Output> {
-        let bash = ToolSchema { name: "bash".into(), ..Default::default() };
+        let schema = |name: &&str| ToolSchema { name: (*name).into(), ..Default::default() };
         let request = Request {
-            role: Role::Conversation { id: "chat".into(), is_subagent: false },
+            role: self.role.clone(),
             history: History::new(self.history.clone()),
             setup: Setup {
                 selection: Selection { model: "model".into(), effort: None },
-                tools: Arc::new(Catalog::new(vec![bash]).unwrap()),
+                tools: Arc::new(Catalog::new(self.tools.iter().map(schema).collect()).unwrap()),
             },
             directory: None,
             replay: None,
@@ -99,6 +108,12 @@ impl Chat {
     fn say(&mut self, text: &str) -> Vec<Output> {
         self.history.push(Entry::Human(vec![Part::Text(text.into())]));
         self.ask()
+    }
+
+    fn park(&mut self) -> Vec<Output> {
+        let calls = vec![ToolCall { id: "c".into(), name: "bash".into(), arguments: "{}".into() }];
+        self.history.push(Entry::Assistant { text: String::new(), calls });
+        self.feed(call())
     }
 
     fn give_result(&mut self, text: &str) -> Vec<Output> {
@@ -240,4 +255,52 @@ fn an_unreadable_image_is_remembered_however_long_the_user_takes() {
     assert!(!chat.machine.is_spent());
     chat.feed(Input::Closed);
     assert!(chat.machine.is_spent());
+}
+
+#[test]
+fn a_session_that_went_on_without_its_result_is_not_trusted() {
+    let mut chat = Chat::parked();
+    chat.give_result("Done.");
+    assert_eq!(step(&chat.feed(Input::AnswerLost)), Some(Step::Rebuild));
+}
+
+#[test]
+fn a_session_that_nobody_listened_to_is_trusted_only_if_it_takes_its_result() {
+    let mut chat = Chat::parked();
+    chat.tools.push("read");
+    assert!(chat.give_result(&"too large".repeat(9_000)).contains(&Output::Cancel));
+    assert_eq!(step(&chat.feed(failed(Damage::Nothing))), Some(Step::Rebuild));
+}
+
+#[test]
+fn a_refused_prompt_is_not_counted_as_held() {
+    for is_stopped in [false, true] {
+        let mut chat = Chat::asking();
+        if is_stopped {
+            chat.stop();
+        }
+        chat.feed(Input::TurnEnded(Ending::Refused));
+        assert_eq!(step(&chat.say("Please.")), Some(Step::Rebuild));
+    }
+}
+
+#[test]
+fn half_a_summary_is_a_failure() {
+    let mut chat = Chat { role: Role::SideCall, ..Chat::new() };
+    chat.say("Sum this up.");
+    chat.feed(text("First,"));
+    let outputs: Vec<_> = (0..60).flat_map(|_| chat.wait(10)).collect();
+    assert!(
+        matches!(finish(&outputs), Some(Finish::Error { failure }) if failure.code == Code::Timeout)
+    );
+}
+
+#[test]
+fn quick_tool_rounds_give_way_to_those_who_wait_for_the_process() {
+    let mut chat = Chat::asking();
+    chat.feed(Input::Needed);
+    chat.wait(10);
+    assert!(chat.park().contains(&Output::Cancel));
+    chat.give_result("Done.");
+    assert_eq!(step(&chat.feed(failed(Damage::Nothing))), Some(Step::Resume));
 }

@@ -20,7 +20,7 @@ impl Turn {
             counts_from: now,
             answer_is_complete: false,
             has_stirred: false,
-            before_answer: None,
+            follows_answer: false,
         }
     }
 }
@@ -33,8 +33,7 @@ impl Conversation {
                 self.generation.as_ref().is_some_and(|open| !open.writer.written().is_empty());
             turn.answer_is_complete = has_text && matches!(update, Update::ContextSize(_));
             // Just after an answer, text may still be the end of what came with the call.
-            let may_be_older =
-                turn.before_answer.is_some() && self.now < turn.counts_from + clock::DELIVERY;
+            let may_be_older = turn.follows_answer && self.now < turn.counts_from + clock::DELIVERY;
             turn.is_acknowledged |=
                 matches!(update, Update::Text(_) | Update::Thought(_)) && !may_be_older;
         }
@@ -142,16 +141,6 @@ impl Conversation {
         }
     }
 
-    /// The result has not reached the session after all, so it is handed over instead.
-    pub(super) fn on_answer_lost(&mut self) {
-        if let Phase::Running(turn) = &mut self.phase
-            && let Some(before) = turn.before_answer.take()
-        {
-            self.memory = Some(*before);
-            self.cancel_now();
-        }
-    }
-
     /// A server that loses its engine starts the prompt over in a new one, text and calls included.
     pub(super) fn on_engine_connected(&mut self) {
         match &self.phase {
@@ -172,13 +161,21 @@ impl Conversation {
         self.attachment.may_be_closed |= matches!(ending, Ending::Failed(_));
         match (&self.phase, ending) {
             (Phase::Running(_), Ending::Failed(fault)) => self.suffer(fault),
-            (Phase::Running(_), _) if !self.outbox.is_empty() => self.send_next_part(),
+            (Phase::Running(_), Ending::Answered | Ending::CutShort) if !self.outbox.is_empty() => {
+                self.send_next_part()
+            }
             (Phase::Running(_), ending) => self.conclude(ending),
             (Phase::Parked(_) | Phase::Stopping { .. }, ending) => {
                 self.phase = Phase::Idle;
+                if ending == Ending::Refused || self.attachment.may_have_moved_on {
+                    self.forget_session();
+                }
                 self.record();
                 if let Ending::Failed(fault) = ending {
                     self.repair(fault.damage);
+                }
+                if self.memory.is_none() {
+                    self.detach();
                 }
             }
             _ => {}
@@ -190,7 +187,8 @@ impl Conversation {
         let (failure, damage) = match ending {
             Ending::Refused => {
                 let message = format!("The model declined to answer. Rephrase the request. {said}");
-                (Failure::new(Code::Refused, message.trim_end()), Damage::Nothing)
+                // In ACP, a refused prompt is dropped from the session.
+                (Failure::new(Code::Refused, message.trim_end()), Damage::Session)
             }
             Ending::Answered if said.is_empty() => {
                 let message = "The model ended its turn without a word. Send the message again.";

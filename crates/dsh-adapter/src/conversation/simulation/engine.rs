@@ -247,6 +247,10 @@ impl World {
                 );
             }
             Act::End(reason) => {
+                if reason == "refusal" {
+                    let start = self.turn(id).start.clone();
+                    self.sessions[self.engines[&id].session].roll_back(start);
+                }
                 self.end_turn(id, Report::TurnEnded(reason));
                 if self.happens(Twist::LateUpdate, 10) {
                     self.update(id, "session_info_update", "");

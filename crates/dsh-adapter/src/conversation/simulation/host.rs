@@ -128,6 +128,8 @@ impl World {
             }
             Chunk::Finish { reason, .. } if state == State::Compacting(id) => {
                 if reason == Finish::Stop {
+                    let is_whole = !self.generations[id].text.contains("incomplete");
+                    assert!(is_whole, "half a summary replaces the history");
                     self.replace_with_summary(chat);
                 }
                 self.ask(chat);

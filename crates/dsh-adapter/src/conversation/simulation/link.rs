@@ -1,7 +1,7 @@
 //! `runtime::session`: the adapter's end of a session, from the wait for a seat on.
 
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -48,6 +48,7 @@ pub(super) struct Link {
     /// The progress and the outcome of opening.
     pub(super) opening: VecDeque<Input>,
     notice_seen: Notice,
+    needed_since: Option<Instant>,
     acp: VecDeque<Report>,
     mcp: VecDeque<Report>,
     stdin: Pipe,
@@ -88,6 +89,7 @@ impl World {
             is_dropped: false,
             opening: VecDeque::new(),
             notice_seen: Notice::Serving,
+            needed_since: None,
             acp: VecDeque::new(),
             mcp: VecDeque::new(),
             stdin: Pipe::default(),
@@ -119,6 +121,9 @@ impl World {
         }
         let Some(report) = link.acp.pop_front().or_else(|| link.mcp.pop_front()) else {
             link.notice_seen = link.notice;
+            if link.notice >= Notice::Needed {
+                link.needed_since.get_or_insert(self.now);
+            }
             return vec![if link.notice == Notice::Retiring {
                 Input::Retiring
             } else {
@@ -215,6 +220,8 @@ impl World {
     /// overtake it.
     pub(super) fn answer(&mut self, id: usize, key: u64, answer: Answer) -> bool {
         self.check_not_compacted(id);
+        let waited = self.links[id].needed_since.map(|since| self.now - since).unwrap_or_default();
+        assert!(waited.as_secs() < 15, "tool rounds go on while others wait for the process");
         self.respond(id, key, Some(answer))
     }
 
