@@ -145,7 +145,7 @@ pub(crate) fn classify(text: &str, logged_status: Option<u16>) -> Fault {
         || text.ends_with("EOF")
         || status == Some(502)
     {
-        // After one of these, every later prompt in the process has been seen to fail too.
+        // After one of these, other clients report, every later prompt in the process fails.
         fault(Code::Transport, Damage::Process, network::UNREACHABLE_CURE)
     } else if status.is_some_and(|status| (400..500).contains(&status)) {
         fault(
