@@ -17,7 +17,7 @@ pub(crate) fn bench(sh: &Shell, sections: &[String], page: Option<&str>) -> Resu
     provision::engine(sh)?;
     let dsh = provision::dsh(sh, &host::current())?;
     let tarball = pack::pack(sh, Profile::Release)?;
-    // The floor pays for the simulator too, so its speed cancels out.
+    // The floor pays for the simulator too, so it needs no release build.
     pack::build(sh, Profile::Dev, "sim-server")?;
     let bench = pack::build(sh, Profile::Dev, "bench")?;
     let page = page.map(|page| format!("--page={}", crate::root().join(page).display()));

@@ -25,6 +25,15 @@ export function resident(pid, field) {
   return 1024 * parseInt(readFileSync(`/proc/${pid}/status`, 'utf8').split(`${field}:`)[1]);
 }
 
+/**
+ * Processor time so far, in the kernel's steps of 10 ms.
+ * @param {number} pid
+ */
+export function cpuMs(pid) {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
+  return 10 * (Number(user) + Number(system));
+}
+
 /** @param {number} pid */
 export function descriptors(pid) {
   return readdirSync(`/proc/${pid}/fd`).length;

@@ -6,7 +6,7 @@ import { Floor } from '../floor.mjs';
 import { Plugin } from '../plugin.mjs';
 import { medians, megabytes, ms, table } from '../report.mjs';
 import { CALL, Simulator } from '../server.mjs';
-import { resident, sidecar } from '../usage.mjs';
+import { cpuMs, resident, sidecar } from '../usage.mjs';
 
 /** @returns {Promise<import('../report.mjs').Findings>} */
 export async function scaling() {
@@ -20,7 +20,7 @@ export async function scaling() {
   };
   const { addedMs } = rounds['500 KB of history'];
   const growth = rounds['5 MB of history'].addedMs / addedMs;
-  const rows = Object.entries(rounds).map(([name, { floorMs, pluginMs, peakBytes }]) => [name, ms(floorMs), ms(pluginMs), megabytes(peakBytes)]);
+  const rows = Object.entries(rounds).map(([name, { floorMs, pluginMs, sidecarMs, peakBytes }]) => [name, ms(floorMs), ms(pluginMs), ms(sidecarMs), megabytes(peakBytes)]);
   return {
     targets: [
       { measure: 'added delay per tool round, with 500 KB of history', target: 'under 10 ms', measured: ms(addedMs), isMet: addedMs < 10 },
@@ -28,8 +28,8 @@ export async function scaling() {
     ],
     details: [
       '## A tool round at scale',
-      "From one call's result to the next call, at zero latency; medians. The floor is the time of the simulator, a dev build.",
-      table(['with', 'floor', 'plugin', "sidecar's peak memory"], rows),
+      "From one call's result to the next call, at zero latency; medians, and the mean processor time.\nThe floor is the time of the simulator, a dev build, which swamps the image's row.",
+      table(['with', 'floor', 'plugin', "sidecar's processor time", 'its peak memory'], rows),
     ],
   };
 }
@@ -40,10 +40,12 @@ async function toolRound({ shape, image, count = 51, ...options }) {
   const clients = [new Floor(new Simulator(shape)), new Plugin(server)];
   const chats = await Promise.all(clients.map((client) => client.chat(options)));
   for (const chat of chats) await chat.ask(CALL);
+  const cpuBefore = cpuMs(sidecar());
   const [floorMs, pluginMs] = await medians(count, chats.map((chat) => async () => (await chat.giveResult(CALL, image)).totalMs));
+  const sidecarMs = (cpuMs(sidecar()) - cpuBefore) / count;
   for (const chat of chats) await chat.giveResult('Done.');
   const peakBytes = resident(sidecar(), 'VmHWM');
   await Promise.all(clients.map((client) => client.close()));
   server.assertClean();
-  return { floorMs, pluginMs, addedMs: pluginMs - floorMs, peakBytes };
+  return { floorMs, pluginMs, addedMs: pluginMs - floorMs, sidecarMs, peakBytes };
 }
