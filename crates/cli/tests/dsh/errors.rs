@@ -59,6 +59,12 @@ fn a_conversation_that_the_engine_closed_goes_on() {
         assert_agrees(&chat, &stage.turn(&chat, &format!("Meet a {status}."), errors));
     }
 
+    // A 400 shows nothing but its message, so this one reads as the quota: a failure that keeps
+    // the closed engine and is not retried. The next message must not vanish in that engine.
+    stage.queue([Reply::error(400, QUOTA)]);
+    assert!(chat.ask("Meet the quota.").failure().starts_with("ACP_QUOTA_EXHAUSTED"));
+    assert_agrees(&chat, &stage.turn(&chat, "After the quota.", []));
+
     stage.queue([Reply::error(400, "Not like that.")]);
     let failure = chat.ask("Meet a 400.").failure();
     assert!(

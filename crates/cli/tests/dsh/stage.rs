@@ -8,6 +8,8 @@ use testkit::dsh::{Conversation, Dsh};
 use testkit::engine::{Engine, Reply, Request, Shape};
 use testkit::wait_for;
 
+/// What gives DSH's compaction call away.
+pub(crate) const ASKS_FOR_SUMMARY: &str = "acting as a compaction engine";
 /// The start of what the model answers when DSH compacts.
 pub(crate) const SUMMARY: &str = "Scripted summary";
 
@@ -120,7 +122,7 @@ impl Script {
         let standing = self.standing.iter().find(|(text, _)| prompt.contains(text));
         let reply = standing.map(|(_, reply)| reply.clone()).or_else(|| self.queue.pop_front());
         let reply = reply.unwrap_or_else(|| Reply::error(400, "No reply was queued."));
-        if self.is_crowded { reply.prompt_tokens(130_000) } else { reply }
+        if self.is_crowded { reply.prompt_tokens(150_000) } else { reply }
     }
 }
 
@@ -130,7 +132,7 @@ pub(crate) fn deliver(file: &str) -> Reply {
 }
 
 pub(crate) fn is_compaction(request: &Request) -> bool {
-    request.prompt().contains("acting as a compaction engine")
+    request.prompt().contains(ASKS_FOR_SUMMARY)
 }
 
 /// Starts a subagent. The parent holds the task too, but never as a block's first line.

@@ -8,7 +8,7 @@ use testkit::PNG;
 use testkit::dsh::{image, text};
 use testkit::engine::{Reply, Request, Shape};
 
-use crate::stage::{Stage, filler};
+use crate::stage::{ASKS_FOR_SUMMARY, Stage, filler};
 
 crate::on_both_shapes!(the_wording_is_as_recorded);
 
@@ -88,12 +88,14 @@ fn filtered(snapshot: &str) -> String {
         };
         let closing = format!("</dsh-{kind}:{key}>");
         let content: Vec<_> = lines.by_ref().take_while(|line| *line != closing).collect();
+        // Hosts differ in whose name they ask for a summary.
+        if content.iter().any(|line| line.contains(ASKS_FOR_SUMMARY)) {
+            kept.push("[a block with DSH's request for a summary]".to_owned());
+            continue;
+        }
         let (attributes, content) = match (kind, content.join("\n")) {
             ("system", _) => (String::new(), "[DSH's text]".to_owned()),
             ("context", _) => (" source=SOURCE".to_owned(), "[DSH's text]".to_owned()),
-            (_, text) if text.contains("acting as a compaction") => {
-                (attributes, "[DSH's text]".to_owned())
-            }
             (_, text) if text.contains("long at byte") => (attributes, "[filler]".to_owned()),
             ("tools", text) => (attributes, without_schemas(&text)),
             (_, text) => (attributes, text),
