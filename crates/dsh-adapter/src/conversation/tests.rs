@@ -304,3 +304,10 @@ fn quick_tool_rounds_give_way_to_those_who_wait_for_the_process() {
     chat.give_result("Done.");
     assert_eq!(step(&chat.feed(failed(Damage::Nothing))), Some(Step::Resume));
 }
+
+#[test]
+fn the_size_that_trails_a_call_is_recorded() {
+    let outputs = Chat::parked().feed(Input::Update(Update::ContextSize(135_000)));
+    let [Output::Record(Some(memory))] = &outputs[..] else { panic!("{outputs:?}") };
+    assert_eq!(memory.tokens, Some(135_000));
+}

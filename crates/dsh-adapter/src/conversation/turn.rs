@@ -81,6 +81,11 @@ impl Conversation {
         let is_side_call =
             self.generation.as_ref().is_some_and(|open| open.request.role == Role::SideCall);
         if !compacted || is_side_call {
+            // The size trails the call that was recorded, and a resumed session is judged by it.
+            match self.phase {
+                Phase::Stopping { .. } => self.outputs.push_back(Output::Record(None)),
+                _ => self.record(),
+            }
             return;
         }
         let held = memory.held.clone();

@@ -84,12 +84,12 @@ impl World {
         while !driver.is_configuring
             && let Some(output) = driver.machine.poll()
         {
+            if let Some(report) = self.perform(&mut driver, output) {
+                self.feed(&mut driver, report);
+            }
             if self.happens(Twist::CrashBetweenOutputs, 800) {
                 self.crash();
                 return true;
-            }
-            if let Some(report) = self.perform(&mut driver, output) {
-                self.feed(&mut driver, report);
             }
         }
         if let Some(link) = driver.link.filter(|_| !driver.is_configuring)

@@ -40,6 +40,9 @@ fn the_invariants_hold() {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
             && seed < seeds
         {
+            if seed > 0 && seed.is_multiple_of(10_000) {
+                println!("at seed {seed}");
+            }
             let run = std::panic::catch_unwind(|| World::new(seed).run());
             let (seen, failed) = &mut *outcome.lock().unwrap();
             match run {
