@@ -55,7 +55,8 @@ pub(crate) async fn run(adapter: &Adapter, action: ServerAction, args: &Args) ->
 }
 
 fn report(args: &Args, data: impl Serialize, text: impl Display) -> Result<()> {
-    Ok(if args.json { print_line(serde_json::to_string_pretty(&data)?) } else { print_line(text) }?)
+    let report = if args.json { serde_json::to_string_pretty(&data)? } else { text.to_string() };
+    Ok(print_line(report)?)
 }
 
 fn removals(cleaned: &Cleaned) -> String {

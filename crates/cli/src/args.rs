@@ -102,9 +102,11 @@ impl Args {
             |value: &str| serde_json::from_str(value).unwrap_or_else(|_| Value::from(value));
         let mut values: Map<_, _> =
             self.settings.iter().map(|(name, value)| (name.clone(), typed(value))).collect();
-        values
-            .extend(self.command.as_deref().map(|command| ("command".to_owned(), command.into())));
-        values.extend(self.auth.as_deref().map(|auth| ("auth".to_owned(), auth.into())));
+        for (name, value) in [("command", &self.command), ("auth", &self.auth)] {
+            if let Some(value) = value {
+                values.insert(name.to_owned(), value.as_str().into());
+            }
+        }
         if !self.args.is_empty() {
             values.insert("args".to_owned(), self.args.clone().into());
         }

@@ -24,8 +24,11 @@ fn main() -> ExitCode {
     let args = Args::parse();
     run(&args).unwrap_or_else(|error| {
         if args.json {
-            let failure = error.downcast_ref::<Failure>().map(|failure| json!(failure));
-            let _ = print_line(json!({"error": failure.unwrap_or_else(|| json!({"message": format!("{error:#}")}))}));
+            let report = match error.downcast_ref::<Failure>() {
+                Some(failure) => json!(failure),
+                None => json!({"message": format!("{error:#}")}),
+            };
+            let _ = print_line(json!({"error": report}));
         }
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
@@ -46,11 +49,13 @@ fn run(args: &Args) -> Result<ExitCode> {
         }
         Action::Setup { profile, dsh } => setup::add_to_profile(&profile, &dsh)?,
         Action::Pack { out, binaries } => {
-            let native = binaries.is_empty().then(std::env::current_exe).transpose()?;
-            let package = native.into_iter().fold(Package::default(), Package::with_native_binary);
-            let package = binaries
-                .iter()
-                .fold(package, |package, (platform, path)| package.with_binary(platform, path));
+            let mut package = Package::default();
+            if binaries.is_empty() {
+                package = package.with_native_binary(std::env::current_exe()?);
+            }
+            for (platform, path) in binaries {
+                package = package.with_binary(&platform, path);
+            }
             print_line(package.write(&out)?.display())?;
         }
         Action::Completions { shell } => print_line(args::completions(shell).trim_end())?,

@@ -5,7 +5,7 @@ use url::Url;
 
 use crate::google::log::{self, Log};
 use crate::google::turn::{Ending, TurnReader, Update};
-use crate::google::{error_text, sign_in};
+use crate::google::{error_text, sign_in_link};
 
 /// The model's text is never changed or lost, an error keeps Google's words, and the log no secret.
 ///
@@ -48,13 +48,13 @@ pub fn error_texts(input: &[u8]) {
 pub fn sign_in_links(input: &[u8]) {
     let input = String::from_utf8_lossy(input);
     let (line, pasted) = input.split_once('|').unwrap_or((&input, ""));
-    let Some(link) = sign_in::link_in(line) else { return };
+    let Some(link) = sign_in_link::link_in(line) else { return };
     // Read without the URL parser, as the program that opens it might.
     assert!(link.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'"'), "{link:?}");
     let host = host_after("https://", &link);
     assert!(host.ends_with(".google.com") || host.ends_with(".google"), "{link:?}");
 
-    let Ok(target) = sign_in::redirect_to_replay(&link, pasted) else { return };
+    let Ok(target) = sign_in_link::redirect_to_replay(&link, pasted) else { return };
     let host = host_after("http://", target.as_str());
     assert!(["127.0.0.1", "localhost"].contains(&host), "{target}");
     let state = |url: &Url| {

@@ -64,6 +64,15 @@ impl Home {
         self.0.join("antigravity-acp")
     }
 
+    /// Where the server keeps its token, settings and transcripts.
+    pub(crate) fn server_data(&self) -> PathBuf {
+        self.private().join("antigravity-acp")
+    }
+
+    pub(crate) fn remembered_settings(&self) -> PathBuf {
+        self.private().join("dsh-settings.json")
+    }
+
     pub(crate) fn ledger(&self) -> PathBuf {
         self.private().join("dsh-sessions")
     }

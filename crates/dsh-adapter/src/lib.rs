@@ -23,6 +23,7 @@
 
 mod adapter;
 mod conversation;
+mod env;
 mod failure;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
@@ -36,10 +37,9 @@ mod runtime;
 mod settings;
 mod sidecar;
 
-pub use adapter::{Adapter, Check, Cleaned, Status, Verdict};
+pub use adapter::{Adapter, Check, Cleaned, Model, Status, Verdict};
 pub use failure::{Code, Failure};
 pub use google::locate::Program;
-pub use google::models::{Effort, Model};
 pub use home::Home;
 pub use package::Package;
 pub use progress::Progress;

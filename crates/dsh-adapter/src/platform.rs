@@ -81,8 +81,8 @@ mod unix {
     }
 
     /// A `BROWSER` that opens nothing and succeeds, so that Python tries no other.
-    pub(crate) fn idle_browser() -> OsString {
-        "true".into()
+    pub(crate) fn idle_browser() -> Option<OsString> {
+        Some("true".into())
     }
 }
 
@@ -104,9 +104,12 @@ mod windows {
         status.code().map(i32::cast_unsigned) == Some(STATUS_ILLEGAL_INSTRUCTION)
     }
 
-    /// Windows has no `true`, so our binary stands in. Python splits the value like a POSIX shell.
-    pub(crate) fn idle_browser() -> OsString {
-        let program = std::env::current_exe().unwrap_or_default();
-        format!("\"{}\" ignore-link %s", program.to_string_lossy().replace('\\', "/")).into()
+    /// Windows has no `true`, so our binary stands in; under another program, the server opens the
+    /// link itself. Python splits the value like a POSIX shell.
+    pub(crate) fn idle_browser() -> Option<OsString> {
+        let is_ours =
+            |program: &std::path::PathBuf| program.file_stem() == Some(crate::NAME.as_ref());
+        let program = std::env::current_exe().ok().filter(is_ours)?;
+        Some(format!("\"{}\" ignore-link %s", program.to_string_lossy().replace('\\', "/")).into())
     }
 }

@@ -6,14 +6,14 @@ use std::time::Instant;
 use serde::Serialize;
 
 use super::{Adapter, reporting};
+use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::google::diagnosis::RUN_DOCTOR;
-use crate::google::launch::inherited;
 use crate::google::log::scrub;
 use crate::google::network;
 use crate::platform;
 use crate::progress::{Progress, Reporter};
-use crate::runtime::{Purpose, server};
+use crate::runtime::{Purpose, install};
 
 const WEB_SEARCH: &str = "Google's own search is off. DSH's `web_search` needs a DeepSeek key of its own: set \
     DEEPSEEK_API_KEY, or enter it under Settings > Models.";
@@ -157,10 +157,10 @@ impl Adapter {
     }
 
     async fn check_install(&self, reporter: &Reporter) -> Result<String, Failure> {
-        let mut program = server::obtain(&self.context, reporter).await?;
-        let is_damaged = server::is_damaged(&self.context, &program).await;
+        let mut program = install::obtain(&self.context, reporter).await?;
+        let is_damaged = install::is_damaged(&self.context, &program).await;
         if is_damaged {
-            program = server::obtain(&self.context, reporter).await?;
+            program = install::obtain(&self.context, reporter).await?;
         }
         Ok(format!(
             "{} (from {}{})",

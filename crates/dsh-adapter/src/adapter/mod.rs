@@ -1,38 +1,40 @@
 //! What the plugin and the command line can both ask for.
 
+mod account;
 mod doctor;
+mod model;
 mod status;
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use doctor::{Check, Verdict};
 use duplex_rpc::Peer;
+pub use model::Model;
 use serde_json::json;
 pub use status::Status;
 
-use crate::conversation::system_prompt;
 use crate::failure::{Code, Failure};
+use crate::google::auth_method;
 use crate::google::locate::{self, Program};
-use crate::google::models::Model;
-use crate::google::sign_in;
 use crate::home::{self, Home};
 use crate::host::chunk::{Chunk, Finish};
+use crate::host::picker::DEFAULT_MODEL;
 use crate::host::request::WireRequest;
 use crate::progress::{Progress, Reporter};
 use crate::runtime::context::Context;
 use crate::runtime::pool::Pool;
 use crate::runtime::router::{Router, Services};
-use crate::runtime::session::{Plan, Session};
 use crate::runtime::spare::Spare;
-use crate::runtime::{Purpose, catalog, ledger, scratch, server, unblock};
+use crate::runtime::{install, ledger, scratch, unblock};
 use crate::settings::Settings;
 
 /// Google's server, started when it is first needed.
 ///
 /// Call [`shut_down`](Self::shut_down) before the runtime ends, so that the server can exit in
 /// good order. Either way, no process is left.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Adapter {
     pub(crate) context: Arc<Context>,
     pub(crate) router: Router,
@@ -77,6 +79,8 @@ impl Adapter {
     }
 
     /// Streams the answer to one prompt, without tools. It downloads and signs in as needed.
+    ///
+    /// Dropping the future stops the turn.
     pub async fn ask(
         &self,
         model: Option<&str>,
@@ -86,7 +90,7 @@ impl Adapter {
     ) -> Result<(), Failure> {
         let id = fastrand::u64(..);
         let request = json!({
-            "model": model.unwrap_or(catalog::DEFAULT_MODEL),
+            "model": model.unwrap_or(DEFAULT_MODEL),
             "sessionId": id.to_string(),
             "messages": [{"role": "user", "content": [{"type": "text", "text": prompt}]}],
         });
@@ -94,7 +98,8 @@ impl Adapter {
             serde_json::from_value(request).expect("the request above is well formed");
         let mut chunks =
             self.router.generate(id, request.normalise(self.context.settings.tool_policy)?);
-        let outcome = loop {
+        let _closing = CloseOnDrop(&self.router, id.to_string());
+        loop {
             match chunks.recv().await {
                 Some(Chunk::Progress(progress)) => on_progress(progress),
                 Some(Chunk::TextDelta { text, .. }) => on_text(&text),
@@ -106,18 +111,16 @@ impl Adapter {
                 Some(_) => {}
                 None => break Err(Failure::disposed()),
             }
-        };
-        self.router.close(id.to_string());
-        outcome
+        }
     }
 
     /// Downloads the server into the cache, or checks and repairs the one that is there.
     pub async fn install(&self, on_progress: impl FnMut(Progress)) -> Result<Program, Failure> {
         let reporter = Reporter::default();
         let work = async {
-            let program = server::install(&self.context, &reporter).await?;
-            if server::is_damaged(&self.context, &program).await {
-                server::install(&self.context, &reporter).await
+            let program = install::download(&self.context, &reporter).await?;
+            if install::is_damaged(&self.context, &program).await {
+                install::download(&self.context, &reporter).await
             } else {
                 Ok(program)
             }
@@ -148,87 +151,6 @@ impl Adapter {
         .await;
     }
 
-    /// Signs in, unless the user already is. The link comes as [`Progress::SignIn`].
-    pub async fn login(&self, on_progress: impl FnMut(Progress)) -> Result<(), Failure> {
-        let reporter = Reporter::default();
-        let plan = Plan { is_attended: true, ..plan(Purpose::Conversation) };
-        reporting(
-            &reporter,
-            on_progress,
-            Session::open(&self.context, &self.pool, &plan, &reporter),
-        )
-        .await
-        .map(drop)
-    }
-
-    /// Completes a [`login`](Self::login) whose browser runs on another machine, given the address
-    /// of the page that failed to load there.
-    pub async fn complete_login(&self, pasted_address: &str) -> Result<(), Failure> {
-        let failed = |message: String| Failure::new(Code::AuthRequired, message);
-        let link = self.context.observed.borrow().sign_in_link.clone();
-        let link = link
-            .ok_or_else(|| failed("No sign-in is waiting. Start one with `login`.".to_owned()))?;
-        let redirect = sign_in::redirect_to_replay(&link, pasted_address)?;
-        let config =
-            ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
-        let agent =
-            config.timeout_global(Some(self.context.settings.request_timeout)).build().new_agent();
-        match unblock(move || agent.get(redirect.as_str()).call()).await {
-            Ok(_) => Ok(()),
-            Err(_) => Err(failed(
-                "Google's server no longer waits for that sign-in. Start another with `login`."
-                    .to_owned(),
-            )),
-        }
-    }
-
-    /// Has the server forget the sign-in, and ends every session.
-    pub async fn logout(&self) -> Result<(), Failure> {
-        const DOING: &str = "signing out";
-        // A sign-in that is under way would keep a side call waiting.
-        self.pool.restart().await;
-        let reporter = Reporter::default();
-        let mut seat = self.pool.seat(Purpose::SideCall, &reporter).await?;
-        let server = seat.server(&reporter).await?;
-        let outcome = match tokio::time::timeout(
-            self.context.settings.request_timeout,
-            server.client.logout(),
-        )
-        .await
-        {
-            Ok(Ok(())) => Ok(()),
-            Ok(Err(acp_driver::Error::Agent(_))) if !server.announces("/auth/logout") => {
-                let folder = sign_in::folder(&self.context.home);
-                let message = format!(
-                    "This server has no way to sign out. To forget the sign-in, delete {}.",
-                    folder.display()
-                );
-                Err(Failure::new(Code::SessionFailed, message))
-            }
-            Ok(Err(error)) => Err(server.failure(DOING, error).await),
-            Err(_) => Err(server::too_slow(&self.context, DOING)),
-        };
-        self.context.observed.send_modify(|observed| observed.plan = None);
-        self.pool.restart().await;
-        outcome
-    }
-
-    /// Asks the server which models the account is offered. It neither downloads nor signs in.
-    pub async fn models(&self) -> Result<Vec<Model>, Failure> {
-        self.unattended_session().await?;
-        Ok(catalog::stored(&self.context).models)
-    }
-
-    /// Google's report of the five-hour and the weekly quota.
-    pub(crate) async fn usage(&self) -> Result<String, Failure> {
-        self.unattended_session().await?.command("/usage").await
-    }
-
-    async fn unattended_session(&self) -> Result<Session, Failure> {
-        Session::open(&self.context, &self.pool, &plan(Purpose::SideCall), &Reporter::default())
-            .await
-    }
-
     /// Starts the server ahead of the first turn, if that needs neither a download nor a sign-in.
     pub(crate) fn warm(&self, host_stays_up: bool) {
         let Context { settings, home, .. } = &*self.context;
@@ -239,7 +161,7 @@ impl Adapter {
         if wants_spares {
             self.spare.enable();
         }
-        if sign_in::stored_method(home).as_deref() == Some(settings.auth.id())
+        if auth_method::stored_method(home).as_deref() == Some(settings.auth.id())
             && matches!(locate::find(settings, home), Ok(Some(_)))
         {
             self.pool.warm();
@@ -260,9 +182,20 @@ impl Adapter {
     }
 }
 
-/// A session that will see no model call.
-fn plan(purpose: Purpose) -> Plan {
-    Plan { purpose, system_prompt: system_prompt(None), resume: None, is_attended: false }
+/// Without what it has seen, such as a sign-in link.
+impl fmt::Debug for Adapter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Adapter").field("home", &self.context.home).finish_non_exhaustive()
+    }
+}
+
+/// Ends a conversation, and any turn that it is in.
+struct CloseOnDrop<'a>(&'a Router, String);
+
+impl Drop for CloseOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.close(std::mem::take(&mut self.1));
+    }
 }
 
 /// Awaits `work`, passing on what it tells `reporter`.

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::Adapter;
 use crate::failure::Failure;
+use crate::google::auth_method;
 use crate::google::locate::{self, Program};
-use crate::google::sign_in;
 use crate::runtime::catalog;
 use crate::runtime::context::Timing;
 
@@ -37,7 +37,7 @@ impl Adapter {
             version: crate::VERSION,
             server: locate::find(&context.settings, &context.home)?,
             auth: context.settings.auth.id(),
-            last_sign_in: sign_in::stored_method(&context.home),
+            last_sign_in: auth_method::stored_method(&context.home),
             models: catalog::stored(context).models.into_iter().map(|model| model.id).collect(),
         })
     }

@@ -4,8 +4,9 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
-use super::launch::{HARNESS_VARIABLE, inherited};
+use super::launch::HARNESS_VARIABLE;
 use super::locate::Program;
+use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::platform;
 

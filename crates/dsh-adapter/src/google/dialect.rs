@@ -75,10 +75,9 @@ pub(crate) fn plan(session: &Value) -> Option<&str> {
 #[test]
 fn the_built_in_tools_are_off_in_both_shapes() {
     let new = json!({"agentCapabilities": {"_meta": {"antigravity": {"systemPrompt": {"append": true}}}}});
-    assert_eq!(
-        Dialect::announced_by(&new).session_meta("p")["antigravity"]["systemPrompt"]["append"],
-        "p"
-    );
+    let meta = Dialect::announced_by(&new).session_meta("p");
+    assert_eq!(meta["antigravity"]["systemPrompt"]["append"], "p");
+    assert_eq!(["agy", "antigravity"].map(|key| &meta[key]["enabledTools"]), [&json!([]); 2]);
     assert_eq!(
         Value::Object(Dialect::announced_by(&json!({"agentCapabilities": {}})).session_meta("p")),
         json!({"agy": {"enabledTools": []}, "antigravity": {"enabledTools": []}})

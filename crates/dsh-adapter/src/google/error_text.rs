@@ -1,6 +1,6 @@
 //! The server delivers failures as assistant text, and then ends the turn as if all were well.
 
-use super::{network, sign_in};
+use super::{contains_any, network, sign_in};
 use crate::failure::{Code, Failure};
 
 /// A failed turn.
@@ -70,6 +70,11 @@ fn is_mcp_failure(text: &str) -> bool {
         && text.ends_with("to continue.")
 }
 
+/// Whether `text` says that the server could not reach Google.
+pub(crate) fn is_unreachable(text: &str) -> bool {
+    contains_any(text, &["doRequest", "Failed to connect"]) || text.trim_end().ends_with("EOF")
+}
+
 /// The status in an API error such as `Error 429, Message: …`.
 pub(crate) fn http_status(text: &str) -> Option<u16> {
     text.match_indices("Error ").find_map(|(at, word)| {
@@ -82,7 +87,7 @@ pub(crate) fn http_status(text: &str) -> Option<u16> {
 pub(crate) fn classify(text: &str, logged_status: Option<u16>) -> Fault {
     let text = text.trim();
     let said = text.strip_prefix(EXECUTION_ERROR).unwrap_or(text);
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    let says = |phrases: &[&str]| contains_any(text, phrases);
     let status = http_status(text).or(logged_status);
     let fault = |code, damage, lead: &str| Fault {
         failure: Failure::new(code, format!("{lead} Google says: {}", said.replace("\n\n", ". "))),
@@ -139,12 +144,9 @@ pub(crate) fn classify(text: &str, logged_status: Option<u16>) -> Fault {
             Damage::Nothing,
             "The model has no capacity now. Try again later, or pick another.",
         )
-    } else if says(&["CERTIFICATE_VERIFY_FAILED", "x509: "]) {
+    } else if says(network::CERTIFICATE_SIGNS) {
         fault(Code::NetworkSetup, Damage::Process, network::CERTIFICATE_CURE)
-    } else if says(&["doRequest", "Failed to connect"])
-        || text.ends_with("EOF")
-        || status == Some(502)
-    {
+    } else if is_unreachable(text) || status == Some(502) {
         // After one of these, other clients report, every later prompt in the process fails.
         fault(Code::Transport, Damage::Process, network::UNREACHABLE_CURE)
     } else if status.is_some_and(|status| (400..500).contains(&status)) {

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
+use super::auth_method::{self, AuthMethod};
 use super::locate::Program;
 use super::network;
-use super::sign_in::{self, AuthMethod};
+use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::home::Home;
 use crate::platform;
@@ -23,11 +24,6 @@ const PROJECT_PREFIXES: [&str; 5] = [
     "GCLOUD_PROJECT",
     "CLOUDSDK_CORE_PROJECT",
 ];
-
-/// A variable of our own environment, unless it is blank.
-pub(crate) fn inherited(name: &str) -> Option<String> {
-    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
-}
 
 pub(crate) struct Launch<'a> {
     pub(crate) program: &'a Program,
@@ -53,7 +49,7 @@ impl Launch<'_> {
             // Else macOS shares one Keychain item among all homes.
             .env("AGY_ACP_FORCE_FILE_STORAGE", "1")
             .env("PYTHONUNBUFFERED", "1")
-            .env("BROWSER", platform::idle_browser())
+            .envs(platform::idle_browser().map(|browser| ("BROWSER", browser)))
             .envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, self.temp)));
         if let Some(harness) = self.program.harness() {
             command.env(HARNESS_VARIABLE, harness);
@@ -99,7 +95,7 @@ impl Launch<'_> {
                 lacks("a project. Set `gcpProject` and `gcpLocation`")
             }
             (AuthMethod::Business, _, Some((project, location))) => {
-                sign_in::store_project(self.home, &project, &location).map_err(Failure::storage)
+                auth_method::store_project(self.home, &project, &location).map_err(Failure::storage)
             }
             (AuthMethod::AgentPlatform, None, None) => lacks(
                 "GOOGLE_API_KEY, or Application Default Credentials with `gcpProject` and `gcpLocation`",

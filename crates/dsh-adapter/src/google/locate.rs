@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use agy_installer::{Archive, Installation, Installer, Target};
 use serde::Serialize;
 
-use super::launch::inherited;
 use super::network::DIRECT;
+use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::home::{Home, expand_tilde};
 use crate::platform;

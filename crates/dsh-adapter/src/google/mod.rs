@@ -1,5 +1,6 @@
 //! All that is particular to Google's server, a file for each quirk.
 
+pub(crate) mod auth_method;
 pub(crate) mod compaction;
 pub(crate) mod diagnosis;
 pub(crate) mod dialect;
@@ -9,8 +10,14 @@ pub(crate) mod locate;
 pub(crate) mod log;
 pub(crate) mod models;
 pub(crate) mod network;
+pub(crate) mod options;
 pub(crate) mod permission;
 pub(crate) mod sign_in;
+pub(crate) mod sign_in_link;
 pub(crate) mod transcripts;
 pub(crate) mod turn;
 pub(crate) mod wrapper;
+
+fn contains_any(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
+}

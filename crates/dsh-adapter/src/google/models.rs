@@ -3,11 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::dialect::Dialect;
+use super::options::{EFFORT_OPTION, MODEL_OPTION, Options, named};
 use crate::failure::{Code, Failure};
 
-pub(crate) const MODEL_OPTION: &str = "model";
-pub(crate) const EFFORT_OPTION: &str = "thinking_level";
 /// The words that mark an effort in a model's name or id, weakest first.
 pub(crate) const EFFORTS: &[&str] =
     &["off", "minimal", "low", "medium", "high", "extra-high", "xhigh", "max"];
@@ -17,98 +15,24 @@ const USUAL_EFFORT: &str = "high";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Offer {
-    pub(crate) models: Vec<Model>,
+    pub(crate) models: Vec<Family>,
     pub(crate) default_model: String,
     pub(crate) default_effort: Option<String>,
 }
 
-/// A family of models.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Model {
-    /// The id to pick it by.
-    pub id: String,
-    /// The name that Google gives it.
-    pub name: String,
-    /// Its levels of effort, weakest first.
-    pub efforts: Vec<Effort>,
+pub(crate) struct Family {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    /// Weakest first.
+    pub(crate) efforts: Vec<Effort>,
 }
 
-/// One level of effort of a [`Model`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Effort {
-    /// The id to pick it by, such as `low`.
-    pub id: String,
+pub(crate) struct Effort {
+    pub(crate) id: String,
     /// The model id that stands for the family at this effort, if the server has one.
-    pub variant: Option<String>,
-}
-
-impl std::fmt::Display for Model {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {}", self.id, self.name)?;
-        let efforts: Vec<_> = self.efforts.iter().map(|effort| effort.id.as_str()).collect();
-        if efforts.is_empty() { Ok(()) } else { write!(f, " ({})", efforts.join(", ")) }
-    }
-}
-
-/// A session's select options, as the server last reported them.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Options(pub(crate) Value);
-
-impl Options {
-    fn option(&self, id: &str) -> Option<&Value> {
-        self.0.as_array()?.iter().find(|option| option["id"] == id)
-    }
-
-    pub(crate) fn current(&self, id: &str) -> Option<&str> {
-        self.option(id)?["currentValue"].as_str()
-    }
-
-    /// Values with their names. ACP lets them stand in groups.
-    fn choices(&self, id: &str) -> Vec<(&str, &str)> {
-        let listed =
-            self.option(id).and_then(|option| option["options"].as_array()).into_iter().flatten();
-        let flat = listed.flat_map(|item| {
-            item["options"].as_array().map_or(std::slice::from_ref(item), Vec::as_slice)
-        });
-        flat.filter_map(|item| named(item, "value")).collect()
-    }
-
-    /// The value of the model option that gives `model` at `effort`.
-    pub(crate) fn model_value<'a>(
-        &self,
-        model: &'a Model,
-        effort: Option<&'a Effort>,
-        dialect: Dialect,
-    ) -> &'a str {
-        let variant = effort.and_then(|effort| effort.variant.as_deref());
-        let choices = self.choices(MODEL_OPTION);
-        // The reply to a resume need not list the options.
-        let is_choice = |id: &&str| match choices[..] {
-            [] => dialect == Dialect::Lazy,
-            _ => choices.iter().any(|(value, _)| value == id),
-        };
-        variant.filter(is_choice).unwrap_or(&model.id)
-    }
-
-    /// The value of the effort option that comes closest to `effort`, if the model has that option.
-    pub(crate) fn effort_value(&self, effort: &str) -> Option<&str> {
-        let choices = self.choices(EFFORT_OPTION).into_iter();
-        Some(choices.min_by_key(|(_, name)| distance(&slug(name), effort))?.0)
-    }
-
-    fn efforts(&self) -> Vec<Effort> {
-        self.choices(EFFORT_OPTION)
-            .into_iter()
-            .map(|(_, name)| Effort { id: slug(name), variant: None })
-            .collect()
-    }
-}
-
-fn named<'a>(item: &'a Value, id_field: &str) -> Option<(&'a str, &'a str)> {
-    let id = item[id_field].as_str()?;
-    Some((id, item["name"].as_str().filter(|name| !name.is_empty()).unwrap_or(id)))
+    pub(crate) variant: Option<String>,
 }
 
 impl Offer {
@@ -131,7 +55,8 @@ impl Offer {
                 .find(|c| Some(c.0) == options.current(EFFORT_OPTION));
             let default_effort =
                 effort.map(|effort| effort.id.clone()).or(level.map(|(_, name)| slug(name)));
-            (offer.default_model, offer.default_effort) = (model.id.clone(), default_effort);
+            offer.default_model = model.id.clone();
+            offer.default_effort = default_effort;
         }
         for model in &mut offer.models {
             if model.id == offer.default_model && model.efforts.is_empty() {
@@ -161,7 +86,7 @@ impl Offer {
         let effort = name_effort
             .or(id_effort.map(str::to_owned))
             .map(|effort| Effort { id: effort, variant: Some(id.into()) });
-        let is_kin = |model: &&mut Model| {
+        let is_kin = |model: &&mut Family| {
             model.id == family_id || (effort.is_some() && model.name == family_name)
         };
         match self.models.iter_mut().find(is_kin) {
@@ -174,7 +99,7 @@ impl Offer {
                 }
                 model.efforts.extend(effort);
             }
-            None if is_selectable => self.models.push(Model {
+            None if is_selectable => self.models.push(Family {
                 id: family_id.to_owned(),
                 name: family_name.to_owned(),
                 efforts: effort.into_iter().collect(),
@@ -184,7 +109,7 @@ impl Offer {
     }
 
     /// The family that `id` names, and the effort if it names that too.
-    pub(crate) fn find(&self, id: &str) -> Option<(&Model, Option<&Effort>)> {
+    pub(crate) fn find(&self, id: &str) -> Option<(&Family, Option<&Effort>)> {
         let (family_id, suffix) = split_id(id);
         self.models.iter().find_map(|model| {
             let variant = model.efforts.iter().find(|effort| {
@@ -200,14 +125,14 @@ impl Offer {
         &'a self,
         id: &str,
         effort: Option<&str>,
-    ) -> Result<(&'a Model, Option<&'a Effort>), Failure> {
+    ) -> Result<(&'a Family, Option<&'a Effort>), Failure> {
         let (model, fixed) = self.find(id).ok_or_else(|| self.not_offered(id))?;
         Ok((model, fixed.or_else(|| self.nearest_effort(model, effort))))
     }
 
     pub(crate) fn nearest_effort<'a>(
         &self,
-        model: &'a Model,
+        model: &'a Family,
         wanted: Option<&str>,
     ) -> Option<&'a Effort> {
         let wanted = wanted.or(self.default_effort.as_deref()).unwrap_or(USUAL_EFFORT);
@@ -245,7 +170,7 @@ fn split_name(name: &str) -> (&str, Option<String>) {
     }
 }
 
-fn slug(name: &str) -> String {
+pub(super) fn slug(name: &str) -> String {
     name.to_lowercase().replace([' ', '_'], "-")
 }
 
@@ -253,7 +178,7 @@ fn rank(effort: &str) -> usize {
     EFFORTS.iter().position(|known| *known == effort).unwrap_or(EFFORTS.len())
 }
 
-fn distance(effort: &str, wanted: &str) -> (bool, usize) {
+pub(super) fn distance(effort: &str, wanted: &str) -> (bool, usize) {
     (effort != wanted, rank(effort).abs_diff(rank(wanted)))
 }
 
@@ -262,6 +187,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::google::dialect::Dialect;
 
     const VARIANTS: [(&str, &str); 5] = [
         ("gemini-3.8-flash-high", "Gemini 3.8 Flash (High)"),

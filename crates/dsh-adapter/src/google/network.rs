@@ -4,10 +4,12 @@ use std::path::Path;
 
 use url::Url;
 
+use super::contains_any;
 use super::log::scrub;
 use crate::failure::{Code, Failure};
 use crate::platform;
 
+pub(crate) const CERTIFICATE_SIGNS: &[&str] = &["CERTIFICATE_VERIFY_FAILED", "x509: "];
 pub(crate) const CERTIFICATE_CURE: &str = "Google's server cannot verify Google's certificate. Install your \
     system's CA certificates, or set SSL_CERT_FILE to a CA bundle.";
 pub(crate) const UNREACHABLE_CURE: &str = "Google's server could not reach Google. Check your connection, and if \
@@ -77,8 +79,8 @@ fn with_scheme(proxy: &str) -> String {
 
 /// The failure, if `said` is the server's Python failing to reach Google, as in a sign-in.
 pub(crate) fn failure(said: &str) -> Option<Failure> {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-    let lead = if says(&["CERTIFICATE_VERIFY_FAILED", "x509: "]) {
+    let says = |phrases: &[&str]| contains_any(said, phrases);
+    let lead = if says(CERTIFICATE_SIGNS) {
         CERTIFICATE_CURE
     } else if says(&["SOCKS", "socksio"]) {
         SOCKS_CURE

@@ -17,7 +17,7 @@ pub(crate) struct Transcript {
 
 /// Every stored session, newest first.
 pub(crate) fn list(home: &Home) -> Vec<Transcript> {
-    let root = home.private().join("antigravity-acp");
+    let root = home.server_data();
     let folders = [root.join("conversations"), root.join("brain"), home.ledger()];
     let mut sessions = HashMap::<String, Transcript>::new();
     for entry in

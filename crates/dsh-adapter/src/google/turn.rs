@@ -127,6 +127,10 @@ impl TurnReader {
         Some(call)
     }
 
+    pub(crate) fn could_not_reach_google(&self) -> bool {
+        error_text::is_unreachable(&self.last_chunk)
+    }
+
     /// Whether the last chunk could be a bare error message, which only stderr would mark.
     pub(crate) fn needs_the_log(&self, stop_reason: &str) -> bool {
         stop_reason != "cancelled" && !self.ends_in_usage

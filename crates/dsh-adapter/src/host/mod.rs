@@ -2,5 +2,6 @@
 
 pub(crate) mod chunk;
 pub(crate) mod history;
+pub(crate) mod picker;
 pub(crate) mod request;
 pub(crate) mod tools;

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use tokio::sync::{OnceCell, watch};
 
 use crate::conversation::Step;
+use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::google::dialect::MCP_SERVER;
-use crate::google::launch::inherited;
 use crate::home::Home;
 use crate::settings::Settings;
 

@@ -11,7 +11,7 @@ use super::context::{Context, Timing};
 use super::ledger::Claim;
 use super::pool::Pool;
 use super::seating::{Activity, Purpose};
-use super::session::{Event, Plan, Session};
+use super::session::{Event, Session, SessionSpec};
 use super::sleep_until;
 use super::spare::{Recipe, Spare};
 use crate::conversation::{Conversation, GenerationId, Input, Limits, Output};
@@ -223,8 +223,8 @@ impl Driver {
             Output::RetireProcess => self.session.as_ref()?.seat.retire_process(),
             Output::Planned(step) => {
                 for stream in self.streams.values_mut() {
-                    (stream.timing.step, stream.timing.sent) =
-                        (Some(step), Some(stream.began.elapsed()));
+                    stream.timing.step = Some(step);
+                    stream.timing.sent = Some(stream.began.elapsed());
                 }
             }
         }
@@ -238,19 +238,23 @@ impl Driver {
         if matches!(self.role, Role::Conversation { is_subagent: false, .. }) && resume.is_none() {
             self.spare_prompt = Some(system_prompt.clone());
         }
-        let plan =
-            Plan { purpose, system_prompt, resume, is_attended: purpose == Purpose::Conversation };
+        let spec = SessionSpec {
+            purpose,
+            system_prompt,
+            resume,
+            is_attended: purpose == Purpose::Conversation,
+        };
         let reporter = Reporter::default();
         let progress = reporter.subscribe();
         let session = Box::pin(async move {
             if purpose == Purpose::SideCall {
                 tokio::time::sleep(SIDE_CALL_HEAD_START).await;
-            } else if plan.resume.is_none()
-                && let Some(session) = spare.take(&plan.system_prompt, &reporter).await
+            } else if spec.resume.is_none()
+                && let Some(session) = spare.take(&spec.system_prompt, &reporter).await
             {
                 return Ok(session);
             }
-            Session::open(&context, &pool, &plan, &reporter).await
+            Session::open(&context, &pool, &spec, &reporter).await
         });
         self.opening = Some(Opening { session, progress });
     }

@@ -12,7 +12,8 @@ use tokio::time::{sleep, timeout};
 use super::context::Context;
 use super::server::{Server, too_slow};
 use crate::failure::{Code, Failure};
-use crate::google::sign_in::{self, AuthMethod};
+use crate::google::auth_method::AuthMethod;
+use crate::google::sign_in;
 use crate::progress::{Progress, Reporter};
 
 const OPENING: &str = "opening a session";

@@ -8,8 +8,8 @@ use super::context::Context;
 use super::pool::{Message, Pool, Started};
 use super::scratch::Scratch;
 use super::seating::{Notice, ProcessId};
-use super::server::{self, Server};
-use super::{ledger, unblock};
+use super::server::Server;
+use super::{install, ledger, unblock};
 use crate::failure::{Code, Failure};
 use crate::google::locate;
 use crate::progress::Reporter;
@@ -68,15 +68,15 @@ impl Life {
     async fn start(&self, scratch: &Scratch) -> Result<Server, Failure> {
         let context = &self.context;
         let program = if self.may_download {
-            server::obtain(context, &self.progress).await?
+            install::obtain(context, &self.progress).await?
         } else {
-            locate::find(&context.settings, &context.home)?.ok_or_else(server::not_installed)?
+            locate::find(&context.settings, &context.home)?.ok_or_else(install::not_installed)?
         };
         let outcome = Server::start(context, &program, scratch.path(), &self.progress).await;
         let may_be_damage =
             matches!(outcome, Err(Failure { code: Code::Disconnected | Code::LaunchFailed, .. }));
-        if may_be_damage && self.may_download && server::is_damaged(context, &program).await {
-            let repaired = server::obtain(context, &self.progress).await?;
+        if may_be_damage && self.may_download && install::is_damaged(context, &program).await {
+            let repaired = install::obtain(context, &self.progress).await?;
             return Server::start(context, &repaired, scratch.path(), &self.progress).await;
         }
         outcome

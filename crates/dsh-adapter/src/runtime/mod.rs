@@ -5,6 +5,7 @@ pub(crate) mod context;
 mod driver;
 mod gate;
 mod images;
+pub(crate) mod install;
 pub(crate) mod ledger;
 mod life;
 pub(crate) mod pool;

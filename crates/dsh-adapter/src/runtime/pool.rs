@@ -189,7 +189,7 @@ struct Running {
 
 impl Keeper {
     async fn run(mut self, mut messages: mpsc::UnboundedReceiver<Message>) {
-        let mut mourners: Vec<(Vec<ProcessId>, oneshot::Sender<()>)> = Vec::new();
+        let mut exit_waiters: Vec<(Vec<ProcessId>, oneshot::Sender<()>)> = Vec::new();
         let mut is_closing = false;
         let mut quiet_at = None;
         loop {
@@ -219,17 +219,19 @@ impl Keeper {
                 }
                 Some(Message::EndAll { for_good, done }) => {
                     self.seating.end_all();
-                    mourners.push((self.running.keys().copied().collect(), done));
+                    exit_waiters.push((self.running.keys().copied().collect(), done));
                     is_closing |= for_good;
                     self.waiters.retain(|_| !is_closing);
                 }
-                Some(Message::Count(reply)) => drop(reply.send(self.census())),
+                Some(Message::Count(reply)) => {
+                    let _ = reply.send(self.census());
+                }
                 Some(Message::Want(_) | Message::Warm) | None => {}
             }
             self.serve_waiters(now);
             self.seating.settle(now);
             self.carry_out();
-            mourners.retain(|(ids, _)| ids.iter().any(|id| self.running.contains_key(id)));
+            exit_waiters.retain(|(ids, _)| ids.iter().any(|id| self.running.contains_key(id)));
         }
     }
 
@@ -238,7 +240,8 @@ impl Keeper {
             let message = format!(
                 "{MAX_WAITING} turns are already waiting for Antigravity. Stop some, or let them finish."
             );
-            return drop(waiter.reply.send(Err(Failure::new(Code::SessionLimit, message))));
+            let _ = waiter.reply.send(Err(Failure::new(Code::SessionLimit, message)));
+            return;
         }
         let place = self.waiters.partition_point(|ahead| ahead.purpose <= waiter.purpose);
         self.waiters.insert(place, waiter);

@@ -88,11 +88,9 @@ async fn run(
                     let (commands, inbox) = mpsc::unbounded_channel();
                     let router = router.clone();
                     let on_spent = move |seen| {
-                        drop(
-                            router
-                                .upgrade()
-                                .map(|router| router.send(Message::Spent(key.clone(), seen))),
-                        )
+                        if let Some(router) = router.upgrade() {
+                            let _ = router.send(Message::Spent(key.clone(), seen));
+                        }
                     };
                     tokio::spawn(
                         Driver::new(services.clone(), request.role.clone(), inbox).run(on_spent),
@@ -114,7 +112,7 @@ async fn run(
             Message::Spent(key, seen)
                 if routes.get(&key).is_some_and(|route| route.sent == seen) =>
             {
-                drop(routes.remove(&key))
+                routes.remove(&key);
             }
             Message::Spent(..) => {}
             Message::Stop => return,

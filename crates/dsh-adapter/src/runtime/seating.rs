@@ -218,7 +218,8 @@ impl Seating {
 
     pub(crate) fn ready(&mut self, id: ProcessId, now: Instant) {
         if let Some(process) = self.process(id) {
-            (process.is_ready, process.last_active) = (true, now);
+            process.is_ready = true;
+            process.last_active = now;
         }
     }
 

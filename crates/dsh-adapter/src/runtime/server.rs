@@ -1,7 +1,6 @@
-//! One process of Google's server, from finding the program to its first `initialize`.
+//! One process of Google's server, from its launch to its reply to `initialize`.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use acp_driver::schema::{Implementation, InitializeRequest};
 use acp_driver::{AgentProcess, Client, Error, Output, ProtocolVersion};
@@ -11,14 +10,13 @@ use tokio::time::timeout;
 
 use super::context::Context;
 use super::gate::Gate;
-use super::unblock;
 use crate::failure::{Code, Failure};
 use crate::google::diagnosis::{self, NO_IPV6_FLAG, RUN_DOCTOR, Symptom};
 use crate::google::dialect::Dialect;
 use crate::google::launch::Launch;
-use crate::google::locate::{self, Program};
+use crate::google::locate::Program;
 use crate::google::log::{self, Log};
-use crate::google::{network, sign_in};
+use crate::google::{auth_method, network, sign_in, sign_in_link};
 use crate::progress::{Progress, Reporter};
 
 #[derive(Debug)]
@@ -32,47 +30,6 @@ pub(crate) struct Server {
     pub(super) gate: Gate,
 }
 
-/// Finds the server, downloading it if need be and allowed.
-pub(crate) async fn obtain(
-    context: &Arc<Context>,
-    reporter: &Reporter,
-) -> Result<Program, Failure> {
-    match locate::find(&context.settings, &context.home)? {
-        Some(program) => Ok(program),
-        None if context.settings.auto_install => install(context, reporter).await,
-        None => Err(not_installed()),
-    }
-}
-
-pub(crate) async fn install(
-    context: &Arc<Context>,
-    reporter: &Reporter,
-) -> Result<Program, Failure> {
-    let (context, reporter) = (context.clone(), reporter.clone());
-    unblock(move || {
-        locate::install(&context.settings, &context.home, |step| {
-            drop(reporter.send_replace(Some(step)))
-        })
-    })
-    .await
-}
-
-pub(crate) fn not_installed() -> Failure {
-    let message = "Google's server is not installed. Run `dsh-antigravity-acp install`, or set `command` to its path.";
-    Failure::new(Code::InstallFailed, message)
-}
-
-/// Whether the cached programs differ from their receipt. If so, the next install repairs them.
-pub(crate) async fn is_damaged(context: &Arc<Context>, program: &Program) -> bool {
-    let installer = locate::installer(&context.settings, &context.home);
-    match locate::archive(&context.settings) {
-        Ok(archive) if program.is_cached() => {
-            unblock(move || installer.verify(&archive).is_err()).await
-        }
-        _ => false,
-    }
-}
-
 impl Server {
     pub(super) async fn start(
         context: &Context,
@@ -82,7 +39,7 @@ impl Server {
     ) -> Result<Self, Failure> {
         reporter.send_replace(Some(Progress::Starting));
         diagnosis::check_harness(program)?;
-        let api_key = context.api_key().await.filter(|key| !key.is_empty());
+        let api_key = context.api_key().await;
         let launch = Launch {
             program,
             settings: &context.settings,
@@ -105,7 +62,7 @@ impl Server {
         program: &Program,
         command: std::process::Command,
     ) -> Result<Self, Failure> {
-        let gate = Gate::new(sign_in::stored_method(&context.home));
+        let gate = Gate::new(auth_method::stored_method(&context.home));
         let (process, client, output) = AgentProcess::spawn(command)
             .map_err(|error| diagnosis::could_not_spawn(program, &error))?;
         let log = watch::Sender::<Log>::default();
@@ -209,8 +166,10 @@ async fn read_output(
     link: watch::Sender<Option<String>>,
 ) {
     while let Some(line) = output.next().await {
-        match sign_in::link_in(&line.text) {
-            Some(found) => drop(link.send_replace(Some(found))),
+        match sign_in_link::link_in(&line.text) {
+            Some(found) => {
+                link.send_replace(Some(found));
+            }
             None => log.send_modify(|log| log.read(&line.text)),
         }
     }

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::context::Context;
 use super::pool::Pool;
 use super::seating::{Notice, Purpose};
-use super::session::{Plan, Session};
+use super::session::{Session, SessionSpec};
 use crate::home;
 use crate::host::request::Selection;
 use crate::progress::{Progress, Reporter};
@@ -115,14 +115,14 @@ async fn hold(
     recipe: Recipe,
     wanted: oneshot::Receiver<oneshot::Sender<Session>>,
 ) {
-    let plan = Plan {
+    let spec = SessionSpec {
         purpose: Purpose::Spare,
         system_prompt: recipe.system_prompt,
         resume: None,
         is_attended: false,
     };
     // Whatever fails here fails again for a real turn, where there is someone to tell.
-    let Ok(mut session) = Session::open(&context, &pool, &plan, &Reporter::default()).await else {
+    let Ok(mut session) = Session::open(&context, &pool, &spec, &Reporter::default()).await else {
         return;
     };
     let _ = session.select(&recipe.selection).await;
@@ -130,6 +130,10 @@ async fn hold(
     tokio::select! {
         biased;
         _ = notice.wait_for(|notice| *notice != Notice::Serving) => {}
-        reply = wanted => drop(reply.map(|reply| drop(reply.send(session)))),
+        reply = wanted => {
+            if let Ok(reply) = reply {
+                let _ = reply.send(session);
+            }
+        }
     }
 }

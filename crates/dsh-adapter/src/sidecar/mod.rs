@@ -11,8 +11,10 @@ use tokio::sync::mpsc;
 use crate::adapter::Adapter;
 use crate::conversation::GenerationId;
 use crate::failure::{Code, Failure};
+use crate::google::models::Offer;
 use crate::home::Home;
 use crate::host::chunk::Chunk;
+use crate::host::picker;
 use crate::host::request::WireRequest;
 use crate::progress::Progress;
 use crate::runtime::catalog;
@@ -78,21 +80,25 @@ impl Sidecar {
                 Err(error) => Err(error),
             },
             "command" => {
-                return drop(tokio::spawn(command::respond(self.adapter.clone(), request)));
+                tokio::spawn(command::respond(self.adapter.clone(), request));
+                return;
             }
             "listModels" => {
-                Ok(json!(self.adapter.as_ref().ok().map(|adapter| catalog::list(&adapter.context))))
+                Ok(self.with_catalog(|settings, offer| json!(picker::list(settings, offer))))
             }
             "resolveModel" => request.params::<Value>().map(|params| {
-                let describe = |adapter: &Adapter| {
-                    let id = params["model"].as_str().unwrap_or_default();
-                    catalog::describe(&adapter.context, &catalog::stored(&adapter.context), id)
-                };
-                json!(self.adapter.as_ref().ok().map(describe))
+                let id = params["model"].as_str().unwrap_or_default();
+                self.with_catalog(|settings, offer| picker::describe(settings, offer, id))
             }),
             method => Err(ErrorObject::method_not_found(method)),
         };
         request.respond(outcome).await;
+    }
+
+    /// Null under wrong settings: the shim then makes do, and the turn says what is wrong.
+    fn with_catalog(&self, read: impl FnOnce(&Settings, &Offer) -> Value) -> Value {
+        let Ok(Adapter { context, .. }) = &self.adapter else { return Value::Null };
+        read(&context.settings, &catalog::stored(context))
     }
 
     fn on_notification(&self, notification: &Notification) {

@@ -2,22 +2,19 @@
 
 use std::time::Duration;
 
-use acp_driver::schema::{ContentBlock, TextContent};
 use acp_driver::{Error, TurnEnd};
 use deferred_mcp::{Content, ToolResult};
 use serde_json::Value;
 
 use super::Session;
 use crate::conversation::{Answer, CallKey, Input};
-use crate::failure::{Code, Failure};
+use crate::env::inherited;
 use crate::google::error_text::{self, Damage, Fault};
-use crate::google::launch::inherited;
 use crate::google::turn::{Ending, TurnReader, Update};
 use crate::google::{network, permission, sign_in};
 use crate::host::history::{Part, ToolCall};
 use crate::runtime::images;
 use crate::runtime::seating::{Notice, Purpose};
-use crate::runtime::server::too_slow;
 
 /// How far stderr may trail the reply on stdout.
 const LOG_DELAY: Duration = Duration::from_millis(50);
@@ -110,7 +107,9 @@ impl Session {
                 biased;
                 // The only other event now is the connection's end, which is told again.
                 event = self.acp.next_event() => match event {
-                    Update(_) | Permission(_) => drop(self.interpret(Event::Acp(event)).await),
+                    Update(_) | Permission(_) => {
+                        self.interpret(Event::Acp(event)).await;
+                    }
                     _ => return,
                 },
                 () = std::future::ready(()) => return,
@@ -134,9 +133,10 @@ impl Session {
         {
             self.context.observed.send_modify(|observed| observed.last_usage = Some(usage));
         }
+        let is_unreachable = turn.could_not_reach_google();
         let (text, mut ending) = turn.end(&end.stop_reason, logged);
         if let Ending::Failed(fault) = &mut ending
-            && fault.failure.message.starts_with(network::UNREACHABLE_CURE)
+            && is_unreachable
             && let Err(cause) = network::check_certificates(inherited)
         {
             fault.failure = cause;
@@ -169,8 +169,11 @@ impl Session {
         let blocks = images::prompt(&self.context, parts).await;
         self.catch_up().await;
         // A mark that came too late for the last turn must not fail this one.
-        self.server.log.send_modify(|log| drop(log.take_failure(self.acp.id())));
-        (self.turn, self.is_cancelled) = (Some(TurnReader::default()), false);
+        self.server.log.send_modify(|log| {
+            log.take_failure(self.acp.id());
+        });
+        self.turn = Some(TurnReader::default());
+        self.is_cancelled = false;
         let error = self.acp.prompt(blocks).await.err()?;
         Some(self.fail_turn(error).await)
     }
@@ -190,41 +193,6 @@ impl Session {
     pub(in crate::runtime) fn refuse(&mut self, key: CallKey, reason: String) {
         if let Some(call) = self.calls.remove(&key) {
             let _ = call.respond(ToolResult::error(vec![Content::text(reason)]));
-        }
-    }
-
-    /// Sends one of the server's own slash commands, and returns what it prints.
-    pub(crate) async fn command(mut self, command: &str) -> Result<String, Failure> {
-        const DOING: &str = "running a command";
-        // It would pass the text to the model instead.
-        if !self.server.dialect.reports_quota() {
-            let message = "This version of Google's server does not report its quota. Set `serverVersion` to \
-                1.4.1 or later.";
-            return Err(Failure::new(Code::UnsupportedOption, message));
-        }
-        let mut printed = String::new();
-        let exchange = async {
-            self.acp.prompt(vec![ContentBlock::Text(TextContent::new(command))]).await?;
-            loop {
-                match self.acp.next_event().await {
-                    acp_driver::Event::Update(update)
-                        if update.raw["sessionUpdate"] == "agent_message_chunk" =>
-                    {
-                        printed
-                            .push_str(update.raw["content"]["text"].as_str().unwrap_or_default());
-                    }
-                    acp_driver::Event::TurnEnded(end) => return end.map(drop),
-                    _ => {}
-                }
-            }
-        };
-        match tokio::time::timeout(self.context.settings.request_timeout, exchange).await {
-            Ok(Ok(())) if printed.trim().is_empty() => {
-                Err(Failure::new(Code::EmptyResponse, "Google's server had nothing to report."))
-            }
-            Ok(Ok(())) => Ok(printed),
-            Ok(Err(error)) => Err(self.server.failure(DOING, error).await),
-            Err(_) => Err(too_slow(&self.context, DOING)),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod events;
 mod setup;
+mod usage;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,7 +24,8 @@ use super::server::Server;
 use crate::conversation::{CallKey, Opened};
 use crate::failure::{Code, Failure};
 use crate::google::dialect::{self, MCP_SERVER};
-use crate::google::models::{Offer, Options};
+use crate::google::models::Offer;
+use crate::google::options::Options;
 use crate::google::turn::TurnReader;
 use crate::host::tools::Catalog;
 use crate::progress::Reporter;
@@ -51,7 +53,7 @@ pub(crate) struct Session {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Plan {
+pub(crate) struct SessionSpec {
     pub(crate) purpose: Purpose,
     pub(crate) system_prompt: String,
     pub(crate) resume: Option<String>,
@@ -63,13 +65,13 @@ impl Session {
     pub(crate) async fn open(
         context: &Arc<Context>,
         pool: &Pool,
-        plan: &Plan,
+        spec: &SessionSpec,
         reporter: &Reporter,
     ) -> Result<Self, Failure> {
-        match Self::open_in_next_seat(context, pool, plan, reporter).await {
+        match Self::open_in_next_seat(context, pool, spec, reporter).await {
             // The process gave its sign-in up because nobody was there. Now somebody is.
-            Err(Refusal::NeedsUser) if plan.is_attended => {
-                Self::open_in_next_seat(context, pool, plan, reporter).await
+            Err(Refusal::NeedsUser) if spec.is_attended => {
+                Self::open_in_next_seat(context, pool, spec, reporter).await
             }
             outcome => outcome,
         }
@@ -79,13 +81,13 @@ impl Session {
     async fn open_in_next_seat(
         context: &Arc<Context>,
         pool: &Pool,
-        plan: &Plan,
+        spec: &SessionSpec,
         reporter: &Reporter,
     ) -> Result<Self, Refusal> {
-        let mut seat = pool.seat(plan.purpose, reporter).await?;
+        let mut seat = pool.seat(spec.purpose, reporter).await?;
         let server = seat.server(reporter).await?;
         let has_tools =
-            plan.purpose != Purpose::SideCall && context.settings.tool_policy == ToolPolicy::Bridge;
+            spec.purpose != Purpose::SideCall && context.settings.tool_policy == ToolPolicy::Bridge;
         if has_tools && !server.announces("/mcpCapabilities/http") {
             let message = "This server cannot use tools over HTTP MCP. Unset `command` to use Google's ACP server, or \
                 set `toolPolicy` to `text-only`.";
@@ -93,25 +95,25 @@ impl Session {
         }
         let endpoint = if has_tools { Some(context.bridge().await?.endpoint()) } else { None };
 
-        if plan.purpose == Purpose::Spare {
+        if spec.purpose == Purpose::Spare {
             // A process's first session opens alone, so a turn that waited for this start goes first.
             tokio::task::yield_now().await;
         }
-        let request = session_request(context, &server, plan, endpoint.as_ref());
-        let visitor = Visitor { context, user: plan.is_attended.then_some(reporter) };
+        let request = session_request(context, &server, spec, endpoint.as_ref());
+        let visitor = Visitor { context, user: spec.is_attended.then_some(reporter) };
         let (acp, mut reply) =
             server.open(&request, visitor).await.inspect_err(|_| seat.retire_process())?;
 
         if let Some(name) = dialect::plan(&reply) {
             context.observed.send_modify(|observed| observed.plan = Some(name.to_owned()));
         }
-        let is_resumed = plan.resume.as_deref() == Some(acp.id());
+        let is_resumed = spec.resume.as_deref() == Some(acp.id());
         let known = catalog::stored(context);
         let mut session = Self {
             claim: (!is_resumed).then(|| Claim::take(&context.home, acp.id())).flatten(),
             context: context.clone(),
             server,
-            purpose: plan.purpose,
+            purpose: spec.purpose,
             acp,
             endpoint,
             tools: Arc::default(),
@@ -150,7 +152,7 @@ impl Session {
 fn session_request(
     context: &Context,
     server: &Server,
-    plan: &Plan,
+    spec: &SessionSpec,
     endpoint: Option<&Endpoint>,
 ) -> SessionRequest {
     let bridge = endpoint.map(|endpoint| {
@@ -158,12 +160,12 @@ fn session_request(
         McpServer::Http(McpServerHttp::new(MCP_SERVER, endpoint.url()).headers(headers))
     });
     let servers: Vec<_> = bridge.into_iter().collect();
-    let meta = server.dialect.session_meta(&plan.system_prompt);
+    let meta = server.dialect.session_meta(&spec.system_prompt);
     let workspace = context.home.workspace();
     let resume = |id| {
         ResumeSessionRequest::new(id, &workspace).mcp_servers(servers.clone()).meta(meta.clone())
     };
-    let resume = plan.resume.clone().map(resume);
+    let resume = spec.resume.clone().map(resume);
     SessionRequest {
         new: NewSessionRequest::new(workspace).mcp_servers(servers).meta(meta),
         resume,

@@ -9,9 +9,11 @@ use tokio::time::timeout;
 
 use super::Session;
 use crate::failure::{Code, Failure};
-use crate::google::models::{EFFORT_OPTION, MODEL_OPTION, Offer, Options};
+use crate::google::models::Offer;
+use crate::google::options::{EFFORT_OPTION, MODEL_OPTION, Options};
+use crate::host::picker::DEFAULT_MODEL;
 use crate::host::request::{Selection, Setup};
-use crate::runtime::catalog::{self, DEFAULT_MODEL};
+use crate::runtime::catalog;
 use crate::runtime::server::too_slow;
 
 const MODE_OPTION: &str = "mode";
@@ -72,7 +74,7 @@ impl Session {
     }
 
     async fn set_option(&mut self, option: &str, value: &str) -> Result<(), Failure> {
-        const DOING: &str = "changing the model";
+        const DOING: &str = "setting the model, its effort or the mode";
         // A change of model restarts the session's engine.
         if self.options.current(option) == Some(value) {
             return Ok(());
