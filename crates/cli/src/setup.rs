@@ -31,7 +31,7 @@ pub(crate) fn add_to_profile(profile: &str, dsh: &Path) -> Result<()> {
         .with_context(|| format!("{} could not be started", dsh.display()))?;
     ensure!(
         status.success(),
-        "`dsh plugin add` failed ({status}). Check that pnpm is installed, or {by_hand}."
+        "`dsh plugin add` failed ({status}). See its message above (it needs pnpm), or {by_hand}."
     );
     Ok(print_line(format_args!("Added to the profile `{profile}`. Start DSH and type a prompt."))?)
 }

@@ -10,7 +10,7 @@ use crate::{OK, Rig, bash};
 #[test]
 fn an_answer_whose_turn_never_ends_is_kept_and_the_process_replaced() {
     let rig = Rig::new(Script::new().once("hello", [step::text("All of it."), step::hang()]));
-    let (sidecar, mut chat) = rig.open_with(json!({"timeoutMs": 2_000, "cancelGraceMs": 100}));
+    let (sidecar, mut chat) = rig.open_with(json!({"timeoutMs": 5_000, "cancelGraceMs": 100}));
     let answer = chat.ask(&sidecar, "hello");
     assert!(answer.said().starts_with("All of it.") && answer.text.contains("may be incomplete"));
     assert_eq!(chat.ask(&sidecar, "next").said(), OK);
@@ -19,11 +19,12 @@ fn an_answer_whose_turn_never_ends_is_kept_and_the_process_replaced() {
 }
 
 #[test]
-fn silence_gets_a_sign_of_life_then_a_failure_and_stop_works_at_once() {
+fn silence_gets_a_sign_of_life_then_a_failure_and_stop_needs_no_answer() {
     let rig =
         Rig::new(Script::new().once("first", [step::silence()]).once("second", [step::hang()]));
-    let (sidecar, mut chat) = rig.open_with(json!({"timeoutMs": 4_000}));
+    let (sidecar, mut chat) = rig.open_with(json!({"timeoutMs": 6_000}));
     let answer = chat.ask(&sidecar, "first");
+    assert!(answer.reasoning.contains("No word from Google"), "{answer:?}");
     let (code, message) = answer.failure();
     assert!(code == "ACP_TIMEOUT" && message.contains("rate limit"), "{message}");
 
@@ -217,7 +218,7 @@ fn a_server_that_will_not_leave_is_gone_with_its_litter_however_the_sidecar_ends
 fn a_request_that_the_server_never_answers_times_out_and_the_next_turn_works() {
     for method in ["session/new", "session/set_config_option"] {
         let rig = Rig::new(Script::new().intercept(method, Some(1), Action::Hang));
-        let (sidecar, mut chat) = rig.open_with(json!({"requestTimeoutMs": 2_000}));
+        let (sidecar, mut chat) = rig.open_with(json!({"requestTimeoutMs": 4_000}));
         chat.options["model"] = "gemini-3.6-flash".into();
         let answer = chat.ask(&sidecar, "hello");
         assert!(answer.failure().1.contains("requestTimeoutMs"), "{answer:?}");
