@@ -119,7 +119,8 @@ async fn login(adapter: &Adapter, meter: &Meter) -> Result<()> {
     let take_pasted_address = async {
         link_shown.notified().await;
         eprintln!(
-            "If your browser is on another machine, its last page will fail to load. Paste that page's address here."
+            "If your browser is on another machine, its last page will fail to load. Paste that \
+             page's address here."
         );
         let mut lines = BufReader::new(tokio::io::stdin()).lines();
         while let Ok(Some(line)) = lines.next_line().await {

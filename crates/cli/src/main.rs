@@ -44,7 +44,8 @@ fn run(args: &Args) -> Result<ExitCode> {
         })?,
         // Else `setup --auth gemini-api-key` would seem to have taken effect.
         Action::Setup { .. } if !args.settings().is_empty() => {
-            let message = "`setup` stores no settings. Run it without them, and put them in the profile's cordis.patch.yml.";
+            let message = "`setup` stores no settings. Run it without them, and put them in the \
+                profile's cordis.patch.yml.";
             Args::command().error(ErrorKind::ArgumentConflict, message).exit()
         }
         Action::Setup { profile, dsh } => setup::add_to_profile(&profile, &dsh)?,

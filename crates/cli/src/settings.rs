@@ -29,7 +29,8 @@ pub(crate) fn choose(
     }
     if action.opens_a_session() && settings.auth() != plugins_auth {
         eprintln!(
-            "warning: The plugin signs in by `{plugins_auth}` until you set `auth: {}` in DSH's patch.",
+            "warning: The plugin signs in by `{plugins_auth}` until you set `auth: {}` in DSH's \
+             patch.",
             settings.auth()
         );
     }

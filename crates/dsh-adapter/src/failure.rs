@@ -39,7 +39,8 @@ macro_rules! codes {
     ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
         /// The error codes that DSH shows.
         ///
-        /// DSH's own `AUTH` and `QUOTA` are absent: its web UI replaces their message with stock text.
+        /// DSH's own `AUTH` and `QUOTA` are absent: its web UI replaces their message with stock
+        /// text.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum Code {

@@ -15,7 +15,8 @@
 //!
 //! # async fn example() -> Result<(), Failure> {
 //! let adapter = Adapter::new(Settings::default(), Home::from_env()?);
-//! let outcome = adapter.ask(None, "Hello!", |step| eprintln!("{step}"), |text| print!("{text}")).await;
+//! let show_progress = |step| eprintln!("{step}");
+//! let outcome = adapter.ask(None, "Hello!", show_progress, |text| print!("{text}")).await;
 //! adapter.shut_down().await;
 //! # outcome
 //! # }

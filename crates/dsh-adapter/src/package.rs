@@ -50,7 +50,8 @@ impl Package {
         self.with_binary(&platform::node_platform(), binary)
     }
 
-    /// Writes `dsh-antigravity-acp-<version>.tgz` into `folder`. The same input gives the same bytes.
+    /// Writes `dsh-antigravity-acp-<version>.tgz` into `folder`. The same input gives the same
+    /// bytes.
     pub fn write(&self, folder: &Path) -> Result<PathBuf, Failure> {
         let tarball = folder.join(format!("{NAME}-{VERSION}.tgz"));
         self.bytes()

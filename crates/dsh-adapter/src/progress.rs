@@ -7,8 +7,8 @@ use tokio::sync::watch;
 
 const TERMS_NOTICE: &str = "This plugin is unofficial. Other clients report that Google's terms \
     (https://antigravity.google/terms) forbid third-party software on a personal sign-in, and that \
-    accounts have been suspended for it. They recommend an API key or Gemini Enterprise: set `auth` \
-    to `gemini-api-key` or `oauth-business`.";
+    accounts have been suspended for it. They recommend an API key or Gemini Enterprise: set \
+    `auth` to `gemini-api-key` or `oauth-business`.";
 
 /// A step on the way to an open session. `Display` gives the line for the user.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -15,8 +15,8 @@ use crate::platform;
 use crate::progress::{Progress, Reporter};
 use crate::runtime::{Purpose, install};
 
-const WEB_SEARCH: &str = "Google's own search is off. DSH's `web_search` needs a DeepSeek key of its own: set \
-    DEEPSEEK_API_KEY, or enter it under Settings > Models.";
+const WEB_SEARCH: &str = "Google's own search is off. DSH's `web_search` needs a DeepSeek key of \
+    its own: set DEEPSEEK_API_KEY, or enter it under Settings > Models.";
 
 /// One step of [`Adapter::doctor`]. It holds no secret, address or home folder. `Display` gives
 /// it as a row.
@@ -91,7 +91,8 @@ impl<F: FnMut(Check)> Report<F> {
 }
 
 impl Adapter {
-    /// Returns whether every step passed. It may download, but opens no browser and spends no quota.
+    /// Returns whether every step passed. It may download, but opens no browser and spends no
+    /// quota.
     pub async fn doctor(
         &self,
         on_progress: impl FnMut(Progress),

@@ -16,8 +16,8 @@ pub(crate) const NO_IPV6_FLAG: &str = "--enforce_kernel_ipv6_support=false";
 /// The next step where the cause is unknown.
 pub(crate) const RUN_DOCTOR: &str = "Run `dsh-antigravity-acp doctor`.";
 
-const NEEDS_GLIBC: &str = "Google's server needs glibc, and does not run on musl (Alpine) or without a standard \
-    loader (NixOS). Run DSH on a glibc system, or in such a container.";
+const NEEDS_GLIBC: &str = "Google's server needs glibc, and does not run on musl (Alpine) or \
+    without a standard loader (NixOS). Run DSH on a glibc system, or in such a container.";
 
 /// A cause that can be read off one line of stderr.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,19 +49,20 @@ impl Symptom {
     pub(crate) fn failure(self) -> Failure {
         let message = match self {
             Self::NoAvx => {
-                "Google's server needs a processor with AVX, and this one has none. In a virtual machine, pass the \
-                 host's CPU type through."
+                "Google's server needs a processor with AVX, and this one has none. In a virtual \
+                 machine, pass the host's CPU type through."
             }
             Self::NoIpv6 => {
                 "Google's server needs IPv6 on the loopback interface. Turn IPv6 on in the kernel."
             }
             Self::NoGlibc => NEEDS_GLIBC,
             Self::NoHarness => {
-                "Google's server cannot find its engine, localharness_external. Keep both files of Google's archive \
-                 in one folder, or unset `command` to have them downloaded."
+                "Google's server cannot find its engine, localharness_external. Keep both files of \
+                 Google's archive in one folder, or unset `command` to have them downloaded."
             }
             Self::PageSize => {
-                "Google's server does not support this kernel's page size. Boot a kernel with 4 KiB pages."
+                "Google's server does not support this kernel's page size. Boot a kernel with 4 \
+                 KiB pages."
             }
             Self::UnknownUser => {
                 "Google's server needs your user id to be listed in /etc/passwd. Add it there."
@@ -98,7 +99,8 @@ pub(crate) fn could_not_spawn(program: &Program, error: &io::Error) -> Failure {
         format!("{path} exists, but its loader or interpreter does not. {NEEDS_GLIBC}")
     } else {
         format!(
-            "{path} could not be started: {error}. Check that it is built for this system, on a disk that allows programs."
+            "{path} could not be started: {error}. Check that it is built for this system, on a \
+             disk that allows programs."
         )
     };
     Failure::new(Code::LaunchFailed, message)

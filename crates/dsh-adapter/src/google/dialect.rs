@@ -44,7 +44,8 @@ impl Dialect {
         self == Self::Eager
     }
 
-    /// Past 4,096 bytes a result goes to a file that the model can't read. Raised, it is cut at 48 KiB.
+    /// Past 4,096 bytes a result goes to a file that the model can't read. Raised, it is cut at 48
+    /// KiB.
     pub(crate) fn max_result_bytes(self) -> usize {
         match self {
             Self::Eager => 45_000,
@@ -74,7 +75,8 @@ pub(crate) fn plan(session: &Value) -> Option<&str> {
 
 #[test]
 fn the_built_in_tools_are_off_in_both_shapes() {
-    let new = json!({"agentCapabilities": {"_meta": {"antigravity": {"systemPrompt": {"append": true}}}}});
+    let new = json!({"agentCapabilities":
+        {"_meta": {"antigravity": {"systemPrompt": {"append": true}}}}});
     let meta = Dialect::announced_by(&new).session_meta("p");
     assert_eq!(meta["antigravity"]["systemPrompt"]["append"], "p");
     assert_eq!(["agy", "antigravity"].map(|key| &meta[key]["enabledTools"]), [&json!([]); 2]);

@@ -107,7 +107,8 @@ pub(crate) fn classify(text: &str, logged_status: Option<u16>) -> Fault {
         let lead = "Google's server broke off the turn. Send the message again.";
         fault(Code::Transport, Damage::Process, lead)
     } else if is_mcp_failure(text) || says(&["MCP load failed"]) {
-        let lead = "Google's server could not reach DSH's tools on 127.0.0.1. Let your proxy and firewall pass loopback.";
+        let lead = "Google's server could not reach DSH's tools on 127.0.0.1. Let your proxy and \
+            firewall pass loopback.";
         fault(Code::McpUnsupported, Damage::Session, lead)
     } else if says(&["max_token_limit", "exceeds the maximum number of tokens"]) {
         fault(
@@ -124,7 +125,8 @@ pub(crate) fn classify(text: &str, logged_status: Option<u16>) -> Fault {
     } else if let Some(failure) = sign_in::ineligibility(said) {
         Fault { failure, damage: Damage::Process }
     } else if says(&["API key not valid"]) || status == Some(401) {
-        let lead = "Google refused the credentials. Check the API key, or run `/antigravity logout` and sign in again.";
+        let lead = "Google refused the credentials. Check the API key, or run `/antigravity \
+            logout` and sign in again.";
         fault(Code::AuthRequired, Damage::Process, lead)
     } else if says(&["Requested entity was not found"]) || status == Some(404) {
         fault(
@@ -165,8 +167,8 @@ pub(crate) fn classify(text: &str, logged_status: Option<u16>) -> Fault {
 mod tests {
     use super::*;
 
-    const RATE_LIMIT: &str = "Agent execution error: model unreachable: Error 429, Message: You have exhausted your \
-        capacity on this model., Status: RESOURCE_EXHAUSTED";
+    const RATE_LIMIT: &str = "Agent execution error: model unreachable: Error 429, Message: You \
+        have exhausted your capacity on this model., Status: RESOURCE_EXHAUSTED";
 
     #[test]
     fn each_known_text_gets_its_code() {

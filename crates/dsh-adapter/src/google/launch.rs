@@ -89,7 +89,8 @@ impl Launch<'_> {
         };
         match (auth, self.api_key, project.zip(location)) {
             (AuthMethod::ApiKey, None, _) => lacks(
-                "a key. Set GEMINI_API_KEY in the environment or, for the plugin alone, in DSH's credentials",
+                "a key. Set GEMINI_API_KEY in the environment or, for the plugin alone, in DSH's \
+                 credentials",
             ),
             (AuthMethod::Business, _, None) => {
                 lacks("a project. Set `gcpProject` and `gcpLocation`")
@@ -98,7 +99,8 @@ impl Launch<'_> {
                 auth_method::store_project(self.home, &project, &location).map_err(Failure::storage)
             }
             (AuthMethod::AgentPlatform, None, None) => lacks(
-                "GOOGLE_API_KEY, or Application Default Credentials with `gcpProject` and `gcpLocation`",
+                "GOOGLE_API_KEY, or Application Default Credentials with `gcpProject` and \
+                 `gcpLocation`",
             ),
             (AuthMethod::AgentPlatform, _, Some((project, location))) => {
                 command.env("GOOGLE_CLOUD_PROJECT", project).env("GOOGLE_CLOUD_LOCATION", location);

@@ -1,4 +1,5 @@
-//! The server's stderr: the only place that marks some failures, and full of things to keep private.
+//! The server's stderr: the only place that marks some failures, and full of things to keep
+//! private.
 
 use std::collections::VecDeque;
 
@@ -90,7 +91,8 @@ fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
     queue.push_back(item);
 }
 
-/// Removes what identifies or authorises the user: their home folder, addresses, queries and tokens.
+/// Removes what identifies or authorises the user: their home folder, addresses, queries and
+/// tokens.
 pub(crate) fn scrub(text: &str) -> String {
     let home = std::env::home_dir().filter(|home| home.parent().is_some());
     let text =
@@ -158,7 +160,10 @@ mod tests {
         log.read("I1015 harness stderr: error: Error 400, Message: Bad, Status: INVALID_ARGUMENT");
         log.read(&format!("E1015 server.py:5558] {FAILED_PROMPT}one"));
         log.read(&format!("E1015 server.py:5558] {FAILED_PROMPT}two"));
-        log.read("AntigravityConnectionError: (\"Error 429, Message: Slow, Status: RESOURCE_EXHAUSTED\")");
+        log.read(
+            "AntigravityConnectionError: (\"Error 429, Message: Slow, Status: \
+            RESOURCE_EXHAUSTED\")",
+        );
         log.read(&format!("RAW WS MSG: the user typed {FAILED_PROMPT}three"));
         assert_eq!(log.take_failure("one").unwrap().status, Some(400));
         assert_eq!(log.take_failure("two").unwrap().status, Some(429));

@@ -91,7 +91,7 @@ impl Offer {
         };
         match self.models.iter_mut().find(is_kin) {
             Some(model) => {
-                // `gemini-pro-agent` does not name its family, but its sibling `gemini-3.1-pro-low` does.
+                // `gemini-pro-agent` lacks the family's id, which its sibling `…-pro-low` has.
                 if id_effort.is_some()
                     && model.efforts.iter().any(|known| known.variant.as_ref() == Some(&model.id))
                 {

@@ -10,12 +10,13 @@ use crate::failure::{Code, Failure};
 use crate::platform;
 
 pub(crate) const CERTIFICATE_SIGNS: &[&str] = &["CERTIFICATE_VERIFY_FAILED", "x509: "];
-pub(crate) const CERTIFICATE_CURE: &str = "Google's server cannot verify Google's certificate. Install your \
-    system's CA certificates, or set SSL_CERT_FILE to a CA bundle.";
-pub(crate) const UNREACHABLE_CURE: &str = "Google's server could not reach Google. Check your connection, and if \
-    you need a proxy, set `proxy` to its HTTP address.";
-const SOCKS_CURE: &str = "Your only proxy is a SOCKS proxy, which Google's server cannot use. Set `proxy` to \
-    an HTTP proxy (most proxy apps have such a port, as in http://127.0.0.1:7890), or to `none` to connect directly.";
+pub(crate) const CERTIFICATE_CURE: &str = "Google's server cannot verify Google's certificate. \
+    Install your system's CA certificates, or set SSL_CERT_FILE to a CA bundle.";
+pub(crate) const UNREACHABLE_CURE: &str = "Google's server could not reach Google. Check your \
+    connection, and if you need a proxy, set `proxy` to its HTTP address.";
+const SOCKS_CURE: &str = "Your only proxy is a SOCKS proxy, which Google's server cannot use. Set \
+    `proxy` to an HTTP proxy (most proxy apps have such a port, as in http://127.0.0.1:7890), or \
+    to `none` to connect directly.";
 
 const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "::1"];

@@ -91,7 +91,8 @@ mod tests {
         let tools =
             Catalog::new(vec![ToolSchema { name: "bash".into(), ..Default::default() }]).unwrap();
         let options = json!([{"optionId": "always", "kind": "allow_always"},
-            {"optionId": "allow", "kind": "allow_once"}, {"optionId": "deny", "kind": "reject_once"}]);
+            {"optionId": "allow", "kind": "allow_once"},
+            {"optionId": "deny", "kind": "reject_once"}]);
         choose(&call, &options, &tools).map(str::to_owned)
     }
 

@@ -56,7 +56,8 @@ pub(crate) fn not_offered(method: &str, announced: &Value, error: &Error) -> Opt
     let is_refused = matches!(error, Error::Agent(error) if error.code != AUTH_REQUIRED);
     (is_refused && !offered.contains(&method)).then(|| {
         let message = format!(
-            "This server does not offer the sign-in `{method}`; it lists [{}]. Change `auth`, or use a pinned server.",
+            "This server does not offer the sign-in `{method}`; it lists [{}]. Change `auth`, or \
+             use a pinned server.",
             offered.join(", ")
         );
         Failure::new(Code::AuthRequired, message)
@@ -76,12 +77,14 @@ pub(crate) fn ineligibility(said: &str) -> Option<Failure> {
     let lead = if says(&["Verification URL", "VALIDATION_REQUIRED"]) {
         "Google wants this account verified. Open the verification link, then try again."
     } else if says(&["TOS_VIOLATION"]) {
-        "Google has suspended this account's access under its terms. Appeal to Google, or set `auth` to `gemini-api-key`."
+        "Google has suspended this account's access under its terms. Appeal to Google, or set \
+         `auth` to `gemini-api-key`."
     } else if says(&["in your location", "location is not supported", "FAILED_PRECONDITION"]) {
-        "Google does not offer Antigravity in the region of this account or connection. Check the account's country \
-         and `proxy`, or set `auth` to another method."
+        "Google does not offer Antigravity in the region of this account or connection. Check the \
+         account's country and `proxy`, or set `auth` to another method."
     } else if says(&["ineligible", "not eligible", "SUBSCRIPTION_REQUIRED"]) {
-        "This account is not eligible for Antigravity. Check its plan, or set `auth` to another method."
+        "This account is not eligible for Antigravity. Check its plan, or set `auth` to another \
+         method."
     } else {
         return None;
     };

@@ -18,7 +18,8 @@ pub(crate) fn link_in(line: &str) -> Option<String> {
     (host.ends_with(".google.com") || host.ends_with(".google")).then(|| link.into())
 }
 
-/// Checks the address at which a browser on another machine failed, before we replay it on loopback.
+/// Checks the address at which a browser on another machine failed, before we replay it on
+/// loopback.
 ///
 /// The server's listener takes a single request, so a wrong one would end the sign-in.
 pub(crate) fn redirect_to_replay(link: &str, pasted: &str) -> Result<Url, Failure> {

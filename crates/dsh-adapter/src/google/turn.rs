@@ -206,7 +206,8 @@ mod tests {
 
     #[test]
     fn a_built_in_is_reported_only_if_it_runs_unasked() {
-        let call = json!({"sessionUpdate": "tool_call", "toolCallId": "1", "title": "Run view_file?", "status": "pending"});
+        let call = json!({"sessionUpdate": "tool_call", "toolCallId": "1",
+            "title": "Run view_file?", "status": "pending"});
         let done =
             json!({"sessionUpdate": "tool_call_update", "toolCallId": "1", "status": "completed"});
 

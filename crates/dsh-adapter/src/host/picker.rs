@@ -91,7 +91,8 @@ mod tests {
         let efforts =
             json!([{"id": "low", "variant": "f-low"}, {"id": "extra-high", "variant": null}]);
         let catalog = json!({"version": 1, "defaultModel": "f", "defaultEffort": "low",
-            "models": [{"id": "f", "name": "Flash", "efforts": efforts}, {"id": "p", "name": "Plain", "efforts": []}]});
+            "models": [{"id": "f", "name": "Flash", "efforts": efforts},
+                {"id": "p", "name": "Plain", "efforts": []}]});
         let offer = crate::home::decode(catalog.to_string().as_bytes()).unwrap();
 
         let [default, flash, plain] = &list(&settings, &offer)[..] else { panic!("three models") };

@@ -116,8 +116,8 @@ impl WireRequest {
             ToolPolicy::Reject => {
                 return Err(Failure::new(
                     Code::UnsupportedOption,
-                    "This request offers tools, and `toolPolicy` is `reject`. Set it to `bridge` to use \
-                     DSH's tools, or to `text-only` to answer without them.",
+                    "This request offers tools, and `toolPolicy` is `reject`. Set it to `bridge` \
+                     to use DSH's tools, or to `text-only` to answer without them.",
                 ));
             }
         };
@@ -248,10 +248,10 @@ mod tests {
 
     #[test]
     fn what_a_later_host_adds_passes() {
-        let request = normalise(
-            json!({"sessionId": "s", "purpose": "weather", "novelty": 1, "messages": [
-            {"role": "user", "source": {"kind": "oracle"}, "content": [{"type": "chart", "text": 7}]}]}),
-        );
+        let request =
+            normalise(json!({"sessionId": "s", "purpose": "weather", "novelty": 1, "messages": [
+            {"role": "user", "source": {"kind": "oracle"},
+             "content": [{"type": "chart", "text": 7}]}]}));
         assert_eq!(request.role, Role::SideCall);
         let parts = vec![Part::Text(r#"{"type":"chart","text":7}"#.into())];
         assert_eq!(request.history.entries(), [Entry::Context { source: "oracle".into(), parts }]);
@@ -268,7 +268,8 @@ mod tests {
     fn replay_state_version_1_opens_and_a_later_one_is_passed_over() {
         let message = |version: u32, session: &str| {
             json!({"role": "assistant", "content": text("a"),
-                   "source": {"kind": "model", "replayState": {"response": {"version": version, "session": session}}}})
+                   "source": {"kind": "model",
+                       "replayState": {"response": {"version": version, "session": session}}}})
         };
         let request = normalise(
             json!({"messages": [message(1, "old"), message(1, "new"), message(2, "later")]}),

@@ -50,10 +50,15 @@ impl Context {
     }
 
     pub(crate) async fn bridge(&self) -> Result<&Bridge, Failure> {
-        self.bridge.get_or_try_init(|| Bridge::bind(MCP_SERVER, crate::VERSION)).await.map_err(|error| {
-            let message = format!("DSH's tools cannot be served on 127.0.0.1: {error}. Let this program listen on loopback.");
-            Failure::new(Code::McpUnsupported, message)
-        })
+        self.bridge.get_or_try_init(|| Bridge::bind(MCP_SERVER, crate::VERSION)).await.map_err(
+            |error| {
+                let message = format!(
+                    "DSH's tools cannot be served on 127.0.0.1: {error}. Let this \
+                program listen on loopback."
+                );
+                Failure::new(Code::McpUnsupported, message)
+            },
+        )
     }
 
     /// `None` if there is no DSH to ask, or it has no answer.

@@ -134,7 +134,8 @@ impl Driver {
                 (_, Some(Opening { session, progress })) => tokio::select! {
                     biased;
                     Ok(()) = progress.changed() => {
-                        Wake::Input(progress.borrow_and_update().clone().map_or(Input::Tick, Input::Progress))
+                        let step = progress.borrow_and_update().clone();
+                        Wake::Input(step.map_or(Input::Tick, Input::Progress))
                     }
                     outcome = session => Wake::Opened(Box::new(outcome)),
                 },
@@ -287,7 +288,7 @@ impl Driver {
                 .observed
                 .send_modify(|observed| observed.last_answer = Some(timing));
         }
-        // A reader that has gone also sends an abort.
+        // A reader that has gone also aborts or closes.
         let _ = stream.chunks.send(chunk).await;
         if is_last {
             self.streams.remove(&id);

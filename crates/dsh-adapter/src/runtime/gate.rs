@@ -79,7 +79,8 @@ impl Refusal {
             Self::Failed(failure) => failure,
             Self::NeedsUser => Failure::new(
                 Code::AuthRequired,
-                "You are not signed in. Send a message, or run `/antigravity login` or `dsh-antigravity-acp login`.",
+                "You are not signed in. Send a message, or run `/antigravity login` or \
+                 `dsh-antigravity-acp login`.",
             ),
         }
     }
@@ -157,7 +158,8 @@ impl Server {
             Ok(Some(opened)) => Ok(opened),
             Ok(None) | Err(Refusal::NeedsUser) => {
                 let message = format!(
-                    "Google's server did not accept the `{method}` sign-in. Check its credentials, or change `auth`."
+                    "Google's server did not accept the `{method}` sign-in. Check its credentials, \
+                     or change `auth`."
                 );
                 Err(Failure::new(Code::AuthRequired, message).into())
             }
@@ -219,7 +221,9 @@ impl Server {
             never = watch_for_rival => match never {},
             reply = &mut request => return Ok(reply),
             Ok(link) = links.wait_for(Option::is_some) => link.clone().unwrap_or_default(),
-            () = sleep(context.settings.request_timeout) => return Err(too_slow(context, OPENING).into()),
+            () = sleep(context.settings.request_timeout) => {
+                return Err(too_slow(context, OPENING).into());
+            }
         };
         user.ok_or(Refusal::NeedsUser)?;
         if has_rival {

@@ -34,7 +34,8 @@ pub(crate) async fn download(
 }
 
 pub(crate) fn not_installed() -> Failure {
-    let message = "Google's server is not installed. Run `dsh-antigravity-acp install`, or set `command` to its path.";
+    let message = "Google's server is not installed. Run `dsh-antigravity-acp install`, or set \
+        `command` to its path.";
     Failure::new(Code::InstallFailed, message)
 }
 

@@ -116,7 +116,8 @@ mod tests {
         let (_folder, home) = scratch_home();
         let stored = json!({"version": 1, "conversation": "c", "memory": {
             "session": "s", "dialect": "eager", "held": {"len": 2, "digest": "ab".repeat(32)},
-            "reply": {"text": "hi", "call": {"id": "acp_1", "name": "bash", "arguments": "{}"}, "finished": true},
+            "reply": {"text": "hi", "call": {"id": "acp_1", "name": "bash", "arguments": "{}"},
+                "finished": true},
             "tokens": 9, "has_preamble": true, "directory": "/w", "tools": null}});
         fs_err::write(home.ledger().join("s.json"), stored.to_string()).unwrap();
 

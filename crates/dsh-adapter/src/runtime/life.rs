@@ -45,7 +45,10 @@ impl Life {
     async fn serve(&self, scratch: &Scratch, notice: &mut watch::Receiver<Notice>) {
         let started = tokio::select! {
             started = self.start(scratch) => started,
-            () = ending(notice) => Err(Failure::new(Code::Disconnected, "Google's server was restarted. Send the message again.")),
+            () = ending(notice) => {
+                let message = "Google's server was restarted. Send the message again.";
+                Err(Failure::new(Code::Disconnected, message))
+            }
         };
         let server = match started {
             Ok(server) => Arc::new(server),
@@ -55,7 +58,9 @@ impl Life {
         self.started.send_replace(Some(Ok(server.clone())));
         tokio::select! {
             _ = server.process.exited() => self.pool.send(Message::Ask(self.id, Notice::Ending)),
-            () = ending(notice) => server.process.shutdown(self.context.settings.dispose_grace).await,
+            () = ending(notice) => {
+                server.process.shutdown(self.context.settings.dispose_grace).await
+            }
         }
     }
 

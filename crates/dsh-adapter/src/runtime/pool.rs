@@ -238,7 +238,8 @@ impl Keeper {
     fn enqueue(&mut self, waiter: Waiter) {
         if self.waiters.len() >= MAX_WAITING {
             let message = format!(
-                "{MAX_WAITING} turns are already waiting for Antigravity. Stop some, or let them finish."
+                "{MAX_WAITING} turns are already waiting for Antigravity. Stop some, or let them \
+                 finish."
             );
             let _ = waiter.reply.send(Err(Failure::new(Code::SessionLimit, message)));
             return;

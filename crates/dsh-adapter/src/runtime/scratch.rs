@@ -1,4 +1,5 @@
-//! A temp folder for each server process, removed when it ends or, after a crash, at the next start.
+//! A temp folder for each server process, removed when it ends or, after a crash, at the next
+//! start.
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -99,8 +99,8 @@ impl Server {
             Err(_) => {
                 let seconds = context.settings.startup_timeout.as_secs_f32();
                 let message = format!(
-                    "Google's server did not start within {seconds} s. A virus scanner can slow it that much: \
-                     exempt DSH's home folder, or raise `startupTimeoutMs`.{}",
+                    "Google's server did not start within {seconds} s. A virus scanner can slow it \
+                     that much: exempt DSH's home folder, or raise `startupTimeoutMs`.{}",
                     log.borrow().last_words()
                 );
                 return Err(Failure::new(Code::Timeout, message));
@@ -155,7 +155,8 @@ impl Server {
 pub(crate) fn too_slow(context: &Context, doing: &str) -> Failure {
     let seconds = context.settings.request_timeout.as_secs_f32();
     let message = format!(
-        "Google's server took over {seconds} s {doing}. Check your network and `proxy`, or raise `requestTimeoutMs`."
+        "Google's server took over {seconds} s {doing}. Check your network and `proxy`, or raise \
+         `requestTimeoutMs`."
     );
     Failure::new(Code::Timeout, message)
 }

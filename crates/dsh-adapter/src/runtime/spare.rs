@@ -37,7 +37,8 @@ enum Message {
     Take(String, oneshot::Sender<Session>),
 }
 
-/// Where to ask for the session that a task is opening or keeping. Dropping it dismisses the session.
+/// Where to ask for the session that a task is opening or keeping. Dropping it dismisses the
+/// session.
 type Holder = oneshot::Sender<oneshot::Sender<Session>>;
 
 impl Spare {

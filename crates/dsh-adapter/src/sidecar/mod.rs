@@ -127,7 +127,8 @@ impl Sidecar {
         }
     }
 
-    /// The request reaches its conversation before the next message is read, so no abort overtakes it.
+    /// The request reaches its conversation before the next message is read, so no abort overtakes
+    /// it.
     fn generate(&self, Generate { generation, request: wire }: Generate, request: Request) {
         let chunks = self.adapter.as_ref().map_err(Failure::clone).and_then(|adapter| {
             Ok(adapter

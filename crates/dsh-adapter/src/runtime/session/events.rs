@@ -40,7 +40,9 @@ impl Session {
             biased;
             event = self.acp.next_event() => Event::Acp(event),
             event = mcp => Event::Mcp(event),
-            Ok(()) = self.seat.notice.changed() => Event::Notice(*self.seat.notice.borrow_and_update()),
+            Ok(()) = self.seat.notice.changed() => {
+                Event::Notice(*self.seat.notice.borrow_and_update())
+            }
         }
     }
 

@@ -89,14 +89,15 @@ impl Session {
         let has_tools =
             spec.purpose != Purpose::SideCall && context.settings.tool_policy == ToolPolicy::Bridge;
         if has_tools && !server.announces("/mcpCapabilities/http") {
-            let message = "This server cannot use tools over HTTP MCP. Unset `command` to use Google's ACP server, or \
-                set `toolPolicy` to `text-only`.";
+            let message = "This server cannot use tools over HTTP MCP. Unset `command` to use \
+                Google's ACP server, or set `toolPolicy` to `text-only`.";
             return Err(Failure::new(Code::McpUnsupported, message).into());
         }
         let endpoint = if has_tools { Some(context.bridge().await?.endpoint()) } else { None };
 
         if spec.purpose == Purpose::Spare {
-            // A process's first session opens alone, so a turn that waited for this start goes first.
+            // A process's first session opens alone, so a turn that waited for this start goes
+            // first.
             tokio::task::yield_now().await;
         }
         let request = session_request(context, &server, spec, endpoint.as_ref());

@@ -12,8 +12,8 @@ impl Session {
         const DOING: &str = "reporting the quota";
         // It would pass the text to the model instead.
         if !self.server.dialect.reports_quota() {
-            let message = "This version of Google's server does not report its quota. Set `serverVersion` to \
-                1.4.1 or later.";
+            let message = "This version of Google's server does not report its quota. Set \
+                `serverVersion` to 1.4.1 or later.";
             return Err(Failure::new(Code::UnsupportedOption, message));
         }
         let mut printed = String::new();
