@@ -7,7 +7,8 @@ use crate::failure::{Code, Failure};
 use crate::host::chunk::Finish;
 use crate::host::request::Role;
 
-/// A cancel that overtakes a prompt or a result could keep it from the session, so it waits this long.
+/// A cancel that overtakes a prompt or a result could keep it from the session, so it waits this
+/// long.
 pub(super) const DELIVERY: Duration = Duration::from_secs(1);
 /// Longer than DSH's longest pause between retries.
 pub(super) const LINGER: Duration = Duration::from_secs(60);
@@ -66,7 +67,10 @@ impl Conversation {
     pub(super) fn set_time(&mut self, now: Instant) {
         if self.deadline().is_some_and(|due| now > due + OVERSLEPT) {
             match &mut self.phase {
-                Phase::Running(turn) => (turn.last_heard, turn.counts_from) = (now, now),
+                Phase::Running(turn) => {
+                    turn.last_heard = now;
+                    turn.counts_from = now;
+                }
                 Phase::Stopping { cancelled: true, due } => *due = now + self.limits.cancel_grace,
                 Phase::Stopping { cancelled: false, due } => *due = now + DELIVERY,
                 _ => {}
@@ -101,7 +105,8 @@ impl Conversation {
         // A line of ours would cut the answer's block in two.
         if generation.writer.written().is_empty() {
             let line = format!(
-                "No word from Google for {seconds} s. The model may be thinking, or the server retrying…"
+                "No word from Google for {seconds} s. The model may be thinking, or the server \
+                 retrying…"
             );
             generation.show(line, self.now);
         }
@@ -113,15 +118,19 @@ impl Conversation {
         self.stop_turn();
         match &mut self.generation {
             // DSH would drop the text of a failed generation. Half a summary is better dropped.
-            Some(generation) if generation.request.role != Role::SideCall && !generation.writer.written().trim().is_empty() => {
+            Some(generation)
+                if generation.request.role != Role::SideCall
+                    && !generation.writer.written().trim().is_empty() =>
+            {
                 generation.writer.text(INCOMPLETE.to_owned());
                 self.succeed(Finish::Stop, None);
             }
             _ => self.fail(Failure::new(
                 Code::Timeout,
                 format!(
-                    "Google's server said nothing for {seconds} s. It may be retrying a rate limit: check \
-                     `/antigravity usage`, then send the message again. `timeoutMs` sets this limit."
+                    "Google's server said nothing for {seconds} s. It may be retrying a rate \
+                     limit: check `/antigravity usage`, then send the message again. `timeoutMs` \
+                     sets this limit."
                 ),
             )),
         }

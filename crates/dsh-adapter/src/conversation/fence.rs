@@ -82,7 +82,7 @@ fn push_text(out: &mut Vec<Part>, text: &str) {
 }
 
 /// The size that the engine counts. An image costs only the line that stands for it.
-pub(super) fn size_of(part: &Part) -> usize {
+pub(super) fn engine_bytes(part: &Part) -> usize {
     const IMAGE_LINE: usize = 200;
     1 + match part {
         Part::Text(text) => text.len(),

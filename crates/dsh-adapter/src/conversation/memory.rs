@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::fence::{Section, size_of};
+use super::fence::{Section, engine_bytes};
 use super::render;
 use crate::google::dialect::Dialect;
 use crate::host::history::{Entry, History, Part, Prefix, ToolCall};
@@ -132,7 +132,7 @@ impl Memory {
         additions.extend(reminders.iter().flat_map(|entry| render::entry(entry, refused_images)));
         let parts =
             render::parked_answer(render::entry(result, refused_images).remove(0), additions);
-        if parts.iter().map(size_of).sum::<usize>().saturating_sub(1)
+        if parts.iter().map(engine_bytes).sum::<usize>().saturating_sub(1)
             > self.dialect.max_result_bytes()
         {
             return None;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::fence::{Section, size_of};
+use super::fence::{Section, engine_bytes};
 use crate::google::dialect::MAX_IMAGE_BYTES;
 use crate::host::history::Part;
 
@@ -33,7 +33,7 @@ impl Outbox {
         let mut prompt = Vec::new();
         let mut room = Room { text: limit - NOTE_BYTES, images: MAX_IMAGE_BYTES };
         while let Some(mut section) = self.sections.pop_front() {
-            let size = section.overhead() + section.parts.iter().map(size_of).sum::<usize>();
+            let size = section.overhead() + section.parts.iter().map(engine_bytes).sum::<usize>();
             // A section that a prompt of its own would hold is not cut.
             let waits = size > room.text && (size <= limit - NOTE_BYTES || room.text < limit / 4);
             if waits && !prompt.is_empty() {
@@ -72,7 +72,7 @@ impl Room {
     /// Leaves what fits in `parts`, and returns the rest.
     fn split_off_excess(&mut self, parts: &mut Vec<Part>) -> Vec<Part> {
         for index in 0..parts.len() {
-            let size = size_of(&parts[index]);
+            let size = engine_bytes(&parts[index]);
             let image_bytes = match &parts[index] {
                 Part::Image(image) if image.bytes() <= MAX_IMAGE_BYTES => image.bytes(),
                 _ => 0,

@@ -53,7 +53,8 @@ impl Conversation {
             }
             Some(Entry::Assistant { calls, .. }) if !calls.is_empty() => Some(Failure::new(
                 Code::ToolResultsMissing,
-                "The conversation ends with a tool call that has no result. Send a message to go on.",
+                "The conversation ends with a tool call that has no result. Send a message to go \
+                 on.",
             )),
             _ => None,
         }

@@ -28,7 +28,8 @@ impl Turn {
 impl Conversation {
     pub(super) fn on_update(&mut self, update: Update) {
         if let Phase::Running(turn) = &mut self.phase {
-            (turn.last_heard, turn.has_stirred) = (self.now, true);
+            turn.last_heard = self.now;
+            turn.has_stirred = true;
             let has_text =
                 self.generation.as_ref().is_some_and(|open| !open.writer.written().is_empty());
             turn.answer_is_complete = has_text && matches!(update, Update::ContextSize(_));
@@ -94,18 +95,19 @@ impl Conversation {
             Some(open) if open.request.history.starts_with(&held) => self.fail(overflow()),
             Some(_) => {}
             None => {
-                (self.overflowed, self.lingers_until) = (Some(held), Some(self.now + clock::LINGER))
+                self.overflowed = Some(held);
+                self.lingers_until = Some(self.now + clock::LINGER);
             }
         }
     }
 
     fn on_built_in_ran(&mut self, tool: &str) {
         let message = format!(
-            "Google's server ran its own tool ({tool}) without asking, although all its tools are switched off. \
-             The turn was stopped. Check what the tool did, and that `command` and `serverVersion` name a \
-             supported server."
+            "Google's server ran its own tool ({tool}) without asking, although all its tools are \
+             switched off. The turn was stopped. Check what the tool did, and that `command` and \
+             `serverVersion` name a supported server."
         );
-        self.suffer(Fault {
+        self.fail_with_damage(Fault {
             failure: Failure::new(Code::NativeTools, message),
             damage: Damage::Everything,
         });
@@ -116,9 +118,8 @@ impl Conversation {
         // server announces each call, so this prompt's own never comes before its first update.
         let is_stale = self.attachment.may_be_closed
             && matches!(self.phase, Phase::Running(Turn { has_stirred: false, .. }));
-        let (Phase::Running(turn), Some(generation), true) =
-            (&mut self.phase, &self.generation, self.outbox.is_empty() && !is_stale)
-        else {
+        let listener = self.generation.as_ref().filter(|_| self.outbox.is_empty() && !is_stale);
+        let (Phase::Running(turn), Some(generation)) = (&mut self.phase, listener) else {
             let reason =
                 "Not run: DSH is not taking tool calls at this moment. Wait for the next message.";
             return self.outputs.push_back(Output::Refuse(key, reason.to_owned()));
@@ -151,8 +152,9 @@ impl Conversation {
         match &self.phase {
             _ if !self.attachment.has_passed_on => {}
             Phase::Running(_) => {
-                let message = "Google's server lost its engine in the middle of the turn. Send the message again.";
-                self.suffer(Fault {
+                let message = "Google's server lost its engine in the middle of the turn. Send the \
+                    message again.";
+                self.fail_with_damage(Fault {
                     failure: Failure::new(Code::Transport, message),
                     damage: Damage::Session,
                 });
@@ -165,7 +167,7 @@ impl Conversation {
     pub(super) fn on_turn_ended(&mut self, ending: Ending) {
         self.attachment.may_be_closed |= matches!(ending, Ending::Failed(_));
         match (&self.phase, ending) {
-            (Phase::Running(_), Ending::Failed(fault)) => self.suffer(fault),
+            (Phase::Running(_), Ending::Failed(fault)) => self.fail_with_damage(fault),
             (Phase::Running(_), Ending::Answered | Ending::CutShort) if !self.outbox.is_empty() => {
                 self.send_next_part()
             }
@@ -210,7 +212,7 @@ impl Conversation {
                 );
             }
         };
-        self.suffer(Fault { failure, damage });
+        self.fail_with_damage(Fault { failure, damage });
     }
 
     pub(super) fn on_lost(&mut self, failure: Failure) {
@@ -227,7 +229,7 @@ impl Conversation {
     }
 
     /// Fails the open generation, after a turn that has ended or in a session that is given up.
-    fn suffer(&mut self, Fault { failure, damage }: Fault) {
+    fn fail_with_damage(&mut self, Fault { failure, damage }: Fault) {
         if matches!(self.phase, Phase::Running(_)) {
             self.keep_partial_reply();
             self.phase = Phase::Idle;
@@ -307,6 +309,7 @@ impl Conversation {
 pub(super) fn overflow() -> Failure {
     Failure::new(
         Code::ContextWindowExceeded,
-        "The conversation outgrew the context of Google's server. If DSH does not compact it now, run /compact.",
+        "The conversation outgrew the context of Google's server. If DSH does not compact it now, \
+         run /compact.",
     )
 }

@@ -23,7 +23,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use twist::Twist;
 use world::World;
 
-const QUICK_BATCH: u64 = 300;
+const QUICK_BATCH: u64 = 600;
 const MAX_FAILURES: usize = 10;
 const STEPS: [&str; 7] =
     ["continue", "hand over", "extend", "retry", "resume", "new session", "one-shot"];

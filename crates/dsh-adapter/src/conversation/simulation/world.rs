@@ -18,7 +18,8 @@ use crate::host::chunk::Chunk;
 /// Far more than any run needs, so that reaching it means a loop.
 const MAX_STEPS: u32 = 50_000;
 
-/// Chats, generations, sessions and links are named by their index. A link and its engine share one.
+/// Chats, generations, sessions and links are named by their index. A link and its engine share
+/// one.
 #[derive(Debug)]
 pub(super) enum Event {
     /// A chat's wait is over, unless it has moved on from this beat.
