@@ -29,6 +29,14 @@ const UNREAD = { code: 'ABORTED', message: 'DSH stopped reading the answer. Send
  */
 
 /**
+ * @typedef {object} OpenGeneration
+ * @property {Generation} generation
+ * @property {Sidecar} sidecar
+ * @property {string} [sessionId]
+ * @property {AbortController} [signIn] Hides its sign-in card.
+ */
+
+/**
  * @param {new () => object} Base DSH's `LlmAdapter`, which supplies what later hosts add.
  * @param {Host} host
  */
@@ -38,11 +46,17 @@ export function createAdapter(Base, host) {
     #sidecar;
     #isDisposed = false;
     #nextGeneration = 1;
-    /** @type {Map<number, {generation: Generation, sidecar: Sidecar, sessionId?: string, signIn?: AbortController}>} */
+    /** @type {Map<number, OpenGeneration>} */
     #open = new Map();
-    /** @type {Map<string | undefined, () => void>} How to stop listening, for each conversation whose tool runs. */
+    /**
+     * How to stop listening, for each conversation whose tool runs.
+     * @type {Map<string | undefined, () => void>}
+     */
     #toolRuns = new Map();
-    /** @type {{sessionId?: string, card: AbortController, sidecar: Sidecar} | undefined} What `/antigravity login` has begun. */
+    /**
+     * What `/antigravity login` has begun.
+     * @type {{sessionId?: string, card: AbortController, sidecar: Sidecar} | undefined}
+     */
     #login;
 
     /** @param {string} provider */

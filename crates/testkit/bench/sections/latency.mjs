@@ -10,7 +10,8 @@ import { CALL, Simulator } from '../server.mjs';
 /** @import { Answer, Client } from '../answer.mjs' */
 /** @typedef {(client: Client, slowDown: () => void) => Promise<Answer>} Scenario Until `slowDown`, the server takes no time. */
 
-const PROFILES = { Windows: { start: 8000, session: 5000, model: 5000 }, macOS: { start: 1300, session: 3000, model: 3000 } };
+// The times that other clients report from Windows and from macOS.
+const PROFILES = { slow: { start: 8000, session: 5000, model: 5000 }, quick: { start: 1300, session: 3000, model: 3000 } };
 const RUNS = 3;
 const PAUSE_MS = 15_000;
 /** Runs mostly sleep, so they overlap. This keeps their moments of work apart. */
@@ -81,7 +82,7 @@ export async function latency() {
     return { measure: `first text of ${name}`, target: `at most ${limit} × the floor`, measured: `${ratio.toFixed(3)} ×`, isMet: ratio <= limit };
   });
   const profiles = Object.entries(PROFILES).map(
-    ([name, { start, session, model }]) => `"${name}" takes ${start / 1000} s to start, ${session / 1000} s to open or resume a session and ${model / 1000} s for a model call.`,
+    ([name, { start, session, model }]) => `The ${name} profile takes ${start / 1000} s to start, ${session / 1000} s to open or resume a session and ${model / 1000} s for a model call.`,
   );
   const header = Object.keys(PROFILES).flatMap((profile) => Object.keys(CLIENTS).map((client, index) => (index === 0 ? `${profile}: ${client}` : client)));
   const rows = measured.map(({ name, profiles }) => [name, ...profiles.flatMap(({ times }) => times.map((time) => (time / 1000).toFixed(2)))]);
@@ -92,7 +93,7 @@ export async function latency() {
 /**
  * @param {Scenario} play
  * @param {(server: Simulator) => Client} connect
- * @param {typeof PROFILES.macOS} delays
+ * @param {typeof PROFILES.quick} delays
  */
 async function firstTextMs(play, connect, delays) {
   const server = new Simulator();
