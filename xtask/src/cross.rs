@@ -63,6 +63,8 @@ fn windows(sh: &Shell, dir: &Path) -> Result<()> {
         // Its tests are also what makes Cargo build the simulated server.
         .arg("--test=sim")
         .args(["--", "--test-threads=2"])
+        // Each takes minutes under Wine.
+        .args(["--skip=a_kill_at_a_random_moment", "--skip=an_archive_past_its_limit"])
         .env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", Program::WINE.find()?)
         .run()?;
     Ok(())
@@ -80,6 +82,7 @@ fn prepare_wine(sh: &Shell, prefix: &Path) -> Result<()> {
         // This driver needs no display, yet lets a program tell whether it has a window.
         let drivers = r"HKCU\Software\Wine\Drivers";
         cmd!(sh, "{wine} reg add {drivers} /v Graphics /d null /f").run()?;
+        cmd!(sh, "wineserver --wait").run()?;
         cmd!(sh, "{gcc} -shared -o {library} xtask/tools/bcryptprimitives.c -ladvapi32").run()?;
     }
     Ok(())

@@ -18,7 +18,7 @@ use crate::{binary, pack::BINARY, platform, target::Target};
 /// This machine's binary from the same archives does the packing, so the shim is the one that the
 /// binaries were built with, and nothing but the archives decides the bytes.
 pub(crate) fn pack(sh: &Shell, archives: &Path, targets: &[Target]) -> Result<PathBuf> {
-    // dist ignores our exit status, and would publish an earlier run's tarball.
+    // After a failure, an earlier run's tarball could pass for this one's.
     let out = crate::target().join("universal");
     sh.remove_path(&out)?;
 

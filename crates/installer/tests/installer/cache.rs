@@ -7,8 +7,7 @@ use agy_installer::Installation;
 
 use crate::mirror::Mirror;
 use crate::support::{
-    HARNESS, Home, SERVER, assert_says, assert_whole, build_at, good_zip, pinned_at, program,
-    zip_of,
+    HARNESS, Home, SERVER, assert_says, assert_whole, good_zip, pinned_at, program, zip_of,
 };
 
 #[test]
@@ -62,7 +61,7 @@ fn a_lost_run_bit_is_restored_without_a_download() {
 
     let (home, zip) = (Home::new(), good_zip());
     let mirror = Mirror::of(&zip);
-    let archive = build_at(&mirror.url(), &zip);
+    let archive = crate::support::build_at(&mirror.url(), &zip);
     let harness = home.install(&archive).unwrap().harness;
     fs::set_permissions(harness, fs::Permissions::from_mode(0o644)).unwrap();
     assert_eq!(home.installer.find(&archive), None);
