@@ -75,7 +75,7 @@ async fn follow_turn(session: &mut Session, keyboard: &mut Keyboard) -> Result {
         };
         match event {
             Event::Update(update) => show(update.typed())?,
-            Event::Permission(request) if stopping => request.cancel().await,
+            Event::Permission(request) if stopping => request.cancel(),
             Event::Permission(request) => ask_permission(request, keyboard).await,
             Event::TurnEnded(end) => {
                 return Ok(writeln!(io::stdout(), "\n[{}]", end?.stop_reason)?);
@@ -101,7 +101,7 @@ fn show(update: Option<SessionUpdate>) -> io::Result<()> {
 }
 
 async fn ask_permission(request: PermissionRequest, keyboard: &mut Keyboard) {
-    let Some(question) = request.typed() else { return request.cancel().await };
+    let Some(question) = request.typed() else { return request.cancel() };
     eprintln!("\n{}", question.tool_call.fields.title.as_deref().unwrap_or("Run a tool?"));
     for (index, option) in question.options.iter().enumerate() {
         eprintln!("  {}. {}", index + 1, option.name);
@@ -109,8 +109,8 @@ async fn ask_permission(request: PermissionRequest, keyboard: &mut Keyboard) {
     let answer = keyboard.ask("Choose a number (anything else cancels): ").await;
     let index = answer.and_then(|answer| answer.trim().parse::<usize>().ok()?.checked_sub(1));
     match index.and_then(|index| question.options.get(index)) {
-        Some(option) => request.select(&option.option_id.0).await,
-        None => request.cancel().await,
+        Some(option) => request.select(&option.option_id.0),
+        None => request.cancel(),
     }
 }
 

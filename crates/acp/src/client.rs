@@ -6,8 +6,8 @@ use serde_json::Value;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     sync::oneshot,
-    task::AbortHandle,
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Error, ProtocolVersion, Session,
@@ -29,9 +29,9 @@ pub struct Client(Arc<Connection>);
 
 #[derive(Debug)]
 struct Connection {
+    _dispatcher: AbortOnDropHandle<()>,
     peer: Peer,
     mailboxes: Mailboxes,
-    dispatcher: AbortHandle,
 }
 
 /// An agent's reply, both as the schema knows it and as it was sent.
@@ -116,8 +116,8 @@ impl Client {
         let (peer, incoming) = duplex_rpc::connect(reader, writer, Options::default());
         let mailboxes = Mailboxes::default();
         let dispatcher = Dispatcher { peer: peer.clone(), mailboxes: mailboxes.clone(), output };
-        let dispatcher = tokio::spawn(dispatcher.run(incoming)).abort_handle();
-        Self(Arc::new(Connection { peer, mailboxes, dispatcher }))
+        let dispatcher = AbortOnDropHandle::new(tokio::spawn(dispatcher.run(incoming)));
+        Self(Arc::new(Connection { _dispatcher: dispatcher, peer, mailboxes }))
     }
 
     pub(crate) fn peer(&self) -> &Peer {
@@ -130,12 +130,6 @@ impl Client {
         params: &impl Serialize,
     ) -> Result<Reply<T>, Error> {
         Reply::parse(method, self.peer().request(method, params).await)
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.dispatcher.abort();
     }
 }
 

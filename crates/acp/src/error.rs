@@ -24,6 +24,7 @@ pub enum Error {
     Overflow,
     /// A message or its reply is over the size limit.
     #[error("the message is over the limit of {limit} bytes")]
+    #[non_exhaustive]
     TooLarge {
         /// The limit, in bytes.
         limit: usize,
@@ -38,7 +39,7 @@ impl Error {
         match error {
             duplex_rpc::Error::Remote(error) => Self::Agent(error),
             duplex_rpc::Error::Closed => Self::Closed,
-            duplex_rpc::Error::TooLarge { limit } => Self::TooLarge { limit },
+            duplex_rpc::Error::TooLarge { limit, .. } => Self::TooLarge { limit },
             other => Self::Protocol(other.to_string()),
         }
     }

@@ -82,13 +82,13 @@ impl PermissionRequest {
     }
 
     /// Answers with one of the options that the agent offered.
-    pub async fn select(mut self, option_id: &str) {
+    pub fn select(mut self, option_id: &str) {
         let selected = SelectedPermissionOutcome::new(option_id.to_owned());
         self.answer(RequestPermissionOutcome::Selected(selected));
     }
 
     /// Answers `cancelled`.
-    pub async fn cancel(mut self) {
+    pub fn cancel(mut self) {
         self.answer(RequestPermissionOutcome::Cancelled);
     }
 

@@ -21,7 +21,7 @@
 //! loop {
 //!     match session.next_event().await {
 //!         Event::Update(update) => println!("{:?}", update.typed()),
-//!         Event::Permission(request) => request.cancel().await,
+//!         Event::Permission(request) => request.cancel(),
 //!         Event::TurnEnded(end) => break println!("{}", end?.stop_reason),
 //!         Event::Closed => break,
 //!         _ => {}

@@ -14,7 +14,7 @@ fn the_server_is_installed_runs_a_tool_round_and_dies_with_the_sidecar() {
             .on("Cargo.toml", [step::text("A Rust project.")]),
     );
     let archive = Archive::build().unwrap();
-    let mirror = Mirror::serve(&archive).unwrap();
+    let mirror = Mirror::serve(&archive);
     let dsh = Dsh::new().with_env("SIM_SCRIPT", sim.script_path());
     let sidecar = Sidecar::start(
         dsh.command(env!("CARGO_BIN_EXE_dsh-antigravity-acp")),

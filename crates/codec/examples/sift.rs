@@ -16,7 +16,9 @@ async fn main() -> io::Result<()> {
         match frame? {
             Frame::Json(value) => stdout.write_all(format!("{value}\n").as_bytes()).await?,
             Frame::Text(text) => eprintln!("{text}"),
-            Frame::Oversized { head } => eprintln!("skipped a line over {LIMIT} bytes: {head}…"),
+            Frame::Oversized { head, .. } => {
+                eprintln!("skipped a line over {LIMIT} bytes: {head}…")
+            }
         }
     }
     stdout.flush().await

@@ -19,6 +19,7 @@ pub enum Frame<T> {
     /// Any other line, without its ending. Invalid UTF-8 is replaced by U+FFFD.
     Text(String),
     /// A line over the limit. It is reported as soon as it passes the limit; the rest is skipped.
+    #[non_exhaustive]
     Oversized {
         /// The start of the line: its first 512 bytes at most.
         head: String,

@@ -53,11 +53,11 @@ fn install(
 fn describe(progress: Progress) -> String {
     let percent = |done: u64, total: u64| done * 10 / total.max(1) * 10;
     match progress {
-        Progress::Downloading { done, total: Some(total) } => {
+        Progress::Downloading { done, total: Some(total), .. } => {
             format!("Downloading: {}%", percent(done, total))
         }
         Progress::Downloading { .. } => "Downloading".to_owned(),
-        Progress::Unpacking { done, total } => format!("Unpacking: {}%", percent(done, total)),
+        Progress::Unpacking { done, total, .. } => format!("Unpacking: {}%", percent(done, total)),
         _ => "Waiting for another installer".to_owned(),
     }
 }

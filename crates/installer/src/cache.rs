@@ -86,7 +86,7 @@ impl Cache {
         for entry in fs_err::read_dir(&self.root)? {
             let path = entry?.path();
             if !path.ends_with(LOCK_NAME) && !keep.contains(&path.as_path()) {
-                cleaned.bytes_freed += size_of(&path)?;
+                cleaned.bytes_freed += disk_usage(&path)?;
                 remove(&path)?;
                 cleaned.removed.push(path);
             }
@@ -128,10 +128,10 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-fn size_of(path: &Path) -> io::Result<u64> {
+fn disk_usage(path: &Path) -> io::Result<u64> {
     let metadata = fs_err::symlink_metadata(path)?;
     if metadata.is_dir() {
-        fs_err::read_dir(path)?.map(|entry| size_of(&entry?.path())).sum()
+        fs_err::read_dir(path)?.map(|entry| disk_usage(&entry?.path())).sum()
     } else {
         Ok(metadata.len())
     }

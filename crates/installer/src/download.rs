@@ -64,12 +64,14 @@ impl Download<'_> {
     }
 
     fn transfer_with_retries(&mut self) -> Result<(), Error> {
-        let (mut furthest, mut pauses) = (self.length(), RETRY_PAUSES.iter());
+        let mut furthest = self.length();
+        let mut pauses = RETRY_PAUSES.iter();
         loop {
             let Err(error) = self.transfer() else { return Ok(()) };
             let advanced = self.length() > furthest;
             if advanced {
-                (furthest, pauses) = (self.length(), RETRY_PAUSES.iter());
+                furthest = self.length();
+                pauses = RETRY_PAUSES.iter();
             }
             let may_pass = match error {
                 Error::Interrupted { .. } | Error::Status { status: 408 | 429 | 500.., .. } => true,

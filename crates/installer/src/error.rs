@@ -24,36 +24,50 @@ pub enum Error {
     InvalidProxy,
 
     #[error("can't reach {url}: {cause}")]
+    #[non_exhaustive]
     Unreachable { url: String, cause: String },
     #[error("can't reach {url} through the proxy {proxy}: {cause}")]
+    #[non_exhaustive]
     Proxy { url: String, proxy: String, cause: String },
     #[error("no secure connection to {url}: {cause}")]
+    #[non_exhaustive]
     Tls { url: String, cause: String },
     #[error("{url} answered with HTTP status {status}")]
+    #[non_exhaustive]
     Status { url: String, status: u16 },
     #[error("the download from {url} stalled: nothing arrived for {timeout:?}")]
+    #[non_exhaustive]
     Stalled { url: String, timeout: Duration },
     #[error("the download from {url} broke off: {cause}")]
+    #[non_exhaustive]
     Interrupted { url: String, cause: String },
     #[error("can't read the local archive: {0}")]
     LocalArchive(io::Error),
 
     #[error("{url} is a web page, not a zip archive")]
+    #[non_exhaustive]
     WebPage { url: String },
     #[error("{url} is not a zip archive")]
+    #[non_exhaustive]
     NotZip { url: String },
     #[error("{url} has {actual} bytes, but the pinned archive has {expected}")]
+    #[non_exhaustive]
     WrongSize { url: String, expected: u64, actual: u64 },
     #[error("{url} is larger than the limit of {limit} bytes")]
+    #[non_exhaustive]
     ArchiveTooLarge { url: String, limit: u64 },
     #[error("{url} has the SHA-256 {actual}, but {expected} was expected")]
+    #[non_exhaustive]
     WrongHash { url: String, expected: String, actual: String },
 
     #[error("the archive's member {name:?} points outside the install folder")]
+    #[non_exhaustive]
     UnsafePath { name: String },
     #[error("the archive's member {name:?} is larger than its limit of {limit} bytes")]
+    #[non_exhaustive]
     MemberTooLarge { name: String, limit: u64 },
     #[error("the archive has no {name:?} at its top level")]
+    #[non_exhaustive]
     MissingMember { name: String },
     #[error("the archive can't be unpacked: {0}")]
     Corrupt(String),

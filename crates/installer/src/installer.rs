@@ -21,8 +21,6 @@ pub struct Installation {
     pub server: PathBuf,
     /// The engine that the server starts, beside it.
     pub harness: PathBuf,
-    /// The archive's [`version`](Archive::version).
-    pub version: String,
 }
 
 /// How far [`Installer::install`] has come. It is reported for every chunk, so throttle a display.
@@ -32,6 +30,7 @@ pub enum Progress {
     /// Another installer is at work in the same cache.
     Waiting,
     /// The zip is arriving.
+    #[non_exhaustive]
     Downloading {
         /// Bytes on disk. It falls back to zero if the download can't be resumed.
         done: u64,
@@ -39,6 +38,7 @@ pub enum Progress {
         total: Option<u64>,
     },
     /// The zip is verified, and the programs are being written.
+    #[non_exhaustive]
     Unpacking {
         /// Bytes written.
         done: u64,
@@ -192,7 +192,6 @@ fn installation_in(folder: &Path, archive: &Archive) -> Installation {
     Installation {
         server: folder.join(archive.target().server_name()),
         harness: folder.join(archive.target().harness_name()),
-        version: archive.version().to_owned(),
     }
 }
 

@@ -5,7 +5,7 @@ use std::{fmt, io};
 
 use rmcp::model::Implementation;
 use tokio::net::TcpListener;
-use tokio::task::AbortHandle;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::state::Shared;
 use crate::{Endpoint, Limits, listener};
@@ -16,7 +16,7 @@ use crate::{Endpoint, Limits, listener};
 #[derive(Clone)]
 pub struct Bridge {
     pub(crate) server: Arc<Server>,
-    _listener: Arc<AbortOnDrop>,
+    _listener: Arc<AbortOnDropHandle<()>>,
 }
 
 impl Bridge {
@@ -42,7 +42,7 @@ impl Bridge {
             endpoints: Mutex::default(),
         });
         let task = tokio::spawn(listener::run(socket, Arc::clone(&server)));
-        Ok(Self { server, _listener: Arc::new(AbortOnDrop(task.abort_handle())) })
+        Ok(Self { server, _listener: Arc::new(AbortOnDropHandle::new(task)) })
     }
 
     /// Opens an endpoint with a fresh bearer token and no tools.
@@ -72,13 +72,5 @@ impl Server {
     /// The open endpoints, by URL path.
     pub(crate) fn endpoints(&self) -> MutexGuard<'_, HashMap<String, Arc<Shared>>> {
         self.endpoints.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-struct AbortOnDrop(AbortHandle);
-
-impl Drop for AbortOnDrop {
-    fn drop(&mut self) {
-        self.0.abort();
     }
 }

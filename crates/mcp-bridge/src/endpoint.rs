@@ -125,6 +125,7 @@ impl fmt::Debug for Relisted {
 pub enum Error {
     /// The list is longer than [`Limits::max_tools`](crate::Limits::max_tools).
     #[error("{count} tools are more than the limit of {limit} (max_tools); publish fewer")]
+    #[non_exhaustive]
     TooManyTools {
         /// The length of the list.
         count: usize,
@@ -133,6 +134,7 @@ pub enum Error {
     },
     /// Two tools share a name.
     #[error("two tools are named {name:?}; rename one")]
+    #[non_exhaustive]
     DuplicateTool {
         /// The shared name.
         name: String,

@@ -11,7 +11,7 @@ use subtle::ConstantTimeEq;
 
 use crate::Limits;
 use crate::bridge::Server;
-use crate::reply::Refusal;
+use crate::refusal::Refusal;
 use crate::state::Shared;
 
 pub(crate) const PATH_PREFIX: &str = "/mcp/";

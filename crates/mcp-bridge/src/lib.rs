@@ -40,6 +40,7 @@ mod limits;
 mod listener;
 mod message;
 mod notifications;
+mod refusal;
 mod reply;
 mod routes;
 mod state;

@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::bridge::Server;
-use crate::reply::Refusal;
+use crate::refusal::Refusal;
 use crate::routes;
 
 /// Connections past the limit that are told why, at one time. Any more are just closed.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::reply::Refusal;
+use crate::refusal::Refusal;
 
 /// A request (id and method) or a notification (method alone).
 #[derive(Deserialize)]

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use hyper::body::{Body, Frame};
 use tokio::sync::mpsc;
 
-use crate::reply::Refusal;
+use crate::refusal::Refusal;
 use crate::state::Shared;
 
 const LIST_CHANGED: &[u8] =

@@ -18,7 +18,8 @@ use rmcp::model::{
 use crate::bridge::Server;
 use crate::message::{CallParams, InitializeParams, Message, arguments_object};
 use crate::notifications::Notifications;
-use crate::reply::{self, Refusal, Response};
+use crate::refusal::Refusal;
+use crate::reply::{self, Response};
 use crate::state::{Parking, Shared};
 use crate::{Call, Tool, ToolResult, guard};
 

@@ -10,7 +10,7 @@ use rmcp::model::RequestId;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 use crate::guard::random_hex;
-use crate::reply::Refusal;
+use crate::refusal::Refusal;
 use crate::{Abandoned, Call, CallId, Content, Event, Limits, Tool, ToolResult};
 
 /// The part of an endpoint that its owner and its connections share.

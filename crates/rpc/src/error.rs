@@ -13,12 +13,14 @@ pub enum Error {
     Closed,
     /// The message, or the response to it, is over the frame limit.
     #[error("the message is over the limit of {limit} bytes")]
+    #[non_exhaustive]
     TooLarge {
         /// The frame limit, in bytes.
         limit: usize,
     },
     /// Too many requests await their responses.
     #[error("the limit of {limit} unanswered requests is reached")]
+    #[non_exhaustive]
     TooManyRequests {
         /// How many may wait at once.
         limit: usize,

@@ -4,8 +4,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     sync::{mpsc, oneshot},
-    task::AbortHandle,
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Error, Incoming, MAX_QUEUED,
@@ -31,8 +31,8 @@ pub fn connect(
     let encoder = Encoder { limit: options.max_frame_bytes };
     let outbox = Arc::new(Outbox::start(writer, encoder, Arc::clone(&pending)));
     let task = ReaderTask { outbox: Arc::clone(&outbox), pending: Arc::clone(&pending), incoming };
-    let reader = tokio::spawn(task.run(reader)).abort_handle();
-    let peer = Peer(Arc::new(Connection { outbox, pending, reader }));
+    let reader = AbortOnDropHandle::new(tokio::spawn(task.run(reader)));
+    let peer = Peer(Arc::new(Connection { _reader: reader, outbox, pending }));
     (peer.clone(), Incoming::new(items, peer))
 }
 
@@ -63,9 +63,9 @@ pub struct Peer(Arc<Connection>);
 
 #[derive(Debug)]
 struct Connection {
+    _reader: AbortOnDropHandle<()>,
     outbox: Arc<Outbox>,
     pending: Arc<Pending>,
-    reader: AbortHandle,
 }
 
 impl Peer {
@@ -122,12 +122,6 @@ impl Peer {
         let id = Some(registration.id);
         outbox.send(outbox.encoder.call(id, method, params)?, id).await?;
         Ok(registration)
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.reader.abort();
     }
 }
 

@@ -56,7 +56,7 @@ impl ReaderTask {
                     }
                     None => Message::Text(text),
                 },
-                Frame::Oversized { head } => {
+                Frame::Oversized { head, .. } => {
                     let error = Error::TooLarge { limit };
                     let reason = error.to_string();
                     if let Some(frame) = wire::salvage(&head) {

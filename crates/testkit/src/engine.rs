@@ -6,7 +6,7 @@
 //!
 //! ```no_run
 //! use serde_json::json;
-//! use testkit::{dsh::Dsh, engine::{Engine, Reply, Shape, in_order}};
+//! use testkit::{Shape, dsh::Dsh, engine::{Engine, Reply, in_order}};
 //!
 //! let engine = Engine::new(
 //!     Shape::V1_5_2,
@@ -32,19 +32,10 @@ pub use self::{
     reply::{Gate, Reply, in_order},
     request::{Image, Request},
 };
-use crate::{files, loopback::Listener, platform, tools, wait_for};
+use crate::{Shape, files, loopback::Listener, platform, tools, wait_for};
 
 /// The answer to DSH's title call, unless [`Engine::with_titles`] gives another.
 pub const TITLE: &str = "Scripted title";
-
-/// The release of Google's server that the front imitates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
-    /// Takes a system prompt, eager tools, a result limit and `thinking_level`.
-    V1_5_2,
-    /// Takes none of those.
-    V1_3_0,
-}
 
 /// A scripted model, and the front that connects the real engine to it.
 #[derive(Debug)]
@@ -67,10 +58,6 @@ impl Engine {
         let dir = TempDir::with_prefix("engine-").unwrap();
         let log = dir.path().join("log");
         fs_err::create_dir(&log).unwrap();
-        let version = match shape {
-            Shape::V1_5_2 => "1.5.2",
-            Shape::V1_3_0 => "1.3.0",
-        };
         let words = vec![
             tools::engine_python().display().to_string(),
             // Keeps bytecode out of the source tree.
@@ -80,7 +67,7 @@ impl Engine {
             format!("--log={}", log.display()),
         ];
         Engine { endpoint, _listener: listener, dir, words, command: PathBuf::new() }
-            .with_flag(format!("--shape={version}"))
+            .with_flag(format!("--shape={}", shape.version()))
     }
 
     /// Shortens the 180 s that the engine gives a tool call.

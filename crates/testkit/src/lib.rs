@@ -5,19 +5,27 @@
 //! - [`sidecar`] drives the real binary as DSH would, without DSH.
 //! - [`sim`] is a simulated server: quick, strict, and able to misbehave.
 
+mod assertions;
 pub mod dsh;
 pub mod engine;
 mod files;
 mod json;
 mod loopback;
 mod platform;
+mod shape;
 pub mod sidecar;
 pub mod sim;
 pub mod tools;
 pub mod tour;
 mod wait;
 
+pub use assertions::assert_says;
+pub use shape::Shape;
 pub use wait::wait_for;
+
+/// What the server says of a used-up quota. A sentence about the reset may follow.
+pub const QUOTA: &str =
+    "Usage Limit Reached\n\nYou have reached your current quota for this period.";
 
 /// A valid image to attach or read: a red square of 16 pixels.
 pub const PNG: &[u8] = include_bytes!("square.png");

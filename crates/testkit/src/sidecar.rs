@@ -76,6 +76,14 @@ impl Sidecar {
         reply["result"].take()
     }
 
+    /// The ids in the picker's list.
+    #[track_caller]
+    pub fn listed_models(&self) -> Vec<String> {
+        let models = self.request("listModels", json!({}));
+        let models = models.as_array().expect("a list of models");
+        models.iter().map(|model| string(&model["id"]).to_owned()).collect()
+    }
+
     /// Runs `/antigravity <input>`.
     #[track_caller]
     pub fn command(&self, input: &str) -> Result<String, String> {

@@ -22,6 +22,7 @@ mod browser;
 mod fixture;
 mod folder;
 mod log;
+mod mirror;
 mod platform;
 mod rule;
 mod schema;
@@ -29,16 +30,15 @@ mod script;
 mod server;
 pub mod step;
 
-pub use archive::{Archive, Mirror};
+pub use archive::Archive;
 pub use browser::{browse, redirect_address};
 pub use fixture::Sim;
 pub use log::{
     Entry, Event, Image, Launch, Log, ModelCall, Permission, Received, Record, SessionOpened, Tool,
     ToolResult, Violation, now_micros,
 };
-pub use rule::{Input, Rule};
-pub use script::{
-    Action, Exit, Intercept, Latency, LaunchFailure, Model, Script, Shape, SignIn, Stream,
-};
+pub use mirror::Mirror;
+pub use rule::Rule;
+pub use script::{Action, Exit, Intercept, Latency, LaunchFailure, Model, Script, SignIn, Stream};
 pub use server::run as run_server;
 pub use step::Step;

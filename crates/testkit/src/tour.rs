@@ -4,8 +4,9 @@
 use serde_json::{Value, json};
 
 use crate::{
+    Shape,
     dsh::{Dsh, Run, SHELL_TOOL},
-    engine::{Engine, Reply, Request, Shape, in_order},
+    engine::{Engine, Reply, Request, in_order},
 };
 
 /// What the user asks.

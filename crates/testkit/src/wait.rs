@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Longer than the engine's 180 s call deadline, which one test sits out.
+/// Longer than the engine's 180 s call deadline, which the smoke check sits out.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Polls until `probe` gives a value, and panics with `what` after five minutes.

@@ -24,7 +24,7 @@ async fn an_agent_on_the_official_sdk_completes_and_cancels_turns() {
     assert_eq!(next_text(&mut session).await, format!("large: {text}"));
     let Event::Permission(request) = soon(session.next_event()).await else { panic!() };
     let option = request.typed().unwrap().options.remove(0);
-    request.select(&option.option_id.0).await;
+    request.select(&option.option_id.0);
     assert_eq!(next_text(&mut session).await, "chose allow \u{fffd}");
     assert_eq!(next_end(&mut session).await.unwrap().stop_reason, "end_turn");
 

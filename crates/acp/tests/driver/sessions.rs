@@ -28,8 +28,8 @@ async fn a_permission_request_is_cancelled_unless_selected() {
         Event::Permission(request) => request,
         other => panic!("expected a permission request, got {other:?}"),
     };
-    next().await.select("yes").await;
-    next().await.cancel().await;
+    next().await.select("yes");
+    next().await.cancel();
     drop(next().await);
     drop(session);
 

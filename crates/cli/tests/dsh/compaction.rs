@@ -1,8 +1,9 @@
 //! After DSH has compacted, the model holds what DSH holds.
 
 use serde_json::json;
+use testkit::Shape;
 use testkit::dsh::{Conversation, Sdk};
-use testkit::engine::{Gate, Reply, Shape};
+use testkit::engine::{Gate, Reply};
 
 use crate::stage::{SUMMARY, Stage, assert_agrees, delegate, filler, is_compaction};
 

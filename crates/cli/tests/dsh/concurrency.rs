@@ -1,8 +1,8 @@
 //! Nothing waits for another's answer.
 
 use serde_json::json;
-use testkit::engine::{Gate, Reply, Shape, TITLE};
-use testkit::wait_for;
+use testkit::engine::{Gate, Reply, TITLE};
+use testkit::{Shape, wait_for};
 
 use crate::stage::{Stage, assert_agrees, delegate, deliver};
 

@@ -2,14 +2,15 @@
 
 use serde_json::json;
 use testkit::dsh::{Dsh, Events};
-use testkit::engine::{Engine, Reply, Shape};
+use testkit::engine::{Engine, Reply};
 use testkit::sim::{Script, Sim, step};
-use testkit::wait_for;
+use testkit::{QUOTA, Shape, wait_for};
 
 use crate::stage::{Stage, assert_agrees, shorten_retry_pauses};
 
-const QUOTA: &str = "Usage Limit Reached\n\nYou have reached your current quota for this period. \
-    Your limit will reset in 4 days, 23 hours.";
+fn quota() -> String {
+    format!("{QUOTA} Your limit will reset in 4 days, 23 hours.")
+}
 
 fn retried_codes(turn: &Events) -> Vec<&str> {
     let retries = turn.of_type("llm/retry").into_iter();
@@ -31,7 +32,7 @@ fn dsh_retries_what_may_pass_and_shows_the_rest() {
         assert_eq!((turn.answer(), retried_codes(&turn)), ("ACP_OK".to_owned(), vec![code]));
     }
 
-    sim.edit(|script| script.once("quota", [step::error_text(QUOTA)]));
+    sim.edit(|script| script.once("quota", [step::error_text(quota())]));
     let turn = chat.ask("Use up the quota.");
     let failure = turn.failure();
     assert!(failure.starts_with("ACP_QUOTA_EXHAUSTED: "), "{failure}");
@@ -61,7 +62,7 @@ fn a_conversation_that_the_engine_closed_goes_on() {
 
     // A 400 shows nothing but its message, so this one reads as the quota: a failure that keeps
     // the closed engine and is not retried. The next message must not vanish in that engine.
-    stage.queue([Reply::error(400, QUOTA)]);
+    stage.queue([Reply::error(400, quota())]);
     assert!(chat.ask("Meet the quota.").failure().starts_with("ACP_QUOTA_EXHAUSTED"));
     assert_agrees(&chat, &stage.turn(&chat, "After the quota.", []));
 

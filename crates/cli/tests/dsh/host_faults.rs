@@ -1,7 +1,8 @@
 //! DSH or the sidecar ends in the middle of a turn.
 
+use testkit::Shape;
 use testkit::dsh::{Dsh, Signal};
-use testkit::engine::{Reply, Shape};
+use testkit::engine::Reply;
 use testkit::sim::{Script, Sim, step};
 
 use crate::stage::{Stage, assert_agrees, deliver};
@@ -12,7 +13,7 @@ fn signal_in_mid_turn(signal: Signal) -> Option<i32> {
     (script.ignore_eof, script.ignore_sigterm, script.children) = (true, true, 2);
     let sim = Sim::new(script);
     let dsh = Dsh::new().with_settings(sim.settings());
-    let running = dsh.start_headless(&[], "Take your time.");
+    let running = dsh.start_headless("Take your time.");
     sim.wait_until("the model is called", |log| !log.model_calls().is_empty());
     assert!(sim.alive().len() >= 3, "{:?}", sim.alive());
     running.signal(signal);
@@ -38,7 +39,7 @@ fn nothing_outlives_an_interrupted_or_terminated_dsh() {
 fn no_engine_outlives_a_dsh_killed_with_a_call_parked() {
     let stage = Stage::new(Shape::V1_5_2);
     stage.queue([deliver("never")]);
-    let running = stage.dsh.start_headless(&[], "Run the endless tool.");
+    let running = stage.dsh.start_headless("Run the endless tool.");
     stage.wait_for_tool("never");
     let processes = stage.dsh.processes();
     assert!(

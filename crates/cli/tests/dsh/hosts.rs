@@ -1,8 +1,9 @@
 //! One tarball serves several releases of DSH.
 
 use serde_json::{Value, json};
+use testkit::Shape;
 use testkit::dsh::{Dsh, OLDEST};
-use testkit::engine::{Engine, Reply, Shape, in_order};
+use testkit::engine::{Engine, Reply, in_order};
 
 #[test]
 fn the_oldest_host_streams_an_answer_and_runs_tools() {

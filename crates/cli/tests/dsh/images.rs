@@ -1,9 +1,9 @@
 //! Images reach the model as image data, each once.
 
 use serde_json::json;
-use testkit::PNG;
 use testkit::dsh::{image, text};
-use testkit::engine::{Reply, Request, Shape};
+use testkit::engine::{Reply, Request};
+use testkit::{PNG, Shape};
 
 use crate::stage::Stage;
 

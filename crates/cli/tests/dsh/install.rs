@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use testkit::dsh::Dsh;
-use testkit::engine::{Engine, Reply, Shape};
+use testkit::engine::{Engine, Reply};
 use testkit::sim::{Script, Sim};
-use testkit::tools;
+use testkit::{Shape, tools};
 
 #[test]
 fn the_tarball_alone_makes_antigravity_answer() {

@@ -18,7 +18,7 @@ mod wording;
 macro_rules! on_both_shapes {
     ($($name:ident),* $(,)?) => {$(
         mod $name {
-            use testkit::engine::Shape;
+            use testkit::Shape;
 
             #[test]
             fn eager() {

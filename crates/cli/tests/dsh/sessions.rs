@@ -1,8 +1,8 @@
 //! A conversation keeps its session, and only what is new crosses to the server.
 
 use serde_json::json;
-use testkit::engine::{Reply, Shape};
-use testkit::wait_for;
+use testkit::engine::Reply;
+use testkit::{Shape, wait_for};
 
 use crate::stage::{Stage, assert_agrees, deliver};
 

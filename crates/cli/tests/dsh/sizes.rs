@@ -1,10 +1,8 @@
 //! The engine cuts what is too long and gives up on what is too late. The model still gets it all.
 
-use std::{thread, time::Duration};
-
 use serde_json::json;
-use testkit::engine::{Reply, Shape};
-use testkit::wait_for;
+use testkit::engine::Reply;
+use testkit::{Shape, wait_for};
 
 use crate::stage::{Stage, assert_agrees, deliver, filler, held};
 
@@ -62,22 +60,11 @@ fn a_history_of_500_kb_arrives_whole(shape: Shape) {
 
 fn a_result_after_the_deadline_is_handed_over(shape: Shape) {
     let stage = Stage::with(shape, json!({"toolTimeoutMs": 500}), |engine| engine);
-    hand_over_late(&stage, Duration::ZERO);
-}
-
-#[test]
-#[ignore = "it sits out the engine's real deadline of 180 s"]
-fn a_result_after_the_real_deadline_is_handed_over() {
-    hand_over_late(&Stage::new(Shape::V1_5_2), Duration::from_secs(190));
-}
-
-fn hand_over_late(stage: &Stage, at_least: Duration) {
     let sdk = stage.dsh.sdk();
     let chat = sdk.conversation();
     stage.queue([deliver("slow"), Reply::text("Worth the wait.")]);
     let turn = chat.start("Run the slow tool.");
     stage.wait_for_tool("slow");
-    thread::sleep(at_least);
     wait_for("the call to be given up", || (stage.count("session/cancel") == 1).then_some(()));
     stage.dsh.write("slow", "the late result");
     assert_eq!(turn.wait().answer(), "Worth the wait.");

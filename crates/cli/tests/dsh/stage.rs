@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use testkit::dsh::{Conversation, Dsh};
-use testkit::engine::{Engine, Reply, Request, Shape};
-use testkit::wait_for;
+use testkit::engine::{Engine, Reply, Request};
+use testkit::{Shape, wait_for};
 
 /// What gives DSH's compaction call away.
 pub(crate) const ASKS_FOR_SUMMARY: &str = "acting as a compaction engine";

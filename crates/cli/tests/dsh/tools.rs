@@ -1,8 +1,9 @@
 //! What DSH makes of a call is what the model reads.
 
 use serde_json::json;
+use testkit::Shape;
 use testkit::dsh::SHELL_TOOL;
-use testkit::engine::{Reply, Shape};
+use testkit::engine::Reply;
 
 use crate::stage::{Stage, assert_agrees};
 

@@ -1,7 +1,7 @@
 //! The run that `cargo xtask demo` shows.
 
 use testkit::{
-    engine::Shape,
+    Shape,
     tour::{self, Tour},
 };
 

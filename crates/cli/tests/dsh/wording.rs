@@ -4,9 +4,9 @@ use std::env;
 use std::path::Path;
 
 use serde_json::json;
-use testkit::PNG;
 use testkit::dsh::{image, text};
-use testkit::engine::{Reply, Request, Shape};
+use testkit::engine::{Reply, Request};
+use testkit::{PNG, Shape};
 
 use crate::stage::{ASKS_FOR_SUMMARY, Stage, filler};
 

@@ -2,13 +2,14 @@
 
 use serde_json::json;
 use testkit::sim::{Mirror, Script, step};
+use testkit::{QUOTA, assert_says};
 
 use crate::machine::*;
 
 #[test]
 fn status_models_logout_and_clean_download_nothing() {
-    let mirror = Mirror::serve(&ARCHIVE).unwrap();
-    let machine = Machine::with_mirror(signed_out(), &mirror.url());
+    let mirror = Mirror::serve(&ARCHIVE);
+    let machine = Machine::with_mirror(Script::new().signed_out(), &mirror.url());
     assert_says(machine.run(&["status"]).answer(), &["not installed yet", "none yet"]);
     assert_eq!(fs_err::read_dir(machine.dsh.home()).unwrap().count(), 0);
     for command in ["models", "logout"] {
@@ -27,7 +28,7 @@ fn status_models_logout_and_clean_download_nothing() {
 
 #[test]
 fn each_report_is_json_on_request_with_progress_apart() {
-    let mirror = Mirror::serve(&ARCHIVE).unwrap();
+    let mirror = Mirror::serve(&ARCHIVE);
     let machine = Machine::with_mirror(Script::new(), &mirror.url());
     assert_eq!(machine.report(&["install"])["source"], "cache");
     assert_eq!(machine.report(&["login"]), json!({"signedIn": true}));
@@ -50,8 +51,7 @@ fn probe_asks_the_model_that_is_named_and_fails_when_it_does() {
     let unknown = machine.run(&["probe", "--model", "gpt"]);
     assert_says(unknown.failure(), &["ACP_INVALID_MODEL", "gemini-3.8-flash"]);
 
-    let quota = "Usage Limit Reached\n\nYou have reached your current quota for this period.";
-    machine.sim.edit(|script| script.on("", [step::error_text(quota)]));
+    machine.sim.edit(|script| script.on("", [step::error_text(QUOTA)]));
     let run = machine.run(&["probe"]);
     assert_eq!(run.status.code(), Some(1));
     assert_says(&run.stderr, &["error: ACP_QUOTA_EXHAUSTED"]);
@@ -84,7 +84,7 @@ fn in_the_plugin_a_wrong_setting_fails_the_turn_and_an_unknown_one_warns() {
 
 #[test]
 fn the_command_line_starts_from_the_plugins_settings_and_says_so() {
-    let machine = Machine::new(signed_out()).with_env("GEMINI_API_KEY", "key");
+    let machine = Machine::new(Script::new().signed_out()).with_env("GEMINI_API_KEY", "key");
     drop(machine.plugin_with(json!({"auth": "gemini-api-key", "warmStart": true})));
     let login = machine.run(&["login"]);
     assert_eq!(login.answer(), "Signed in.");

@@ -1,13 +1,14 @@
 //! `doctor`'s report. Its diagnoses are tested beside the turns that fail the same way.
 
 use serde_json::json;
+use testkit::assert_says;
 use testkit::sim::{Exit, LaunchFailure, Mirror, Script};
 
 use crate::machine::*;
 
 #[test]
 fn it_is_the_default_and_walks_every_step_without_asking_the_model() {
-    let mirror = Mirror::serve(&ARCHIVE).unwrap();
+    let mirror = Mirror::serve(&ARCHIVE);
     let machine = Machine::with_mirror(Script::new(), &mirror.url());
     let run = machine.run(&[]);
     let steps = ["plugin", "settings", "folders", "proxy", "certificates", "server", "start"];
@@ -22,7 +23,7 @@ fn it_is_the_default_and_walks_every_step_without_asking_the_model() {
 
 #[test]
 fn it_shows_no_sign_in_link() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let run = machine.run(&["doctor"]);
     assert_eq!(run.status.code(), Some(1));
     assert_says(&run.stdout, &["FAILED sign-in", "ACP_AUTH_REQUIRED", "dsh-antigravity-acp login"]);

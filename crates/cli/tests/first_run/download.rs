@@ -3,15 +3,14 @@
 use serde_json::json;
 use testkit::dsh::{Running, Signal};
 use testkit::sim::{Exit, LaunchFailure, Mirror, Script, Sim};
-use testkit::wait_for;
+use testkit::{assert_says, wait_for};
 
-use crate::held_mirror::HeldMirror;
 use crate::machine::*;
 
 const HALFWAY: &str = "Downloading Google's server: 50%";
 
 fn mirrored() -> (Machine, Mirror) {
-    let mirror = Mirror::serve(&ARCHIVE).unwrap();
+    let mirror = Mirror::serve(&ARCHIVE);
     (Machine::with_mirror(Script::new(), &mirror.url()), mirror)
 }
 
@@ -44,8 +43,8 @@ fn the_server_is_looked_for_in_the_documented_order() {
 
 #[test]
 fn progress_is_shown_and_never_sent_to_the_model() {
-    let mirror = HeldMirror::start();
-    let machine = Machine::with_mirror(signed_out(), &mirror.url);
+    let mirror = Mirror::held(&ARCHIVE);
+    let machine = Machine::with_mirror(Script::new().signed_out(), &mirror.url());
     let (plugin, mut chat) = (machine.plugin_with(json!({"reuseSessions": false})), new_chat());
     let mut turn = chat.start(&plugin);
     turn.read_until(|answer| answer.reasoning.contains(HALFWAY));
@@ -65,8 +64,8 @@ fn progress_is_shown_and_never_sent_to_the_model() {
 
 #[test]
 fn two_processes_share_one_download() {
-    let mirror = HeldMirror::start();
-    let machine = Machine::with_mirror(Script::new(), &mirror.url);
+    let mirror = Mirror::held(&ARCHIVE);
+    let machine = Machine::with_mirror(Script::new(), &mirror.url());
     let install = machine.start(&["install"]);
     wait_to_show(&install, HALFWAY);
 
@@ -81,8 +80,8 @@ fn two_processes_share_one_download() {
 
 #[test]
 fn a_kill_in_mid_download_installs_nothing_and_the_next_turn_resumes() {
-    let mirror = HeldMirror::start();
-    let machine = Machine::with_mirror(Script::new(), &mirror.url);
+    let mirror = Mirror::held(&ARCHIVE);
+    let machine = Machine::with_mirror(Script::new(), &mirror.url());
     let install = machine.start(&["install"]);
     wait_to_show(&install, HALFWAY);
     install.signal(Signal::Kill);
@@ -97,8 +96,8 @@ fn a_kill_in_mid_download_installs_nothing_and_the_next_turn_resumes() {
 
 #[test]
 fn stop_ends_the_turn_and_the_download_serves_the_next() {
-    let mirror = HeldMirror::start();
-    let machine = Machine::with_mirror(Script::new(), &mirror.url);
+    let mirror = Mirror::held(&ARCHIVE);
+    let machine = Machine::with_mirror(Script::new(), &mirror.url());
     let (plugin, mut chat) = (machine.plugin(), new_chat());
     let mut turn = chat.start(&plugin);
     turn.read_until(|answer| answer.reasoning.contains(HALFWAY));
@@ -114,8 +113,8 @@ fn stop_ends_the_turn_and_the_download_serves_the_next() {
 
 #[test]
 fn a_download_does_not_keep_the_plugin_from_ending() {
-    let mirror = HeldMirror::start();
-    let machine = Machine::with_mirror(Script::new(), &mirror.url);
+    let mirror = Mirror::held(&ARCHIVE);
+    let machine = Machine::with_mirror(Script::new(), &mirror.url());
     let plugin = machine.plugin_with(json!({"installTimeoutMs": i32::MAX}));
     new_chat().start(&plugin).read_until(|answer| answer.reasoning.contains(HALFWAY));
     assert!(plugin.close().success());
@@ -160,7 +159,7 @@ fn a_whole_install_that_fails_to_start_is_not_fetched_again() {
 
 #[test]
 fn a_bad_download_names_its_setting_and_nothing_is_run() {
-    let (machine, mirror) = (Machine::bare(Script::new()), Mirror::serve(&ARCHIVE).unwrap());
+    let (machine, mirror) = (Machine::bare(Script::new()), Mirror::serve(&ARCHIVE));
     machine.dsh.write("page.zip", "<!doctype html><title>Log in</title>");
     let url = mirror.url();
     for (settings, phrases) in [

@@ -3,19 +3,19 @@
 use serde_json::json;
 use testkit::dsh::Run;
 use testkit::sim::{Mirror, Script};
-use testkit::tools;
+use testkit::{assert_says, tools};
 
 use crate::machine::*;
 
 /// A headless prompt, during which the user follows the link that the terminal shows.
 fn prompt_and_sign_in(machine: &Machine) -> Run {
-    machine.follow_link(machine.dsh.start_headless(&[], "Hello"))
+    machine.follow_link(machine.dsh.start_headless("Hello"))
 }
 
 #[test]
 fn one_prompt_downloads_signs_in_and_answers_and_the_next_only_answers() {
-    let mirror = Mirror::serve(&ARCHIVE).unwrap();
-    let machine = Machine::with_mirror(signed_out(), &mirror.url());
+    let mirror = Mirror::serve(&ARCHIVE);
+    let machine = Machine::with_mirror(Script::new().signed_out(), &mirror.url());
     let steps = ["Downloading Google's server", "https://antigravity.google/terms", LINK_LEAD];
 
     let first = prompt_and_sign_in(&machine);
@@ -49,8 +49,8 @@ fn the_binary_alone_sets_up_a_profile() {
 
 #[test]
 fn paths_may_have_spaces_and_chinese_characters() {
-    let mirror = Mirror::serve(&ARCHIVE).unwrap();
-    let machine = Machine::with_mirror(signed_out(), &mirror.url());
+    let mirror = Mirror::serve(&ARCHIVE);
+    let machine = Machine::with_mirror(Script::new().signed_out(), &mirror.url());
     let home = machine.dsh.workspace().join("张 三/我的 dsh");
     let machine = machine.with_env("DSH_HOME", &home);
     let tarball = tools::tarball();

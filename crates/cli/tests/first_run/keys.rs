@@ -46,7 +46,7 @@ fn a_browser_sign_in_gets_no_key_and_no_project() {
 
 #[test]
 fn each_paid_method_gets_its_own_key_alone() {
-    let machine = with_every_key(signed_out());
+    let machine = with_every_key(Script::new().signed_out());
     let answer = first_turn(&machine.plugin_with(json!({"auth": "gemini-api-key"})));
     assert_eq!(answer.said(), "ACP_OK");
     assert_eq!(given(&machine), json!({"GEMINI_API_KEY": "1111"}));
@@ -65,7 +65,7 @@ fn each_paid_method_gets_its_own_key_alone() {
 
 #[test]
 fn going_back_to_a_personal_account_stops_using_the_key() {
-    let machine = with_every_key(signed_out());
+    let machine = with_every_key(Script::new().signed_out());
     first_turn(&machine.plugin_with(json!({"auth": "gemini-api-key"}))).said();
     assert_eq!(turn_with_sign_in(&machine.plugin()).said(), "ACP_OK");
     assert_eq!(given(&machine), json!({}));
@@ -73,7 +73,7 @@ fn going_back_to_a_personal_account_stops_using_the_key() {
 
 #[test]
 fn a_key_may_come_from_dshs_credentials_while_the_plugin_runs() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let settings = json!({"auth": "gemini-api-key"});
     let phrases = ["needs a key", "GEMINI_API_KEY"];
     machine.assert_diagnosed(settings.clone(), ("start", "ACP_AUTH_REQUIRED"), &phrases);
@@ -85,14 +85,14 @@ fn a_key_may_come_from_dshs_credentials_while_the_plugin_runs() {
     assert_eq!(first_turn(&plugin).said(), "ACP_OK");
     assert_eq!(given(&machine), json!({"GEMINI_API_KEY": "3333"}));
 
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     drop(machine.plugin_with(json!({"auth": "gemini-api-key"})));
     assert_eq!(machine.run(&["logout"]).answer(), "Signed out.", "that needs no key");
 }
 
 #[test]
 fn agent_platform_takes_a_project_in_place_of_a_key() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let mut settings = json!({"auth": "agent-platform"});
     let phrases = ["GOOGLE_API_KEY", "`gcpProject`"];
     machine.assert_diagnosed(settings.clone(), ("start", "ACP_AUTH_REQUIRED"), &phrases);

@@ -59,7 +59,7 @@ fn an_unknown_death_shows_the_status_and_a_scrubbed_tail() {
 
 #[test]
 fn a_missing_harness_is_found_before_the_start() {
-    let machine = Machine::bare(signed_out());
+    let machine = Machine::bare(Script::new().signed_out());
     let settings = json!({"command": machine.unpack_server("alone")});
     machine.assert_diagnosed(settings, AT_START, &["localharness_external", "in one folder"]);
     assert_eq!(machine.sim.log().launches().len(), 0);

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use testkit::dsh::{Dsh, Run, Running};
 use testkit::sidecar::{Answer, Chat, Generation, Sidecar};
 use testkit::sim::{Archive, Script, SignIn, Sim, browse};
-use testkit::wait_for;
+use testkit::{assert_says, wait_for};
 
 pub(crate) static ARCHIVE: LazyLock<Archive> = LazyLock::new(|| Archive::build().unwrap());
 
@@ -149,10 +149,6 @@ pub(crate) fn copy_program(to: &Path) -> PathBuf {
     to.to_owned()
 }
 
-pub(crate) fn signed_out() -> Script {
-    signing_in(SignIn::default())
-}
-
 pub(crate) fn signing_in(sign_in: SignIn) -> Script {
     Script { sign_in: Some(sign_in), ..Script::new() }
 }
@@ -191,16 +187,6 @@ pub(crate) fn assert_failed(answer: &Answer, code: &str, phrases: &[&str]) {
     let (actual, message) = answer.failure();
     assert_eq!(actual, code, "{message}");
     assert_says(message, phrases);
-}
-
-/// Asserts that `text` has all of `phrases`, in that order.
-#[track_caller]
-pub(crate) fn assert_says(text: &str, phrases: &[&str]) {
-    let mut rest = text;
-    for phrase in phrases {
-        let Some((_, after)) = rest.split_once(phrase) else { panic!("no {phrase:?} in: {text}") };
-        rest = after;
-    }
 }
 
 #[track_caller]

@@ -3,7 +3,6 @@
 mod command_line;
 mod doctor;
 mod download;
-mod held_mirror;
 mod in_dsh;
 mod keys;
 mod launch;

@@ -1,6 +1,7 @@
 //! The server's way to Google, and Google turning the user away.
 
 use serde_json::{Value, json};
+use testkit::assert_says;
 use testkit::sim::{Action, Script, SignIn, step};
 
 use crate::machine::*;
@@ -77,7 +78,8 @@ fn a_network_failure_in_a_sign_in_is_not_called_a_sign_in_failure() {
         (-32603, "Missing dependencies for SOCKS support.", "an HTTP proxy"),
     ] {
         let failure = Action::Fail(json!({"code": code, "message": said}));
-        let machine = Machine::new(signed_out().intercept("authenticate", None, failure));
+        let machine =
+            Machine::new(Script::new().signed_out().intercept("authenticate", None, failure));
         machine.assert_diagnosed(json!({}), ("sign-in", SETUP), &[cure, said]);
     }
 }

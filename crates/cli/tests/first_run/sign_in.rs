@@ -5,8 +5,8 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 use testkit::sidecar::{Answer, Sidecar};
-use testkit::sim::{Action, SignIn, Stream, browse, redirect_address};
-use testkit::wait_for;
+use testkit::sim::{Action, Script, SignIn, Stream, browse, redirect_address};
+use testkit::{assert_says, wait_for};
 
 use crate::machine::*;
 
@@ -46,7 +46,7 @@ fn the_first_turn_gives_the_notice_signs_in_and_goes_on() {
 
 #[test]
 fn a_business_sign_in_has_its_project_and_no_notice() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let mut settings = json!({"auth": "oauth-business"});
     machine.assert_diagnosed(settings.clone(), ("start", REQUIRED), &["`gcpProject`"]);
 
@@ -63,14 +63,14 @@ fn a_business_sign_in_has_its_project_and_no_notice() {
 
 #[test]
 fn concurrent_turns_share_one_sign_in() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     assert_turns_share_a_sign_in(&machine.plugin());
     assert_eq!(machine.sim.log().links().len(), 1);
 }
 
 #[test]
 fn so_do_turns_in_different_processes() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let plugin = machine.plugin_with(json!({"maxSessionsPerProcess": 2}));
     assert_turns_share_a_sign_in(&plugin);
     assert!(machine.sim.log().launches().len() > 1);
@@ -78,7 +78,7 @@ fn so_do_turns_in_different_processes() {
 
 #[test]
 fn a_token_that_expires_in_a_running_process_costs_one_sign_in() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let (plugin, mut chat) = (machine.plugin(), new_chat());
     machine.log_in();
     assert_eq!(chat.run(&plugin).said(), "ACP_OK");
@@ -91,7 +91,8 @@ fn a_token_that_expires_in_a_running_process_costs_one_sign_in() {
 #[test]
 fn a_sign_in_that_times_out_fails_once_and_the_next_message_starts_another() {
     let impatient = signing_in(SignIn { timeout_ms: 1, ..SignIn::default() });
-    for (script, settings) in [(impatient, json!({})), (signed_out(), json!({"authTimeoutMs": 1}))]
+    for (script, settings) in
+        [(impatient, json!({})), (Script::new().signed_out(), json!({"authTimeoutMs": 1}))]
     {
         let machine = Machine::new(script);
         let plugin = machine.plugin_with(settings);
@@ -105,7 +106,7 @@ fn a_sign_in_that_times_out_fails_once_and_the_next_message_starts_another() {
 
 #[test]
 fn a_refusal_in_the_browser_fails_every_waiting_turn_once() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let plugin = machine.plugin();
     let mut turns = [(); 2].map(|()| new_chat().start(&plugin));
     let [link, _] = turns.each_mut().map(shown_link);
@@ -120,7 +121,7 @@ fn a_refusal_in_the_browser_fails_every_waiting_turn_once() {
 
 #[test]
 fn a_server_that_ends_during_a_sign_in_is_not_retried() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let plugin = machine.plugin();
     let mut turn = new_chat().start(&plugin);
     shown_link(&mut turn);
@@ -142,7 +143,7 @@ fn a_sign_in_that_the_server_does_not_keep_is_not_asked_for_twice() {
 
 #[test]
 fn an_internal_error_after_a_good_sign_in_is_that_error() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let plugin = machine.plugin();
     let mut turn = new_chat().start(&plugin);
     let link = shown_link(&mut turn);
@@ -156,7 +157,7 @@ fn an_internal_error_after_a_good_sign_in_is_that_error() {
 
 #[test]
 fn stop_ends_the_turn_and_the_link_stays_good() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let (plugin, mut chat) = (machine.plugin(), new_chat());
     let mut turn = chat.start(&plugin);
     let link = shown_link(&mut turn);
@@ -172,7 +173,7 @@ fn stop_ends_the_turn_and_the_link_stays_good() {
 
 #[test]
 fn a_conversation_that_is_closed_during_its_sign_in_leaves_the_way_free() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let (plugin, chat) = (machine.plugin(), new_chat());
     let mut turn = chat.start(&plugin);
     let link = shown_link(&mut turn);
@@ -186,7 +187,7 @@ fn a_conversation_that_is_closed_during_its_sign_in_leaves_the_way_free() {
 
 #[test]
 fn over_ssh_login_takes_the_pasted_address_after_wrong_ones() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let mut command = machine.binary();
     command.arg("login").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut login = command.spawn().unwrap();
@@ -215,7 +216,7 @@ fn over_ssh_login_takes_the_pasted_address_after_wrong_ones() {
 
 #[test]
 fn after_logout_the_next_turn_signs_in_again() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     machine.log_in();
     assert_eq!(machine.run(&["login"]).answer(), "Signed in.");
     assert_eq!(machine.sim.log().links().len(), 1);
@@ -231,7 +232,7 @@ fn a_server_that_lacks_the_method_or_logout_is_said_to() {
     let hello =
         json!({"protocolVersion": 1, "agentCapabilities": capabilities, "authMethods": methods});
     let fail = |code| Action::Fail(json!({"code": code, "message": "No"}));
-    let script = (signed_out().intercept("initialize", None, Action::Reply(hello)))
+    let script = (Script::new().signed_out().intercept("initialize", None, Action::Reply(hello)))
         .intercept("authenticate", None, fail(-32602))
         .intercept("logout", None, fail(-32601));
     let machine = Machine::new(script);

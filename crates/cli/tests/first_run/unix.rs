@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use testkit::dsh::Signal;
-use testkit::sim::{Script, Sim};
+use testkit::sim::{Mirror, Script, Sim};
 use testkit::wait_for;
 
-use crate::held_mirror::HeldMirror;
 use crate::machine::*;
 
 const FAILED: &str = "ACP_LAUNCH_FAILED";
@@ -27,7 +26,7 @@ fn write_program(machine: &Machine, name: &str, text: &str) -> PathBuf {
 
 #[test]
 fn a_program_without_its_run_bit_is_named() {
-    let machine = Machine::bare(signed_out());
+    let machine = Machine::bare(Script::new().signed_out());
     let server = machine.unpack_both("unzipped");
     for (name, step) in [(HARNESS, "start"), (SERVER, "server")] {
         set_mode(&server.with_file_name(name), 0o644);
@@ -59,7 +58,7 @@ fn a_link_to_the_server_and_a_wrapper_around_it_both_work() {
 
 #[test]
 fn the_browser_is_opened_once_and_only_by_a_sign_in() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     write_program(&machine, "browser", "#!/bin/sh\necho \"$1\" >> \"$0.log\"\n");
     machine.dsh.write("browser.log", "");
     for command in ["status", "doctor", "models"] {
@@ -79,7 +78,7 @@ fn the_browser_is_opened_once_and_only_by_a_sign_in() {
 
 #[test]
 fn only_the_user_can_enter_the_servers_home() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let home = machine.dsh.home().join("antigravity-acp");
     fs_err::create_dir(&home).unwrap();
     set_mode(&home, 0o755);
@@ -89,10 +88,10 @@ fn only_the_user_can_enter_the_servers_home() {
 
 #[test]
 fn ctrl_c_ends_a_download_or_a_sign_in_with_status_130() {
-    let mirror = HeldMirror::start();
+    let mirror = Mirror::held(&ARCHIVE);
     for (machine, waiting) in [
-        (Machine::with_mirror(signed_out(), &mirror.url), "50%"),
-        (Machine::new(signed_out()), LINK_LEAD),
+        (Machine::with_mirror(Script::new().signed_out(), &mirror.url()), "50%"),
+        (Machine::new(Script::new().signed_out()), LINK_LEAD),
     ] {
         let login = machine.start(&["login"]);
         wait_for(waiting, || login.stderr().contains(waiting).then_some(()));

@@ -1,8 +1,9 @@
 //! What nobody asked for, a warm start or a title, never downloads and never shows a sign-in.
 
 use serde_json::json;
+use testkit::assert_says;
 use testkit::sidecar::Sidecar;
-use testkit::sim::Mirror;
+use testkit::sim::{Mirror, Script};
 
 use crate::machine::*;
 
@@ -18,8 +19,8 @@ fn ask_for_a_title(plugin: &Sidecar) -> testkit::sidecar::Answer {
 
 #[test]
 fn nothing_is_downloaded_before_the_first_turn() {
-    let mirror = Mirror::serve(&ARCHIVE).unwrap();
-    let machine = Machine::with_mirror(signed_out(), &mirror.url());
+    let mirror = Mirror::serve(&ARCHIVE);
+    let machine = Machine::with_mirror(Script::new().signed_out(), &mirror.url());
     machine.log_in();
     fs_err::remove_file(machine.installed().unwrap()).unwrap();
 
@@ -33,7 +34,7 @@ fn nothing_is_downloaded_before_the_first_turn() {
 
 #[test]
 fn nothing_is_shown_before_the_first_sign_in() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let plugin = start_with_dsh(&machine);
     assert_says(&plugin.command("status").unwrap(), &["server processes: 0"]);
     let title = ask_for_a_title(&plugin);
@@ -45,7 +46,7 @@ fn nothing_is_shown_before_the_first_sign_in() {
 
 #[test]
 fn a_link_during_warming_ends_that_process_and_the_next_turn_signs_in() {
-    let machine = Machine::new(signed_out());
+    let machine = Machine::new(Script::new().signed_out());
     let plugin = start_with_dsh(&machine);
     turn_with_sign_in(&plugin).said();
     machine.sim.wait_until("a spare session", |log| log.sessions_opened() == 2);

@@ -1,11 +1,11 @@
 //! The server tells failures as assistant text: what the user sees, and whether DSH retries.
 
+use testkit::QUOTA;
 use testkit::sim::step::{self, Closed};
 use testkit::sim::{Rule, Script, Step};
 
 use crate::{OK, Rig};
 
-const QUOTA: &str = "Usage Limit Reached\n\nYou have reached your current quota for this period.";
 const RATE_LIMIT: &str = "Error 429, Message: You have exhausted your capacity on this model., Status: RESOURCE_EXHAUSTED";
 
 fn unreachable(detail: &str) -> Step {

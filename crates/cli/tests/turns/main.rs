@@ -1,5 +1,6 @@
 //! Turns through the real binary, against the simulated server.
 
+mod commands;
 mod context;
 mod errors;
 mod faults;
@@ -15,9 +16,10 @@ mod tools;
 use std::process::Command;
 
 use serde_json::{Value, json};
+use testkit::Shape;
 use testkit::dsh::{Dsh, text};
 use testkit::sidecar::{Chat, Sidecar};
-use testkit::sim::{ModelCall, Script, Shape, Sim, Step, step};
+use testkit::sim::{ModelCall, Script, Sim, Step, step};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_dsh-antigravity-acp");
 /// What the simulated model says when no rule matches.

@@ -1,28 +1,25 @@
 //! The picker's list, and the model and effort that a session gets.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use testkit::dsh::text;
-use testkit::sidecar::Sidecar;
 use testkit::sim::{Model, Script};
 
 use crate::{OK, Rig, bash};
-
-fn listed(sidecar: &Sidecar) -> Vec<Value> {
-    let models = sidecar.request("listModels", json!({}));
-    models.as_array().unwrap().iter().map(|model| model["id"].clone()).collect()
-}
 
 #[test]
 fn the_list_comes_from_the_stored_catalog_and_follows_the_servers() {
     let nova = Model::family("nova", "Nova", &["high", "low"]);
     for rig in Rig::on_both_shapes(Script { models: nova.clone(), ..Script::new() }) {
         let (sidecar, mut chat) = rig.open();
-        assert_eq!((listed(&sidecar), rig.counts()), (vec![json!("server-default")], [0, 0, 0]));
+        assert_eq!(
+            (sidecar.listed_models(), rig.counts()),
+            (vec!["server-default".into()], [0, 0, 0])
+        );
         chat.ask(&sidecar, "hello");
         sidecar.close();
 
         let (sidecar, mut chat) = rig.open_with(json!({"warmStart": false}));
-        assert_eq!(listed(&sidecar), ["server-default", "nova"]);
+        assert_eq!(sidecar.listed_models(), ["server-default", "nova"]);
         let efforts = json!([{"id": "low", "name": "Low"}, {"id": "high", "name": "High"}]);
         let nova_info = sidecar.request("resolveModel", json!({"model": "nova"}));
         assert_eq!(nova_info["reasoning"], json!({"efforts": efforts, "defaultEffort": "high"}));
@@ -30,7 +27,7 @@ fn the_list_comes_from_the_stored_catalog_and_follows_the_servers() {
 
         rig.sim.edit(|script| Script { models: Model::family("vega", "Vega", &[]), ..script });
         assert_eq!(chat.ask(&sidecar, "hello").said(), OK);
-        assert_eq!(listed(&sidecar), ["server-default", "vega"]);
+        assert_eq!(sidecar.listed_models(), ["server-default", "vega"]);
         assert_eq!(sidecar.notified("modelsChanged").len(), 1);
     }
 }

@@ -1,7 +1,8 @@
 //! Which tools the model has, and which calls reach DSH.
 
 use serde_json::{Value, json};
-use testkit::sim::{Script, Shape, step};
+use testkit::Shape;
+use testkit::sim::{Script, step};
 
 use crate::{OK, Rig, bash};
 
@@ -71,7 +72,7 @@ fn a_changed_tool_list_reaches_the_live_session_even_in_mid_turn() {
         chat.options["tools"].as_array_mut().unwrap().push(tool("fresh"));
         let asked = chat.give_result(&asked, "loaded").run(&sidecar);
         assert_eq!(asked.call()["name"], "fresh");
-        assert_eq!(rig.held("Does fresh."), usize::from(shape == Shape::Old));
+        assert_eq!(rig.held("Does fresh."), usize::from(shape == Shape::V1_3_0));
 
         chat.options["tools"] = json!([tool("fresh")]);
         chat.give_result(&asked, "done").run(&sidecar).said();

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use serde_json::json;
 use testkit::dsh::{Dsh, SHELL_TOOL};
-use testkit::engine::{Engine, Gate, Reply, Shape, in_order};
+use testkit::engine::{Engine, Gate, Reply, in_order};
+use testkit::{Shape, assert_says};
 
-use crate::assert_has;
 use crate::browser::Browser;
 use crate::ui::{NOTICE_CARD, STOP, button};
 
@@ -55,7 +55,7 @@ fn a_user_picks_a_model_approves_refuses_stops_and_asks_for_the_status() {
 
     // The start page shows no command's result, so it comes as a card.
     page.send("/antigravity models");
-    assert_has(&page.see(NOTICE_CARD), "gemini-3.1-pro: Gemini 3.1 Pro");
+    assert_says(&page.see(NOTICE_CARD), &["gemini-3.1-pro: Gemini 3.1 Pro"]);
     page.dismiss_card(NOTICE_CARD);
     page.pick("Model", "Gemini 3.8 Flash");
     page.open_menu("Effort");
@@ -71,12 +71,12 @@ fn a_user_picks_a_model_approves_refuses_stops_and_asks_for_the_status() {
         page.click(&button(decision));
     }
     page.see_text("is still there");
-    assert_has(&fs_err::read_to_string(web.workspace.join("summary.md")).unwrap(), SUMMARY);
+    assert_says(&fs_err::read_to_string(web.workspace.join("summary.md")).unwrap(), &[SUMMARY]);
     assert!(web.workspace.join("notes.txt").exists());
     let request = engine.last_request();
     assert_eq!((request.model(), &*request.effort()), ("gemini-3.8-flash", "low"));
-    assert_has(request.results()[0], "Translate the quick start");
-    assert_has(request.results()[2], "reject");
+    assert_says(request.results()[0], &["Translate the quick start"]);
+    assert_says(request.results()[2], &["reject"]);
 
     page.click("role=button[name=/^Completed in/]");
     page.click("role=button[name=/^Ran commands/]");
@@ -98,7 +98,7 @@ fn a_user_picks_a_model_approves_refuses_stops_and_asks_for_the_status() {
     page.send("/plan Plan the release.");
     page.see_text("Here is the plan.");
     assert_eq!(engine.last_request().model(), "gemini-3.1-pro");
-    assert_has(&engine.last_request().prompt().to_lowercase(), "plan mode");
+    assert_says(&engine.last_request().prompt().to_lowercase(), &["plan mode"]);
     assert_eq!(engine.received("session/cancel").len(), 1);
     assert_eq!(engine.last_request().count(TASK), 1);
     let prompts = engine.received("session/prompt");
@@ -107,9 +107,9 @@ fn a_user_picks_a_model_approves_refuses_stops_and_asks_for_the_status() {
 
     page.send("/antigravity status");
     let status = page.see("role=button[name=/^antigravity.*Last turn/]");
-    assert_has(&status, "Last turn (extend)");
-    assert_has(&status, "Server version: 1.5.2");
-    assert_has(&page.see("body"), "Once upon a time");
+    assert_says(&status, &["Last turn (extend)"]);
+    assert_says(&status, &["Server version: 1.5.2"]);
+    assert_says(&page.see("body"), &["Once upon a time"]);
     assert!(!page.see("body").to_lowercase().contains("cancelled"));
 
     drop((page, web));

@@ -3,13 +3,11 @@
 use serde_json::json;
 use testkit::dsh::Signal;
 use testkit::sim::{Model, Script, Sim, browse, redirect_address, step};
+use testkit::{QUOTA, assert_says};
 
 use crate::browser::Browser;
 use crate::ui::{NOTICE_CARD, PICKER, SIGN_IN_CARD, button};
-use crate::{assert_has, dsh_on, last_model, saved_choice, script, signed_out};
-
-const QUOTA: &str = "Usage Limit Reached\n\nYou have reached your current quota for this period. \
-    Your limit will reset in 4 days, 23 hours.";
+use crate::{dsh_on, last_model, saved_choice, script};
 
 fn link_on_card(page: &mut Browser) -> String {
     let link = format!("{SIGN_IN_CARD} >> role=link[name=/accounts.google.com/]");
@@ -18,9 +16,10 @@ fn link_on_card(page: &mut Browser) -> String {
 
 #[test]
 fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
+    let quota = format!("{QUOTA} Your limit will reset in 4 days, 23 hours.");
     let script =
-        script().on("Use it up", [step::error_text(QUOTA)]).on("", [step::text("Hi there")]);
-    let sim = Sim::new(signed_out(script));
+        script().on("Use it up", [step::error_text(quota)]).on("", [step::text("Hi there")]);
+    let sim = Sim::new(script.signed_out());
     let dsh = dsh_on(&sim).with_row(saved_choice("gemini-3.6-flash-low", "high"));
     let web = dsh.web();
     let mut page = Browser::visit(&dsh, &web);
@@ -36,7 +35,7 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.send("Hello");
     let link = link_on_card(&mut page);
     assert_eq!(sim.log().links(), [&*link]);
-    assert_has(&page.see(SIGN_IN_CARD), "This plugin is unofficial");
+    assert_says(&page.see(SIGN_IN_CARD), &["This plugin is unofficial"]);
     browse(&link).unwrap();
     page.see_text("Hi there");
     page.see_none(SIGN_IN_CARD);
@@ -56,7 +55,7 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
 
     page.send("Use it up");
     let failure = page.see("role=status >> text=quota is used up");
-    assert_has(&failure, "will reset in 4 days, 23 hours");
+    assert_says(&failure, &["will reset in 4 days, 23 hours"]);
     assert_eq!(last_model(&sim), "gemini-4-low");
 
     page.send("/antigravity usage");
@@ -68,9 +67,9 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.send("/antigravity login");
     let address = redirect_address(&link_on_card(&mut page)).unwrap();
     page.type_in_card(SIGN_IN_CARD, "done");
-    assert_has(&page.see(&format!("{SIGN_IN_CARD} >> pre")), "address");
+    assert_says(&page.see(&format!("{SIGN_IN_CARD} >> pre")), &["address"]);
     page.type_in_card(SIGN_IN_CARD, &address);
-    assert_has(&page.see(NOTICE_CARD), "You are signed in.");
+    assert_says(&page.see(NOTICE_CARD), &["You are signed in."]);
     page.dismiss_card(NOTICE_CARD);
     page.see_none(SIGN_IN_CARD);
     page.send(&format!("/antigravity login {address}"));
@@ -85,7 +84,7 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     web.process.signal(Signal::Term);
     web.process.wait();
     let stored = format!("{:?}", dsh.record().of_type("command/run"));
-    assert_has(&stored, "antigravity");
+    assert_says(&stored, &["antigravity"]);
     assert!(!stored.contains("simulated-code"), "the sign-in's code was stored: {stored}");
     sim.assert_clean();
     dsh.assert_no_processes();

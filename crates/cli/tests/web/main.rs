@@ -1,7 +1,6 @@
 //! What a user of DSH's web UI sees, in Chromium, and the shim that stands between.
 
 mod browser;
-mod commands;
 mod conversation;
 mod first_visit;
 mod settings;
@@ -11,15 +10,11 @@ mod ui;
 use serde_json::{Value, json};
 use testkit::dsh::Dsh;
 use testkit::sidecar::Sidecar;
-use testkit::sim::{Script, SignIn, Sim, step};
+use testkit::sim::{Script, Sim, step};
 
 /// A script whose rules DSH's title call leaves alone.
 fn script() -> Script {
     Script::new().side_calls([step::text("A title")])
-}
-
-fn signed_out(script: Script) -> Script {
-    Script { sign_in: Some(SignIn::default()), ..script }
 }
 
 /// No test opens a browser of this machine's.
@@ -48,9 +43,4 @@ fn sidecar_in(dsh: &Dsh) -> Sidecar {
 fn last_model(sim: &Sim) -> String {
     let calls = sim.log().model_calls();
     calls.into_iter().rfind(|call| !call.tools.is_empty()).expect("the model was called").model
-}
-
-#[track_caller]
-fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "`{part}` is missing from:\n{text}");
 }

@@ -2,14 +2,11 @@
 
 use serde_json::json;
 use testkit::dsh::Dsh;
-use testkit::sim::{Sim, step};
-use testkit::wait_for;
+use testkit::sim::{Script, Sim, step};
+use testkit::{assert_says, wait_for};
 
 use crate::browser::Browser;
-use crate::{
-    assert_has, dsh_on, last_model, saved_choice, script, sidecar_in, signed_out,
-    with_quiet_sign_in,
-};
+use crate::{dsh_on, last_model, saved_choice, script, sidecar_in, with_quiet_sign_in};
 
 fn sidecars(dsh: &Dsh) -> Vec<u32> {
     let processes = dsh.processes().into_iter();
@@ -80,7 +77,7 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
     page.see_text("The Antigravity plugin was stopped or reloaded");
     ask(&mut page, "third");
     let held = sim.log().model_calls().pop().unwrap().held_text();
-    assert_has(&held, "The first answer");
+    assert_says(&held, &["The first answer"]);
     let (_, directory) = held.rsplit_once("DSH's working directory is ").unwrap();
     assert!(directory.starts_with(&json!(web.workspace.parent()).to_string()), "{directory}");
     page.open_menu("Model");
@@ -88,11 +85,11 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
     page.choose("Antigravity default");
 
     assert_eq!(keys_given(&sim), [""; 0]);
-    sim.edit(signed_out);
+    sim.edit(Script::signed_out);
     settings["auth"] = "gemini-api-key".into();
     reload(&mut dsh, &sim, settings);
     ask(&mut page, "fourth");
-    assert_has(&keys_given(&sim)[0], "7a7a");
+    assert_says(&keys_given(&sim)[0], &["7a7a"]);
     page.send("/antigravity status");
     assert!(!page.see_text("Sign-in: gemini-api-key").contains("7a7a"));
 

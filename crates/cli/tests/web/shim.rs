@@ -1,8 +1,9 @@
 //! The installed package's JavaScript, under plain Node.
 
+use testkit::assert_says;
 use testkit::sim::{Script, Sim, step};
 
-use crate::{assert_has, dsh_on};
+use crate::dsh_on;
 
 #[test]
 fn the_shim_passes_its_own_tests() {
@@ -31,9 +32,9 @@ fn the_packages_bin_forwards_arguments_output_and_exit_status() {
 
     let version = run(&["--version"]);
     assert_eq!(version.status.code(), Some(0));
-    assert_has(&version.stdout, env!("CARGO_PKG_VERSION"));
+    assert_says(&version.stdout, &[env!("CARGO_PKG_VERSION")]);
     let missing = run(&["models", "--command", "no such 服务器"]);
     assert_eq!(missing.status.code(), Some(1));
-    assert_has(&missing.stderr, "no such 服务器");
+    assert_says(&missing.stderr, &["no such 服务器"]);
     assert_eq!(run(&["--no-such-flag"]).status.code(), Some(2));
 }

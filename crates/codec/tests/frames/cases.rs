@@ -1,12 +1,12 @@
 use bytes::BytesMut;
-use ndjson_frames::{Frame, FrameDecoder};
+use ndjson_frames::FrameDecoder;
 use serde_json::{Value, json};
 use tokio_util::codec::Decoder;
 
-use crate::decode;
+use crate::{Line, decode};
 
 #[track_caller]
-fn check(limit: usize, input: impl AsRef<[u8]>, expected: &[Frame<Value>]) {
+fn check(limit: usize, input: impl AsRef<[u8]>, expected: &[Line]) {
     let input = input.as_ref();
     for at in 0..=input.len() {
         assert_eq!(decode(limit, [&input[..at], &input[at..]]), expected, "split at {at}");
@@ -15,7 +15,7 @@ fn check(limit: usize, input: impl AsRef<[u8]>, expected: &[Frame<Value>]) {
 
 #[test]
 fn untidy_input_reads_like_clean_input() {
-    let expected = [Frame::Json(json!({"a": 1})), Frame::Json(json!([2]))];
+    let expected = [Line::Json(json!({"a": 1})), Line::Json(json!([2]))];
     check(64, "{\"a\":1}\n[2]\n", &expected);
     check(64, "\u{feff}{\"a\":1}\r\n\r\n \t\n\n[2]", &expected);
     check(64, "", &[]);
@@ -23,14 +23,14 @@ fn untidy_input_reads_like_clean_input() {
 
 #[test]
 fn other_lines_are_text() {
-    let expected = ["[INFO] up", "{\"cut\":", "\"\u{fffd}\""].map(|text| Frame::Text(text.into()));
+    let expected = ["[INFO] up", "{\"cut\":", "\"\u{fffd}\""].map(|text| Line::Text(text.into()));
     check(64, b"[INFO] up\r\n{\"cut\":\n\"\xff\"\n", &expected);
 }
 
 #[test]
 fn the_limit_leaves_out_the_line_ending() {
-    let over = Frame::Oversized { head: "1234".into() };
-    let expected = [Frame::Json(json!(1234)), over.clone(), Frame::Json(json!(1)), over];
+    let over = Line::Oversized { head: "1234".into() };
+    let expected = [Line::Json(json!(1234)), over.clone(), Line::Json(json!(1)), over];
     check(4, "1234\r\n12345\n1\n123456", &expected);
 }
 
@@ -43,9 +43,9 @@ fn lone_surrogates_are_replaced() {
         (r#""\\ud83d""#, r"\ud83d"),
         (r#""\\\ud83d中文""#, "\\\u{fffd}中文"),
     ] {
-        check(64, line, &[Frame::Json(json!(text))]);
+        check(64, line, &[Line::Json(json!(text))]);
     }
-    check(64, r"C:\ud83d\u中文", &[Frame::Text(r"C:\ud83d\u中文".into())]);
+    check(64, r"C:\ud83d\u中文", &[Line::Text(r"C:\ud83d\u中文".into())]);
 }
 
 #[test]
@@ -53,7 +53,10 @@ fn an_oversized_line_is_reported_before_it_ends() {
     let mut decoder = FrameDecoder::<Value>::new(1000);
     let mut buffer = BytesMut::from(&[b'x'; 1001][..]);
     let head = "x".repeat(512);
-    assert_eq!(decoder.decode(&mut buffer).unwrap(), Some(Frame::Oversized { head }));
+    assert_eq!(
+        decoder.decode(&mut buffer).unwrap().map(Line::from),
+        Some(Line::Oversized { head })
+    );
     assert!(buffer.is_empty());
 }
 
@@ -61,7 +64,7 @@ fn an_oversized_line_is_reported_before_it_ends() {
 #[test]
 fn a_long_line_in_tiny_reads_is_searched_once() {
     let line = "x".repeat(8 << 20);
-    assert!(decode(8 << 20, line.as_bytes().chunks(16)) == [Frame::Text(line)]);
+    assert!(decode(8 << 20, line.as_bytes().chunks(16)) == [Line::Text(line)]);
 }
 
 #[test]
@@ -73,5 +76,5 @@ fn memory_is_given_back_after_a_huge_frame() {
     assert!(!buffer.try_reclaim(1 << 20), "the large allocation is still there");
 
     buffer.extend_from_slice(b"]\n");
-    assert_eq!(decoder.decode(&mut buffer).unwrap(), Some(Frame::Json(json!([1]))));
+    assert_eq!(decoder.decode(&mut buffer).unwrap().map(Line::from), Some(Line::Json(json!([1]))));
 }

@@ -1,8 +1,7 @@
 use fastrand::Rng;
-use ndjson_frames::Frame;
 use serde_json::json;
 
-use crate::decode;
+use crate::{Line, decode};
 
 const SEEDS: u64 = 2000;
 
@@ -24,12 +23,12 @@ fn every_line_comes_back_in_order() {
         for index in 0..rng.usize(0..8) {
             let text: String = (0..rng.usize(0..20)).filter_map(|_| rng.choice(alphabet)).collect();
             let (line, frame) = match rng.u8(0..4) {
-                0 => (format!("log {index}"), Frame::Text(format!("log {index}"))),
+                0 => (format!("log {index}"), Line::Text(format!("log {index}"))),
                 1 => (
                     "x".repeat(rng.usize(1..99) + LIMIT),
-                    Frame::Oversized { head: "x".repeat(LIMIT) },
+                    Line::Oversized { head: "x".repeat(LIMIT) },
                 ),
-                _ => (json!([text]).to_string(), Frame::Json(json!([text]))),
+                _ => (json!([text]).to_string(), Line::Json(json!([text]))),
             };
             input += &line;
             input += rng.choice(["\n", "\r\n", "\n\n", "\r\n \r\n"]).unwrap();
@@ -77,7 +76,7 @@ fn escaped_utf16_reads_as_its_lossy_conversion() {
             .filter_map(|_| rng.choice([0x5c, 0xd7ff, 0xd800, 0xdbff, 0xdc00, 0xdfff, 0xe000]))
             .collect();
         let escapes: String = units.iter().map(|unit| format!("\\u{unit:04x}")).collect();
-        let expected = Frame::Json(json!(String::from_utf16_lossy(&units)));
+        let expected = Line::Json(json!(String::from_utf16_lossy(&units)));
         assert_eq!(decode(64, [format!("\"{escapes}\"").as_bytes()]), [expected], "seed {seed}");
     }
 }

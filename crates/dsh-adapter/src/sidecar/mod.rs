@@ -163,7 +163,7 @@ async fn stream(
             chunk => peer.notify("chunk", &Streamed { generation, chunk }).await,
         };
         match sent {
-            Err(duplex_rpc::Error::TooLarge { limit }) => {
+            Err(duplex_rpc::Error::TooLarge { limit, .. }) => {
                 let message = format!(
                     "The answer is over the limit of {limit} bytes. Ask for a shorter one."
                 );

@@ -29,7 +29,6 @@ fn every_target_gets_its_two_programs_and_nothing_else() {
             .and_then(|archive| archive.with_sha256(&sha256(&zip)));
         let installation = home.install(&archive.unwrap()).unwrap();
         assert_whole(&installation);
-        assert_eq!(installation.version, "1.3.0");
         assert_eq!(server.ends_with(".exe"), target.to_string().starts_with("windows"));
         assert_eq!(
             names_in(installation.server.parent().unwrap()),

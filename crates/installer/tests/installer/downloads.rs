@@ -21,11 +21,17 @@ fn the_first_install_shows_progress_and_the_second_does_nothing() {
     assert_eq!(home.entries().len(), 1);
 
     let size = zip.len() as u64;
-    let turn =
-        [Downloading { done: size, total: Some(size) }, Unpacking { done: 0, total: 800_000 }];
-    assert_eq!(steps.first(), Some(&Downloading { done: 0, total: None }));
-    assert!(steps.windows(2).any(|pair| pair == turn), "{steps:?}");
-    assert_eq!(steps.last(), Some(&Unpacking { done: 800_000, total: 800_000 }));
+    let [Downloading { done: 0, total: None, .. }, .., last] = steps[..] else {
+        panic!("{steps:?}")
+    };
+    let is_the_turn = |pair: &[_]| match *pair {
+        [Downloading { done, total, .. }, Unpacking { done: 0, total: 800_000, .. }] => {
+            (done, total) == (size, Some(size))
+        }
+        _ => false,
+    };
+    assert!(steps.windows(2).any(is_the_turn), "{steps:?}");
+    assert!(matches!(last, Unpacking { done: 800_000, total: 800_000, .. }), "{last:?}");
 
     let again = home.installer.install(&archive, |step| panic!("{step:?}"));
     assert_eq!(again.unwrap(), installation);

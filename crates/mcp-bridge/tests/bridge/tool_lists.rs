@@ -68,6 +68,6 @@ async fn a_bad_list_is_refused_and_the_old_one_stays() {
     let error = endpoint.set_tools(tools(&["c", "d", "e"])).unwrap_err();
     assert!(error.to_string().contains("limit of 2 (max_tools)"), "{error}");
     let error = endpoint.set_tools(tools(&["c", "c"])).unwrap_err();
-    assert_eq!(error, Error::DuplicateTool { name: "c".into() });
+    assert!(matches!(&error, Error::DuplicateTool { name, .. } if name == "c"), "{error}");
     assert_eq!(client.tool_names().await, ["a", "b"]);
 }

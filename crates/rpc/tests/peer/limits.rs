@@ -26,15 +26,18 @@ async fn an_oversized_response_fails_its_call() {
     let (peer, _incoming, mut far) = open(small());
     let (id, call) = far.called_by(&peer).await;
     far.send(json!({"id": id, "result": "x".repeat(2000)})).await;
-    assert_eq!(call.await.unwrap(), Err(Error::TooLarge { limit: 1000 }));
+    let outcome = call.await.unwrap();
+    assert!(matches!(outcome, Err(Error::TooLarge { limit: 1000, .. })), "{outcome:?}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn nothing_oversized_is_sent() {
     let (peer, mut incoming, mut far) = open(small());
     let big = ["x".repeat(1000)];
-    assert_eq!(peer.notify("m", &big).await, Err(Error::TooLarge { limit: 1000 }));
-    assert_eq!(peer.request::<()>("m", &big).await, Err(Error::TooLarge { limit: 1000 }));
+    let outcome = peer.notify("m", &big).await;
+    assert!(matches!(outcome, Err(Error::TooLarge { limit: 1000, .. })), "{outcome:?}");
+    let outcome = peer.request::<()>("m", &big).await;
+    assert!(matches!(outcome, Err(Error::TooLarge { limit: 1000, .. })), "{outcome:?}");
 
     far.send(json!({"id": 1, "method": "m"})).await;
     next_request(&mut incoming).await.respond(Ok(big)).await;
@@ -57,7 +60,8 @@ async fn pending_calls_are_bounded_and_a_dropped_one_frees_its_place() {
     for _ in 0..1024 {
         calls.push(far.called_by(&peer).await.1);
     }
-    assert_eq!(peer.request::<()>("m", &()).await, Err(Error::TooManyRequests { limit: 1024 }));
+    let outcome = peer.request::<()>("m", &()).await;
+    assert!(matches!(outcome, Err(Error::TooManyRequests { limit: 1024, .. })), "{outcome:?}");
 
     let dropped = calls.pop().unwrap();
     dropped.abort();

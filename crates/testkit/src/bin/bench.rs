@@ -4,8 +4,9 @@ use std::{env, path::Path, process::ExitCode};
 
 use serde_json::json;
 use testkit::{
+    Shape,
     dsh::Dsh,
-    engine::{Engine, Reply, Request, Shape},
+    engine::{Engine, Reply, Request},
     sim::Sim,
 };
 

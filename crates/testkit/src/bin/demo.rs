@@ -1,7 +1,8 @@
 //! Shows [`testkit::tour`] step by step. Run it with `cargo xtask demo`.
 
 use testkit::{
-    engine::{Request, Shape},
+    Shape,
+    engine::Request,
     tour::{self, Tour},
 };
 

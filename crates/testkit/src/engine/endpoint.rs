@@ -115,9 +115,6 @@ fn write_stream(
             Step::McpCall { tool, arguments } => {
                 write_event(stream, &event(reply::mcp_call(request, &tool, arguments)))?;
             }
-            Step::FunctionCall { name, arguments } => {
-                write_event(stream, &event(reply::function_call(request, &name, arguments)))?;
-            }
             Step::Pause(duration) => thread::sleep(duration),
             Step::Wait(gate) => wait_at(stream, &gate)?,
             Step::Error { .. } => return Ok(()),

@@ -23,7 +23,6 @@ pub struct Reply {
 pub(super) enum Step {
     Part(Value),
     McpCall { tool: String, arguments: Value },
-    FunctionCall { name: String, arguments: Value },
     Pause(Duration),
     Wait(Gate),
     Error { status: u16, message: String },
@@ -52,11 +51,6 @@ impl Reply {
     /// Like [`Reply::call`], by the name that the MCP server published.
     pub fn mcp_call(tool: &str, arguments: Value) -> Reply {
         Step::McpCall { tool: tool.to_owned(), arguments }.into()
-    }
-
-    /// Calls a function by its declared name: one of the engine's own, or one that doesn't exist.
-    pub fn function_call(name: &str, arguments: Value) -> Reply {
-        Step::FunctionCall { name: name.to_owned(), arguments }.into()
     }
 
     /// Says nothing for a while.
@@ -129,7 +123,7 @@ pub(super) fn mcp_call(request: &Request, tool: &str, arguments: Value) -> Value
     }
 }
 
-pub(super) fn function_call(request: &Request, name: &str, mut arguments: Value) -> Value {
+fn function_call(request: &Request, name: &str, mut arguments: Value) -> Value {
     let schema = request.declaration(name).map(|function| &function["parametersJsonSchema"]);
     // The engine adds these two to most schemas, and strips them again only where it did.
     for label in ["toolSummary", "toolAction"] {

@@ -34,11 +34,6 @@ impl Request {
         Request { model, body: Arc::new(body) }
     }
 
-    /// The body, in the format of Gemini's `generateContent`.
-    pub fn json(&self) -> &Value {
-        &self.body
-    }
-
     /// The model's family, such as `gemini-3.8-flash`.
     pub fn model(&self) -> &str {
         &self.model

@@ -4,16 +4,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::folder::Folder;
 use super::{Log, Script, schema};
-use crate::wait::{PATIENCE, wait_for};
-
-const POLL: Duration = Duration::from_millis(10);
+use crate::wait::wait_for;
 
 /// A script and a log in a scratch folder, shared by every server launched with it.
 ///
@@ -120,19 +117,6 @@ impl Sim {
     #[track_caller]
     pub fn wait_until(&self, what: &str, condition: impl Fn(&Log) -> bool) -> Log {
         wait_for(what, || Some(self.log()).filter(&condition))
-    }
-
-    /// Like [`wait_until`](Self::wait_until), but lets other tasks run.
-    pub async fn until(&self, what: &str, condition: impl Fn(&Log) -> bool) -> Log {
-        let deadline = Instant::now() + PATIENCE;
-        loop {
-            let log = self.log();
-            if condition(&log) {
-                return log;
-            }
-            assert!(Instant::now() < deadline, "gave up waiting for {what}");
-            tokio::time::sleep(POLL).await;
-        }
     }
 
     /// The pids of the servers and their children that are still running.

@@ -12,12 +12,6 @@ use super::Step;
 pub struct Rule {
     /// A substring of the newest input: the user's message, or the results of the last response.
     pub when: String,
-    /// A substring that the newest input must lack.
-    pub unless: Option<String>,
-    /// A substring of anything that the model holds, system text included.
-    pub holding: Option<String>,
-    /// Which kind of input it must be.
-    pub input: Option<Input>,
     /// Whether the session must have tools, or lack them as a title or compaction call does.
     pub has_tools: Option<bool>,
     /// How often the rule may match, counted across processes.
@@ -26,16 +20,6 @@ pub struct Rule {
     pub steps: Vec<Step>,
     /// Names the count of uses, so that it survives edits. [`Sim`](super::Sim) fills it in.
     pub id: Option<u32>,
-}
-
-/// What the model is answering.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Input {
-    /// A user message.
-    Prompt,
-    /// The results of its tool calls.
-    Results,
 }
 
 impl Rule {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Rule, Step};
+use crate::Shape;
 
 pub(super) const VERSION: u32 = 1;
 
@@ -25,10 +26,6 @@ pub struct Script {
     pub latency: Latency,
     /// When a `tools/call` is abandoned.
     pub call_deadline_ms: u64,
-    /// Compacts silently before a model call that would hold more tokens than this.
-    pub compact_above_tokens: Option<u64>,
-    /// The stray chunk that precedes the reply to a cancelled prompt.
-    pub cancel_text: String,
     /// The `stopReason` of a cancelled prompt.
     pub cancel_stop_reason: String,
     /// Requests that get something other than their usual answer.
@@ -55,13 +52,11 @@ impl Default for Script {
     fn default() -> Self {
         Self {
             version: VERSION,
-            shape: Shape::New,
+            shape: Shape::V1_5_2,
             rules: Vec::new(),
             models: Model::catalog(),
             latency: Latency::default(),
             call_deadline_ms: 180_000,
-            compact_above_tokens: None,
-            cancel_text: "The request was cancelled by the client.".into(),
             cancel_stop_reason: "cancelled".into(),
             intercepts: Vec::new(),
             launch_failure: None,
@@ -85,6 +80,11 @@ impl Script {
     /// Imitates another release.
     pub fn shape(self, shape: Shape) -> Self {
         Self { shape, ..self }
+    }
+
+    /// Demands a sign-in that goes well.
+    pub fn signed_out(self) -> Self {
+        Self { sign_in: Some(SignIn::default()), ..self }
     }
 
     /// Adds a rule after the others.
@@ -119,30 +119,6 @@ impl Script {
     pub fn intercept(mut self, method: &str, times: Option<u32>, action: Action) -> Self {
         self.intercepts.push(Intercept { method: method.into(), times, action, id: None });
         self
-    }
-}
-
-/// The two releases that the product drives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Shape {
-    /// 1.5.2: `_meta.antigravity`, model families and `thinking_level`.
-    #[serde(rename = "1.5.2")]
-    New,
-    /// 1.3.0: only the tool filter, and the effort in the model's id.
-    #[serde(rename = "1.3.0")]
-    Old,
-}
-
-impl Shape {
-    /// Both, for a test to loop over.
-    pub const ALL: [Self; 2] = [Self::New, Self::Old];
-
-    /// The release's number.
-    pub fn version(self) -> &'static str {
-        match self {
-            Self::New => "1.5.2",
-            Self::Old => "1.3.0",
-        }
     }
 }
 
@@ -198,8 +174,6 @@ pub struct Latency {
     pub resume_ms: u64,
     /// Before each model response.
     pub model_call_ms: u64,
-    /// Of a change of model or effort.
-    pub model_change_ms: u64,
 }
 
 /// A request that gets something other than its usual answer.

@@ -24,7 +24,9 @@ use serde_json::{Value, json};
 
 pub use self::launch::run;
 use super::folder::Folder;
-use super::{Event, Script, Shape, Violation};
+use super::{Event, Script, Violation};
+use crate::Shape;
+use crate::json::{items, string};
 
 /// A JSON-RPC result, or error object.
 type Reply = Result<Value, Value>;
@@ -90,12 +92,4 @@ fn rpc_error(code: i64, message: &str, data: Value) -> Value {
 
 fn random_hex(digits: usize) -> String {
     (0..digits).map(|_| fastrand::digit(16)).collect()
-}
-
-fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -1,9 +1,7 @@
 //! What one model response is made of, with a short constructor for each step.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-use super::Exit;
+use serde_json::Value;
 
 /// One thing that the model, or the server around it, does. Steps play in order.
 ///
@@ -20,13 +18,11 @@ pub enum Step {
     Call { tool: String, arguments: Value },
     CallUnasked { tool: String, arguments: Value },
     CallUnlisted { name: String, arguments: Value },
-    Sleep(u64),
     WaitFor(String),
     Used(u64),
     Compact,
     Error { text: String, stderr: Option<String> },
     Stop(String),
-    RpcError(Value),
     Stdout(String),
     Stderr(String),
     StderrFlood(usize),
@@ -37,8 +33,7 @@ pub enum Step {
     BuiltinUnasked { name: String, kind: String, arguments: Value },
     Hang,
     Silence,
-    Die { after_ms: u64, exit: Exit },
-    SpawnChildren(u32),
+    Die,
     Poison,
     CloseConversation(Closed),
     LoseEngine,
@@ -74,13 +69,11 @@ pub fn echo() -> Step {
 }
 
 /// `count` chunks of `text`, `interval_ms` apart.
+///
+/// Where a script file gives no text, as the benchmark's does, each chunk is
+/// [`now_micros`](super::now_micros) at its sending, then a space.
 pub fn chunks(count: u32, interval_ms: u64, text: impl Into<String>) -> Step {
     Step::Chunks { count, interval_ms, text: Some(text.into()) }
-}
-
-/// Like [`chunks`], but each is [`now_micros`](super::now_micros) at its sending, then a space.
-pub fn stamped_chunks(count: u32, interval_ms: u64) -> Step {
-    Step::Chunks { count, interval_ms, text: None }
 }
 
 /// Asks permission, then calls the published tool named `tool`, or else the one ending `_<tool>`.
@@ -96,11 +89,6 @@ pub fn call_unasked(tool: &str, arguments: Value) -> Step {
 /// Calls a name that nobody published. It reaches the MCP server only if that server is lazy.
 pub fn call_unlisted(name: &str, arguments: Value) -> Step {
     Step::CallUnlisted { name: name.into(), arguments }
-}
-
-/// Pauses.
-pub fn sleep(ms: u64) -> Step {
-    Step::Sleep(ms)
 }
 
 /// Pauses until the test calls [`Sim::open_gate`](super::Sim::open_gate) with this name.
@@ -132,11 +120,6 @@ pub fn api_error(code: u16, status: &str, message: &str) -> Step {
 /// Ends the turn with this `stopReason`.
 pub fn stop(reason: &str) -> Step {
     Step::Stop(reason.into())
-}
-
-/// Answers the prompt with a JSON-RPC error.
-pub fn rpc_error(code: i64, message: &str) -> Step {
-    Step::RpcError(json!({"code": code, "message": message}))
 }
 
 /// Prints a line on stdout, as it is.
@@ -191,17 +174,7 @@ pub fn silence() -> Step {
 
 /// Exits with status 1.
 pub fn die() -> Step {
-    die_after(0)
-}
-
-/// Exits with status 1 after a delay. The steps that follow play meanwhile.
-pub fn die_after(ms: u64) -> Step {
-    Step::Die { after_ms: ms, exit: Exit::Code(1) }
-}
-
-/// Starts children that keep the server's pipes open and ignore SIGTERM.
-pub fn spawn_children(count: u32) -> Step {
-    Step::SpawnChildren(count)
+    Step::Die
 }
 
 /// Fails this prompt with `…EOF`, and every later one in the process.

@@ -98,7 +98,7 @@ impl Heard {
             Event::Update(update) => self.updates.push(update.raw),
             Event::Permission(request) => {
                 self.asked.push(request.raw()["toolCall"].clone());
-                request.select("allow").await;
+                request.select("allow");
             }
             Event::TurnEnded(end) => self.stop_reason = end.unwrap().stop_reason,
             other => panic!("the front went away: {other:?}"),

@@ -5,11 +5,11 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use deferred_mcp::{Content, ToolResult};
 use serde_json::json;
 use tempfile::{TempDir, tempdir};
-use testkit::engine::{Engine, Gate, Image, Reply, Shape, in_order};
+use testkit::Shape;
+use testkit::engine::{Engine, Gate, Image, Reply, in_order};
 
 use crate::client::{Client, Heard, SYSTEM_PROMPT, ask, typed};
 
-const SHAPES: [Shape; 2] = [Shape::V1_5_2, Shape::V1_3_0];
 const CANCEL_TEXT: &str = "The request was cancelled by the client.";
 
 async fn open(engine: &Engine) -> (TempDir, Client, Session) {
@@ -25,7 +25,7 @@ fn echo() -> Reply {
 
 #[tokio::test]
 async fn a_tool_round_follows_the_shape() {
-    for shape in SHAPES {
+    for shape in Shape::ALL {
         let modern = shape == Shape::V1_5_2;
         let first = Reply::thought("Hm.").then(Reply::text("Calling. ")).then(echo());
         let replies = [first.prompt_tokens(700), Reply::text("Done.").prompt_tokens(900)];
@@ -61,7 +61,7 @@ async fn a_tool_round_follows_the_shape() {
 
 #[tokio::test]
 async fn cancel_and_resume_keep_the_history() {
-    for shape in SHAPES {
+    for shape in Shape::ALL {
         let replies = [Reply::text("Part").then(Reply::hang()), echo(), Reply::text("Back.")];
         let engine = Engine::new(shape, in_order(replies));
         let (home, mut client, mut session) = open(&engine).await;
@@ -165,7 +165,7 @@ async fn images_and_the_chosen_model_reach_the_endpoint() {
         &[("model", "gemini-3.1-pro"), ("thinking_level", "low")],
         &[("model", "gemini-3.1-pro-low")],
     ];
-    for (shape, choices) in SHAPES.into_iter().zip(choices) {
+    for (shape, choices) in Shape::ALL.into_iter().zip(choices) {
         let engine =
             Engine::new(shape, in_order([Reply::text("A dot."), echo(), Reply::text("Two.")]));
         let (_home, mut client, mut session) = open(&engine).await;

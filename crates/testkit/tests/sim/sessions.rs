@@ -1,21 +1,22 @@
 use std::io::{Cursor, Read, Write};
 
 use serde_json::json;
-use testkit::sim::{Archive, Entry, Mirror, Script, Shape, Sim, step};
+use testkit::Shape;
+use testkit::sim::{Archive, Entry, Mirror, Script, Sim, step};
 
 use crate::client::Client;
 
 #[test]
 fn each_shape_announces_and_honours_its_own_options() {
     for (shape, model, effort_option, effort, system) in [
-        (Shape::New, "gemini-3.8-flash", "thinking_level", "low", "Be brief."),
-        (Shape::Old, "gemini-3.8-flash-high", "model", "gemini-3.8-flash-low", ""),
+        (Shape::V1_5_2, "gemini-3.8-flash", "thinking_level", "low", "Be brief."),
+        (Shape::V1_3_0, "gemini-3.8-flash-high", "model", "gemini-3.8-flash-low", ""),
     ] {
         let sim = Sim::new(Script::new().shape(shape));
         let mut client = Client::launch(&sim, sim.command().arg("--uid="));
         let hello = client.request("initialize", json!({"protocolVersion": 1}));
         let append = "/result/agentCapabilities/_meta/antigravity/systemPrompt/append";
-        assert_eq!(hello.pointer(append).is_some(), shape == Shape::New);
+        assert_eq!(hello.pointer(append).is_some(), shape == Shape::V1_5_2);
 
         let opened = client.try_open()["result"].take();
         assert_eq!(opened["configOptions"][0]["currentValue"], model);
@@ -69,7 +70,7 @@ fn a_compaction_makes_used_fall() {
 #[test]
 fn the_mirror_serves_an_archive_that_holds_the_server() {
     let archive = Archive::build().unwrap();
-    let mirror = Mirror::serve(&archive).unwrap();
+    let mirror = Mirror::serve(&archive);
     let url = url::Url::parse(&mirror.url()).unwrap();
     let mut stream = std::net::TcpStream::connect(url.authority()).unwrap();
     stream.write_all(b"GET /agy-acp-server.zip HTTP/1.1\r\n\r\n").unwrap();

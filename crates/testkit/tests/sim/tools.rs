@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
-use testkit::sim::{Script, Shape, Sim, Step, Violation, step};
+use testkit::Shape;
+use testkit::sim::{Script, Sim, Step, Violation, step};
 
 use crate::client::Client;
 use crate::mcp::Mcp;
@@ -18,7 +19,7 @@ fn is_usage(message: &Value) -> bool {
 
 #[test]
 fn a_tool_round_follows_the_recorded_order() {
-    for (shape, title) in [(Shape::New, "Run dsh_make?"), (Shape::Old, "bridge_dsh_make")] {
+    for (shape, title) in [(Shape::V1_5_2, "Run dsh_make?"), (Shape::V1_3_0, "bridge_dsh_make")] {
         let script = Script::new().shape(shape).on("go", [make("made")]).on("made", [step::echo()]);
         let (sim, (mcp, servers)) = (Sim::new(script), Mcp::start());
         let mut client = Client::start(&sim);
@@ -50,14 +51,14 @@ fn a_tool_round_follows_the_recorded_order() {
         client.ask(&session, "next");
         let tools = sim.log().model_calls().pop().unwrap().tools;
         assert_eq!(tools[2].name, "dsh_new");
-        assert_eq!(tools[2].schema.is_some(), shape == Shape::New);
+        assert_eq!(tools[2].schema.is_some(), shape == Shape::V1_5_2);
         sim.assert_clean();
     }
 }
 
 #[test]
 fn a_result_over_the_shapes_limit_is_lost() {
-    for (shape, limit) in [(Shape::New, 45_000), (Shape::Old, 4096)] {
+    for (shape, limit) in [(Shape::V1_5_2, 45_000), (Shape::V1_3_0, 4096)] {
         let calls = [limit, limit + 1].map(|bytes| make(&"x".repeat(bytes)));
         let sim = Sim::new(Script::new().shape(shape).once("go", calls));
         let mut client = Client::start(&sim);

@@ -71,8 +71,8 @@ impl Session {
                     .filter(|_| !self.is_cancelled)
                     .and_then(|call| permission::choose(call, &raw["options"], &self.tools));
                 match choice.map(str::to_owned) {
-                    Some(option) => request.select(&option).await,
-                    None => request.cancel().await,
+                    Some(option) => request.select(&option),
+                    None => request.cancel(),
                 }
                 vec![Input::Update(Update::Alive)]
             }

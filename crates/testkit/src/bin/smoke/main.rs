@@ -14,10 +14,7 @@ use std::{
 use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 use serde_json::{Map, Value, json};
-use testkit::{
-    dsh::Dsh,
-    engine::{Engine, Shape},
-};
+use testkit::{Shape, dsh::Dsh, engine::Engine};
 
 use crate::checks::{CHECKS, Stage};
 

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::sim::{Model, Shape};
+use crate::Shape;
+use crate::sim::Model;
 
 pub(super) const AUTH_METHODS: [(&str, &str); 4] = [
     ("oauth-personal", "Log in with Google"),
@@ -35,7 +36,7 @@ pub(super) fn agent(shape: Shape, protocol_version: &Value) -> Value {
         "sessionCapabilities": {"list": {}, "resume": {}},
         "auth": {"logout": {}},
     });
-    if shape == Shape::New {
+    if shape == Shape::V1_5_2 {
         capabilities["_meta"] =
             json!({"antigravity": {"tier": true, "systemPrompt": {"append": true}}});
     }
@@ -65,7 +66,7 @@ pub(super) fn session(shape: Shape, models: &[Model], current: &Model, mode: &st
             "currentModelId": current.id,
         },
     });
-    if shape == Shape::New {
+    if shape == Shape::V1_5_2 {
         result["_meta"] =
             json!({"antigravity": {"tier": {"name": "Google AI Pro", "id": "g1-pro-tier"}}});
     }
@@ -74,8 +75,8 @@ pub(super) fn session(shape: Shape, models: &[Model], current: &Model, mode: &st
 
 pub(super) fn options(shape: Shape, models: &[Model], current: &Model, mode: &str) -> Vec<Value> {
     let mut options = match shape {
-        Shape::New => family_options(models, current),
-        Shape::Old => {
+        Shape::V1_5_2 => family_options(models, current),
+        Shape::V1_3_0 => {
             let choices = models.iter().map(|model| choice(&model.id, &name(model))).collect();
             vec![select("model", "Model", "model", &current.id, choices)]
         }
@@ -102,8 +103,8 @@ fn family_options(models: &[Model], current: &Model) -> Vec<Value> {
 
 pub(super) fn commands(shape: Shape) -> Value {
     let names: &[&str] = match shape {
-        Shape::New => &["plan", "logout", "usage"],
-        Shape::Old => &["plan", "logout"],
+        Shape::V1_5_2 => &["plan", "logout", "usage"],
+        Shape::V1_3_0 => &["plan", "logout"],
     };
     let command = |name| json!({"name": name, "description": format!("Run /{name}.")});
     let commands: Vec<_> = names.iter().map(command).collect();

@@ -19,7 +19,6 @@ const TOKEN: &str = "acp_token.json";
 pub(super) struct Account {
     /// `settings.json`, which is read at start only.
     settings: RefCell<Value>,
-    key_given: Cell<bool>,
     logged_out: Cell<bool>,
 }
 
@@ -29,7 +28,7 @@ impl Account {
             Ok(bytes) => must(serde_json::from_slice(&bytes)),
             Err(_) => json!({}),
         };
-        Self { settings: RefCell::new(settings), key_given: false.into(), logged_out: false.into() }
+        Self { settings: RefCell::new(settings), logged_out: false.into() }
     }
 
     pub(super) fn check_not_logged_out(&self) -> Result<(), Value> {
@@ -41,17 +40,13 @@ impl Account {
 }
 
 pub(super) async fn authenticate(server: &'static Server, params: &Value) -> Reply {
-    let method = match string(&params["methodId"]) {
-        "vertex-ai" => "agent-platform",
-        method => method,
-    };
+    let method = string(&params["methodId"]);
     if !AUTH_METHODS.iter().any(|(id, _)| *id == method) {
         return Err(rpc_error(-32602, "Invalid params", json!({"methodId": method})));
     }
     if let Some(sign_in) = server.script().sign_in.filter(|_| method.starts_with("oauth-")) {
         obtain_token(server, &sign_in, method).await?;
     }
-    server.account.key_given.set(params["_meta"]["api-key"].is_string());
     server.account.logged_out.set(false);
     store_auth(server, json!({"type": method}));
     Ok(json!({}))
@@ -79,7 +74,7 @@ pub(super) async fn require(server: &'static Server) -> Result<(), Value> {
     let set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
     let has_project = set("GOOGLE_CLOUD_PROJECT") && set("GOOGLE_CLOUD_LOCATION");
     match auth["type"].as_str().or(sign_in.stored_method.as_deref()).ok_or_else(no_method)? {
-        "gemini-api-key" if set("GEMINI_API_KEY") || server.account.key_given.get() => Ok(()),
+        "gemini-api-key" if set("GEMINI_API_KEY") => Ok(()),
         "gemini-api-key" => Err(lacking("GEMINI_API_KEY is not set.")),
         "agent-platform" if set("GOOGLE_API_KEY") || has_project => Ok(()),
         "agent-platform" => {

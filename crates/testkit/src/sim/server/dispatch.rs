@@ -51,13 +51,10 @@ async fn handle(server: &'static Server, message: Value) {
         "session/resume" => session::resume(server, params).await,
         "session/prompt" => return turn::prompt(server, id, params).await,
         "session/set_config_option" => {
-            session::set_option(server, params, string(&params["configId"]), &params["value"]).await
+            session::set_option(server, params, string(&params["configId"]), &params["value"])
         }
-        "session/set_model" => session::set_option(server, params, "model", &params["modelId"])
-            .await
-            .map(|_| json!({})),
         "session/set_mode" => {
-            session::set_option(server, params, "mode", &params["modeId"]).await.map(|_| json!({}))
+            session::set_option(server, params, "mode", &params["modeId"]).map(|_| json!({}))
         }
         _ => method_not_found(server, method),
     };

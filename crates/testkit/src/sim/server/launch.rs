@@ -137,7 +137,7 @@ fn litter(server: &Server, bytes: u64) -> Result<()> {
 }
 
 /// Returns once each child is deaf to SIGTERM and known to be alive.
-pub(super) async fn spawn_children(server: &Server, count: u32) {
+async fn spawn_children(server: &Server, count: u32) {
     let Some(folder) = &server.folder else { return };
     for _ in 0..count {
         let mut command = Command::new(must(env::current_exe()));

@@ -7,8 +7,8 @@ use tokio::sync::{mpsc, watch};
 
 use super::calls::{Asks, Queue, Target};
 use super::turn::{Interruption, POISONED, Turn};
-use super::{launch, pause, wire};
-use crate::sim::{Step, now_micros, platform};
+use super::{pause, wire};
+use crate::sim::{Exit, Step, now_micros, platform};
 
 const SERVER_ERROR: &str = "Internal error encountered.";
 
@@ -60,7 +60,6 @@ impl Turn {
                 self.call(queue, Target::builtin(name, kind), arguments, Asks::No).await;
             }
             Step::Question { title, answers } => self.ask_question(title, answers).await,
-            Step::Sleep(ms) => pause(*ms).await,
             Step::WaitFor(gate) => self.server.wait_for_gate(gate).await,
             Step::Used(tokens) => self.scripted_used.set(Some(*tokens)),
             Step::Compact => self.session.history.borrow_mut().compact(),
@@ -70,7 +69,6 @@ impl Turn {
                 self.report_usage();
                 return Err(Interruption::Stop(reason.clone()));
             }
-            Step::RpcError(error) => return Err(Interruption::Rpc(error.clone())),
             Step::Stdout(line) => wire::print_stdout(line),
             Step::Stderr(line) => wire::print_stderr(line),
             Step::StderrFlood(bytes) => {
@@ -91,14 +89,7 @@ impl Turn {
                 pending().await
             }
             Step::Silence => pending().await,
-            Step::Die { after_ms: 0, exit } => platform::die(*exit),
-            &Step::Die { after_ms, exit } => {
-                tokio::task::spawn_local(async move {
-                    pause(after_ms).await;
-                    platform::die(exit);
-                });
-            }
-            Step::SpawnChildren(count) => launch::spawn_children(self.server, *count).await,
+            Step::Die => platform::die(Exit::Code(1)),
             Step::Poison => {
                 self.server.poisoned.set(true);
                 return Err(self.fail(POISONED, None));

@@ -10,8 +10,9 @@ use tokio::sync::oneshot;
 use super::history::History;
 use super::mcp::{Endpoint, Link};
 use super::{Reply, Server, announce, auth, items, limits, pause, random_hex, rpc_error, string};
+use crate::Shape;
 use crate::sim::step::Closed;
-use crate::sim::{Event, Model, SessionOpened, Shape, Violation};
+use crate::sim::{Event, Model, SessionOpened, Violation};
 
 pub(super) struct Session {
     pub(super) server: &'static Server,
@@ -80,13 +81,11 @@ pub(super) async fn resume(server: &'static Server, params: &Value) -> Reply {
 fn open(server: &'static Server, id: &str, history: History, params: &Value) -> Reply {
     check_isolation(server, params);
     let options = match server.shape {
-        Shape::New => &params["_meta"]["antigravity"],
-        Shape::Old => &Value::Null,
+        Shape::V1_5_2 => &params["_meta"]["antigravity"],
+        Shape::V1_3_0 => &Value::Null,
     };
     let models = server.script().models;
-    let preferred = std::env::var("AGY_ACP_DEFAULT_MODEL").unwrap_or_default();
-    let model = models.iter().find(|model| model.id == preferred).or(models.first());
-    let model = model.ok_or_else(|| rpc_error(-32603, "Internal error", Value::Null))?;
+    let model = models.first().ok_or_else(|| rpc_error(-32603, "Internal error", Value::Null))?;
     let entries = items(&params["mcpServers"]);
     if entries.len() > 1 {
         server.violation(Violation::NotSimulated, "more than one MCP server");
@@ -124,12 +123,7 @@ fn check_isolation(server: &Server, params: &Value) {
     }
 }
 
-pub(super) async fn set_option(
-    server: &Server,
-    params: &Value,
-    option: &str,
-    value: &Value,
-) -> Reply {
+pub(super) fn set_option(server: &Server, params: &Value, option: &str, value: &Value) -> Reply {
     let session = find(server, params)?;
     let (script, value) = (server.script(), string(value));
     if option == "mode" {
@@ -138,7 +132,6 @@ pub(super) async fn set_option(
         }
         session.mode.replace(value.into());
     } else {
-        pause(script.latency.model_change_ms).await;
         let chosen = choose(server.shape, &script.models, &session.model.borrow(), option, value)?;
         session.model.replace(chosen);
     }
@@ -158,11 +151,11 @@ fn choose(
     };
     let by_id = models.iter().find(|model| model.id == value);
     let found = match (option, shape) {
-        ("model", Shape::Old) => by_id,
-        ("model", Shape::New) => by_id
+        ("model", Shape::V1_3_0) => by_id,
+        ("model", Shape::V1_5_2) => by_id
             .or_else(|| variant(value, current.effort.as_deref()))
             .or_else(|| models.iter().find(|model| model.family == value)),
-        ("thinking_level", Shape::New) => variant(&current.family, Some(value)),
+        ("thinking_level", Shape::V1_5_2) => variant(&current.family, Some(value)),
         _ => None,
     };
     found.cloned().ok_or_else(|| {

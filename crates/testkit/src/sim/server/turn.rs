@@ -13,10 +13,13 @@ use super::history::STILL_RUNNING;
 use super::mcp::{Catalog, Client, Link};
 use super::session::{self, Session};
 use super::{Reply, Server, announce, auth, items, limits, pause, rpc_error, wire};
+use crate::Shape;
 use crate::sim::step::{self, Closed};
-use crate::sim::{Entry, Event, Input, ModelCall, Rule, Script, Shape, Step, Violation};
+use crate::sim::{Entry, Event, ModelCall, Rule, Script, Step, Violation};
 
 const CONTEXT_SIZE: u64 = 1_048_576;
+/// The stray chunk that precedes the reply to a cancelled prompt.
+const CANCELLED: &str = "The request was cancelled by the client.";
 pub(super) const POISONED: &str = "Agent execution error: model unreachable: doRequest: error \
     sending request: Post \"http://127.0.0.1:50000/v1internal:streamGenerateContent\": EOF";
 
@@ -44,7 +47,6 @@ pub(super) struct Turn {
 /// Why a response stops short.
 pub(super) enum Interruption {
     Stop(String),
-    Rpc(Value),
     EngineLost,
 }
 
@@ -119,7 +121,6 @@ impl Turn {
             match self.converse(message).await {
                 Ok(()) => return Ok("end_turn".into()),
                 Err(Interruption::Stop(reason)) => return Ok(reason),
-                Err(Interruption::Rpc(error)) => return Err(error),
                 Err(Interruption::EngineLost) => {
                     self.session.link.take();
                     self.orphan_calls(STILL_RUNNING);
@@ -132,7 +133,7 @@ impl Turn {
 
     fn run_command(&self, text: &str) -> bool {
         match text {
-            "/usage" if self.server.shape == Shape::New => self.tell(announce::USAGE_REPORT),
+            "/usage" if self.server.shape == Shape::V1_5_2 => self.tell(announce::USAGE_REPORT),
             "/logout" => drop(auth::logout(self.server)),
             _ if text.split_whitespace().next() == Some("/plan") => self.tell("A plan is ready."),
             _ => return false,
@@ -151,16 +152,14 @@ impl Turn {
             let _ = client.notify("notifications/roots/list_changed", json!({})).await;
         }
         self.input.replace(message.text().into());
-        let mut kind = Input::Prompt;
         loop {
             self.connect().await?;
-            let steps = self.call_model(kind).await;
+            let steps = self.call_model().await;
             let results = self.play(&steps).await?;
             if results.is_empty() {
                 return Ok(());
             }
             self.input.replace(results.join("\n"));
-            kind = Input::Results;
         }
     }
 
@@ -187,36 +186,25 @@ impl Turn {
         Ok(())
     }
 
-    async fn call_model(&self, kind: Input) -> Vec<Step> {
+    async fn call_model(&self) -> Vec<Step> {
         let script = self.server.script();
         self.script.replace(script.clone());
         self.scripted_used.set(None);
-        if script.compact_above_tokens.is_some_and(|limit| self.used() > limit) {
-            self.session.history.borrow_mut().compact();
-        }
         self.input_tokens.set(self.input_tokens.get() + self.used());
         let chosen = (0..).zip(script.rules).find(|(index, rule)| {
             let key = format!("rule{}", rule.id.unwrap_or(*index));
-            self.matches(rule, kind) && self.server.claim(&key, rule.times)
+            self.matches(rule) && self.server.claim(&key, rule.times)
         });
         self.log_model_call();
         pause(script.latency.model_call_ms).await;
         chosen.map_or_else(|| vec![step::text("ACP_OK")], |(_, rule)| rule.steps)
     }
 
-    fn matches(&self, rule: &Rule, kind: Input) -> bool {
-        let (input, history) = (self.input.borrow(), self.session.history.borrow());
+    fn matches(&self, rule: &Rule) -> bool {
         let has_tools = !self.catalog.borrow().tools.is_empty();
-        let holds = |part: &String| {
-            self.session.system.contains(part)
-                || history.entries().iter().any(|entry| entry.text().contains(part))
-        };
-        input.contains(&rule.when)
-            && rule.unless.as_ref().is_none_or(|part| !input.contains(part))
-            && rule.input.is_none_or(|wanted| wanted == kind)
+        self.input.borrow().contains(&rule.when)
             && rule.has_tools.is_none_or(|wanted| wanted == has_tools)
             && (has_tools || !rule.needs_tools())
-            && rule.holding.as_ref().is_none_or(holds)
     }
 
     fn log_model_call(&self) {
@@ -241,14 +229,13 @@ impl Turn {
         self.cancel_calls();
         self.record_text();
         let reason = ending.unwrap_or_else(|| {
-            let script = self.script.borrow();
-            self.tell(&script.cancel_text);
+            self.tell(CANCELLED);
             self.report_usage();
-            Ok(script.cancel_stop_reason.clone())
+            Ok(self.script.borrow().cancel_stop_reason.clone())
         })?;
         let mut result = json!({"stopReason": reason});
         let (input, output) = (self.input_tokens.get(), self.output_bytes.get().div_ceil(4));
-        if self.server.shape == Shape::New && input > 0 {
+        if self.server.shape == Shape::V1_5_2 && input > 0 {
             result["usage"] = json!({
                 "inputTokens": input,
                 "outputTokens": output,
