@@ -113,7 +113,7 @@ fn a_server_that_retries_the_turn_by_itself_runs_no_tool_twice() {
 
 #[test]
 fn noise_changes_nothing() {
-    let late = [step::text("late"), step::call_unasked("bash", json!({}))];
+    let late = [step::wait_for("late"), step::text("late"), step::call_unasked("bash", json!({}))];
     let rig = Rig::new(Script::new().once(
         "first",
         [
@@ -132,6 +132,7 @@ fn noise_changes_nothing() {
     ));
     let (sidecar, mut chat) = rig.open();
     assert_eq!(chat.ask(&sidecar, "first").said(), "Clean.");
+    rig.sim.open_gate("late");
     let log = rig.sim.wait_until("the stray call's refusal", |log| !log.tool_results().is_empty());
     assert!(log.tool_results()[0].text.contains("Not run"));
     assert_eq!(
