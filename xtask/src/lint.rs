@@ -16,6 +16,8 @@ pub(crate) fn lint(sh: &Shell) -> Result<()> {
     let node = Program::NODE.find()?;
     let modules = provision::node_modules(sh)?;
     let eslint = modules.join("eslint/bin/eslint.js");
+    let prettier = modules.join("prettier/bin/prettier.cjs");
+    let scripts = "{crates/**/*,*}.{js,mjs,cjs,ts}";
     let tsc = modules.join("typescript/bin/tsc");
     let linters = provision::python_linters(sh)?;
     let ruff = venv_program(&linters, "ruff");
@@ -27,6 +29,7 @@ pub(crate) fn lint(sh: &Shell) -> Result<()> {
 
     let checks = [
         ("rustfmt", cmd!(sh, "cargo fmt --all --check")),
+        ("prettier", cmd!(sh, "{node} {prettier} --check --log-level=warn {scripts}")),
         ("eslint", cmd!(sh, "{node} {eslint} --max-warnings=0 .")),
         ("tsc", cmd!(sh, "{node} {tsc} --project tsconfig.json")),
         ("ruff check", cmd!(sh, "{ruff} check --quiet")),
