@@ -33,7 +33,8 @@ pub struct FrameDecoder<T> {
     searched: usize,
     /// Whether the buffer starts inside an oversized line.
     skipping: bool,
-    /// The most that the current allocation has held; `BytesMut::capacity` forgets what was consumed.
+    /// The most that the current allocation has held; `BytesMut::capacity` forgets what was
+    /// consumed.
     peak: usize,
     item: PhantomData<fn() -> T>,
 }

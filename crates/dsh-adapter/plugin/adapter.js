@@ -9,9 +9,14 @@ import { Failure, Sidecar, unusableBinary } from './sidecar.js';
 export const DISPLAY_NAME = 'Google Antigravity';
 
 /** DSH is the only layer that retries. */
-const RETRY_POLICY = JSON.parse(readFileSync(new URL('retry-policy.json', import.meta.url), 'utf8'));
+const RETRY_POLICY = JSON.parse(
+  readFileSync(new URL('retry-policy.json', import.meta.url), 'utf8'),
+);
 const STOPPED = { code: 'ABORTED', message: 'The turn was stopped.' };
-const UNREAD = { code: 'ABORTED', message: 'DSH stopped reading the answer. Send the message again.' };
+const UNREAD = {
+  code: 'ABORTED',
+  message: 'DSH stopped reading the answer. Send the message again.',
+};
 
 /**
  * What the adapter needs from DSH.
@@ -71,7 +76,9 @@ export function createAdapter(Base, host) {
     /** @param {string} provider */
     async listModels(provider) {
       /** @type {{id: string}[]} */
-      const models = (await this.#ask('listModels', {})) ?? [{ id: 'server-default', name: 'Antigravity default' }];
+      const models = (await this.#ask('listModels', {})) ?? [
+        { id: 'server-default', name: 'Antigravity default' },
+      ];
       // The picker shows no choice at all if the saved one, such as an id with a tier, is not listed.
       const saved = host.savedModel?.();
       if (saved?.provider === provider && !models.some(({ id }) => id === saved.model)) {
@@ -87,7 +94,14 @@ export function createAdapter(Base, host) {
      */
     async resolveModel(provider, model) {
       const efforts = ['low', 'medium', 'high'].map((id) => ({ id, name: id }));
-      return { provider, ...((await this.#ask('resolveModel', { model })) ?? { id: model, name: model, reasoning: { efforts } }) };
+      return {
+        provider,
+        ...((await this.#ask('resolveModel', { model })) ?? {
+          id: model,
+          name: model,
+          reasoning: { efforts },
+        }),
+      };
     }
 
     /**
@@ -97,7 +111,10 @@ export function createAdapter(Base, host) {
      */
     async prepareCall(provider, id) {
       const model = await this.resolveModel(provider, id);
-      const reasoning = { ...model.reasoning, efforts: model.acceptedEfforts ?? model.reasoning.efforts };
+      const reasoning = {
+        ...model.reasoning,
+        efforts: model.acceptedEfforts ?? model.reasoning.efforts,
+      };
       return { model: { ...model, reasoning }, stream: this.stream.bind(this) };
     }
 
@@ -109,7 +126,9 @@ export function createAdapter(Base, host) {
         this.#open.get(id)?.signIn?.abort();
         this.#open.delete(id);
       });
-      const sidecar = signal?.aborted ? generation.end('aborted', STOPPED) : this.#begin(id, generation, options);
+      const sidecar = signal?.aborted
+        ? generation.end('aborted', STOPPED)
+        : this.#begin(id, generation, options);
       const abort = () => {
         sidecar?.notify('abort', { generation: id });
         generation.end('aborted', STOPPED);
@@ -186,7 +205,13 @@ export function createAdapter(Base, host) {
       const { cwd, parentSession } = (sessionId && host.sessionHeader(sessionId)) || {};
       const request = { ...options, signal: undefined, toolHistory: undefined, cwd, parentSession };
       /** @param {any} error */
-      const fail = (error) => generation.end('error', error instanceof Failure ? error : { code: 'ACP_INVALID_REQUEST', message: String(error) });
+      const fail = (error) =>
+        generation.end(
+          'error',
+          error instanceof Failure
+            ? error
+            : { code: 'ACP_INVALID_REQUEST', message: String(error) },
+        );
       try {
         const sidecar = this.#connect();
         this.#open.set(id, { generation, sidecar, sessionId });
@@ -227,7 +252,11 @@ export function createAdapter(Base, host) {
     }
 
     #connect() {
-      if (this.#isDisposed) throw new Failure('ACP_DISPOSED', 'The Antigravity plugin was reloaded. Send the message again.');
+      if (this.#isDisposed)
+        throw new Failure(
+          'ACP_DISPOSED',
+          'The Antigravity plugin was reloaded. Send the message again.',
+        );
       if (this.#sidecar && !this.#sidecar.failure) return this.#sidecar;
       /** @type {Sidecar} */
       const sidecar = launch({
@@ -249,14 +278,17 @@ export function createAdapter(Base, host) {
         loginEnded: ({ text }) => setImmediate(() => this.#endLogin(sidecar, text)),
         modelsChanged: () => host.modelsChanged(),
         credential: ({ name }) => host.credential(name),
-        readImage: async ({ attachment }) => Buffer.from(await host.readImage(attachment)).toString('base64'),
+        readImage: async ({ attachment }) =>
+          Buffer.from(await host.readImage(attachment)).toString('base64'),
       });
       void sidecar.ended.then((failure) => {
-        for (const open of this.#open.values()) if (open.sidecar === sidecar) open.generation.end('error', failure);
+        for (const open of this.#open.values())
+          if (open.sidecar === sidecar) open.generation.end('error', failure);
         this.#endLogin(sidecar, failure.message);
       });
       sidecar.request('initialize', { settings: host.settings(), hostStaysUp: host.staysUp }).then(
-        (/** @type {{warnings: string[]}} */ { warnings }) => warnings.forEach((warning) => host.warn(warning)),
+        (/** @type {{warnings: string[]}} */ { warnings }) =>
+          warnings.forEach((warning) => host.warn(warning)),
         () => {},
       );
       return (this.#sidecar = sidecar);

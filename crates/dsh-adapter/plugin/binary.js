@@ -15,7 +15,9 @@ export function findBinary() {
   const name = process.platform === 'win32' ? 'dsh-antigravity-acp.exe' : 'dsh-antigravity-acp';
   const path = fileURLToPath(new URL(`${platform}/${name}`, vendor));
   if (!existsSync(path)) {
-    const others = existsSync(vendor) ? readdirSync(vendor).filter((other) => other !== platform) : [];
+    const others = existsSync(vendor)
+      ? readdirSync(vendor).filter((other) => other !== platform)
+      : [];
     const has = others.length > 0 ? ` (it has ${others.join(', ')})` : '';
     throw new Error(
       `This copy of dsh-antigravity-acp has no binary for ${platform}${has}. ` +

@@ -15,12 +15,21 @@
  * @param {Card} card
  */
 export async function showCard(ctx, sessionId, { title, markdown, onTyped, done }) {
-  const question = { id: 'antigravity', question: title, detail: markdown, options: [{ label: 'Hide' }] };
+  const question = {
+    id: 'antigravity',
+    question: title,
+    detail: markdown,
+    options: [{ label: 'Hide' }],
+  };
   try {
-    for (let questions = [question]; ; ) {
-      const { answers } = await ctx.get('userQuestions').ask({ questions, agent: ctx.get('agents').get(sessionId), signal: done });
+    for (let questions = [question]; ;) {
+      const { answers } = await ctx
+        .get('userQuestions')
+        .ask({ questions, agent: ctx.get('agents').get(sessionId), signal: done });
       if (!answers[0].custom) return;
-      questions = [{ ...question, detail: `${preformatted(await onTyped(answers[0].custom))}\n\n${markdown}` }];
+      questions = [
+        { ...question, detail: `${preformatted(await onTyped(answers[0].custom))}\n\n${markdown}` },
+      ];
     }
   } catch {
     // It was dismissed or taken away, or there is nobody to ask.

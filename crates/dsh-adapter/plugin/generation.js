@@ -56,7 +56,8 @@ export class Generation {
   /** @returns {AsyncGenerator<Chunk>} */
   async *chunks() {
     while (this.#queue.length > 0 || !this.#isFinished) {
-      if (this.#queue.length === 0) await new Promise((resolve) => (this.#wake = () => resolve(undefined)));
+      if (this.#queue.length === 0)
+        await new Promise((resolve) => (this.#wake = () => resolve(undefined)));
       this.#unread = 0;
       yield* this.#queue.splice(0);
     }

@@ -11,13 +11,16 @@ import { preformatted, showCard } from './cards.js';
 export const name = 'llm-antigravity-acp';
 export const inject = ['llm'];
 
-const PASTE_HINT = "If your browser is on another machine, its last page will fail to load: paste that page's address here.";
+const PASTE_HINT =
+  "If your browser is on another machine, its last page will fail to load: paste that page's address here.";
 
 /** @type {Record<string, unknown>} */
 const DEFAULTS = JSON.parse(readFileSync(new URL('settings.json', import.meta.url), 'utf8'));
 
 // Every value passes here, since a refusal would keep DSH from booting; the sidecar checks them.
-const fields = Object.fromEntries(Object.entries(DEFAULTS).map(([key, value]) => [key, z.any().default(value)]));
+const fields = Object.fromEntries(
+  Object.entries(DEFAULTS).map(([key, value]) => [key, z.any().default(value)]),
+);
 // Settings > Models lists only a provider with a volatile field, which DSH 0.1 does not have.
 fields.defaultModel = fields.defaultModel.volatile?.() ?? fields.defaultModel;
 export const Config = z.object(fields);
@@ -27,8 +30,11 @@ export const Config = z.object(fields);
  * @param {Record<string, any>} config
  */
 export function apply(ctx, config) {
-  const provider = (typeof config.provider === 'string' && config.provider.trim()) || DEFAULTS.provider;
-  const isHeadless = [...(ctx.get('loader')?.entries() ?? [])].some((entry) => entry.options.id === 'headless-runner');
+  const provider =
+    (typeof config.provider === 'string' && config.provider.trim()) || DEFAULTS.provider;
+  const isHeadless = [...(ctx.get('loader')?.entries() ?? [])].some(
+    (entry) => entry.options.id === 'headless-runner',
+  );
   /** @param {string} text */
   const print = (text) => process.stderr.write(`dsh-antigravity-acp: ${text}\n`);
 
@@ -37,18 +43,27 @@ export function apply(ctx, config) {
    * @param {string | undefined} sessionId
    */
   function showNotice(text, sessionId) {
-    const onTyped = async (/** @type {string} */ input) => (await adapter.command(input, sessionId)).text;
+    const onTyped = async (/** @type {string} */ input) =>
+      (await adapter.command(input, sessionId)).text;
     void showCard(ctx, sessionId, { title: DISPLAY_NAME, markdown: preformatted(text), onTyped });
   }
 
   const adapter = createAdapter(LlmAdapter, {
-    settings: () => ({ ...config, defaultModel: config.defaultModel?.get ? config.defaultModel.get() : config.defaultModel }),
+    settings: () => ({
+      ...config,
+      defaultModel: config.defaultModel?.get ? config.defaultModel.get() : config.defaultModel,
+    }),
     staysUp: !isHeadless,
     savedModel: () => ctx.get('agentDefaultModel')?.currentSelection?.(),
     sessionHeader(sessionId) {
       const session = ctx.get('sessions')?.get(sessionId);
       // The header keeps the directory in which the conversation began.
-      return session && { ...session.header, cwd: ctx.get('workingDirectory')?.get(session) ?? session.header.cwd };
+      return (
+        session && {
+          ...session.header,
+          cwd: ctx.get('workingDirectory')?.get(session) ?? session.header.cwd,
+        }
+      );
     },
     readImage: async (attachment) => (await ctx.get('attachments').readImage(attachment)).data,
     credential: async (key) => (await ctx.get('credentials')?.resolve(key))?.value,
@@ -56,7 +71,8 @@ export function apply(ctx, config) {
       // Plain headless output already shows it, as reasoning.
       if (!isHeadless || ctx.get('headlessStartup')?.json) print(text);
       const markdown = [...text.split('\n'), PASTE_HINT].join('\n\n');
-      const onTyped = async (/** @type {string} */ address) => (await adapter.command(`login ${address}`)).text;
+      const onTyped = async (/** @type {string} */ address) =>
+        (await adapter.command(`login ${address}`)).text;
       void showCard(ctx, sessionId, { title: 'Sign in with Google', markdown, onTyped, done });
     },
     showNotice,
@@ -65,11 +81,15 @@ export function apply(ctx, config) {
   });
   const registration = ctx.llm.registerAdapter([provider], adapter);
   ctx.effect(() => () => adapter.dispose());
-  ctx.on('session/disposed', (/** @type {{id: string}} */ session) => adapter.closeConversation(session.id));
+  ctx.on('session/disposed', (/** @type {{id: string}} */ session) =>
+    adapter.closeConversation(session.id),
+  );
   ctx.on('loader/volatile-update', () => adapter.reload());
 
   const settingsNs = ctx.fiber.entry?.options.id ?? name;
-  ctx.llm.registerConfigurableProviders([{ provider, displayName: DISPLAY_NAME, settingsNs, settingsPath: [] }]);
+  ctx.llm.registerConfigurableProviders([
+    { provider, displayName: DISPLAY_NAME, settingsNs, settingsPath: [] },
+  ]);
   ctx.inject(['commands'], (/** @type {any} */ { commands }) => {
     commands.register({
       name: 'antigravity',
@@ -80,7 +100,9 @@ export function apply(ctx, config) {
       async handler(/** @type {{rawInput: string, agent: any}} */ { rawInput, agent }) {
         const { kind, text, signIn } = await adapter.command(rawInput, agent.id);
         // Until its first turn, a conversation shows the start page and no command's result.
-        const isBlank = ctx.get('sessionProjections')?.stateOf(agent.session, 'sessionListMetadata')?.blank;
+        const isBlank = ctx
+          .get('sessionProjections')
+          ?.stateOf(agent.session, 'sessionListMetadata')?.blank;
         if (isBlank && !signIn) showNotice(text, agent.id);
         return { kind, text };
       },

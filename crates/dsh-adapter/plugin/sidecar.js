@@ -42,13 +42,20 @@ export class Sidecar {
     this.#handlers = handlers;
     // DSH's own spawner would strip the API key that `auth` may ask for. In a group of its own, the
     // sidecar outlives a signal to DSH's just long enough to clean up.
-    const child = spawn(binary, ['sidecar'], { detached: process.platform !== 'win32', windowsHide: true });
+    const child = spawn(binary, ['sidecar'], {
+      detached: process.platform !== 'win32',
+      windowsHide: true,
+    });
     this.#child = child;
     this.ended = new Promise((resolve) => {
       let stderr = '';
-      child.stderr?.setEncoding('utf8').on('data', (text) => (stderr = (stderr + text).slice(-STDERR_TAIL)));
+      child.stderr
+        ?.setEncoding('utf8')
+        .on('data', (text) => (stderr = (stderr + text).slice(-STDERR_TAIL)));
       child.on('error', (error) => resolve(this.#end(error.message)));
-      child.on('close', (code, signal) => resolve(this.#end(`${signal ?? `exit code ${code}`} ${stderr}`.trim())));
+      child.on('close', (code, signal) =>
+        resolve(this.#end(`${signal ?? `exit code ${code}`} ${stderr}`.trim())),
+      );
     });
     // A broken pipe is reported by the exit that follows it.
     child.stdin?.on('error', () => {});
@@ -135,9 +142,15 @@ export class Sidecar {
    */
   #end(cause) {
     if (this.#isClosing) {
-      this.failure ??= new Failure('ACP_DISPOSED', 'The Antigravity plugin was stopped or reloaded. Send the message again.');
+      this.failure ??= new Failure(
+        'ACP_DISPOSED',
+        'The Antigravity plugin was stopped or reloaded. Send the message again.',
+      );
     } else if (this.#hasSpoken) {
-      this.failure ??= new Failure('ACP_DISCONNECTED', `The plugin's binary ended unexpectedly (${cause}). Send the message again.`);
+      this.failure ??= new Failure(
+        'ACP_DISCONNECTED',
+        `The plugin's binary ended unexpectedly (${cause}). Send the message again.`,
+      );
     } else {
       this.failure ??= unusableBinary(cause);
     }
@@ -164,10 +177,16 @@ export function onLines(input, onLine) {
 
 /** @param {string} cause */
 export function unusableBinary(cause) {
-  return new Failure('ACP_LAUNCH_FAILED', `The plugin's binary does not run (${cause}). ${REINSTALL}`);
+  return new Failure(
+    'ACP_LAUNCH_FAILED',
+    `The plugin's binary does not run (${cause}). ${REINSTALL}`,
+  );
 }
 
 /** @param {string} reason */
 function refusal(reason) {
-  return new Failure('ACP_INVALID_REQUEST', `The request was refused: ${reason}. Run /compact, or start a new conversation.`);
+  return new Failure(
+    'ACP_INVALID_REQUEST',
+    `The request was refused: ${reason}. Run /compact, or start a new conversation.`,
+  );
 }

@@ -88,7 +88,8 @@ impl Refusal {
 
     fn status(&self) -> StatusCode {
         match self {
-            // One request failed, not the transport: a client may drop its session on an HTTP error.
+            // One request failed, not the transport: a client may drop its session on an HTTP
+            // error.
             Self::UnknownMethod(_)
             | Self::InvalidParams(_)
             | Self::TooDeep(_)

@@ -24,8 +24,13 @@ export class Floor {
 
   /** @param {import('./server.mjs').Server} server */
   constructor({ command, args }) {
-    this.#child = spawn(command, args, { env: { ...process.env, GEMINI_HOME: scratchFolder() }, stdio: ['pipe', 'pipe', 'ignore'] });
-    this.#child.on('exit', (code) => assert(this.#child.stdin.writableEnded, `The floor's server ended with status ${code}.`));
+    this.#child = spawn(command, args, {
+      env: { ...process.env, GEMINI_HOME: scratchFolder() },
+      stdio: ['pipe', 'pipe', 'ignore'],
+    });
+    this.#child.on('exit', (code) =>
+      assert(this.#child.stdin.writableEnded, `The floor's server ended with status ${code}.`),
+    );
     createInterface(this.#child.stdout).on('line', (line) => this.#receive(JSON.parse(line)));
     this.#initialized = this.#request('initialize', { protocolVersion: 1 });
   }
@@ -49,7 +54,11 @@ export class Floor {
       mcpServers: [{ type: 'http', name: MCP_SERVER, url, headers: [] }],
       _meta: {
         agy: { enabledTools: [] },
-        antigravity: { enabledTools: [], systemPrompt: { append: systemPrompt }, eagerMcpServers: [MCP_SERVER] },
+        antigravity: {
+          enabledTools: [],
+          systemPrompt: { append: systemPrompt },
+          eagerMcpServers: [MCP_SERVER],
+        },
       },
     });
     this.#listeners.set(sessionId, (words) => answer.hear(words));
@@ -62,10 +71,18 @@ export class Floor {
       return paused.then(() => answer.end());
     };
     /** @param {string} words */
-    const ask = (words) => time(() => this.#request('session/prompt', { sessionId, prompt: [text(words)] }).then(() => pause()));
+    const ask = (words) =>
+      time(() =>
+        this.#request('session/prompt', { sessionId, prompt: [text(words)] }).then(() => pause()),
+      );
     /** @param {Buffer} [image] */
-    const attach = (image) => (image ? [{ type: 'image', mimeType: 'image/png', data: image.toString('base64') }] : []);
-    return { begin: ask, ask, giveResult: (words, image) => time(() => answerCall([text(words), ...attach(image)])) };
+    const attach = (image) =>
+      image ? [{ type: 'image', mimeType: 'image/png', data: image.toString('base64') }] : [];
+    return {
+      begin: ask,
+      ask,
+      giveResult: (words, image) => time(() => answerCall([text(words), ...attach(image)])),
+    };
   }
 
   async restart() {}
@@ -97,7 +114,9 @@ export class Floor {
     if (method === undefined) {
       this.#pending.get(id)?.(result);
     } else if (method === 'session/request_permission') {
-      const { optionId } = params.options.find((/** @type {{kind: string}} */ { kind }) => kind === 'allow_once');
+      const { optionId } = params.options.find(
+        (/** @type {{kind: string}} */ { kind }) => kind === 'allow_once',
+      );
       this.#send({ id, result: { outcome: { outcome: 'selected', optionId } } });
     } else if (params.update?.sessionUpdate === 'agent_message_chunk') {
       this.#listeners.get(params.sessionId)?.(params.update.content.text);

@@ -18,10 +18,15 @@ import { stream } from './sections/stream.mjs';
 const SECTIONS = { latency, steps, stream, scaling, startup, memory, endurance, engine };
 const MARKER = '<!-- `cargo xtask bench --write` replaces all below. -->\n';
 
-const { values, positionals } = parseArgs({ options: { page: { type: 'string' } }, allowPositionals: true });
+const { values, positionals } = parseArgs({
+  options: { page: { type: 'string' } },
+  allowPositionals: true,
+});
 const unknown = positionals.find((name) => !Object.hasOwn(SECTIONS, name));
 if (unknown !== undefined) {
-  console.error(`error: there is no section "${unknown}". Choose from ${Object.keys(SECTIONS).join(', ')}.`);
+  console.error(
+    `error: there is no section "${unknown}". Choose from ${Object.keys(SECTIONS).join(', ')}.`,
+  );
   process.exit(1);
 }
 
@@ -33,13 +38,24 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(SECTIONS))
 }
 
 const targets = findings.flatMap(({ targets = [] }) => targets);
-const rows = targets.map(({ measure, target, measured, isMet }) => [measure, target, measured, isMet ? 'met' : '**missed**']);
+const rows = targets.map(({ measure, target, measured, isMet }) => [
+  measure,
+  target,
+  measured,
+  isMet ? 'met' : '**missed**',
+]);
 const report = [
   `Machine: ${os.cpus()[0].model}, ${os.availableParallelism()} cores, ${Math.round(os.totalmem() / 2 ** 30)} GiB, ` +
     `${os.type()} ${os.arch()}, Node ${process.versions.node}, load ${load.toFixed(1)} at the start.`,
-  ...(rows.length > 0 ? ['## Targets', table(['measure', 'target', 'measured', 'verdict'], rows)] : []),
+  ...(rows.length > 0
+    ? ['## Targets', table(['measure', 'target', 'measured', 'verdict'], rows)]
+    : []),
   ...findings.flatMap(({ details = [] }) => details),
 ].join('\n\n');
 
 console.log(report);
-if (values.page) writeFileSync(values.page, `${readFileSync(values.page, 'utf8').split(MARKER)[0]}${MARKER}\n${report}\n`);
+if (values.page)
+  writeFileSync(
+    values.page,
+    `${readFileSync(values.page, 'utf8').split(MARKER)[0]}${MARKER}\n${report}\n`,
+  );

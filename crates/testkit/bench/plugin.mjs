@@ -24,7 +24,10 @@ const unexpected = (text) => assert.fail(text);
 function markSignedIn(home) {
   const folder = join(home, 'antigravity-acp', 'antigravity-acp');
   mkdirSync(folder, { recursive: true });
-  writeFileSync(join(folder, 'settings.json'), JSON.stringify({ auth: { type: 'oauth-personal' } }));
+  writeFileSync(
+    join(folder, 'settings.json'),
+    JSON.stringify({ auth: { type: 'oauth-personal' } }),
+  );
 }
 
 export class Plugin {
@@ -72,11 +75,16 @@ export class Plugin {
     const blocks = [];
     let replayState;
     await this.#adapter.resolveModel(MODEL.provider, MODEL.model);
-    for await (const chunk of this.#adapter.stream({ ...MODEL, ...request, signal: new AbortController().signal })) {
+    for await (const chunk of this.#adapter.stream({
+      ...MODEL,
+      ...request,
+      signal: new AbortController().signal,
+    })) {
       if (chunk.type === 'text-delta') answer.hear(chunk.text);
       if (chunk.type === 'block-end') blocks.push(chunk.block);
       if (chunk.type !== 'finish') continue;
-      if (chunk.reason.failure) throw new Error(`${chunk.reason.failure.code}: ${chunk.reason.failure.message}`);
+      if (chunk.reason.failure)
+        throw new Error(`${chunk.reason.failure.code}: ${chunk.reason.failure.message}`);
       replayState = chunk.replayState;
     }
     assert.equal(this.attachments.size, 0, 'An image was left out.');
@@ -86,7 +94,8 @@ export class Plugin {
   /** @param {string} words */
   async title(words) {
     const messages = [message('user', { kind: 'user' }, [text(words)])];
-    return (await this.generate({ purpose: 'session-title', system: 'Write a title.', messages })).answer;
+    return (await this.generate({ purpose: 'session-title', system: 'Write a title.', messages }))
+      .answer;
   }
 
   /** @returns {Promise<string>} */
@@ -127,7 +136,10 @@ export class Chat {
   constructor(plugin, { systemPrompt = SYSTEM_PROMPT, toolCount, historyBytes = 0 }) {
     this.#plugin = plugin;
     this.#options = { sessionId: crypto.randomUUID(), tools: tools(toolCount) };
-    this.messages = [message('system', { kind: 'system-prompt' }, [text(systemPrompt)]), ...pastRounds(historyBytes)];
+    this.messages = [
+      message('system', { kind: 'system-prompt' }, [text(systemPrompt)]),
+      ...pastRounds(historyBytes),
+    ];
   }
 
   /** @param {string} words */
@@ -152,7 +164,10 @@ export class Chat {
     const content = [text(words)];
     if (image) {
       this.#plugin.attachments.set(this.#callId, image);
-      content.push({ type: 'image', attachment: { attachmentId: this.#callId, mediaType: 'image/png', bytes: image.length } });
+      content.push({
+        type: 'image',
+        attachment: { attachmentId: this.#callId, mediaType: 'image/png', bytes: image.length },
+      });
     }
     this.messages.push(toolResult(this.#callId, content));
     return this.run();
@@ -160,7 +175,10 @@ export class Chat {
 
   /** Sends the history as it stands. */
   async run() {
-    const { answer, blocks, replayState } = await this.#plugin.generate({ ...this.#options, messages: this.messages });
+    const { answer, blocks, replayState } = await this.#plugin.generate({
+      ...this.#options,
+      messages: this.messages,
+    });
     this.messages.push(message('assistant', { kind: 'model', replayState }, blocks));
     this.#callId = blocks.find((block) => block.type === 'tool-call')?.id;
     return answer;

@@ -11,7 +11,9 @@
  * @param {(string | number)[][]} rows
  */
 export function table(header, rows) {
-  return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+  return [header, header.map(() => '---'), ...rows]
+    .map((cells) => `| ${cells.join(' | ')} |`)
+    .join('\n');
 }
 
 /**
@@ -26,7 +28,8 @@ export function percentile(samples, fraction) {
 export const median = (samples) => percentile(samples, 0.5);
 
 /** @param {number} time */
-export const ms = (time) => `${time.toFixed(Math.abs(time) < 1 ? 2 : Math.abs(time) < 100 ? 1 : 0)} ms`;
+export const ms = (time) =>
+  `${time.toFixed(Math.abs(time) < 1 ? 2 : Math.abs(time) < 100 ? 1 : 0)} ms`;
 
 /** @param {number} bytes */
 export const megabytes = (bytes) => `${(bytes / 1e6).toFixed(1)} MB`;

@@ -17,7 +17,17 @@ export const SHAPES = ['1.5.2', '1.3.0'];
 const ANSWER = { text: 'The answer.' };
 const RULES = [
   { when: CALL, steps: [ANSWER, { call: { tool: 'bash', arguments: { command: 'ls' } } }] },
-  { when: FAIL, steps: [{ error: { text: 'Overloaded.', stderr: 'Error 503, Message: Overloaded., Status: UNAVAILABLE, Details: []' } }] },
+  {
+    when: FAIL,
+    steps: [
+      {
+        error: {
+          text: 'Overloaded.',
+          stderr: 'Error 503, Message: Overloaded., Status: UNAVAILABLE, Details: []',
+        },
+      },
+    ],
+  },
   { when: STREAM, steps: [{ chunks: { count: 500, interval_ms: 1 } }] },
   { steps: [ANSWER] },
 ];
@@ -39,9 +49,23 @@ export class Simulator {
    * @param {{start: number, session: number, model: number}} latency In milliseconds.
    */
   setLatency({ start, session, model }) {
-    const latency = { start_ms: start, new_session_ms: session, resume_ms: session, model_call_ms: model };
+    const latency = {
+      start_ms: start,
+      new_session_ms: session,
+      resume_ms: session,
+      model_call_ms: model,
+    };
     const draft = `${this.#script}.draft`;
-    writeFileSync(draft, JSON.stringify({ version: 1, shape: this.#shape, rules: RULES, latency, log_holdings: false }));
+    writeFileSync(
+      draft,
+      JSON.stringify({
+        version: 1,
+        shape: this.#shape,
+        rules: RULES,
+        latency,
+        log_holdings: false,
+      }),
+    );
     renameSync(draft, this.#script);
   }
 
@@ -52,8 +76,14 @@ export class Simulator {
    */
   logged(kind) {
     const lines = readFileSync(join(this.#folder, 'log.jsonl'), 'utf8').split('\n').slice(0, -1);
-    const records = lines.filter((line) => line.includes(`"event":{"${kind}":`)).map((line) => JSON.parse(line));
-    return records.map(({ event, pid, at_micros }) => ({ ...event[kind], pid, atMs: at_micros / 1000 }));
+    const records = lines
+      .filter((line) => line.includes(`"event":{"${kind}":`))
+      .map((line) => JSON.parse(line));
+    return records.map(({ event, pid, at_micros }) => ({
+      ...event[kind],
+      pid,
+      atMs: at_micros / 1000,
+    }));
   }
 
   /** A figure counts for nothing if the server had to cut a message to give it. */

@@ -6,12 +6,17 @@ import { join } from 'node:path';
 
 /** @param {number} pid */
 export function children(pid) {
-  return readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean).map(Number);
+  return readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8')
+    .split(' ')
+    .filter(Boolean)
+    .map(Number);
 }
 
 /** The pid of the one sidecar that is running. */
 export function sidecar() {
-  const found = children(process.pid).filter((pid) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').endsWith('sidecar\0'));
+  const found = children(process.pid).filter((pid) =>
+    readFileSync(`/proc/${pid}/cmdline`, 'utf8').endsWith('sidecar\0'),
+  );
   assert.equal(found.length, 1);
   return found[0];
 }
@@ -30,7 +35,10 @@ export function resident(pid, field) {
  * @param {number} pid
  */
 export function cpuMs(pid) {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8')
+    .split(') ')[1]
+    .split(' ')
+    .slice(11, 13);
   return 10 * (Number(user) + Number(system));
 }
 

@@ -2,7 +2,10 @@
 
 /** @param {number} bytes */
 export function sourceCode(bytes) {
-  return ''.padEnd(bytes, '    if (entry.kind === "file") console.log(`${entry.name} → ${size}`);\n');
+  return ''.padEnd(
+    bytes,
+    '    if (entry.kind === "file") console.log(`${entry.name} → ${size}`);\n',
+  );
 }
 
 export const SYSTEM_PROMPT = ''.padEnd(5700, 'You are a careful coding agent. ');
@@ -16,7 +19,11 @@ export function tools(count = 31) {
   return Array.from({ length: count }, (_, index) => ({
     name: index === 0 ? 'bash' : `tool_${index}`,
     description: ''.padEnd(200, 'Does one thing. '),
-    parameters: { type: 'object', properties: { command: field, path: field, pattern: field, reason: field }, required: ['command'] },
+    parameters: {
+      type: 'object',
+      properties: { command: field, path: field, pattern: field, reason: field },
+      required: ['command'],
+    },
   }));
 }
 
@@ -38,7 +45,11 @@ export const text = (words) => ({ type: 'text', text: words });
  * @param {object[]} content
  */
 export function toolResult(callId, content) {
-  return { ...message('tool', { kind: 'tool', callId }, content), toolCallId: callId, isError: false };
+  return {
+    ...message('tool', { kind: 'tool', callId }, content),
+    toolCallId: callId,
+    isError: false,
+  };
 }
 
 /**
@@ -48,9 +59,20 @@ export function toolResult(callId, content) {
 export function pastRounds(bytes) {
   const round = () => {
     const id = crypto.randomUUID();
-    const call = { type: 'tool-call', id, name: 'bash', arguments: '{"command":"cat src/main.js"}' };
+    const call = {
+      type: 'tool-call',
+      id,
+      name: 'bash',
+      arguments: '{"command":"cat src/main.js"}',
+    };
     const source = { kind: 'model', replayState: { response: { version: 1, session: 'gone' } } };
-    return [message('assistant', source, [text('Let me look.'), call]), toolResult(id, [text(sourceCode(2000))])];
+    return [
+      message('assistant', source, [text('Let me look.'), call]),
+      toolResult(id, [text(sourceCode(2000))]),
+    ];
   };
-  return Array.from({ length: Math.ceil(bytes / Buffer.byteLength(JSON.stringify(round()))) }, round).flat();
+  return Array.from(
+    { length: Math.ceil(bytes / Buffer.byteLength(JSON.stringify(round()))) },
+    round,
+  ).flat();
 }

@@ -25,15 +25,20 @@ const ACTIONS = {
   history: (_, agent) => agent.session.deriveMessages(),
   streamed: (_, agent) => streamed.get(agent.session.id) ?? '',
   async command(line, agent, ctx) {
-    return (await ctx.get('commands').execute(agent, line, [], new AbortController().signal)).result;
+    return (await ctx.get('commands').execute(agent, line, [], new AbortController().signal))
+      .result;
   },
   async select(choice, agent) {
     const selection = selections.get(agent) ?? {};
-    if (!selections.has(agent)) (await hostModule('agent')).installModelSelection(agent.ctx, selection);
+    if (!selections.has(agent))
+      (await hostModule('agent')).installModelSelection(agent.ctx, selection);
     selections.set(agent, Object.assign(selection, { current: choice }));
   },
   async admits({ manifest, version }) {
-    return (await hostModule('app-boot')).evaluatePluginCompatibility(manifest, {}, version) === undefined;
+    return (
+      (await hostModule('app-boot')).evaluatePluginCompatibility(manifest, {}, version) ===
+      undefined
+    );
   },
 };
 
@@ -62,13 +67,15 @@ export function apply(ctx, { folder }) {
   async function* watch({ sessionId }, next) {
     for await (const chunk of next()) {
       yield chunk;
-      if (chunk.type === 'text-delta') streamed.set(sessionId, (streamed.get(sessionId) ?? '') + chunk.text);
+      if (chunk.type === 'text-delta')
+        streamed.set(sessionId, (streamed.get(sessionId) ?? '') + chunk.text);
     }
   }
   ctx.on('llm/stream', watch);
 
   const poll = () => {
-    for (const file of readdirSync(folder)) if (file.endsWith('.request')) void answer(join(folder, file));
+    for (const file of readdirSync(folder))
+      if (file.endsWith('.request')) void answer(join(folder, file));
   };
   ctx.effect(() => {
     const timer = setInterval(poll, 25).unref();

@@ -27,7 +27,23 @@ async function deliver({ file, fail }, { signal }) {
 /** @param {any} ctx */
 export function apply(ctx) {
   const parameters = { file: { type: 'string', required: true }, fail: { type: 'boolean' } };
-  ctx.tools.register(defineTool({ name: 'deliver', description: 'Waits for a file.', parameters, output, execute: deliver }));
+  ctx.tools.register(
+    defineTool({
+      name: 'deliver',
+      description: 'Waits for a file.',
+      parameters,
+      output,
+      execute: deliver,
+    }),
+  );
   const execute = async (/** @type {object} */ args) => `called with ${JSON.stringify(args)}`;
-  ctx.tools.register(defineTool({ name: 'odd.name/工具', description: 'Takes nothing.', parameters: {}, output, execute }));
+  ctx.tools.register(
+    defineTool({
+      name: 'odd.name/工具',
+      description: 'Takes nothing.',
+      parameters: {},
+      output,
+      execute,
+    }),
+  );
 }

@@ -7,7 +7,8 @@ use testkit::sim::{Script, Sim, step};
 
 use crate::stage::{Stage, assert_agrees, deliver};
 
-/// Returns DSH's exit code. The server is the worst kind: it has children, and leaves only by force.
+/// Returns DSH's exit code. The server is the worst kind: it has children, and leaves only by
+/// force.
 fn signal_in_mid_turn(signal: Signal) -> Option<i32> {
     let mut script = Script::new().on("Take your time.", [step::text("Well"), step::hang()]);
     (script.ignore_eof, script.ignore_sigterm, script.children) = (true, true, 2);

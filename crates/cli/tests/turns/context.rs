@@ -34,7 +34,8 @@ fn usage_is_the_latest_context_size_and_never_the_turns_total() {
 
 #[test]
 fn a_silent_compaction_or_an_overflow_makes_dsh_compact_and_go_on() {
-    let overflow = "Agent execution error: exceeding cascade_config.checkpoint_config.max_token_limit (256000)";
+    let overflow = "Agent execution error: exceeding \
+        cascade_config.checkpoint_config.max_token_limit (256000)";
     for steps in [vec![step::compact(), step::text("Who?")], vec![step::error_text(overflow)]] {
         let rig = Rig::new(Script::new().once("继续", steps).side_calls([step::text("摘要")]));
         let (sidecar, mut chat) = rig.open();

@@ -6,7 +6,8 @@ use testkit::sim::{Rule, Script, Step};
 
 use crate::{OK, Rig};
 
-const RATE_LIMIT: &str = "Error 429, Message: You have exhausted your capacity on this model., Status: RESOURCE_EXHAUSTED";
+const RATE_LIMIT: &str = "Error 429, Message: You have exhausted your capacity on this model., \
+    Status: RESOURCE_EXHAUSTED";
 
 fn unreachable(detail: &str) -> Step {
     step::error_text(format!("Agent execution error: model unreachable: {detail}"))
@@ -50,8 +51,8 @@ fn a_rate_limit_is_retried() {
 
 #[test]
 fn a_lack_of_capacity_is_retried() {
-    let detail = "Error 503, Message: No capacity available for model m on the server, Status: UNAVAILABLE, \
-        Details: [map[reason:MODEL_CAPACITY_EXHAUSTED]]";
+    let detail = "Error 503, Message: No capacity available for model m on the server, Status: \
+        UNAVAILABLE, Details: [map[reason:MODEL_CAPACITY_EXHAUSTED]]";
     check(unreachable(detail), "SERVER", 5, &["no capacity now"]);
     let demand =
         "This model is currently experiencing high demand. Spikes in demand are usually temporary.";
@@ -76,8 +77,8 @@ fn a_lost_engine_is_retried() {
 
 #[test]
 fn an_mcp_failure_is_shown() {
-    let failed = "The MCP server 'dsh-bridge' failed to initialize: 403. Fix the MCP server, or remove it from \
-        your configuration and start a new session, to continue.";
+    let failed = "The MCP server 'dsh-bridge' failed to initialize: 403. Fix the MCP server, or \
+        remove it from your configuration and start a new session, to continue.";
     check(step::error_text(failed), "ACP_MCP_UNSUPPORTED", 0, &["127.0.0.1", "firewall"]);
 }
 

@@ -9,7 +9,11 @@ const { chromium } = createRequire(join(modules, 'any.js'))('playwright-core');
 
 const PATIENCE_MS = 180_000;
 const browser = await chromium.launch({ executablePath, timeout: PATIENCE_MS });
-const page = await browser.newPage({ locale: 'en-US', viewport: { width: 1180, height: 860 }, reducedMotion: 'reduce' });
+const page = await browser.newPage({
+  locale: 'en-US',
+  viewport: { width: 1180, height: 860 },
+  reducedMotion: 'reduce',
+});
 page.setDefaultTimeout(PATIENCE_MS);
 // On a machine with nothing but loopback, the UI would stay "Disconnected".
 await page.addInitScript("Object.defineProperty(navigator, 'onLine', { get: () => true })");
@@ -21,7 +25,9 @@ for await (const line of createInterface({ input: process.stdin })) {
     const result = await page.locator(selector)[method](...args);
     console.log(JSON.stringify(Buffer.isBuffer(result) ? {} : { result }));
   } catch (error) {
-    console.log(JSON.stringify({ error: `${error.message}\n${await page.locator('body').ariaSnapshot()}` }));
+    console.log(
+      JSON.stringify({ error: `${error.message}\n${await page.locator('body').ariaSnapshot()}` }),
+    );
   }
 }
 await browser.close();

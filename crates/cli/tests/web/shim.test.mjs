@@ -18,7 +18,13 @@ const AWKWARD = '你好 😀 \u2028 \u2029 \0 \r\n é';
 
 function start(t) {
   const ignore = () => {};
-  const host = { settings: () => ({}), staysUp: false, sessionHeader: ignore, modelsChanged: ignore, warn: assert.fail };
+  const host = {
+    settings: () => ({}),
+    staysUp: false,
+    sessionHeader: ignore,
+    modelsChanged: ignore,
+    warn: assert.fail,
+  };
   const adapter = createAdapter(class {}, host);
   t.after(() => adapter.dispose());
   return adapter;
@@ -26,13 +32,21 @@ function start(t) {
 
 function ask(adapter, text, options) {
   const messages = [{ role: 'user', source: { kind: 'user' }, content: [{ type: 'text', text }] }];
-  return adapter.stream({ model: 'server-default', sessionId: crypto.randomUUID(), messages, ...options });
+  return adapter.stream({
+    model: 'server-default',
+    sessionId: crypto.randomUUID(),
+    messages,
+    ...options,
+  });
 }
 
 async function drain(stream) {
   const chunks = [];
   for await (const chunk of stream) chunks.push(chunk);
-  assert.deepEqual(chunks.filter(({ type }) => type === 'finish'), chunks.slice(-1));
+  assert.deepEqual(
+    chunks.filter(({ type }) => type === 'finish'),
+    chunks.slice(-1),
+  );
   const text = chunks.map((chunk) => (chunk.type === 'text-delta' ? chunk.text : '')).join('');
   return { text, chunks, ...chunks.at(-1).reason };
 }
@@ -80,7 +94,10 @@ test('a stop while the tool runs reaches the finished call', async (t) => {
   const adapter = start(t);
   const stop = new AbortController();
   const tools = [{ name: 'bash', description: 'Runs a command.', parameters: { type: 'object' } }];
-  assert.equal((await drain(ask(adapter, 'Use a tool', { tools, signal: stop.signal }))).kind, 'tool-calls');
+  assert.equal(
+    (await drain(ask(adapter, 'Use a tool', { tools, signal: stop.signal }))).kind,
+    'tool-calls',
+  );
   assert.equal(getEventListeners(stop.signal, 'abort').length, 1);
   stop.abort();
   await untilIdle(adapter);
@@ -103,7 +120,10 @@ test('lines survive a split at any byte', async () => {
 // Looking at the whole line again at each read would mean terabytes, and never end.
 test('a line of 64 MiB can come in half a million reads', async () => {
   const pieces = [...Array(2 ** 19).fill(Buffer.alloc(128, 'x')), Buffer.from('\n')];
-  assert.deepEqual((await linesOf(pieces)).map((line) => line.length), [2 ** 26]);
+  assert.deepEqual(
+    (await linesOf(pieces)).map((line) => line.length),
+    [2 ** 26],
+  );
 });
 
 test('a sidecar that is closing no longer reaches DSH', async () => {

@@ -6,7 +6,9 @@ import { URL } from 'node:url';
 const { MCP_SDK_HOME, MCP_URL, MCP_AUTHORIZATION } = process.env;
 const load = createRequire(`${MCP_SDK_HOME}/`);
 const { Client } = load('@modelcontextprotocol/sdk/client/index.js');
-const { StreamableHTTPClientTransport } = load('@modelcontextprotocol/sdk/client/streamableHttp.js');
+const { StreamableHTTPClientTransport } = load(
+  '@modelcontextprotocol/sdk/client/streamableHttp.js',
+);
 const { ToolListChangedNotificationSchema } = load('@modelcontextprotocol/sdk/types.js');
 
 const client = new Client({ name: 'official-client', version: '1.0.0' });
@@ -35,7 +37,8 @@ const cancelled = await client
   .catch((error) => error.message.includes('stopped'));
 
 // It closes stdin once it has seen the cancellation.
-if (!process.stdin.readableEnded) await new Promise((resolve) => process.stdin.once('end', resolve));
+if (!process.stdin.readableEnded)
+  await new Promise((resolve) => process.stdin.once('end', resolve));
 await client.ping();
 const server = client.getServerVersion();
 process.stdout.write(JSON.stringify({ server, before, after, result, cancelled, errors }));

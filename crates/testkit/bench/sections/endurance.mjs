@@ -18,7 +18,11 @@ const GAUGES = [
   { name: "sidecar's descriptors", read: () => descriptors(sidecar()), show: String },
   { name: "sidecar's memory", read: () => resident(sidecar(), 'VmRSS'), show: megabytes },
   { name: 'files and folders', read: (home) => sizes(home).length, show: String },
-  { name: 'their size', read: (home) => sizes(home).reduce((sum, size) => sum + size), show: megabytes },
+  {
+    name: 'their size',
+    read: (home) => sizes(home).reduce((sum, size) => sum + size),
+    show: megabytes,
+  },
 ];
 
 /** @returns {Promise<import('../report.mjs').Findings>} */
@@ -29,22 +33,39 @@ export async function endurance() {
   for (const peaks of quarters) {
     for (let conversation = 0; conversation < CONVERSATIONS_PER_QUARTER; conversation++) {
       await converse(plugin);
-      GAUGES.forEach(({ read }, gauge) => (peaks[gauge] = Math.max(peaks[gauge], read(plugin.home))));
+      GAUGES.forEach(
+        ({ read }, gauge) => (peaks[gauge] = Math.max(peaks[gauge], read(plugin.home))),
+      );
     }
   }
   await plugin.close();
   server.assertClean();
 
-  const growth = Math.max(...GAUGES.map((_, gauge) => quarters[3][gauge] / Math.max(quarters[0][gauge], quarters[1][gauge]) - 1));
+  const growth = Math.max(
+    ...GAUGES.map(
+      (_, gauge) => quarters[3][gauge] / Math.max(quarters[0][gauge], quarters[1][gauge]) - 1,
+    ),
+  );
   const measured = `${(100 * growth).toFixed(0)} % at most`;
-  const header = quarters.map((_, index) => `to turn ${((index + 1) * CONVERSATIONS_PER_QUARTER * TURNS).toLocaleString('en')}`);
-  const rows = GAUGES.map(({ name, show }, gauge) => [name, ...quarters.map((peaks) => show(peaks[gauge]))]);
+  const header = quarters.map(
+    (_, index) =>
+      `to turn ${((index + 1) * CONVERSATIONS_PER_QUARTER * TURNS).toLocaleString('en')}`,
+  );
+  const rows = GAUGES.map(({ name, show }, gauge) => [
+    name,
+    ...quarters.map((peaks) => show(peaks[gauge])),
+  ]);
   const method =
-    'The peak of each quarter; growth is that of the last over the first half. Files are all under DSH\'s home: records,\n' +
+    "The peak of each quarter; growth is that of the last over the first half. Files are all under DSH's home: records,\n" +
     `transcripts and temp folders. Transcripts grow until \`transcriptMaxBytes\`, here ${megabytes(TRANSCRIPT_BYTES)}.`;
   return {
     targets: [
-      { measure: 'growth of processes, descriptors, memory and disk over 1,000 turns', target: `flat, within ${100 * TOLERANCE} %`, measured, isMet: growth <= TOLERANCE },
+      {
+        measure: 'growth of processes, descriptors, memory and disk over 1,000 turns',
+        target: `flat, within ${100 * TOLERANCE} %`,
+        measured,
+        isMet: growth <= TOLERANCE,
+      },
     ],
     details: ['## 1,000 turns over 200 conversations', method, table(['', ...header], rows)],
   };

@@ -21,15 +21,27 @@ export async function engine() {
   for (const chat of chats) await chat.ask('Hello.');
 
   const times = {
-    'a follow-up turn': await medians(TURNS, chats.map((chat) => async () => (await chat.ask('Go on.')).firstTextMs)),
-    'a tool round': await medians(TURNS, chats.map((chat) => () => toolRoundMs(chat))),
-    'a new conversation': await medians(CONVERSATIONS, clients.map((client) => () => newConversationMs(client))),
+    'a follow-up turn': await medians(
+      TURNS,
+      chats.map((chat) => async () => (await chat.ask('Go on.')).firstTextMs),
+    ),
+    'a tool round': await medians(
+      TURNS,
+      chats.map((chat) => () => toolRoundMs(chat)),
+    ),
+    'a new conversation': await medians(
+      CONVERSATIONS,
+      clients.map((client) => () => newConversationMs(client)),
+    ),
   };
   await Promise.all(clients.map((client) => client.close()));
 
-  const method = "Google's engine behind the testkit's ACP front, with a scripted model that answers at once; medians.";
+  const method =
+    "Google's engine behind the testkit's ACP front, with a scripted model that answers at once; medians.";
   const rows = Object.entries(times).map(([name, pair]) => [name, ...pair.map(ms)]);
-  return { details: ['## On the real engine', method, table(['first text of', 'floor', 'plugin'], rows)] };
+  return {
+    details: ['## On the real engine', method, table(['first text of', 'floor', 'plugin'], rows)],
+  };
 }
 
 /** @param {import('../answer.mjs').Chat} chat */

@@ -11,7 +11,10 @@ import { CALL, Simulator } from '../server.mjs';
 /** @typedef {(client: Client, slowDown: () => void) => Promise<Answer>} Scenario Until `slowDown`, the server takes no time. */
 
 // The times that other clients report from Windows and from macOS.
-const PROFILES = { slow: { start: 8000, session: 5000, model: 5000 }, quick: { start: 1300, session: 3000, model: 3000 } };
+const PROFILES = {
+  slow: { start: 8000, session: 5000, model: 5000 },
+  quick: { start: 1300, session: 3000, model: 3000 },
+};
 const RUNS = 3;
 const PAUSE_MS = 15_000;
 /** Runs mostly sleep, so they overlap. This keeps their moments of work apart. */
@@ -26,9 +29,16 @@ const CLIENTS = {
 
 /** @type {{name: string, limit?: number, play: Scenario}[]} The longest come first. */
 const SCENARIOS = [
-  { name: 'the ninth conversation, which needs a new process', limit: 1.05, play: newConversation(9) },
+  {
+    name: 'the ninth conversation, which needs a new process',
+    limit: 1.05,
+    play: newConversation(9),
+  },
   { name: 'a new conversation in a running DSH', limit: 1.05, play: newConversation(2) },
-  { name: 'a new conversation with another system prompt', play: newConversation(2, 'You are someone else.') },
+  {
+    name: 'a new conversation with another system prompt',
+    play: newConversation(2, 'You are someone else.'),
+  },
   {
     name: 'a follow-up at the moment that DSH restarts',
     async play(client, slowDown) {
@@ -65,7 +75,8 @@ export async function latency() {
     SCENARIOS.map(async (scenario) => {
       const profiles = Object.entries(PROFILES).map(async ([profile, delays]) => {
         const times = Object.values(CLIENTS).map(async (connect) => {
-          const run = () => sleep(STAGGER_MS * started++).then(() => firstTextMs(scenario.play, connect, delays));
+          const run = () =>
+            sleep(STAGGER_MS * started++).then(() => firstTextMs(scenario.play, connect, delays));
           return median(await Promise.all(Array.from({ length: RUNS }, run)));
         });
         const [floor, baseline, plugin] = await Promise.all(times);
@@ -79,15 +90,33 @@ export async function latency() {
   const targets = measured.flatMap(({ name, limit, profiles }) => {
     if (limit === undefined) return [];
     const ratio = Math.max(...profiles.map(({ ratio }) => ratio));
-    return { measure: `first text of ${name}`, target: `at most ${limit} × the floor`, measured: `${ratio.toFixed(3)} ×`, isMet: ratio <= limit };
+    return {
+      measure: `first text of ${name}`,
+      target: `at most ${limit} × the floor`,
+      measured: `${ratio.toFixed(3)} ×`,
+      isMet: ratio <= limit,
+    };
   });
   const profiles = Object.entries(PROFILES).map(
-    ([name, { start, session, model }]) => `The ${name} profile takes ${start / 1000} s to start, ${session / 1000} s to open or resume a session and ${model / 1000} s for a model call.`,
+    ([name, { start, session, model }]) =>
+      `The ${name} profile takes ${start / 1000} s to start, ${session / 1000} s to open or resume a session and ${model / 1000} s for a model call.`,
   );
-  const header = Object.keys(PROFILES).flatMap((profile) => Object.keys(CLIENTS).map((client, index) => (index === 0 ? `${profile}: ${client}` : client)));
-  const rows = measured.map(({ name, profiles }) => [name, ...profiles.flatMap(({ times }) => times.map((time) => (time / 1000).toFixed(2)))]);
+  const header = Object.keys(PROFILES).flatMap((profile) =>
+    Object.keys(CLIENTS).map((client, index) => (index === 0 ? `${profile}: ${client}` : client)),
+  );
+  const rows = measured.map(({ name, profiles }) => [
+    name,
+    ...profiles.flatMap(({ times }) => times.map((time) => (time / 1000).toFixed(2))),
+  ]);
   const method = `Median of ${RUNS}; the targets take the worse profile. A new conversation comes ${PAUSE_MS / 1000} s after the last, with its title call.`;
-  return { targets, details: ['## Seconds to the first text, simulated', [...profiles, method].join('\n'), table(['', ...header], rows)] };
+  return {
+    targets,
+    details: [
+      '## Seconds to the first text, simulated',
+      [...profiles, method].join('\n'),
+      table(['', ...header], rows),
+    ],
+  };
 }
 
 /**

@@ -47,7 +47,12 @@ export async function memory() {
       under(15, 'sidecar memory, idle after a conversation', idle),
       under(60, `sidecar memory at its peak, with ${BUSY} busy conversations of 500 KB`, peak),
       under(15, 'sidecar memory, idle after those', idleAgain),
-      { measure: 'the whole tree meanwhile, counting 300 MiB a server and 150 a session', target: 'under 2.5 GB', measured: `${(tree / 1e9).toFixed(2)} GB`, isMet: tree < 2.5e9 },
+      {
+        measure: 'the whole tree meanwhile, counting 300 MiB a server and 150 a session',
+        target: 'under 2.5 GB',
+        measured: `${(tree / 1e9).toFixed(2)} GB`,
+        isMet: tree < 2.5e9,
+      },
     ],
   };
 }
@@ -68,5 +73,10 @@ async function work(plugin) {
  * @param {number} bytes
  */
 function under(limit, measure, bytes) {
-  return { measure, target: `under ${limit} MB`, measured: megabytes(bytes), isMet: bytes < limit * 1e6 };
+  return {
+    measure,
+    target: `under ${limit} MB`,
+    measured: megabytes(bytes),
+    isMet: bytes < limit * 1e6,
+  };
 }

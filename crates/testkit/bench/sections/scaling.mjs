@@ -20,11 +20,27 @@ export async function scaling() {
   };
   const { addedMs } = rounds['500 KB of history'];
   const growth = rounds['5 MB of history'].addedMs / addedMs;
-  const rows = Object.entries(rounds).map(([name, { floorMs, pluginMs, sidecarMs, peakBytes }]) => [name, ms(floorMs), ms(pluginMs), ms(sidecarMs), megabytes(peakBytes)]);
+  const rows = Object.entries(rounds).map(([name, { floorMs, pluginMs, sidecarMs, peakBytes }]) => [
+    name,
+    ms(floorMs),
+    ms(pluginMs),
+    ms(sidecarMs),
+    megabytes(peakBytes),
+  ]);
   return {
     targets: [
-      { measure: 'added delay per tool round, with 500 KB of history', target: 'under 10 ms', measured: ms(addedMs), isMet: addedMs < 10 },
-      { measure: 'the same with ten times the history', target: 'at most 10 × that', measured: `${growth.toFixed(1)} ×`, isMet: growth <= 10 },
+      {
+        measure: 'added delay per tool round, with 500 KB of history',
+        target: 'under 10 ms',
+        measured: ms(addedMs),
+        isMet: addedMs < 10,
+      },
+      {
+        measure: 'the same with ten times the history',
+        target: 'at most 10 × that',
+        measured: `${growth.toFixed(1)} ×`,
+        isMet: growth <= 10,
+      },
     ],
     details: [
       '## A tool round at scale',
@@ -41,7 +57,10 @@ async function toolRound({ shape, image, count = 51, ...options }) {
   const chats = await Promise.all(clients.map((client) => client.chat(options)));
   for (const chat of chats) await chat.ask(CALL);
   const cpuBefore = cpuMs(sidecar());
-  const [floorMs, pluginMs] = await medians(count, chats.map((chat) => async () => (await chat.giveResult(CALL, image)).totalMs));
+  const [floorMs, pluginMs] = await medians(
+    count,
+    chats.map((chat) => async () => (await chat.giveResult(CALL, image)).totalMs),
+  );
   const sidecarMs = (cpuMs(sidecar()) - cpuBefore) / count;
   for (const chat of chats) await chat.giveResult('Done.');
   const peakBytes = resident(sidecar(), 'VmHWM');

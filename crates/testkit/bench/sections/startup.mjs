@@ -14,13 +14,33 @@ const STARTS = 7;
 /** @returns {Promise<import('../report.mjs').Findings>} */
 export async function startup() {
   const manifest = join(pathOf('PLUGIN'), 'package.json');
-  copyFileSync(new URL('../startup-probe.mjs', import.meta.url), join(pathOf('PLUGIN'), 'probe.mjs'));
-  writeFileSync(manifest, JSON.stringify({ ...JSON.parse(readFileSync(manifest, 'utf8')), main: './probe.mjs' }));
+  copyFileSync(
+    new URL('../startup-probe.mjs', import.meta.url),
+    join(pathOf('PLUGIN'), 'probe.mjs'),
+  );
+  writeFileSync(
+    manifest,
+    JSON.stringify({ ...JSON.parse(readFileSync(manifest, 'utf8')), main: './probe.mjs' }),
+  );
 
   const env = { ...process.env, AGY_ACP_BIN: new Simulator().command };
-  const start = () => JSON.parse(execFileSync(pathOf('DSH'), ['--profile', 'headless', 'Hello.'], { env, encoding: 'utf8' }));
+  const start = () =>
+    JSON.parse(
+      execFileSync(pathOf('DSH'), ['--profile', 'headless', 'Hello.'], { env, encoding: 'utf8' }),
+    );
   const starts = Array.from({ length: STARTS }, start);
-  const [loadMs, applyMs] = ['loadMs', 'applyMs'].map((part) => median(starts.map((times) => times[part])));
+  const [loadMs, applyMs] = ['loadMs', 'applyMs'].map((part) =>
+    median(starts.map((times) => times[part])),
+  );
   const measured = `${ms(loadMs + applyMs)}, ${ms(loadMs)} of it to load`;
-  return { targets: [{ measure: "added to DSH's start-up", target: 'under 20 ms', measured, isMet: loadMs + applyMs < 20 }] };
+  return {
+    targets: [
+      {
+        measure: "added to DSH's start-up",
+        target: 'under 20 ms',
+        measured,
+        isMet: loadMs + applyMs < 20,
+      },
+    ],
+  };
 }

@@ -21,7 +21,11 @@ const ROUNDS = 11;
  */
 const STEPS = [
   { name: 'continue', status: 'continue', prepare: (chat) => toolRound(chat), floor: toolRound },
-  { name: 'hand over 60 KB', status: 'hand over', prepare: (chat) => toolRound(chat, sourceCode(60_000)) },
+  {
+    name: 'hand over 60 KB',
+    status: 'hand over',
+    prepare: (chat) => toolRound(chat, sourceCode(60_000)),
+  },
   { name: 'extend', status: 'extend', prepare: followUp },
   {
     name: 'retry',
@@ -69,7 +73,10 @@ export async function steps() {
  */
 async function measure({ status, historyBytes, prepare, floor: prepareFloor = followUp }, shape) {
   const server = new Simulator(shape);
-  const [floor, plugin] = [new Floor(new Simulator(shape)), new Plugin(server, { warmStart: false })];
+  const [floor, plugin] = [
+    new Floor(new Simulator(shape)),
+    new Plugin(server, { warmStart: false }),
+  ];
   const counts = () => ['model_call', 'session'].map((kind) => server.logged(kind).length);
   const used = [0, 0];
   const [floorMs, pluginMs] = await medians(ROUNDS, [
@@ -91,7 +98,10 @@ async function measure({ status, historyBytes, prepare, floor: prepareFloor = fo
   ]);
   await Promise.all([floor.close(), plugin.close()]);
   server.assertClean();
-  return [ms(pluginMs - floorMs), ...used.map((count) => String(Number((count / ROUNDS).toFixed(1))))];
+  return [
+    ms(pluginMs - floorMs),
+    ...used.map((count) => String(Number((count / ROUNDS).toFixed(1)))),
+  ];
 }
 
 /** @param {Chat} chat */

@@ -31,8 +31,18 @@ export async function stream() {
 
   return {
     targets: [
-      { measure: 'bytes sent to the server on turn 100, beyond the new message', target: 'at most 300', measured: String(extraBytes), isMet: extraBytes <= 300 },
-      { measure: `added delay per chunk, shim included: p99 of ${delays.length.toLocaleString('en')}`, target: 'under 1 ms', measured: ms(addedMs), isMet: addedMs < 1 },
+      {
+        measure: 'bytes sent to the server on turn 100, beyond the new message',
+        target: 'at most 300',
+        measured: String(extraBytes),
+        isMet: extraBytes <= 300,
+      },
+      {
+        measure: `added delay per chunk, shim included: p99 of ${delays.length.toLocaleString('en')}`,
+        target: 'under 1 ms',
+        measured: ms(addedMs),
+        isMet: addedMs < 1,
+      },
     ],
   };
 }

@@ -1,4 +1,5 @@
-//! Gives the benchmark in `bench/` a scratch DSH and the real engine. Run it with `cargo xtask bench`.
+//! Gives the benchmark in `bench/` a scratch DSH and the real engine. Run it with `cargo xtask
+//! bench`.
 
 use std::{env, path::Path, process::ExitCode};
 

@@ -12,7 +12,8 @@ use url::Url;
 fn a_grandchild_is_found_until_it_ends() {
     let (dsh, other) = (Dsh::new(), Dsh::new());
     let orphan = "require('child_process')
-        .spawn(process.execPath, ['-e', 'setTimeout(() => {}, 6e5)'], {detached: true, stdio: 'ignore'})
+        .spawn(process.execPath, ['-e', 'setTimeout(() => {}, 6e5)'], {detached: true, stdio: \
+'ignore'})
         .unref()";
     dsh.spawn(dsh.command("node").args(["-e", orphan])).wait().answer();
 

@@ -12,7 +12,9 @@ const [script, port, temper] = process.argv.slice(1);
 
 process.on('SIGTERM', () => temper === 'deaf' && process.exit(15));
 // The test sees this connection end when we die. If it hangs up first, nothing is left behind.
-connect(Number(port), '127.0.0.1').on('close', () => process.exit(9)).resume();
+connect(Number(port), '127.0.0.1')
+  .on('close', () => process.exit(9))
+  .resume();
 
 if (temper !== 'child') {
   // On Windows, Node itself kills any child that isn't detached.

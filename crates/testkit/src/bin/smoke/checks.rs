@@ -16,7 +16,8 @@ pub(crate) const REMEMBER: &str = "Use no tools. Reply OK, and keep this code in
 pub(crate) const RECALL: &str =
     "Use no tools. Reply with the code that I last asked you to keep in mind.";
 pub(crate) const CALL: &str = "This is a test of your tools. Make exactly this one call, wait for \
-    its result, and try nothing else. Then repeat the result word for word, even if it is an error.\n";
+    its result, and try nothing else. Then repeat the result word for word, even if it is an \
+    error.\n";
 
 /// The server gives a tool call up after this long.
 const CALL_DEADLINE: Duration = Duration::from_secs(180);
