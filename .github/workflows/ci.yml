@@ -44,7 +44,7 @@ jobs:
       - run: cargo xtask lint
       - name: Check the dependencies against RustSec's advisories
         run: target/tools/checkers/env/bin/cargo-deny --locked check advisories
-      - run: cargo package --locked --workspace --exclude testkit --exclude xtask
+      - run: cargo package --locked --workspace
 
   minimum-rust:
     runs-on: ubuntu-24.04

@@ -54,8 +54,8 @@ impl Package {
     /// bytes.
     pub fn write(&self, folder: &Path) -> Result<PathBuf, Failure> {
         let tarball = folder.join(format!("{NAME}-{VERSION}.tgz"));
-        self.bytes()
-            .and_then(|bytes| crate::home::replace(&tarball, &bytes))
+        fs_err::create_dir_all(folder)
+            .and_then(|()| fs_err::write(&tarball, self.bytes()?))
             .map_err(Failure::storage)?;
         Ok(tarball)
     }

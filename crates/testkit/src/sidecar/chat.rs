@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Answer, Generation, Sidecar};
 use crate::{dsh::text, json::string};
 
-const RETRY_POLICY: &str = include_str!("../../../dsh-adapter/plugin/retry-policy.json");
+const RETRY_POLICY: &str = "../dsh-adapter/plugin/retry-policy.json";
 
 /// One of DSH's conversations. Edit its fields to fork, compact or switch models.
 #[derive(Clone, Debug)]
@@ -59,7 +59,8 @@ impl Chat {
     /// Runs one generation under the shim's retry policy, without its pauses, and keeps the answer.
     #[track_caller]
     pub fn run(&mut self, sidecar: &Sidecar) -> Answer {
-        let policy: Value = serde_json::from_str(RETRY_POLICY).unwrap();
+        let policy = fs_err::read(crate::tools::asset(RETRY_POLICY)).unwrap();
+        let policy: Value = serde_json::from_slice(&policy).unwrap();
         for _ in 0..policy["maxRetries"].as_u64().unwrap() {
             let answer = self.keep(self.start(sidecar));
             let code = &answer.finish["reason"]["failure"]["code"];
