@@ -81,7 +81,8 @@ impl Settings {
         if reader.problems.is_empty() {
             Ok(settings)
         } else {
-            Err(Failure::new(Code::InvalidSetting, reader.problems.join(" ")))
+            let message = [reader.problems, settings.warnings].concat().join(" ");
+            Err(Failure::new(Code::InvalidSetting, message))
         }
     }
 

@@ -61,6 +61,14 @@ fn an_unknown_name_only_warns() {
 }
 
 #[test]
+fn a_wrong_value_does_not_hide_an_unknown_name() {
+    assert_eq!(
+        read(json!({"colour": true, "warmStart": "no"})).unwrap_err().message,
+        "The setting `warmStart` accepts true or false. `colour` is not a setting and is ignored."
+    );
+}
+
+#[test]
 fn the_shim_and_the_reference_page_agree_with_the_code() {
     let mut reader = Reader::default();
     reader.read();
