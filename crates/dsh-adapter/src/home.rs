@@ -77,6 +77,10 @@ impl Home {
         self.private().join("dsh-sessions")
     }
 
+    pub(crate) fn refused_images(&self) -> PathBuf {
+        self.private().join("dsh-refused-images.json")
+    }
+
     pub(crate) fn spare_recipe(&self) -> PathBuf {
         self.private().join("dsh-spare.json")
     }

@@ -3,9 +3,10 @@
 use serde_json::json;
 use testkit::PNG;
 use testkit::dsh::text;
+use testkit::sidecar::{Chat, Sidecar};
 use testkit::sim::{Action, Entry, Script, step};
 
-use crate::{OK, Rig, bash};
+use crate::{OK, Rig, bash, side_call};
 
 fn images_held(rig: &Rig) -> usize {
     let count = |entry: &Entry| match entry {
@@ -64,15 +65,31 @@ fn a_server_that_announces_no_images_gets_none() {
 }
 
 #[test]
-fn an_image_that_google_refuses_fails_one_turn_and_not_the_conversation() {
+fn an_image_that_google_refuses_fails_one_turn_and_nothing_later() {
     let refusal =
         "Unable to process input image. Please retry or report in https://example.com/help";
     let rig = Rig::new(
         Script::new().on("[Attached", [step::api_error(400, "INVALID_ARGUMENT", refusal)]),
     );
     let (sidecar, mut chat) = rig.open();
-    let answer = chat.say_blocks(vec![sidecar.attach("a", "image/png", PNG)]).run(&sidecar);
+    let image = sidecar.attach("a", "image/png", PNG);
+    let answer = chat.say_blocks(vec![image.clone()]).run(&sidecar);
     assert_eq!(answer.failure().0, "ACP_API_ERROR");
-    assert_eq!(chat.ask(&sidecar, "never mind").said(), OK);
-    assert_eq!((rig.held("Google could not process it"), images_held(&rig)), (1, 0));
+
+    let assert_goes_without = |chat: &mut Chat, sidecar: &Sidecar| {
+        assert_eq!(chat.run(sidecar).said(), OK);
+        assert_eq!((rig.held("Google could not process it"), images_held(&rig)), (1, 0));
+    };
+    let mut after_restart = chat.clone();
+    assert_goes_without(chat.say("never mind"), &sidecar);
+    assert_goes_without(&mut side_call(&chat, "compaction"), &sidecar);
+    sidecar.close();
+
+    let (sidecar, _) = rig.open();
+    sidecar.attach("a", "image/png", PNG);
+    assert_goes_without(after_restart.say("never mind"), &sidecar);
+
+    // The refusal may have been a passing one, so another conversation tries the image.
+    Chat::new("other").say_blocks(vec![image]).run(&sidecar).failure();
+    assert_eq!(images_held(&rig), 1);
 }

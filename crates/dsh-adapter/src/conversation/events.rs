@@ -86,6 +86,11 @@ pub(crate) enum Output {
     Refuse(CallKey, String),
     /// Store what the session holds now, or, with `None`, that this is not known.
     Record(Option<Memory>),
+    /// Store that Google refused these images, for the later requests of `origin`.
+    RecordRefusal {
+        origin: String,
+        images: Vec<String>,
+    },
     /// Leave the session, or stop opening one. Nothing more of it is an input.
     Detach,
     /// Keep the session's process from serving anyone new.

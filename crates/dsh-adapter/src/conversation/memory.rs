@@ -1,7 +1,5 @@
 //! What an ACP session holds, and so what of DSH's history is new to it.
 
-use std::collections::HashSet;
-
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -85,11 +83,8 @@ impl Memory {
     }
 
     /// Takes `news` as held, and returns the sections of the prompt that makes it so.
-    pub(super) fn absorb_as_prompt(
-        &mut self,
-        news: News<'_>,
-        refused_images: &HashSet<String>,
-    ) -> Vec<Section> {
+    pub(super) fn absorb_as_prompt(&mut self, news: News<'_>) -> Vec<Section> {
+        let refused_images = &news.request.refused_images;
         let mut sections = Vec::new();
         if !std::mem::replace(&mut self.has_preamble, true) {
             sections.push(render::preamble());
@@ -111,11 +106,7 @@ impl Memory {
     }
 
     /// Takes `news` as held, if it can travel as the answer to the parked call.
-    pub(super) fn absorb_as_answer(
-        &mut self,
-        news: News<'_>,
-        refused_images: &HashSet<String>,
-    ) -> Option<Answer> {
+    pub(super) fn absorb_as_answer(&mut self, news: News<'_>) -> Option<Answer> {
         let call = self.open_call(news)?;
         let [result @ Entry::ToolResult { call_id, is_error, .. }, reminders @ ..] = news.entries
         else {
@@ -127,6 +118,7 @@ impl Memory {
         {
             return None;
         }
+        let refused_images = &news.request.refused_images;
         let mut after = self.clone();
         let mut additions = after.brief(news.request);
         additions.extend(reminders.iter().flat_map(|entry| render::entry(entry, refused_images)));

@@ -17,7 +17,7 @@ mod simulation;
 mod tests;
 mod turn;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::time::Instant;
 
 pub(crate) use events::{CallKey, GenerationId, Input, Limits, Opened, Output, Step};
@@ -51,7 +51,6 @@ pub(crate) struct Conversation {
     lingers_until: Option<Instant>,
     /// The server compacted this history while no generation was open to say so.
     overflowed: Option<Prefix>,
-    refused_images: HashSet<String>,
     outputs: VecDeque<Output>,
 }
 
@@ -148,7 +147,6 @@ impl Conversation {
             replied_to: None,
             lingers_until: None,
             overflowed: None,
-            refused_images: HashSet::new(),
             outputs: VecDeque::new(),
         }
     }
@@ -202,9 +200,7 @@ impl Conversation {
 
     /// Whether nothing would be lost by dropping the conversation.
     pub(crate) fn is_spent(&self) -> bool {
-        matches!(self.phase, Phase::Detached)
-            && self.lingers_until.is_none()
-            && self.refused_images.is_empty()
+        matches!(self.phase, Phase::Detached) && self.lingers_until.is_none()
     }
 
     /// Ends the open generation with a whole message.
@@ -252,7 +248,6 @@ impl Conversation {
         let chunks = generation.writer.finish(reason, tokens, session);
         self.outputs.extend(chunks.into_iter().map(|chunk| Output::Chunk(generation.id, chunk)));
         if generation.request.role == Role::SideCall {
-            self.refused_images.clear();
             self.discard_session();
         }
     }

@@ -88,7 +88,6 @@ impl Conversation {
         }
         self.abort_generation();
         self.lingers_until = None;
-        self.refused_images.clear();
     }
 
     pub(super) fn on_progress(&mut self, progress: Progress) {
@@ -218,7 +217,7 @@ impl Conversation {
         // Parts left over from an interrupted message are reason enough to go on.
         let mut only_says_go_on = false;
         if !news.is_empty() || self.outbox.is_empty() {
-            let sections = memory.absorb_as_prompt(news, &self.refused_images);
+            let sections = memory.absorb_as_prompt(news);
             only_says_go_on = news.is_empty() && sections.len() == 1;
             sections.into_iter().for_each(|section| self.outbox.push(section));
         }
@@ -236,9 +235,7 @@ impl Conversation {
     fn answer_parked_call(&mut self) {
         let (Some(generation), Some(memory)) = (&self.generation, &mut self.memory) else { return };
         let news = memory.news(&generation.request);
-        let Some(answer) =
-            news.and_then(|news| memory.absorb_as_answer(news, &self.refused_images))
-        else {
+        let Some(answer) = news.and_then(|news| memory.absorb_as_answer(news)) else {
             return self.stop_turn();
         };
         self.attachment.may_have_moved_on = false;

@@ -93,6 +93,7 @@ impl Chat {
         let schema = |name: &&str| ToolSchema { name: (*name).into(), ..Default::default() };
         let request = Request {
             role: self.role.clone(),
+            origin: String::new(),
             history: History::new(self.history.clone()),
             setup: Setup {
                 selection: Selection { model: "model".into(), effort: None },
@@ -100,6 +101,7 @@ impl Chat {
             },
             directory: None,
             replay: None,
+            refused_images: Default::default(),
         };
         self.generation += 1;
         self.feed(Input::Request(self.generation, Box::new(request)))
@@ -246,15 +248,14 @@ fn a_result_cannot_forge_the_engines_own_tags() {
 }
 
 #[test]
-fn an_unreadable_image_is_remembered_however_long_the_user_takes() {
+fn a_refusal_is_put_down_to_the_newest_images_alone() {
     let mut chat = Chat::new();
-    chat.history.push(Entry::Human(vec![Part::Image(Image(json!({"attachmentId": "a"})))]));
+    let image = |id| Entry::Human(vec![Part::Image(Image(json!({"attachmentId": id})))]);
+    chat.history.extend(["old", "new"].map(image));
     chat.ask();
-    chat.feed(failed(Damage::Image));
-    chat.wait(3_600);
-    assert!(!chat.machine.is_spent());
-    chat.feed(Input::Closed);
-    assert!(chat.machine.is_spent());
+    let outputs = chat.feed(failed(Damage::Image));
+    let refusal = Output::RecordRefusal { origin: String::new(), images: vec!["new".into()] };
+    assert!(outputs.contains(&refusal), "{outputs:?}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::memory::Reply;
-use super::{CallKey, Conversation, Output, Parked, Phase, Turn, clock};
+use super::{CallKey, Conversation, Generation, Output, Parked, Phase, Turn, clock};
 use crate::failure::{Code, Failure};
 use crate::google::compaction;
 use crate::google::error_text::{Damage, Fault};
@@ -258,23 +258,17 @@ impl Conversation {
 
     /// Else the image would fail every later turn of the conversation.
     fn refuse_newest_images(&mut self) {
-        let Some(generation) = &self.generation else { return };
+        let Some(Generation { request, .. }) = &self.generation else { return };
         let images = |entry: &Entry| -> Vec<String> {
             let ids = entry.parts().iter().filter_map(|part| match part {
                 Part::Image(image) => Some(image.id().to_owned()),
                 Part::Text(_) => None,
             });
-            ids.filter(|id| !self.refused_images.contains(id)).collect()
+            ids.filter(|id| !request.refused_images.contains(id)).collect()
         };
-        let newest = generation
-            .request
-            .history
-            .entries()
-            .iter()
-            .rev()
-            .map(images)
-            .find(|ids| !ids.is_empty());
-        self.refused_images.extend(newest.into_iter().flatten());
+        let newest = request.history.entries().iter().rev().map(images).find(|ids| !ids.is_empty());
+        let origin = request.origin.clone();
+        self.outputs.extend(newest.map(|images| Output::RecordRefusal { origin, images }));
     }
 
     fn keep_partial_reply(&mut self) {

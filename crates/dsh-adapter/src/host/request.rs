@@ -1,5 +1,6 @@
 //! DSH's request for one assistant message. Unknown fields, roles, sources and purposes pass.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -14,12 +15,16 @@ use crate::settings::ToolPolicy;
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub(crate) role: Role,
+    /// The DSH session that asks, for a side call too. Empty for a caller that has none.
+    pub(crate) origin: String,
     pub(crate) history: History,
     pub(crate) setup: Setup,
     /// DSH's working directory.
     pub(crate) directory: Option<String>,
     /// The ACP session that the newest replay state names.
     pub(crate) replay: Option<String>,
+    /// The ids of the images to leave out. DSH does not know them: the driver fills them in.
+    pub(crate) refused_images: HashSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,6 +104,7 @@ impl WireRequest {
 
         let schemas = self.tools.unwrap_or_default();
         let is_subagent = self.parent_session.is_some();
+        let origin = self.session_id.clone().unwrap_or_default();
         let role = match self.session_id {
             _ if self.purpose.is_some() => Role::SideCall,
             Some(id) => Role::Conversation { id, is_subagent },
@@ -124,10 +130,12 @@ impl WireRequest {
         let selection = Selection { model: self.model, effort: self.reasoning_effort };
         Ok(Request {
             role,
+            origin,
             history,
             setup: Setup { selection, tools: Arc::new(tools) },
             directory: self.cwd,
             replay,
+            refused_images: HashSet::new(),
         })
     }
 }

@@ -12,8 +12,8 @@ use super::ledger::Claim;
 use super::pool::Pool;
 use super::seating::{Activity, Purpose};
 use super::session::{Event, Session, SessionSpec};
-use super::sleep_until;
 use super::spare::{Recipe, Spare};
+use super::{refusals, sleep_until};
 use crate::conversation::{Conversation, GenerationId, Input, Limits, Output};
 use crate::failure::Failure;
 use crate::google::dialect::MAX_PARKING;
@@ -157,11 +157,13 @@ impl Driver {
     fn obey(&mut self, command: Command) {
         self.commands_seen += 1;
         match command {
-            Command::Generate(id, request, chunks) => {
+            Command::Generate(id, mut request, chunks) => {
                 self.streams.insert(
                     id,
                     Stream { chunks, began: Instant::now(), timing: Timing::default() },
                 );
+                request.refused_images =
+                    refusals::recall(&self.services.context.home, &request.origin);
                 self.recall(&request);
                 self.feed(Input::Request(id, request));
             }
@@ -213,6 +215,10 @@ impl Driver {
                 let Role::Conversation { id, .. } = &self.role else { return None };
                 // A record that can't be written reads as none, and costs only a rebuild.
                 let _ = self.claim.as_mut()?.record(id, memory);
+            }
+            Output::RecordRefusal { origin, images } => {
+                // If this fails, the next turn is refused too, and tries again.
+                let _ = refusals::record(&self.services.context.home, &origin, images);
             }
             Output::Detach => {
                 self.opening = None;

@@ -9,6 +9,7 @@ pub(crate) mod install;
 pub(crate) mod ledger;
 mod life;
 pub(crate) mod pool;
+mod refusals;
 pub(crate) mod router;
 pub(crate) mod scratch;
 pub(crate) mod seating;

@@ -149,7 +149,9 @@ impl World {
         let input = match command {
             Command::Generate(id) => {
                 driver.open_streams += 1;
-                let request = Box::new(self.generations[id].request.clone());
+                let mut request = Box::new(self.generations[id].request.clone());
+                let refused = self.refusals.get(&request.origin).into_iter().flatten();
+                request.refused_images = refused.cloned().collect();
                 if let Some(session) = &request.replay {
                     self.recall(driver, Session::index(session));
                 }
@@ -216,6 +218,9 @@ impl World {
                 self.sessions[driver.claim?].record = memory.map(|memory| (driver.route, memory));
             }
             Output::Record(_) => {}
+            Output::RecordRefusal { origin, images } => {
+                self.refusals.entry(origin).or_default().extend(images)
+            }
             Output::Detach => self.drop_link(driver.link.take()?),
             Output::RetireProcess => self.retire_process(driver.link?),
             Output::Planned(step) => drop(self.seen.insert(step.name())),

@@ -77,10 +77,12 @@ impl World {
         let Chat { messages, setup, directory, is_subagent, .. } = &self.chats[chat];
         let request = Request {
             role: Role::Conversation { id: chat.to_string(), is_subagent: *is_subagent },
+            origin: chat.to_string(),
             history: History::new(messages.iter().map(|(entry, _)| entry.clone()).collect()),
             setup: setup.clone(),
             directory: Some(directory.clone()),
             replay: messages.iter().rev().find_map(|(_, session)| session.clone()),
+            refused_images: Default::default(),
         };
         let generation = self.generate(chat, Route::Chat(chat), request);
         self.enter(chat, State::Asking(generation));
@@ -91,10 +93,12 @@ impl World {
         let selection = Selection { model: "small".into(), effort: None };
         let request = Request {
             role: Role::SideCall,
+            origin: chat.to_string(),
             history: History::new(entries),
             setup: Setup { selection, tools: Arc::new(Catalog::default()) },
             directory: None,
             replay: None,
+            refused_images: Default::default(),
         };
         self.generate(chat, Route::SideCall(self.generations.len()), request)
     }

@@ -66,6 +66,8 @@ pub(super) struct World {
     pub(super) links: Vec<Link>,
     pub(super) engines: BTreeMap<usize, Engine>,
     pub(super) sessions: Vec<Session>,
+    /// The stored ids of each chat's refused images.
+    pub(super) refusals: BTreeMap<String, Vec<String>>,
     pub(super) utterances: BTreeMap<u64, Utterance>,
     /// A closing marker that the server has seen, for a later text to imitate.
     pub(super) seen_marker: String,
@@ -113,6 +115,7 @@ impl World {
             links: Vec::new(),
             engines: BTreeMap::new(),
             sessions: Vec::new(),
+            refusals: BTreeMap::new(),
             utterances: BTreeMap::new(),
             seen_marker: String::new(),
             rng,
