@@ -13,6 +13,7 @@ from catalog import Choices, Model
 from rpc import Json, Peer, RpcError
 from session_setup import Setup
 from tool_calls import ToolCalls
+from usage import ContextSizes
 
 CONTEXT_SIZE = 1_048_576
 CANCEL_TEXT = "The request was cancelled by the client."
@@ -30,12 +31,11 @@ class Session:
         self._peer = peer
         self._setup = setup
         self._tool_calls = ToolCalls(peer, setup, self.choices)
-        self._engine: tuple[Conversation, Model] | None = None
+        self._engine: tuple[Conversation, ContextSizes, Model] | None = None
         self._engine_scope = contextlib.AsyncExitStack()
         self._busy = False
         self._cancelled = False
         self._running: Conversation | None = None
-        self._tokens_reported = 0
 
     async def prompt(self, blocks: list[Json]) -> Json:
         if self._busy:
@@ -77,31 +77,30 @@ class Session:
         if not self._setup.flags.no_rebuild:
             await self.stop_engine()
 
-    async def _conversation(self) -> Conversation:
+    async def _conversation(self) -> tuple[Conversation, ContextSizes]:
         """Starts the engine on first use, and again for another model: its own is fixed."""
         model = self.choices.model
-        if self._engine is None or self._engine[1] != model:
+        if self._engine is None or self._engine[2] != model:
             await self.stop_engine()
             agent = Agent(self._setup.engine_config(model, self._tool_calls.hooks()))
             await self._engine_scope.enter_async_context(agent)
-            self._engine = (agent.conversation, model)
-            self._tokens_reported = agent.conversation.total_usage.prompt_token_count or 0
-        return self._engine[0]
+            self._engine = (agent.conversation, ContextSizes(agent.conversation), model)
+        return self._engine[:2]
 
     async def _run_turn(self, content: list[types.ContentPrimitive]) -> None:
-        conversation = await self._conversation()
+        conversation, sizes = await self._conversation()
         await conversation.send(content)
         self._running = conversation
         if self._cancelled:
             await conversation.cancel()
         async for step in conversation.receive_steps():
-            self._report_usage(conversation)
+            self._report_usage(sizes)
             self._tool_calls.watch(step)
             spoken = step.source == types.StepSource.MODEL and step.target == types.StepTarget.USER
             if spoken and step.status != types.StepStatus.ERROR:
                 self._say("agent_thought_chunk", step.thinking_delta)
                 self._say("agent_message_chunk", step.content_delta)
-        self._report_usage(conversation)
+        self._report_usage(sizes)
 
     def _report(self, error: Exception) -> None:
         """A failure becomes assistant text; only stderr tells it from an answer."""
@@ -109,11 +108,8 @@ class Session:
         print(f"{mark}\n{type(error).__name__}: {error}", file=sys.stderr, flush=True)
         self._say("agent_message_chunk", _failure_text(error))
 
-    def _report_usage(self, conversation: Conversation) -> None:
-        """The engine keeps a running total; each rise is the context of one model call."""
-        total = conversation.total_usage.prompt_token_count or 0
-        if total > self._tokens_reported:
-            used, self._tokens_reported = total - self._tokens_reported, total
+    def _report_usage(self, sizes: ContextSizes) -> None:
+        for used in sizes.take():
             self._update({"sessionUpdate": "usage_update", "used": used, "size": CONTEXT_SIZE})
 
     def _say(self, kind: str, text: str) -> None:
