@@ -51,6 +51,20 @@ fn a_silent_compaction_or_an_overflow_makes_dsh_compact_and_go_on() {
 }
 
 #[test]
+fn a_compaction_that_a_merged_report_hides_shows_at_the_next_call() {
+    let (summary, answer) = (140_000, 20_000);
+    let script = Script::new()
+        .once("first", [step::used(135_000), step::text("One.")])
+        .once("second", [step::used(summary + answer), step::text("Two.")])
+        .once("third", [step::used(answer + 100), step::text("Three.")]);
+    let rig = Rig::new(script);
+    let (sidecar, mut chat) = rig.open();
+    assert_eq!(chat.ask(&sidecar, "first").said(), "One.");
+    assert_eq!(chat.ask(&sidecar, "second").said(), "Two.");
+    assert_eq!(chat.ask(&sidecar, "third").failure().0, "CONTEXT_WINDOW_EXCEEDED");
+}
+
+#[test]
 fn a_compaction_between_a_call_and_its_result_loses_neither() {
     for rig in Rig::on_both_shapes(Script::new().once("list", [bash("ls -la")])) {
         let (sidecar, mut chat) = rig.open();

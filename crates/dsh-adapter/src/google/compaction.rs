@@ -1,6 +1,9 @@
 //! The engine summarises its history at about 140,000 tokens and tells nobody.
 
 /// Whether a fall in the context's size means that the engine dropped history.
+///
+/// An engine that lags reports several model calls as their sum. Then a compaction shows one call
+/// late, or the next call passes for one, and DSH compacts early.
 pub(crate) fn happened(before: u64, after: u64) -> bool {
     // A small context can shrink for other reasons, such as a shorter tool list.
     const SMALLEST_COMPACTED: u64 = 50_000;
