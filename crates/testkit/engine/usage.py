@@ -6,7 +6,7 @@ from google.antigravity.conversation.conversation import Conversation
 
 
 class ContextSizes:
-    """The engine keeps a running total; each rise is the context of one model call.
+    """The engine keeps a running total; unless it lags, each rise is one model call's context.
 
     The SDK updates that total ahead of the steps that it yields, so sampling it between steps can
     merge two calls into one. It has no public hook for a rise, hence the tap on its events.
