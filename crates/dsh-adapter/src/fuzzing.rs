@@ -3,9 +3,10 @@
 use serde_json::json;
 use url::Url;
 
-use crate::google::log::{self, Log};
+use crate::google::log::Log;
 use crate::google::turn::{Ending, TurnReader, Update};
 use crate::google::{error_text, sign_in_link};
+use crate::scrub::scrub;
 
 /// The model's text is never changed or lost, an error keeps Google's words, and the log no secret.
 ///
@@ -26,7 +27,7 @@ pub fn error_texts(input: &[u8]) {
     }
     let labels = ["Bearer ", "api_key=", "token: ", "ya29.", "https://h/?code="];
     let label = labels[input.len() % labels.len()];
-    let scrubbed = log::scrub(&format!("{input} {label}\u{2}"));
+    let scrubbed = scrub(&format!("{input} {label}\u{2}"));
     assert!(input.contains('\u{2}') || !scrubbed.contains('\u{2}'), "{scrubbed:?} has a secret");
 
     reader.read(&json!({"sessionUpdate": "usage_update", "used": 9}));

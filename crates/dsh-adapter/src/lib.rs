@@ -35,6 +35,7 @@ mod package;
 mod platform;
 mod progress;
 mod runtime;
+mod scrub;
 mod settings;
 mod sidecar;
 

@@ -9,11 +9,11 @@ use super::{Adapter, reporting};
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::google::diagnosis::RUN_DOCTOR;
-use crate::google::log::scrub;
 use crate::google::network;
 use crate::platform;
 use crate::progress::{Progress, Reporter};
 use crate::runtime::{Purpose, install};
+use crate::scrub::scrub;
 
 const WEB_SEARCH: &str = "Google's own search is off. DSH's `web_search` needs a DeepSeek key of \
     its own: set DEEPSEEK_API_KEY, or enter it under Settings > Models.";

@@ -5,9 +5,9 @@ use std::path::Path;
 use url::Url;
 
 use super::contains_any;
-use super::log::scrub;
 use crate::failure::{Code, Failure};
 use crate::platform;
+use crate::scrub::scrub;
 
 pub(crate) const CERTIFICATE_SIGNS: &[&str] = &["CERTIFICATE_VERIFY_FAILED", "x509: "];
 pub(crate) const CERTIFICATE_CURE: &str = "Google's server cannot verify Google's certificate. \

@@ -15,9 +15,10 @@ use crate::google::diagnosis::{self, NO_IPV6_FLAG, RUN_DOCTOR, Symptom};
 use crate::google::dialect::Dialect;
 use crate::google::launch::Launch;
 use crate::google::locate::Program;
-use crate::google::log::{self, Log};
+use crate::google::log::Log;
 use crate::google::{auth_method, network, sign_in, sign_in_link};
 use crate::progress::{Progress, Reporter};
+use crate::scrub::scrub;
 
 #[derive(Debug)]
 pub(crate) struct Server {
@@ -93,7 +94,7 @@ impl Server {
             Ok(Err(error)) => {
                 return Err(launch_failed(format!(
                     "refused to start: {}.",
-                    log::scrub(&error.to_string())
+                    scrub(&error.to_string())
                 )));
             }
             Err(_) => {
@@ -145,7 +146,7 @@ impl Server {
             return Symptom::NoHarness.failure();
         }
         network::failure(&said).unwrap_or_else(|| {
-            let said = log::scrub(said.trim_end_matches('.'));
+            let said = scrub(said.trim_end_matches('.'));
             let message = format!("Google's server failed while {doing}: {said}. {RUN_DOCTOR}");
             Failure::new(Code::SessionFailed, message)
         })
