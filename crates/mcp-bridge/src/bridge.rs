@@ -1,22 +1,22 @@
-use std::collections::HashMap;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::{fmt, io};
 
 use rmcp::model::Implementation;
-use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::state::Shared;
-use crate::{Endpoint, Limits, listener};
+use crate::connections;
+use crate::endpoint::Endpoint;
+use crate::limits::Limits;
+use crate::listener::{Listener, Loopback};
+use crate::server::Server;
 
-/// One loopback listener, shared by any number of [`Endpoint`]s.
+/// One listener, shared by any number of [`Endpoint`]s.
 ///
 /// Clones share the listener. It stops when the last clone and the last endpoint are dropped.
 #[derive(Clone)]
 pub struct Bridge {
-    pub(crate) server: Arc<Server>,
-    _listener: Arc<AbortOnDropHandle<()>>,
+    server: Arc<Server>,
+    accepting: Arc<AbortOnDropHandle<()>>,
 }
 
 impl Bridge {
@@ -34,15 +34,31 @@ impl Bridge {
     /// # Errors
     /// The system refused to open a loopback socket.
     pub async fn bind_with_limits(name: &str, version: &str, limits: Limits) -> io::Result<Self> {
-        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let server = Arc::new(Server {
-            address: socket.local_addr()?,
-            identity: Implementation::new(name, version),
-            limits,
-            endpoints: Mutex::default(),
-        });
-        let task = tokio::spawn(listener::run(socket, Arc::clone(&server)));
-        Ok(Self { server, _listener: Arc::new(AbortOnDropHandle::new(task)) })
+        Ok(Self::serve_with_limits(Loopback::bind().await?, name, version, limits))
+    }
+
+    /// Like [`bind`](Self::bind), but serves the connections of `listener`, and opens no socket.
+    ///
+    /// # Panics
+    /// Outside a Tokio runtime.
+    pub fn serve(listener: impl Listener, name: &str, version: &str) -> Self {
+        Self::serve_with_limits(listener, name, version, Limits::default())
+    }
+
+    /// Like [`serve`](Self::serve), with other limits.
+    ///
+    /// # Panics
+    /// Outside a Tokio runtime.
+    pub fn serve_with_limits(
+        listener: impl Listener,
+        name: &str,
+        version: &str,
+        limits: Limits,
+    ) -> Self {
+        let identity = Implementation::new(name, version);
+        let server = Arc::new(Server::new(listener.address(), identity, limits));
+        let task = tokio::spawn(connections::accept_all(listener, Arc::clone(&server)));
+        Self { server, accepting: Arc::new(AbortOnDropHandle::new(task)) }
     }
 
     /// Opens an endpoint with a fresh bearer token and no tools.
@@ -50,27 +66,12 @@ impl Bridge {
     /// # Panics
     /// If the system has no source of randomness.
     pub fn endpoint(&self) -> Endpoint {
-        Endpoint::open(self.clone())
+        Endpoint::open(Arc::clone(&self.server), Arc::clone(&self.accepting))
     }
 }
 
 impl fmt::Debug for Bridge {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Bridge").field("address", &self.server.address).finish_non_exhaustive()
-    }
-}
-
-/// What every connection needs to know.
-pub(crate) struct Server {
-    pub(crate) address: SocketAddr,
-    pub(crate) identity: Implementation,
-    pub(crate) limits: Limits,
-    endpoints: Mutex<HashMap<String, Arc<Shared>>>,
-}
-
-impl Server {
-    /// The open endpoints, by URL path.
-    pub(crate) fn endpoints(&self) -> MutexGuard<'_, HashMap<String, Arc<Shared>>> {
-        self.endpoints.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

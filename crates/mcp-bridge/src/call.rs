@@ -1,11 +1,11 @@
 use std::fmt;
 use std::sync::Weak;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::{Map, Value};
 
+use crate::call_id::CallId;
 use crate::state::Shared;
-use crate::{Content, ToolResult};
+use crate::tool::{Content, ToolResult};
 
 /// A parked `tools/call`. The client waits until it is answered; dropping it answers with an error.
 ///
@@ -43,7 +43,9 @@ impl Call {
     }
 
     fn answer(&self, result: ToolResult) -> Result<(), Abandoned> {
-        self.endpoint.upgrade().ok_or(Abandoned)?.lock().answer(self.id, result)
+        let endpoint = self.endpoint.upgrade().ok_or(Abandoned)?;
+        let delivered = endpoint.lock().answer(self.id, result);
+        if delivered { Ok(()) } else { Err(Abandoned) }
     }
 }
 
@@ -62,22 +64,6 @@ impl fmt::Debug for Call {
             .field("id", &self.id)
             .field("name", &self.name)
             .finish_non_exhaustive()
-    }
-}
-
-/// Identifies a [`Call`]. No two calls in one process share an id, whatever their clients send.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct CallId(u64);
-
-impl CallId {
-    /// The id as a number. Later calls have larger ones.
-    pub fn get(self) -> u64 {
-        self.0
-    }
-
-    pub(crate) fn next() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 }
 

@@ -5,29 +5,36 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::guard::{PATH_PREFIX, random_hex};
-use crate::state::Shared;
-use crate::{Bridge, Call, CallId, Tool};
+use crate::call::Call;
+use crate::call_id::CallId;
+use crate::guard::PATH_PREFIX;
+use crate::listener::AcceptError;
+use crate::random::random_hex;
+use crate::server::Server;
+use crate::state::{ClientEvent, Shared};
+use crate::tool::Tool;
 
-/// One MCP server on a [`Bridge`], with its own URL, bearer token, tools and sessions.
+/// One MCP server on a [`Bridge`](crate::Bridge), with its own URL, bearer token, tools and
+/// sessions.
 ///
 /// Dropping it expires the token, fails its pending calls and ends its sessions.
 pub struct Endpoint {
-    bridge: Bridge,
-    path: String,
+    server: Arc<Server>,
+    _accepting: Arc<AbortOnDropHandle<()>>,
     url: String,
     shared: Arc<Shared>,
-    events: mpsc::Receiver<Event>,
+    events: mpsc::Receiver<ClientEvent>,
 }
 
 impl Endpoint {
-    pub(crate) fn open(bridge: Bridge) -> Self {
+    pub(crate) fn open(server: Arc<Server>, accepting: Arc<AbortOnDropHandle<()>>) -> Self {
         let path = format!("{PATH_PREFIX}{}", random_hex::<8>());
-        let url = format!("http://{}{path}", bridge.server.address);
-        let (shared, events) = Shared::new(bridge.server.limits);
-        bridge.server.endpoints().insert(path.clone(), Arc::clone(&shared));
-        Self { bridge, path, url, shared, events }
+        let url = format!("http://{}{path}", server.address);
+        let (shared, events) = Shared::new(path, server.limits);
+        server.endpoints().push(Arc::clone(&shared));
+        Self { server, _accepting: accepting, url, shared, events }
     }
 
     /// Where clients connect. It holds no secret.
@@ -47,7 +54,7 @@ impl Endpoint {
     /// # Errors
     /// There are too many tools, or two share a name. The old list then stays.
     pub fn set_tools(&self, tools: Vec<Tool>) -> Result<Relisted, Error> {
-        let limit = self.bridge.server.limits.max_tools;
+        let limit = self.server.limits.max_tools;
         if tools.len() > limit {
             return Err(Error::TooManyTools { count: tools.len(), limit });
         }
@@ -57,9 +64,9 @@ impl Endpoint {
         }
         let up_to_date = self.shared.lock().set_tools(tools);
         Ok(Relisted(Box::pin(async move {
-            if let Some(mut up_to_date) = up_to_date {
+            if let Some(up_to_date) = up_to_date {
                 // An error means that the endpoint is gone, and its clients with it.
-                let _ = up_to_date.wait_for(|&all| all).await;
+                let _ = up_to_date.await;
             }
         })))
     }
@@ -68,13 +75,25 @@ impl Endpoint {
     ///
     /// The queue is bounded: while events pile up unread, clients are refused.
     pub async fn next_event(&mut self) -> Event {
-        self.events.recv().await.expect("the endpoint's own state holds a sender")
+        let event = tokio::select! {
+            // Clients can't starve the error: while it lasts, no new ones come.
+            biased;
+            event = self.events.recv() => event.expect("the endpoint's own state holds a sender"),
+            error = self.shared.accept_error() => return Event::CannotAccept(error),
+        };
+        match event {
+            ClientEvent::Connected => Event::Connected,
+            ClientEvent::Called { id, name, arguments } => {
+                Event::Call(Call { id, name, arguments, endpoint: Arc::downgrade(&self.shared) })
+            }
+            ClientEvent::Abandoned(id) => Event::Abandoned(id),
+        }
     }
 }
 
 impl Drop for Endpoint {
     fn drop(&mut self) {
-        self.bridge.server.endpoints().remove(&self.path);
+        self.server.endpoints().retain(|other| !Arc::ptr_eq(other, &self.shared));
         self.shared.lock().close();
     }
 }
@@ -85,7 +104,7 @@ impl fmt::Debug for Endpoint {
     }
 }
 
-/// Something that a client of an [`Endpoint`] did.
+/// Something that a client of an [`Endpoint`] did, or that keeps clients from it.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Event {
@@ -96,6 +115,12 @@ pub enum Event {
     /// A client gave up an unanswered call: it cancelled it, closed its connection or ended its
     /// session. This comes at most once, after the call's own event.
     Abandoned(CallId),
+    /// The bridge can take no new connection, as when the process has no file descriptor left, so
+    /// clients' new requests hang. Parked calls can still be answered.
+    ///
+    /// The bridge tries again every 100 ms, and this comes again for each try that fails. It never
+    /// piles up, and is withdrawn if it is still unread at the next try.
+    CannotAccept(AcceptError),
 }
 
 /// Resolves once no connected client holds an outdated tool list.

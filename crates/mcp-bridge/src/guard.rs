@@ -9,9 +9,9 @@ use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderName, ORIGIN};
 use hyper::http::request::Parts;
 use subtle::ConstantTimeEq;
 
-use crate::Limits;
-use crate::bridge::Server;
+use crate::limits::Limits;
 use crate::refusal::Refusal;
+use crate::server::Server;
 use crate::state::Shared;
 
 pub(crate) const PATH_PREFIX: &str = "/mcp/";
@@ -20,10 +20,10 @@ pub(crate) const PATH_PREFIX: &str = "/mcp/";
 pub(crate) fn admit(server: &Server, request: &Parts) -> Result<Arc<Shared>, Refusal> {
     // A web page can reach loopback, but its browser names the page in these two headers.
     let is_ours = |authority: &str| {
-        authority.rsplit_once(':').is_some_and(|(host, port)| {
-            (host == "127.0.0.1" || host.eq_ignore_ascii_case("localhost"))
-                && port.parse() == Ok(server.address.port())
-        })
+        authority.parse() == Ok(server.address)
+            || authority.rsplit_once(':').is_some_and(|(host, port)| {
+                host.eq_ignore_ascii_case("localhost") && port.parse() == Ok(server.address.port())
+            })
     };
     if !header(request, &HOST).is_some_and(is_ours) {
         return Err(Refusal::ForeignHost);
@@ -36,7 +36,7 @@ pub(crate) fn admit(server: &Server, request: &Parts) -> Result<Arc<Shared>, Ref
     if !path.starts_with(PATH_PREFIX) {
         return Err(Refusal::NotFound);
     }
-    let endpoint = server.endpoints().get(path).cloned().ok_or(Refusal::Unauthorized)?;
+    let endpoint = server.endpoint_at(path).ok_or(Refusal::Unauthorized)?;
     let offered = header(request, &AUTHORIZATION).and_then(bearer_token);
     match offered.zip(bearer_token(&endpoint.authorization)) {
         Some((offered, expected)) if offered.ct_eq(expected).into() => Ok(endpoint),
@@ -78,12 +78,6 @@ pub(crate) async fn read_json_body(
 pub(crate) fn header<'a>(request: &'a Parts, name: &HeaderName) -> Option<&'a str> {
     let mut values = request.headers.get_all(name).iter();
     values.next().filter(|_| values.next().is_none())?.to_str().ok()
-}
-
-pub(crate) fn random_hex<const BYTES: usize>() -> String {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-    hex::encode(bytes)
 }
 
 fn bearer_token(authorization: &str) -> Option<&[u8]> {

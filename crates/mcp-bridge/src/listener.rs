@@ -1,78 +1,100 @@
-//! Accepts connections, and serves one request on each.
+//! Where connections come from.
 
-use std::convert::Infallible;
-use std::sync::Arc;
-use std::time::Duration;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
 
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::{self, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
 
-use crate::bridge::Server;
-use crate::refusal::Refusal;
-use crate::routes;
+/// A source of connections for [`Bridge::serve`](crate::Bridge::serve).
+///
+/// This one hands over in-memory pipes:
+///
+/// ```
+/// use std::{future, io, net::SocketAddr};
+///
+/// use deferred_mcp::{Connection, Listener};
+/// use tokio::{io::DuplexStream, sync::mpsc};
+///
+/// struct Pipes(mpsc::Receiver<DuplexStream>);
+///
+/// impl Listener for Pipes {
+///     fn address(&self) -> SocketAddr {
+///         ([127, 0, 0, 1], 1).into()
+///     }
+///
+///     async fn accept(&mut self) -> io::Result<Box<dyn Connection>> {
+///         match self.0.recv().await {
+///             Some(pipe) => Ok(Box::new(pipe)),
+///             None => future::pending().await,
+///         }
+///     }
+/// }
+/// ```
+pub trait Listener: Send + 'static {
+    /// What endpoints' URLs name, and so what a request's `Host` must be. It is asked once.
+    fn address(&self) -> SocketAddr;
 
-/// Connections past the limit that are told why, at one time. Any more are just closed.
-const MAX_REFUSALS: usize = 64;
-const LINGER: Duration = Duration::from_secs(2);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+    /// Waits for the next connection. It must be cancel-safe.
+    ///
+    /// # Errors
+    /// The bridge tries again after a pause. Meanwhile each endpoint yields
+    /// [`Event::CannotAccept`](crate::Event::CannotAccept), unless the error only says that the
+    /// call was interrupted, or that one connection was aborted or reset.
+    fn accept(&mut self) -> impl Future<Output = io::Result<Box<dyn Connection>>> + Send;
+}
 
-/// Runs until it is aborted, which ends every connection too.
-pub(crate) async fn run(listener: TcpListener, server: Arc<Server>) {
-    let limit = server.limits.max_connections;
-    let (mut served, mut refused) = (JoinSet::new(), JoinSet::new());
-    loop {
-        tokio::select! {
-            // Finished connections make room before a new one is counted.
-            biased;
-            Some(_) = served.join_next() => {}
-            Some(_) = refused.join_next() => {}
-            accepted = listener.accept() => match accepted {
-                Ok((stream, _)) if served.len() < limit => {
-                    served.spawn(serve(stream, Arc::clone(&server)));
-                }
-                Ok((stream, _)) if refused.len() < MAX_REFUSALS => {
-                    refused.spawn(close(stream, Some(Refusal::TooManyConnections(limit))));
-                }
-                Ok(_) => {}
-                // Out of file descriptors, most likely, which passes as connections end.
-                Err(_) => sleep(ACCEPT_PAUSE).await,
-            },
+/// A client's bytes, both ways. Every such stream implements it.
+pub trait Connection: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Connection for T {}
+
+/// Why a [`Listener`] takes no connections. It displays as the listener's own error.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{text}")]
+pub struct AcceptError {
+    kind: io::ErrorKind,
+    text: String,
+}
+
+impl AcceptError {
+    /// The kind of the listener's error.
+    pub fn kind(&self) -> io::ErrorKind {
+        self.kind
+    }
+
+    /// `None` if the error says nothing about the next connection.
+    pub(crate) fn lasting(error: &io::Error) -> Option<Self> {
+        use io::ErrorKind::{ConnectionAborted, ConnectionReset, Interrupted};
+        match error.kind() {
+            ConnectionAborted | ConnectionReset | Interrupted => None,
+            kind => Some(Self { kind, text: error.to_string() }),
         }
     }
 }
 
-async fn serve(mut stream: TcpStream, server: Arc<Server>) {
-    // Without it a reply is only slower.
-    let _ = stream.set_nodelay(true);
-    let header_timeout = server.limits.header_timeout;
-    let service = service_fn(|request| async {
-        Ok::<_, Infallible>(routes::respond(&server, request).await)
-    });
-    let outcome = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(header_timeout)
-        // Timing out an idle connection would race with a call sent on it, which no client retries.
-        .keep_alive(false)
-        .serve_connection(TokioIo::new(&mut stream), service)
-        .await;
-    let timed_out = outcome.is_err_and(|error| error.is_timeout());
-    close(stream, timed_out.then_some(Refusal::SlowHeaders(header_timeout))).await;
+/// A free TCP port of `127.0.0.1`.
+pub(crate) struct Loopback {
+    socket: TcpListener,
+    address: SocketAddr,
 }
 
-/// Closing with input unread resets the connection, and the client would lose our last words. So
-/// what it still sends is discarded for a moment.
-async fn close(mut stream: TcpStream, refusal: Option<Refusal>) {
-    let farewell = async {
-        if let Some(refusal) = refusal {
-            stream.write_all(refusal.raw_response().as_bytes()).await?;
-        }
-        stream.shutdown().await?;
-        io::copy(&mut stream, &mut io::sink()).await
-    };
-    let _ = timeout(LINGER, farewell).await;
+impl Loopback {
+    pub(crate) async fn bind() -> io::Result<Self> {
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        Ok(Self { address: socket.local_addr()?, socket })
+    }
+}
+
+impl Listener for Loopback {
+    fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    async fn accept(&mut self) -> io::Result<Box<dyn Connection>> {
+        let (stream, _) = self.socket.accept().await?;
+        // Without it a reply is only slower.
+        let _ = stream.set_nodelay(true);
+        Ok(Box::new(stream))
+    }
 }

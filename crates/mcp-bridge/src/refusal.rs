@@ -1,12 +1,9 @@
-//! Every reason to refuse a request, and the response to each.
+//! Every reason to refuse a request, and the status and message of each.
 
 use std::time::Duration;
 
 use hyper::StatusCode;
-use hyper::header::{ALLOW, HeaderValue, WWW_AUTHENTICATE};
 use rmcp::model::{ErrorCode, ErrorData, JsonRpcError, RequestId};
-
-use crate::reply::{Response, json, to_json};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
@@ -55,28 +52,7 @@ pub(crate) enum Refusal {
 }
 
 impl Refusal {
-    pub(crate) fn response(&self, id: Option<RequestId>) -> Response {
-        let mut response = json(self.status(), &self.message(id));
-        let (name, value) = match self {
-            Self::Unauthorized => (WWW_AUTHENTICATE, "Bearer"),
-            Self::HttpMethod => (ALLOW, "GET, POST, DELETE"),
-            _ => return response,
-        };
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
-        response
-    }
-
-    /// The response as it goes on the wire, for a connection that has no request to answer.
-    pub(crate) fn raw_response(&self) -> String {
-        let (status, body) = (self.status(), to_json(&self.message(None)));
-        format!(
-            "HTTP/1.1 {status}\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\
-             connection: close\r\n\r\n{body}",
-            body.len()
-        )
-    }
-
-    fn message(&self, id: Option<RequestId>) -> JsonRpcError {
+    pub(crate) fn message(&self, id: Option<RequestId>) -> JsonRpcError {
         let code = match self {
             Self::Unreadable(_) => ErrorCode::PARSE_ERROR,
             Self::UnknownMethod(_) => ErrorCode::METHOD_NOT_FOUND,
@@ -86,7 +62,7 @@ impl Refusal {
         JsonRpcError::new(id, ErrorData::new(code, self.to_string(), None))
     }
 
-    fn status(&self) -> StatusCode {
+    pub(crate) fn status(&self) -> StatusCode {
         match self {
             // One request failed, not the transport: a client may drop its session on an HTTP
             // error.

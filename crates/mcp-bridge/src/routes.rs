@@ -15,13 +15,14 @@ use rmcp::model::{
     PaginatedRequestParams, ProtocolVersion, RequestId, ServerCapabilities, ToolsCapability,
 };
 
-use crate::bridge::Server;
+use crate::guard;
 use crate::message::{CallParams, InitializeParams, Message, arguments_object};
 use crate::notifications::Notifications;
 use crate::refusal::Refusal;
 use crate::reply::{self, Response};
+use crate::server::Server;
 use crate::state::{Parking, Shared};
-use crate::{Call, Tool, ToolResult, guard};
+use crate::tool::{Tool, ToolResult};
 
 /// Earlier versions require batches, or another transport.
 const OLDEST: ProtocolVersion = ProtocolVersion::V_2025_06_18;
@@ -31,7 +32,7 @@ const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 
 pub(crate) async fn respond(server: &Server, request: Request<Incoming>) -> Response {
-    route(server, request).await.unwrap_or_else(|refusal| refusal.response(None))
+    route(server, request).await.unwrap_or_else(|refusal| reply::refusal(&refusal, None))
 }
 
 async fn route(server: &Server, request: Request<Incoming>) -> Result<Response, Refusal> {
@@ -77,7 +78,7 @@ impl Exchange<'_> {
 
     fn dispatch(&self, message: &Message<'_>) -> Result<Outcome, Refusal> {
         if let (Some(id), Some(method)) = (&message.id, &message.method) {
-            let refuse = |refusal: Refusal| Outcome::Answered(refusal.response(Some(id.clone())));
+            let refuse = |refusal| Outcome::Answered(reply::refusal(&refusal, Some(id.clone())));
             return Ok(self.request(id.clone(), method, message).unwrap_or_else(refuse));
         }
         let session = self.session()?;
@@ -146,9 +147,8 @@ impl Exchange<'_> {
         let session = self.session()?;
         let params: CallParams = message.params(self.server.limits.max_depth)?;
         let arguments = arguments_object(params.arguments, self.server.limits.max_depth)?;
-        let endpoint = Arc::downgrade(&self.endpoint);
-        let call = |id| Call { id, name: params.name, arguments, endpoint };
-        let parking = self.endpoint.lock().park(session, request.clone(), call)?;
+        let parking =
+            self.endpoint.lock().park(session, request.clone(), params.name, arguments)?;
         Ok(Wait { endpoint: Arc::clone(&self.endpoint), request, parking })
     }
 

@@ -1,26 +1,39 @@
-//! One endpoint's tools, sessions and parked calls. Nothing here waits or does I/O.
+//! One endpoint's tools, sessions and parked calls. Nothing here does I/O.
 //!
 //! Events are queued under the same lock that settles a call, so a call is either answered or
 //! abandoned, never both, and the owner sees events in the order in which they happened.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rmcp::model::RequestId;
-use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+use serde_json::{Map, Value};
+use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 
-use crate::guard::random_hex;
+use crate::call_id::CallId;
+use crate::limits::Limits;
+use crate::listener::AcceptError;
+use crate::random::random_hex;
 use crate::refusal::Refusal;
-use crate::{Abandoned, Call, CallId, Content, Event, Limits, Tool, ToolResult};
+use crate::tool::{Content, Tool, ToolResult};
+
+/// What is queued for an endpoint's owner.
+pub(crate) enum ClientEvent {
+    Connected,
+    Called { id: CallId, name: String, arguments: Map<String, Value> },
+    Abandoned(CallId),
+}
 
 /// The part of an endpoint that its owner and its connections share.
 pub(crate) struct Shared {
+    pub(crate) path: String,
     pub(crate) authorization: String,
+    accept_failed: Notify,
     state: Mutex<State>,
 }
 
 impl Shared {
-    pub(crate) fn new(limits: Limits) -> (Arc<Self>, mpsc::Receiver<Event>) {
+    pub(crate) fn new(path: String, limits: Limits) -> (Arc<Self>, mpsc::Receiver<ClientEvent>) {
         // Room for every session's `Connected`, and every call's `Call` and `Abandoned`.
         let room = limits.max_pending_calls.saturating_mul(2).saturating_add(limits.max_sessions);
         let (events, receiver) = mpsc::channel(room.clamp(1, Semaphore::MAX_PERMITS));
@@ -29,41 +42,61 @@ impl Shared {
             closed: false,
             events,
             tools: Vec::new(),
-            sessions: HashMap::new(),
+            sessions: Vec::new(),
             parked: BTreeMap::new(),
-            up_to_date: watch::Sender::new(true),
+            awaiting_lists: Vec::new(),
+            accept_error: None,
         });
         let authorization = format!("Bearer {}", random_hex::<32>());
-        (Arc::new(Self { authorization, state }), receiver)
+        (Arc::new(Self { path, authorization, accept_failed: Notify::new(), state }), receiver)
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Replaces any error that the owner has yet to read.
+    pub(crate) fn set_accept_error(&self, error: Option<AcceptError>) {
+        self.lock().accept_error = error;
+        self.accept_failed.notify_one();
+    }
+
+    /// Waits for an error, and takes it. It is cancel-safe.
+    pub(crate) async fn accept_error(&self) -> AcceptError {
+        loop {
+            if let Some(error) = self.lock().accept_error.take() {
+                return error;
+            }
+            self.accept_failed.notified().await;
+        }
     }
 }
 
 pub(crate) struct State {
     limits: Limits,
     closed: bool,
-    events: mpsc::Sender<Event>,
+    events: mpsc::Sender<ClientEvent>,
     tools: Vec<Tool>,
-    sessions: HashMap<String, Session>,
+    /// Oldest first.
+    sessions: Vec<Session>,
     parked: BTreeMap<CallId, Parked>,
-    /// Whether every connected client holds the current tool list.
-    up_to_date: watch::Sender<bool>,
+    /// Told once every connected client holds the current tool list. A `watch` would wake them in
+    /// a random order.
+    awaiting_lists: Vec<oneshot::Sender<()>>,
+    /// Apart from the queue, where it could be crowded out or grow stale.
+    accept_error: Option<AcceptError>,
 }
 
-#[derive(Default)]
 struct Session {
+    id: String,
     list: List,
     /// Wakes the client's notification stream; `None` until it first opens one.
     stream: Option<mpsc::Sender<()>>,
 }
 
 /// The tool list that a client holds.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum List {
-    #[default]
     None,
     Current,
     Stale,
@@ -74,7 +107,7 @@ struct Parked {
     request: RequestId,
     answer: oneshot::Sender<ToolResult>,
     /// Reserved on arrival, so that a full queue can never lose the news.
-    abandoned: mpsc::OwnedPermit<Event>,
+    abandoned: mpsc::OwnedPermit<ClientEvent>,
 }
 
 /// The connection's end of a parked call.
@@ -91,14 +124,14 @@ impl State {
         }
         if self.sessions.len() >= self.limits.max_sessions {
             let is_calling = |id: &String| self.parked.values().any(|call| call.session == *id);
-            self.sessions.retain(|id, session| session.is_connected() || is_calling(id));
+            self.sessions.retain(|session| session.is_connected() || is_calling(&session.id));
         }
         if self.sessions.len() >= self.limits.max_sessions {
             return Err(Refusal::TooManySessions(self.limits.max_sessions));
         }
-        self.reserve_event()?.send(Event::Connected);
+        self.reserve_event()?.send(ClientEvent::Connected);
         let id = random_hex::<16>();
-        self.sessions.insert(id.clone(), Session::default());
+        self.sessions.push(Session { id: id.clone(), list: List::None, stream: None });
         Ok(id)
     }
 
@@ -107,7 +140,8 @@ impl State {
     }
 
     pub(crate) fn end_session(&mut self, id: &str) -> Result<(), Refusal> {
-        self.sessions.remove(id).ok_or(Refusal::UnknownSession)?;
+        self.check_session(id)?;
+        self.sessions.retain(|session| session.id != id);
         self.abandon_where(|call| call.session == id);
         self.review_lists();
         Ok(())
@@ -129,32 +163,37 @@ impl State {
         Ok(self.tools.clone())
     }
 
-    /// If the list changed, returns a watch on whether every connected client has caught up.
-    pub(crate) fn set_tools(&mut self, tools: Vec<Tool>) -> Option<watch::Receiver<bool>> {
+    /// If the list changed, returns what resolves once every connected client has caught up.
+    pub(crate) fn set_tools(&mut self, tools: Vec<Tool>) -> Option<oneshot::Receiver<()>> {
         if tools == self.tools {
             return None;
         }
         self.tools = tools;
-        for session in self.sessions.values_mut().filter(|session| session.list != List::None) {
+        for session in self.sessions.iter_mut().filter(|session| session.list != List::None) {
             session.list = List::Stale;
             session.notify_if_stale();
         }
+        let (sender, up_to_date) = oneshot::channel();
+        self.awaiting_lists.retain(|waiter| !waiter.is_closed());
+        self.awaiting_lists.push(sender);
         self.review_lists();
-        Some(self.up_to_date.subscribe())
+        Some(up_to_date)
     }
 
-    pub(crate) fn review_lists(&self) {
+    pub(crate) fn review_lists(&mut self) {
         let behind = |session: &Session| session.list == List::Stale && session.is_connected();
-        self.up_to_date.send_replace(!self.sessions.values().any(behind));
+        if !self.sessions.iter().any(behind) {
+            self.awaiting_lists.drain(..).for_each(|waiter| _ = waiter.send(()));
+        }
     }
 
-    /// Queues a call for the owner. The [`Call`] is made only once nothing can fail, because
-    /// dropping one takes the lock that the caller holds.
+    /// Queues a call for the owner.
     pub(crate) fn park(
         &mut self,
         session: &str,
         request: RequestId,
-        make_call: impl FnOnce(CallId) -> Call,
+        name: String,
+        arguments: Map<String, Value>,
     ) -> Result<Parking, Refusal> {
         self.check_session(session)?;
         if self.parked.len() >= self.limits.max_pending_calls {
@@ -165,17 +204,18 @@ impl State {
         let id = CallId::next();
         let session = session.to_owned();
         self.parked.insert(id, Parked { session, request, answer: sender, abandoned });
-        arrived.send(Event::Call(make_call(id)));
+        arrived.send(ClientEvent::Called { id, name, arguments });
         Ok(Parking { id, answer })
     }
 
-    pub(crate) fn answer(&mut self, id: CallId, result: ToolResult) -> Result<(), Abandoned> {
-        self.parked.remove(&id).ok_or(Abandoned)?.answer.send(result).map_err(|_| Abandoned)
+    /// Whether a client still waited for it.
+    pub(crate) fn answer(&mut self, id: CallId, result: ToolResult) -> bool {
+        self.parked.remove(&id).is_some_and(|call| call.answer.send(result).is_ok())
     }
 
     pub(crate) fn abandon(&mut self, id: CallId) {
         if let Some(call) = self.parked.remove(&id) {
-            call.abandoned.send(Event::Abandoned(id));
+            call.abandoned.send(ClientEvent::Abandoned(id));
         }
     }
 
@@ -196,15 +236,15 @@ impl State {
 
     fn abandon_where(&mut self, matches: impl Fn(&Parked) -> bool) {
         for (id, call) in self.parked.extract_if(.., |_, call| matches(call)) {
-            call.abandoned.send(Event::Abandoned(id));
+            call.abandoned.send(ClientEvent::Abandoned(id));
         }
     }
 
     fn session(&mut self, id: &str) -> Result<&mut Session, Refusal> {
-        self.sessions.get_mut(id).ok_or(Refusal::UnknownSession)
+        self.sessions.iter_mut().find(|session| session.id == id).ok_or(Refusal::UnknownSession)
     }
 
-    fn reserve_event(&self) -> Result<mpsc::OwnedPermit<Event>, Refusal> {
+    fn reserve_event(&self) -> Result<mpsc::OwnedPermit<ClientEvent>, Refusal> {
         let room = self.events.max_capacity();
         self.events.clone().try_reserve_owned().map_err(|_| Refusal::TooManyEvents(room))
     }

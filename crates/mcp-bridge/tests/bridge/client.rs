@@ -1,11 +1,13 @@
 //! An MCP client plain enough to send anything, and the set-ups that tests share.
 
+use std::io;
 use std::time::Duration;
 
 use deferred_mcp::{Bridge, Call, Content, Endpoint, Event, Limits, Tool, ToolResult};
 use serde_json::{Map, Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::net::TcpStream;
+use tokio::sync::mpsc;
 
 /// Fails a test that would otherwise hang.
 pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
@@ -74,18 +76,23 @@ pub(crate) struct Parked {
     pub(crate) connection: Connection,
 }
 
+/// Feeds an in-memory listener with what it accepts next.
+pub(crate) type Dialer = mpsc::UnboundedSender<io::Result<DuplexStream>>;
+
 #[derive(Clone)]
 pub(crate) struct Client {
     pub(crate) address: String,
     pub(crate) path: String,
     headers: Vec<(&'static str, String)>,
+    /// Without one, it connects by TCP.
+    dialer: Option<Dialer>,
 }
 
 impl Client {
     pub(crate) fn new(endpoint: &Endpoint) -> Self {
         let url = endpoint.url().strip_prefix("http://").unwrap();
         let (address, path) = url.split_at(url.find('/').unwrap());
-        Self { address: address.into(), path: path.into(), headers: Vec::new() }
+        Self { address: address.into(), path: path.into(), headers: Vec::new(), dialer: None }
             .with("Host", address)
             .with("Authorization", endpoint.authorization())
             .with("Accept", "application/json, text/event-stream")
@@ -93,10 +100,17 @@ impl Client {
     }
 
     pub(crate) async fn connect(endpoint: &mut Endpoint) -> Self {
-        let client = Self::new(endpoint);
-        let reply = client.initialize("2025-11-25").await;
+        Self::new(endpoint).shake_hands(endpoint).await
+    }
+
+    pub(crate) fn through(self, dialer: &Dialer) -> Self {
+        Self { dialer: Some(dialer.clone()), ..self }
+    }
+
+    pub(crate) async fn shake_hands(self, endpoint: &mut Endpoint) -> Self {
+        let reply = self.initialize("2025-11-25").await;
         assert!(matches!(soon(endpoint.next_event()).await, Event::Connected));
-        client.with("Mcp-Session-Id", reply.header("mcp-session-id"))
+        self.with("Mcp-Session-Id", reply.header("mcp-session-id"))
     }
 
     pub(crate) fn with(&self, name: &'static str, value: &str) -> Self {
@@ -169,14 +183,21 @@ impl Client {
     }
 
     pub(crate) async fn open(&self) -> Connection {
-        let socket = TcpStream::connect(&self.address).await.unwrap();
-        socket.set_nodelay(true).unwrap();
+        let socket: Box<dyn deferred_mcp::Connection> = if let Some(dialer) = &self.dialer {
+            let (near, far) = tokio::io::duplex(4096);
+            dialer.send(Ok(far)).unwrap();
+            Box::new(near)
+        } else {
+            let socket = TcpStream::connect(&self.address).await.unwrap();
+            socket.set_nodelay(true).unwrap();
+            Box::new(socket)
+        };
         Connection { socket, unread: String::new() }
     }
 }
 
 pub(crate) struct Connection {
-    pub(crate) socket: TcpStream,
+    pub(crate) socket: Box<dyn deferred_mcp::Connection>,
     unread: String,
 }
 

@@ -14,7 +14,7 @@ pub(crate) async fn reply_to_endless(
     piece: &str,
     pause: Duration,
 ) -> Reply {
-    let (mut input, mut output) = connection.socket.into_split();
+    let (mut input, mut output) = tokio::io::split(connection.socket);
     let send = async {
         while output.write_all(piece.as_bytes()).await.is_ok() {
             tokio::time::sleep(pause).await;
