@@ -1,7 +1,7 @@
 //! A queue of events for each open session. Delivery never waits, so no session can stall another.
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::{BTreeMap, btree_map::Entry},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -16,7 +16,7 @@ type Letter = (Event, Option<OwnedSemaphorePermit>);
 
 /// The sessions of one connection, by id.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Mailboxes(Arc<Mutex<HashMap<String, Slot>>>);
+pub(crate) struct Mailboxes(Arc<Mutex<BTreeMap<String, Slot>>>);
 
 #[derive(Debug)]
 struct Slot {
@@ -60,7 +60,7 @@ impl Mailboxes {
         self.slots().values_mut().for_each(|slot| slot.sender = None);
     }
 
-    fn slots(&self) -> MutexGuard<'_, HashMap<String, Slot>> {
+    fn slots(&self) -> MutexGuard<'_, BTreeMap<String, Slot>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -95,11 +95,12 @@ impl WriterTask {
         let mut writer = std::pin::pin!(BufWriter::new(writer));
         loop {
             tokio::select! {
+                // A stream of replies must not put off the close. What is queued is still written.
                 biased;
+                Ok(()) = self.close_requests.changed() => self.frames.close(),
                 count = self.frames.recv_many(batch, MAX_QUEUED) => if count == 0 {
                     return writer.shutdown().await;
                 },
-                Ok(()) = self.close_requests.changed() => self.frames.close(),
             }
             for frame in batch.iter() {
                 writer.write_all(&frame.bytes).await?;

@@ -28,8 +28,10 @@ async fn pump(mut pipe: impl AsyncRead + Unpin, mut sink: DuplexStream, gone: im
     let mut chunk = vec![0; CHUNK_BYTES];
     loop {
         let read = tokio::select! {
-            read = pipe.read(&mut chunk) => read,
+            // A daemon that never stops writing must not hide that the tree has gone.
+            biased;
             _ = &mut gone => break,
+            read = pipe.read(&mut chunk) => read,
         };
         let Ok(count @ 1..) = read else { return };
         // With no consumer left the pipe is still drained, so that the agent can't block on it.
