@@ -50,5 +50,5 @@ pub use duplex_rpc::ErrorObject;
 pub use error::Error;
 pub use event::{Event, PermissionRequest, TurnEnd, Update};
 pub use output::{Output, OutputLine, Stream};
-pub use process::{AgentProcess, Exit};
+pub use process::{AgentProcess, Direction, Exit};
 pub use session::{Session, SessionHandle};

@@ -15,6 +15,7 @@ use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
+use tokio_util::io::{InspectReader, InspectWriter};
 
 use self::platform::Tree;
 use crate::{Client, Output, output::OutputSink};
@@ -38,6 +39,15 @@ pub struct AgentProcess {
     exit: watch::Receiver<Option<Exit>>,
 }
 
+/// Which way bytes go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    /// Into its stdin.
+    ToAgent,
+    /// Out of its stdout.
+    FromAgent,
+}
+
 /// How an agent ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -52,7 +62,16 @@ impl AgentProcess {
     /// # Panics
     ///
     /// Outside a tokio runtime that has I/O and time enabled.
-    pub fn spawn(mut command: Command) -> io::Result<(Self, Client, Output)> {
+    pub fn spawn(command: Command) -> io::Result<(Self, Client, Output)> {
+        Self::spawn_observed(command, |_, _| {})
+    }
+
+    /// Like [`spawn`](Self::spawn), and shows `observer` all that passes through stdin and stdout,
+    /// in pieces of any size.
+    pub fn spawn_observed(
+        mut command: Command,
+        observer: impl FnMut(Direction, &[u8]) + Send + 'static,
+    ) -> io::Result<(Self, Client, Output)> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut tree = Tree::spawn(command.into())?;
         let id = tree.id();
@@ -63,6 +82,15 @@ impl AgentProcess {
         let (sink, output) = Output::new();
         let stdout = pipe::until(stdout, exited(exit.clone()));
         let stderr = pipe::until(stderr, exited(exit.clone()));
+        let observer = Arc::new(Mutex::new(observer));
+        let show = |direction| {
+            let observer = Arc::clone(&observer);
+            move |bytes: &[u8]| {
+                observer.lock().unwrap_or_else(PoisonError::into_inner)(direction, bytes);
+            }
+        };
+        let stdout = InspectReader::new(stdout, show(Direction::FromAgent));
+        let stdin = InspectWriter::new(stdin, show(Direction::ToAgent));
         let client = Client::start(stdout, stdin, Some(sink.clone()));
         tokio::spawn(sink.clone().drain_stderr(stderr));
         tokio::spawn(supervise(tree.clone(), exit_sender, sink));

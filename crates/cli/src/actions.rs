@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -20,6 +21,7 @@ pub(crate) async fn run(adapter: &Adapter, action: ServerAction, args: &Args) ->
     let meter = Meter::default();
     match action {
         ServerAction::Doctor => return doctor(adapter, args, &meter).await,
+        ServerAction::Check { record } => return check(adapter, record, args, &meter).await,
         ServerAction::Probe => probe(adapter, args, &meter).await?,
         ServerAction::Status => {
             let status = adapter.status()?;
@@ -69,22 +71,60 @@ fn removals(cleaned: &Cleaned) -> String {
 }
 
 async fn doctor(adapter: &Adapter, args: &Args, meter: &Meter) -> Result<ExitCode> {
-    let mut checks = Vec::new();
-    let on_check = |check: Check| {
-        meter.clear();
-        if !args.json {
-            let _ = print_line(&check);
-        }
-        checks.push(check);
-    };
-    let is_healthy = adapter.doctor(|step| meter.show(&step), on_check).await;
+    let mut rows = Rows { args, meter, width: 12, checks: Vec::new() };
+    let is_healthy = adapter.doctor(|step| meter.show(&step), |check| rows.add(check)).await;
     let summary = if is_healthy {
         "All is well. `probe` also tries the model."
     } else {
         "Mend the first failed step, and run this again."
     };
-    report(args, json!({"ok": is_healthy, "checks": checks}), summary)?;
-    Ok(if is_healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    rows.conclude(is_healthy, summary)
+}
+
+async fn check(
+    adapter: &Adapter,
+    record: Option<PathBuf>,
+    args: &Args,
+    meter: &Meter,
+) -> Result<ExitCode> {
+    // Before any quota is spent.
+    let file = record.map(fs_err::File::create).transpose()?;
+    eprintln!("This spends {} model calls of your quota.", Adapter::CHECK_MODEL_CALLS);
+    let mut rows = Rows { args, meter, width: 18, checks: Vec::new() };
+    let checked =
+        adapter.check(args.model.as_deref(), |step| meter.show(&step), |it| rows.add(it)).await?;
+    if let Some(mut file) = file {
+        file.write_all(checked.recording.as_bytes())?;
+    }
+    let summary = if checked.holds {
+        "Every assumption holds."
+    } else {
+        "Run this again with `--record FILE`, and attach the file and this output to a bug report."
+    };
+    rows.conclude(checked.holds, summary)
+}
+
+/// Prints each check as it comes or, as JSON, all at the end.
+struct Rows<'a> {
+    args: &'a Args,
+    meter: &'a Meter,
+    width: usize,
+    checks: Vec<Check>,
+}
+
+impl Rows<'_> {
+    fn add(&mut self, check: Check) {
+        self.meter.clear();
+        if !self.args.json {
+            let _ = print_line(format_args!("{check:width$}", width = self.width));
+        }
+        self.checks.push(check);
+    }
+
+    fn conclude(self, is_ok: bool, summary: &str) -> Result<ExitCode> {
+        report(self.args, json!({"ok": is_ok, "checks": self.checks}), summary)?;
+        Ok(if is_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
 }
 
 async fn probe(adapter: &Adapter, args: &Args, meter: &Meter) -> Result<()> {

@@ -19,7 +19,7 @@ pub(crate) struct Args {
     /// An argument for the server; may be repeated.
     #[arg(long = "arg", global = true, value_name = "ARG", allow_hyphen_values = true)]
     args: Vec<String>,
-    /// The model that `probe` asks.
+    /// The model that `probe` and `check` ask.
     #[arg(long, global = true, value_name = "ID")]
     pub(crate) model: Option<String>,
     /// How to sign in: oauth-personal, oauth-business, gemini-api-key or agent-platform.
@@ -46,6 +46,8 @@ pub(crate) enum Action {
         #[arg(long, value_name = "PATH", default_value = "dsh")]
         dsh: PathBuf,
     },
+    /// Print what a bug report needs: versions, settings without secrets, and the latest log.
+    Report,
     /// Print a completion script for a shell.
     Completions {
         /// The shell.
@@ -69,7 +71,7 @@ pub(crate) enum Action {
     IgnoreLink { link: String },
 }
 
-#[derive(Clone, Copy, Debug, Subcommand)]
+#[derive(Clone, Debug, Subcommand)]
 pub(crate) enum ServerAction {
     /// Check each step on the way to an answer, in a form that is safe to paste into a bug report.
     Doctor,
@@ -77,6 +79,12 @@ pub(crate) enum ServerAction {
     Status,
     /// Ask the model for ACP_OK, and print its answer.
     Probe,
+    /// Try each assumption that the plugin makes of Google's server, in a few model calls.
+    Check {
+        /// Save the traffic, without secrets, to attach to a bug report.
+        #[arg(long, value_name = "FILE")]
+        record: Option<PathBuf>,
+    },
     /// Sign in with Google. Over SSH, paste the address of the page that fails to load.
     Login,
     /// Sign out.
@@ -90,8 +98,8 @@ pub(crate) enum ServerAction {
 }
 
 impl ServerAction {
-    pub(crate) fn opens_a_session(self) -> bool {
-        matches!(self, Self::Doctor | Self::Probe | Self::Login | Self::Models)
+    pub(crate) fn opens_a_session(&self) -> bool {
+        matches!(self, Self::Doctor | Self::Probe | Self::Check { .. } | Self::Login | Self::Models)
     }
 }
 

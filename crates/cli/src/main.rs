@@ -13,7 +13,7 @@ use anyhow::Result;
 use args::{Action, Args, ServerAction};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
-use dsh_adapter::{Adapter, Failure, Home, Package};
+use dsh_adapter::{Adapter, Failure, Home, Log, Package};
 use serde_json::json;
 use terminal::print_line;
 
@@ -38,7 +38,13 @@ fn main() -> ExitCode {
 fn run(args: &Args) -> Result<ExitCode> {
     match args.action.clone().unwrap_or(Action::Server(ServerAction::Doctor)) {
         Action::Server(action) => return block_on(with_server(action, args))?,
+        Action::Report => {
+            let report = dsh_adapter::report(&Home::from_env()?);
+            print_line(if args.json { json!({"report": report}).to_string() } else { report })?;
+        }
         Action::Sidecar => block_on(async {
+            // A home that is not known fails each turn with its message.
+            let _log = Home::from_env().map(|home| Log::start(&home));
             dsh_adapter::serve(tokio::io::stdin(), tokio::io::stdout(), platform::asked_to_stop())
                 .await;
         })?,
@@ -67,7 +73,8 @@ fn run(args: &Args) -> Result<ExitCode> {
 
 async fn with_server(action: ServerAction, args: &Args) -> Result<ExitCode> {
     let home = Home::from_env()?;
-    let adapter = Adapter::new(settings::choose(args.settings(), action, &home)?, home);
+    let _log = Log::start(&home);
+    let adapter = Adapter::new(settings::choose(args.settings(), &action, &home)?, home);
     let outcome = tokio::select! {
         biased;
         () = platform::asked_to_stop() => Ok(ExitCode::from(INTERRUPTED)),

@@ -7,7 +7,7 @@ use crate::args::ServerAction;
 
 pub(crate) fn choose(
     flags: Map<String, Value>,
-    action: ServerAction,
+    action: &ServerAction,
     home: &Home,
 ) -> Result<Settings, Failure> {
     let mut values = Settings::last_given(home);

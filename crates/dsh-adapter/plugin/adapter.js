@@ -23,6 +23,7 @@ const UNREAD = {
  * @typedef {object} Host
  * @property {() => Record<string, unknown>} settings
  * @property {boolean} staysUp
+ * @property {string} [version]
  * @property {() => {provider: string, model: string} | undefined} [savedModel]
  * @property {(sessionId: string) => {cwd?: string, parentSession?: unknown} | undefined} sessionHeader
  * @property {(attachment: object) => Promise<Uint8Array>} readImage
@@ -286,7 +287,8 @@ export function createAdapter(Base, host) {
           if (open.sidecar === sidecar) open.generation.end('error', failure);
         this.#endLogin(sidecar, failure.message);
       });
-      sidecar.request('initialize', { settings: host.settings(), hostStaysUp: host.staysUp }).then(
+      const greeting = { hostStaysUp: host.staysUp, hostVersion: host.version };
+      sidecar.request('initialize', { settings: host.settings(), ...greeting }).then(
         (/** @type {{warnings: string[]}} */ { warnings }) =>
           warnings.forEach((warning) => host.warn(warning)),
         () => {},

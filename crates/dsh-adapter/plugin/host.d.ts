@@ -2,6 +2,7 @@
 
 declare module '@deepseek-ai/dsh-llm' {
   export class LlmAdapter {}
+  export const APP_IDENTITY: { version: string } | undefined;
 }
 
 declare module '@deepseek-ai/schemastery' {

@@ -2,7 +2,7 @@
 
 import { readFileSync } from 'node:fs';
 
-import { LlmAdapter } from '@deepseek-ai/dsh-llm';
+import * as llm from '@deepseek-ai/dsh-llm';
 import z from '@deepseek-ai/schemastery';
 
 import { DISPLAY_NAME, createAdapter } from './adapter.js';
@@ -48,12 +48,13 @@ export function apply(ctx, config) {
     void showCard(ctx, sessionId, { title: DISPLAY_NAME, markdown: preformatted(text), onTyped });
   }
 
-  const adapter = createAdapter(LlmAdapter, {
+  const adapter = createAdapter(llm.LlmAdapter, {
     settings: () => ({
       ...config,
       defaultModel: config.defaultModel?.get ? config.defaultModel.get() : config.defaultModel,
     }),
     staysUp: !isHeadless,
+    version: llm.APP_IDENTITY?.version,
     savedModel: () => ctx.get('agentDefaultModel')?.currentSelection?.(),
     sessionHeader(sessionId) {
       const session = ctx.get('sessions')?.get(sessionId);
@@ -94,7 +95,7 @@ export function apply(ctx, config) {
     commands.register({
       name: 'antigravity',
       description: 'Google Antigravity: status, quota, sign-in and models',
-      input: { hint: 'status | usage | login | logout | models | restart | doctor' },
+      input: { hint: 'status | usage | login | logout | models | restart | doctor | report' },
       // The address after `login` holds a code, which must stay out of the session's log.
       recordInput: false,
       async handler(/** @type {{rawInput: string, agent: any}} */ { rawInput, agent }) {

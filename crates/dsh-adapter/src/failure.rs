@@ -2,6 +2,10 @@
 
 use serde::Serialize;
 
+/// Ends the message of a failure that may be our bug.
+pub(crate) const REPORT_IT: &str =
+    "If it persists, put what `/antigravity report` prints in a bug report.";
+
 /// A failure with a stable code, and a message that names the cause and the next step.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[error("{}: {message}", code.as_str())]
@@ -16,6 +20,11 @@ pub struct Failure {
 impl Failure {
     pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
+    }
+
+    /// The message without our cure, where it quotes Google.
+    pub(crate) fn googles_words(&self) -> &str {
+        &self.message[self.message.find("Google says: ").unwrap_or(0)..]
     }
 
     pub(crate) fn disposed() -> Self {
@@ -90,6 +99,8 @@ codes! {
     LaunchFailed = "ACP_LAUNCH_FAILED",
     /// The server cannot use DSH's tools.
     McpUnsupported = "ACP_MCP_UNSUPPORTED",
+    /// The model keeps replying with nothing, or with a tool call that cannot be run.
+    ModelOutput = "ACP_MODEL_OUTPUT",
     /// The server ran one of its own tools.
     NativeTools = "ACP_NATIVE_TOOLS_UNSUPPORTED",
     /// The proxy or the certificates keep the server from reaching Google.

@@ -8,7 +8,7 @@ use crate::google::turn::{Ending, TurnReader, Update};
 use crate::google::{error_text, sign_in_link};
 use crate::scrub::scrub;
 
-/// The model's text is never changed or lost, an error keeps Google's words, and the log no secret.
+/// The model's text is never changed or lost, an error shows no dump, and the log no secret.
 ///
 /// The input is a turn's chunks, and also the server's stderr, with `|` between them.
 pub fn error_texts(input: &[u8]) {
@@ -17,25 +17,22 @@ pub fn error_texts(input: &[u8]) {
     let mut updates = Vec::new();
     for chunk in input.split('|') {
         let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"text": chunk}});
-        updates.extend(reader.read(&update));
+        updates.extend(reader.read(&update, false));
         log.read(chunk);
 
         let message = error_text::classify(chunk, None).failure.message;
-        let last_word = chunk.split_whitespace().last().unwrap_or_default();
-        assert!(message.ends_with(last_word), "{chunk:?} became {message:?}");
-        assert!(!error_text::is_error(&format!("It says: {chunk}")), "a quote of {chunk:?}");
+        assert!(!message.contains(", Details: ["), "{chunk:?} became {message:?}");
+        let quote = format!("It says: {chunk}");
+        assert!(!error_text::is_servers(&quote) && !error_text::is_bare(&quote), "{quote:?}");
     }
     let labels = ["Bearer ", "api_key=", "token: ", "ya29.", "https://h/?code="];
     let label = labels[input.len() % labels.len()];
     let scrubbed = scrub(&format!("{input} {label}\u{2}"));
     assert!(input.contains('\u{2}') || !scrubbed.contains('\u{2}'), "{scrubbed:?} has a secret");
 
-    reader.read(&json!({"sessionUpdate": "usage_update", "used": 9}));
-    let logged = log.take_failure("s");
-    let last_chunk = input.rsplit('|').find(|chunk| !chunk.is_empty()).unwrap_or_default();
-    let is_marked = logged.is_some() || error_text::is_error(last_chunk);
-    let (last, ending) = reader.end("end_turn", logged);
-    assert!(is_marked || ending == Ending::Answered, "{ending:?}");
+    reader.read(&json!({"sessionUpdate": "usage_update", "used": 9}), false);
+    let (last, ending) = reader.end("end_turn", false, None);
+    assert_eq!(ending, Ending::Answered);
     let texts = updates.into_iter().chain(last).filter_map(|update| match update {
         Update::Text(text) => Some(text),
         _ => None,

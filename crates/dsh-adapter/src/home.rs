@@ -32,6 +32,10 @@ impl Home {
         std::path::absolute(folder).map(Self).map_err(Failure::storage)
     }
 
+    pub(crate) fn folder(&self) -> &Path {
+        &self.0
+    }
+
     /// What can be fetched again.
     fn cache(&self) -> PathBuf {
         self.0.join("cache").join("antigravity-acp")
@@ -48,6 +52,10 @@ impl Home {
     /// The empty folder that the server takes for its workspace.
     pub(crate) fn workspace(&self) -> PathBuf {
         self.cache().join("workspace")
+    }
+
+    pub(crate) fn logs(&self) -> PathBuf {
+        self.cache().join("logs")
     }
 
     pub(crate) fn scratch(&self) -> PathBuf {

@@ -9,6 +9,7 @@
 //! - [`Package`] packs that shim with the binary into the plugin's tarball.
 //! - [`Adapter`] does the same work without DSH: it installs, signs in, diagnoses and asks. It is
 //!   made from [`Settings`] and a [`Home`], reports [`Progress`], and fails with a [`Failure`].
+//! - [`Log`] keeps what happened, and [`report`] makes a bug report of it.
 //!
 //! ```no_run
 //! use dsh_adapter::{Adapter, Failure, Home, Settings};
@@ -31,18 +32,21 @@ pub mod fuzzing;
 mod google;
 mod home;
 mod host;
+mod log;
 mod package;
 mod platform;
 mod progress;
+mod recording;
 mod runtime;
 mod scrub;
 mod settings;
 mod sidecar;
 
-pub use adapter::{Adapter, Check, Cleaned, Model, Status, Verdict};
+pub use adapter::{Adapter, Check, Checked, Cleaned, Model, Status, Verdict, report};
 pub use failure::{Code, Failure};
 pub use google::locate::Program;
 pub use home::Home;
+pub use log::Log;
 pub use package::Package;
 pub use progress::Progress;
 pub use settings::Settings;

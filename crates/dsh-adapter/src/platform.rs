@@ -1,6 +1,7 @@
 //! All that differs between operating systems.
 
 use std::ffi::OsString;
+use std::fs::OpenOptions;
 use std::io;
 use std::path::Path;
 use std::process::ExitStatus;
@@ -61,7 +62,7 @@ pub(crate) use windows::*;
 
 #[cfg(unix)]
 mod unix {
-    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
     use std::os::unix::process::ExitStatusExt;
 
     use super::*;
@@ -69,6 +70,10 @@ mod unix {
     pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
         fs_err::create_dir_all(folder)?;
         fs_err::set_permissions(folder, std::fs::Permissions::from_mode(0o700))
+    }
+
+    pub(crate) fn private_file() -> OpenOptions {
+        OpenOptions::new().mode(0o600).clone()
     }
 
     pub(crate) fn is_executable(file: &Path) -> bool {
@@ -93,6 +98,10 @@ mod windows {
     /// The user's profile folder hands its access list down.
     pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
         fs_err::create_dir_all(folder)
+    }
+
+    pub(crate) fn private_file() -> OpenOptions {
+        OpenOptions::new()
     }
 
     pub(crate) fn is_executable(file: &Path) -> bool {

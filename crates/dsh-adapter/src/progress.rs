@@ -1,16 +1,19 @@
 //! What the user is shown while a turn waits for something other than the model.
 
 use std::fmt;
+use std::time::Duration;
 
 use agy_installer::Progress as Install;
 use tokio::sync::watch;
+
+use crate::failure::Failure;
 
 const TERMS_NOTICE: &str = "This plugin is unofficial. Other clients report that Google's terms \
     (https://antigravity.google/terms) forbid third-party software on a personal sign-in, and that \
     accounts have been suspended for it. They recommend an API key or Gemini Enterprise: set \
     `auth` to `gemini-api-key` or `oauth-business`.";
 
-/// A step on the way to an open session. `Display` gives the line for the user.
+/// A step on the way to an answer. `Display` gives the line for the user.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Progress {
@@ -46,6 +49,14 @@ pub enum Progress {
     },
     /// The server is opening a session.
     Opening,
+    /// Google's API has failed, and the server waits to try again.
+    #[non_exhaustive]
+    Retrying {
+        /// Why, as the turn would fail if the server gave up.
+        cause: Failure,
+        /// Until the next attempt.
+        wait: Duration,
+    },
 }
 
 /// Holds the latest step; a slow reader skips the ones between.
@@ -84,6 +95,10 @@ impl fmt::Display for Progress {
                 write!(f, "Sign in with Google to go on: {link}")
             }
             Self::Opening => write!(f, "Opening a session…"),
+            Self::Retrying { cause, wait } => {
+                let seconds = wait.as_secs_f32().ceil();
+                write!(f, "Google's server tries again in {seconds} s. {}", cause.googles_words())
+            }
         }
     }
 }

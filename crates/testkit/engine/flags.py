@@ -13,6 +13,7 @@ class Flags:
     call_deadline: int | None
     signed_out: bool
     no_rebuild: bool
+    patient: bool
 
     @property
     def modern(self) -> bool:
@@ -28,6 +29,7 @@ def parse_flags() -> Flags:
     parser.add_argument("--call-deadline", type=int, help="seconds for a tool call (180)")
     parser.add_argument("--signed-out", action="store_true", help="require `authenticate`")
     parser.add_argument("--no-rebuild", action="store_true", help="keep an engine that failed")
+    parser.add_argument("--patient", action="store_true", help="retry for minutes, as Google does")
     parser.add_argument("--uid", help="ignored; the official server needs it on Linux")
     values = vars(parser.parse_args())
     del values["uid"]

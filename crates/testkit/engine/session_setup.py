@@ -10,6 +10,11 @@ from catalog import Model
 from flags import Flags
 from rpc import Json
 
+# The official server sets none, and the engine then retries for many minutes.
+QUICK_RETRY = types.RetryConfig(
+    api_retry=types.ModelAPIRetryConfig(max_retries=1, initial_sleep_duration_ms=10)
+)
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -37,10 +42,7 @@ class Setup:
             mcp_servers=[self._mcp_server(entry) for entry in self.params.get("mcpServers", [])],
             policies=[],
             hooks=hooks,
-            # By default the engine retries for many minutes.
-            retry_config=types.RetryConfig(
-                api_retry=types.ModelAPIRetryConfig(max_retries=1, initial_sleep_duration_ms=10)
-            ),
+            retry_config=None if self.flags.patient else QUICK_RETRY,
             workspaces=[self.params["cwd"]],
             conversation_id=self.session_id,
             session_continuation_mode=types.SessionContinuationMode.CREATE_OR_RESUME,

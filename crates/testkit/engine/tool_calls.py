@@ -39,7 +39,7 @@ class ToolCalls:
 
         # A closure, because the SDK deep-copies its configuration, and a bound method's object.
         async def before(call: types.ToolCall) -> types.HookResult:
-            return types.HookResult(allow=await self._ask(call), message="Denied by the user.")
+            return types.HookResult(allow=await self._ask(call), message="Denied by user (*)")
 
         return [hooks.pre_tool_call_decide(before)]
 

@@ -30,4 +30,4 @@ class ContextSizes:
             self._sizes.append(rise)
 
     def _total(self) -> int:
-        return self._conversation.total_usage.prompt_token_count or 0
+        return self._conversation.total_usage.total_token_count or 0

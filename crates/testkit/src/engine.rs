@@ -87,6 +87,11 @@ impl Engine {
         self.with_flag("--no-rebuild".to_owned())
     }
 
+    /// Retries a 429 or a 503 for minutes, as in the official server.
+    pub fn patient(self) -> Engine {
+        self.with_flag("--patient".to_owned())
+    }
+
     /// Answers DSH's title calls with `reply`.
     pub fn with_titles(self, reply: Reply) -> Engine {
         self.endpoint.answer_titles_with(reply);

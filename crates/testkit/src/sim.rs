@@ -39,6 +39,8 @@ pub use log::{
 };
 pub use mirror::Mirror;
 pub use rule::Rule;
-pub use script::{Action, Exit, Intercept, Latency, LaunchFailure, Model, Script, SignIn, Stream};
+pub use script::{
+    Action, Exit, Ignored, Intercept, Latency, LaunchFailure, Model, Script, SignIn, Stream,
+};
 pub use server::run as run_server;
 pub use step::Step;

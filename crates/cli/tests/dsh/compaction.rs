@@ -102,8 +102,6 @@ fn a_silent_compaction_by_the_engine_makes_dsh_compact_too() {
         assert_agrees(&chat, &stage.engine.last_request());
     }
     assert_eq!(chat.ask(&filler("one too many", 170_000)).answer(), "Noted.");
-    // If the engine reported its summary and the answer as one call, only the next shows the fall.
-    assert_eq!(chat.ask("And now?").answer(), "Noted.");
     assert_agrees(&chat, &stage.engine.last_request());
     assert_eq!(compactions(&chat), 1);
 }

@@ -1,12 +1,15 @@
 //! The packed plugin in real DSH, mostly with Google's real engine behind it.
 
+mod check;
 mod compaction;
 mod concurrency;
+mod endings;
 mod errors;
 mod host_faults;
 mod hosts;
 mod images;
 mod install;
+mod long_task;
 mod sessions;
 mod sizes;
 mod stage;

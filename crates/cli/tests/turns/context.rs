@@ -1,21 +1,51 @@
 //! What DSH is told about the context's size, and what follows when the server compacts.
 
 use serde_json::json;
+use testkit::Shape;
+use testkit::sidecar::Answer;
 use testkit::sim::{Script, step};
 
 use crate::{OK, Rig, bash, reminder, side_call};
 
 #[test]
-fn usage_is_the_latest_context_size_and_never_the_turns_total() {
-    let script = Script::new().once("first", [step::used(7_000), step::text("Hi.")]);
-    let script = script.once("list", [step::used(8_000), bash("ls")]);
-    let rig = Rig::new(script.on("Cargo.toml", [step::used(9_000), step::text("Rust.")]));
+fn a_growing_conversation_stays_in_one_session_and_dsh_is_told_its_size() {
+    for (auth, shape) in [
+        ("oauth-personal", Shape::V1_5_2),
+        ("oauth-personal", Shape::V1_3_0),
+        ("gemini-api-key", Shape::V1_5_2),
+    ] {
+        let script = Script::new().shape(shape).on("list", [bash("ls")]);
+        let rig = Rig::new(if auth == "oauth-personal" { script } else { script.signed_out() });
+        let (sidecar, mut chat) = rig.open_with(json!({"auth": auth, "warmStart": false}));
+        sidecar.set_credential("GEMINI_API_KEY", "key");
+        let assert_near = |answer: &Answer| {
+            let ratio =
+                answer.input_tokens.unwrap() as f64 / rig.last_model_call().context() as f64;
+            assert!((0.9..=1.35).contains(&ratio), "{auth}, {shape:?}: {ratio} in {answer:?}");
+        };
+        for turn in 0..30 {
+            assert_near(&chat.ask(&sidecar, &"word ".repeat([90, 10_000, 60][turn % 3])));
+            let asked = chat.ask(&sidecar, "list");
+            assert_near(&asked);
+            assert_near(&chat.give_result(&asked, &"file ".repeat(700)).run(&sidecar));
+            if turn == 3 {
+                // In a new process, nothing is cached and `used` halves.
+                sidecar.command("restart").unwrap();
+            }
+        }
+        assert_eq!((rig.counts(), chat.retried.len()), ([2, 1, 1], 0));
+    }
+}
+
+#[test]
+fn the_servers_own_sums_reach_dsh_and_the_status() {
+    let rig = Rig::new(Script::new().on("second", [step::text("word".repeat(500))]));
     let (sidecar, mut chat) = rig.open();
-    assert_eq!(chat.ask(&sidecar, "first").input_tokens, Some(7_000));
-    let asked = chat.ask(&sidecar, "list");
-    // The server reports a model call's size at about the time that its tool call arrives.
-    assert!(matches!(asked.input_tokens, Some(7_000 | 8_000)), "{asked:?}");
-    assert_eq!(chat.give_result(&asked, "Cargo.toml").run(&sidecar).input_tokens, Some(9_000));
+    let first = chat.ask(&sidecar, "first").input_tokens.unwrap();
+    let (usage, context) = (chat.ask(&sidecar, "second").usage, rig.last_model_call().context());
+    let cached = first * 92 / 100;
+    let counts = ["inputTokens", "cacheReadTokens", "outputTokens"].map(|name| &usage[name]);
+    assert_eq!(counts, [context - cached, cached, 500]);
     let status = || {
         sidecar
             .command("status")
@@ -51,17 +81,14 @@ fn a_silent_compaction_or_an_overflow_makes_dsh_compact_and_go_on() {
 }
 
 #[test]
-fn a_compaction_that_a_merged_report_hides_shows_at_the_next_call() {
-    let (summary, answer) = (140_000, 20_000);
-    let script = Script::new()
-        .once("first", [step::used(135_000), step::text("One.")])
-        .once("second", [step::used(summary + answer), step::text("Two.")])
-        .once("third", [step::used(answer + 100), step::text("Three.")]);
-    let rig = Rig::new(script);
+fn no_fall_in_used_is_taken_for_a_compaction() {
+    let rig = Rig::new(Script::new());
     let (sidecar, mut chat) = rig.open();
-    assert_eq!(chat.ask(&sidecar, "first").said(), "One.");
-    assert_eq!(chat.ask(&sidecar, "second").said(), "Two.");
-    assert_eq!(chat.ask(&sidecar, "third").failure().0, "CONTEXT_WINDOW_EXCEEDED");
+    for used in [135_000, 270_000, 20_000, 1] {
+        rig.sim.set(Script::new().on("", [step::used(used), step::text("Fine.")]));
+        assert_eq!(chat.ask(&sidecar, "go on").said(), "Fine.");
+    }
+    assert_eq!(rig.counts(), [1, 1, 0]);
 }
 
 #[test]

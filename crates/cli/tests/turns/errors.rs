@@ -1,8 +1,8 @@
 //! The server tells failures as assistant text: what the user sees, and whether DSH retries.
 
-use testkit::QUOTA;
 use testkit::sim::step::{self, Closed};
 use testkit::sim::{Rule, Script, Step};
+use testkit::{QUOTA, assert_says};
 
 use crate::{OK, Rig};
 
@@ -13,15 +13,16 @@ fn unreachable(detail: &str) -> Step {
     step::error_text(format!("Agent execution error: model unreachable: {detail}"))
 }
 
-/// Fails every model call, after some real text.
+/// Fails every model call.
 #[track_caller]
 fn check(failure: Step, code: &str, retries: usize, says: &[&str]) {
-    let rig = Rig::new(Script::new().on("", [step::text("Well, "), failure]));
+    let rig = Rig::new(Script::new().on("", [failure]));
     let (sidecar, mut chat) = rig.open();
     let answer = chat.ask(&sidecar, "my question");
     let (seen, message) = answer.failure();
     assert_eq!((seen, chat.retried.len()), (code, retries), "{message}");
     assert!(says.iter().all(|part| message.contains(part)), "{message}");
+    assert!(!message.contains("map["), "{message}");
 
     rig.sim.set(Script::new());
     assert_eq!(chat.ask(&sidecar, "and now?").said(), OK);
@@ -45,6 +46,63 @@ fn a_used_up_quota_is_shown_with_its_reset_time() {
 }
 
 #[test]
+fn a_spent_quota_in_the_apis_words_is_sent_once() {
+    let limit = |code, words| format!("Error {code}, Message: {words}, Status: RESOURCE_EXHAUSTED");
+    let reason = ", Details: [map[metadata:map[quotaResetDelay:3h2m1s] reason:QUOTA_EXHAUSTED]]";
+    for (error, reset) in [
+        (limit(429, "Individual quota reached. Resets in 71h15m27s."), "71h15m27s"),
+        (limit(429, "Resource has been exhausted.") + reason, "3h2m1s"),
+        (limit(429, "Limit of 20 requests per day. Please retry in 13h11m31.9s."), "13h11m31.9s"),
+        (limit(402, "You have hit your usage limit."), "usage limit"),
+    ] {
+        check(unreachable(&error), "ACP_QUOTA_EXHAUSTED", 0, &[reset]);
+    }
+}
+
+#[test]
+fn half_an_answer_before_the_quota_is_kept_by_dsh_as_by_the_model() {
+    let rig = Rig::new(Script::new().once("", [step::text("Half of it"), step::error_text(QUOTA)]));
+    let (sidecar, mut chat) = rig.open();
+    let answer = chat.ask(&sidecar, "my question");
+    assert!(answer.said().starts_with("Half of it\n\n[This answer may be incomplete. ACP_QUOTA_"));
+    assert_eq!((chat.ask(&sidecar, "go on").said(), rig.held("Half of it")), (OK, 1));
+}
+
+#[test]
+fn the_servers_own_retries_are_shown_and_a_spent_quota_ends_them() {
+    let spent = "Error 429, Message: Individual quota reached. Resets in 2h5m., Status: X";
+    let waiting = [step::retry("4s", RATE_LIMIT), step::wait_for("seen"), step::text("At last.")];
+    let script = Script::new().once("first", waiting);
+    let rig = Rig::new(script.once("second", [step::retry("4s", spent), step::silence()]));
+    let (sidecar, mut chat) = rig.open();
+    let mut generation = chat.say("first").start(&sidecar);
+    let shown = &generation.read_until(|answer| answer.reasoning.contains("again")).reasoning;
+    assert_says(shown, &["tries again in 4 s", "exhausted your capacity"]);
+    rig.sim.open_gate("seen");
+    assert_eq!(chat.keep(generation).said(), "At last.");
+
+    let answer = chat.ask(&sidecar, "second");
+    assert_says(&format!("{:?}", answer.failure()), &["ACP_QUOTA_EXHAUSTED", "2h5m"]);
+    rig.sim.wait_until("the cancel", |log| log.messages("session/cancel").len() == 1);
+}
+
+#[test]
+fn the_status_of_an_earlier_retry_is_not_blamed_for_a_later_failure() {
+    let steps = [step::retry("1s", RATE_LIMIT), step::api_error(400, "INVALID_ARGUMENT", "Odd.")];
+    let rig = Rig::new(Script::new().on("", steps));
+    let (sidecar, mut chat) = rig.open();
+    assert_eq!(chat.ask(&sidecar, "my question").failure().0, "ACP_API_ERROR");
+}
+
+#[test]
+fn a_refused_schema_is_put_down_to_its_tool() {
+    let refusal = "* GenerateContentRequest.tools[0].function_declarations[0].parameters.\
+        required[1]: property is not defined";
+    let failure = step::api_error(400, "INVALID_ARGUMENT", refusal);
+    check(failure, "ACP_TOOL_CATALOG_INVALID", 0, &["the tool `bash`", "Turn off"]);
+}
+
+#[test]
 fn a_rate_limit_is_retried() {
     check(unreachable(RATE_LIMIT), "RATE_LIMIT", 5, &["Wait a moment", "exhausted your capacity"]);
 }
@@ -63,6 +121,8 @@ fn a_lack_of_capacity_is_retried() {
 fn a_network_failure_is_retried() {
     for detail in [
         "Error 502, Message: Bad Gateway: Failed to connect to backend API",
+        "Error 502, Message: Bad Gateway, Status: 502 Bad Gateway",
+        "Error 502, Message: <html>\n<h1>Bad Gateway</h1>\n</html>, Status: 502 Bad Gateway",
         "doRequest: error sending request: Post \"http://127.0.0.1:1/v1\": EOF",
     ] {
         check(unreachable(detail), "TRANSPORT", 5, &["could not reach Google", "`proxy`"]);
@@ -95,7 +155,7 @@ fn a_bare_api_error_is_told_by_stderr() {
         api(400, "INVALID_ARGUMENT", "Words never seen before."),
         "ACP_API_ERROR",
         0,
-        &["Words never seen"],
+        &["Words never seen", "/antigravity report"],
     );
     check(
         api(404, "NOT_FOUND", "Requested entity was not found."),
@@ -118,6 +178,9 @@ fn an_answer_that_quotes_an_error_stays_an_answer() {
         vec![format!("You saw this: {quote}")],
         vec![quote.clone(), " means that you should wait.".into()],
         vec![format!("{QUOTA}\n\nThat is what you would see.")],
+        vec![quote.clone()],
+        vec!["The API returned: ".into(), "API key not valid. Please pass a valid API key.".into()],
+        vec!["Unable to process input image.".into()],
     ] {
         let rig = Rig::new(Script::new().on("", chunks.iter().map(step::text)));
         let (sidecar, mut chat) = rig.open();

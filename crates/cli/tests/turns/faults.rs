@@ -2,8 +2,8 @@
 
 use serde_json::json;
 use testkit::sidecar::Chat;
-use testkit::sim::{Action, Exit, LaunchFailure, Script, step};
-use testkit::wait_for;
+use testkit::sim::{Action, Exit, LaunchFailure, Script, SignIn, browse, step};
+use testkit::{assert_says, wait_for};
 
 use crate::{OK, Rig, bash};
 
@@ -26,7 +26,7 @@ fn silence_gets_a_sign_of_life_then_a_failure_and_stop_needs_no_answer() {
     let answer = chat.ask(&sidecar, "first");
     assert!(answer.reasoning.contains("No word from Google"), "{answer:?}");
     let (code, message) = answer.failure();
-    assert!(code == "ACP_TIMEOUT" && message.contains("rate limit"), "{message}");
+    assert!(code == "ACP_TIMEOUT" && message.contains("timeoutMs"), "{message}");
 
     let generation = chat.say("second").start(&sidecar);
     rig.sim.wait_until("the second model call", |log| log.model_calls().len() == 2);
@@ -173,6 +173,58 @@ fn a_question_or_a_request_for_trust_is_not_granted() {
     assert_eq!(chat.ask(&sidecar, "hello").said(), "Going on.");
     let granted: Vec<_> = rig.sim.log().permissions().iter().map(|asked| asked.granted).collect();
     assert_eq!(granted, [false, false]);
+}
+
+#[test]
+fn the_model_may_ask_the_bridge_for_its_resources() {
+    let ask = step::builtin_asks("list_resources", "other", json!({"ServerName": "dsh-bridge"}));
+    let rig = Rig::new(Script::new().once("", [ask]));
+    let (sidecar, mut chat) = rig.open();
+    assert_eq!(chat.ask(&sidecar, "hello").said(), OK);
+    assert!(rig.sim.log().permissions()[0].granted);
+}
+
+#[test]
+fn another_program_and_an_administrators_refusal_are_named() {
+    let agy = json!({"protocolVersion": 1, "agentInfo": {"name": "Antigravity ACP Server", "version": "1"}});
+    let forbidden = json!({"code": -32001, "message": "Not allowed"});
+    for (method, action, says) in [
+        ("initialize", Action::Reply(agy), "`agy acp`"),
+        ("session/new", Action::Fail(forbidden), "administrator"),
+    ] {
+        let rig = Rig::new(Script::new().intercept(method, None, action));
+        let (sidecar, mut chat) = rig.open();
+        assert_says(chat.ask(&sidecar, "hello").failure().1, &[says]);
+        assert_eq!(chat.retried.len(), 0);
+    }
+}
+
+#[test]
+fn a_sign_in_link_is_known_by_its_address() {
+    for lead in ["Bitte besuchen Sie ", "Open this page:\n\n"] {
+        let sign_in = Some(SignIn { link_lead: lead.into(), ..SignIn::default() });
+        let rig = Rig::new(Script { sign_in, ..Script::new() });
+        let (sidecar, mut chat) = rig.open_with(json!({"openBrowser": false}));
+        let mut generation = chat.say("hello").start(&sidecar);
+        generation.read_until(|answer| answer.reasoning.contains("https://accounts.google.com/"));
+        browse(&rig.sim.log().links()[0]).unwrap();
+        assert_eq!(generation.wait().said(), OK);
+    }
+}
+
+#[test]
+fn text_after_a_call_reaches_dsh_also_when_the_result_is_handed_over() {
+    for bytes in [10, 50_000] {
+        let steps = [bash("ls"), step::text("Meanwhile. "), step::request("_sent", json!({}))];
+        let rig = Rig::new(Script::new().once("list", steps));
+        let (sidecar, mut chat) = rig.open();
+        let asked = chat.ask(&sidecar, "list");
+        rig.sim.wait_until("the text", |log| {
+            log.received().iter().any(|line| line.answers.as_deref() == Some("_sent"))
+        });
+        let answer = chat.give_result(&asked, &"x".repeat(bytes)).run(&sidecar);
+        assert_eq!(asked.text + answer.said(), format!("Meanwhile. {OK}"));
+    }
 }
 
 #[test]

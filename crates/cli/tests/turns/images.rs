@@ -74,7 +74,7 @@ fn an_image_that_google_refuses_fails_one_turn_and_nothing_later() {
     let (sidecar, mut chat) = rig.open();
     let image = sidecar.attach("a", "image/png", PNG);
     let answer = chat.say_blocks(vec![image.clone()]).run(&sidecar);
-    assert_eq!(answer.failure().0, "ACP_API_ERROR");
+    assert_eq!((answer.failure().0, &*answer.text), ("ACP_API_ERROR", ""));
 
     let assert_goes_without = |chat: &mut Chat, sidecar: &Sidecar| {
         assert_eq!(chat.run(sidecar).said(), OK);

@@ -1,11 +1,13 @@
 //! Turns through the real binary, against the simulated server.
 
+mod check;
 mod commands;
 mod context;
 mod errors;
 mod faults;
 mod images;
 mod limits;
+mod log;
 mod models;
 mod planning;
 mod pool;

@@ -4,6 +4,7 @@ use super::{Adapter, Model, reporting};
 use crate::conversation::system_prompt;
 use crate::failure::{Code, Failure};
 use crate::google::sign_in_link;
+use crate::log::Timed;
 use crate::progress::{Progress, Reporter};
 use crate::runtime::session::{Session, SessionSpec};
 use crate::runtime::{Purpose, catalog, server, unblock};
@@ -53,7 +54,7 @@ impl Adapter {
         let server = seat.server(&reporter).await?;
         let outcome = match tokio::time::timeout(
             self.context.settings.request_timeout,
-            server.client.logout(),
+            Timed::call("logout", server.client.logout()),
         )
         .await
         {

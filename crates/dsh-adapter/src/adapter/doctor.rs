@@ -18,8 +18,8 @@ use crate::scrub::scrub;
 const WEB_SEARCH: &str = "Google's own search is off. DSH's `web_search` needs a DeepSeek key of \
     its own: set DEEPSEEK_API_KEY, or enter it under Settings > Models.";
 
-/// One step of [`Adapter::doctor`]. It holds no secret, address or home folder. `Display` gives
-/// it as a row.
+/// One step of [`Adapter::doctor`] or [`Adapter::check`]. It holds no secret, address or home
+/// folder. `Display` gives it as a row, and takes a width for the step's column.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Check {
@@ -57,7 +57,8 @@ impl fmt::Display for Check {
         };
         let code = self.code.map(|code| format!("{}: ", code.as_str())).unwrap_or_default();
         let detail = self.detail.replace('\n', "\n       ");
-        write!(f, "{verdict:<6} {:<12} {:>6} ms  {code}{detail}", self.step, self.milliseconds)
+        let width = f.width().unwrap_or(12);
+        write!(f, "{verdict:<6} {:<width$} {:>6} ms  {code}{detail}", self.step, self.milliseconds)
     }
 }
 

@@ -1,27 +1,29 @@
 //! What the plugin and the command line can both ask for.
 
 mod account;
+mod chat;
+mod check;
 mod doctor;
 mod model;
+mod report;
 mod status;
 
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use chat::{Chat, Reading};
+pub use check::Checked;
 pub use doctor::{Check, Verdict};
 use duplex_rpc::Peer;
 pub use model::Model;
-use serde_json::json;
+pub use report::report;
 pub use status::Status;
 
 use crate::failure::{Code, Failure};
 use crate::google::auth_method;
 use crate::google::locate::{self, Program};
 use crate::home::{self, Home};
-use crate::host::chunk::{Chunk, Finish};
-use crate::host::picker::DEFAULT_MODEL;
-use crate::host::request::WireRequest;
 use crate::progress::{Progress, Reporter};
 use crate::runtime::context::Context;
 use crate::runtime::pool::Pool;
@@ -67,7 +69,10 @@ impl Adapter {
             // A home that can't be written is reported by the first turn.
             let _ = settings.remember(&home);
         }
-        let context = Arc::new(Context::new(settings, home, host));
+        Self::around(Arc::new(Context::new(settings, home, host)))
+    }
+
+    fn around(context: Arc<Context>) -> Self {
         let pool = Pool::start(context.clone());
         let spare = Spare::start(context.clone(), pool.clone());
         let router = Router::start(Services {
@@ -85,33 +90,16 @@ impl Adapter {
         &self,
         model: Option<&str>,
         prompt: &str,
-        mut on_progress: impl FnMut(Progress),
+        on_progress: impl FnMut(Progress),
         mut on_text: impl FnMut(&str),
     ) -> Result<(), Failure> {
-        let id = fastrand::u64(..);
-        let request = json!({
-            "model": model.unwrap_or(DEFAULT_MODEL),
-            "sessionId": id.to_string(),
-            "messages": [{"role": "user", "content": [{"type": "text", "text": prompt}]}],
-        });
-        let request: WireRequest =
-            serde_json::from_value(request).expect("the request above is well formed");
-        let mut chunks =
-            self.router.generate(id, request.normalise(self.context.settings.tool_policy)?);
-        let _closing = CloseOnDrop(&self.router, id.to_string());
-        loop {
-            match chunks.recv().await {
-                Some(Chunk::Progress(progress)) => on_progress(progress),
-                Some(Chunk::TextDelta { text, .. }) => on_text(&text),
-                Some(Chunk::Finish {
-                    reason: Finish::Error { failure } | Finish::Aborted { failure },
-                    ..
-                }) => break Err(failure),
-                Some(Chunk::Finish { .. }) => break Ok(()),
-                Some(_) => {}
-                None => break Err(Failure::disposed()),
-            }
-        }
+        let mut chat = Chat::new(self, model);
+        chat.say(prompt);
+        let on_text = |text: &str| {
+            on_text(text);
+            Reading::GoOn
+        };
+        chat.answer(on_progress, on_text).await.map(drop)
     }
 
     /// Downloads the server into the cache, or checks and repairs the one that is there.
@@ -186,15 +174,6 @@ impl Adapter {
 impl fmt::Debug for Adapter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Adapter").field("home", &self.context.home).finish_non_exhaustive()
-    }
-}
-
-/// Ends a conversation, and any turn that it is in.
-struct CloseOnDrop<'a>(&'a Router, String);
-
-impl Drop for CloseOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.close(std::mem::take(&mut self.1));
     }
 }
 

@@ -2,10 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Conversation, Output, Phase, Turn};
+use super::{Conversation, Output, Phase};
 use crate::failure::{Code, Failure};
-use crate::host::chunk::Finish;
-use crate::host::request::Role;
 
 /// A cancel that overtakes a prompt or a result could keep it from the session, so it waits this
 /// long.
@@ -14,15 +12,12 @@ pub(super) const DELIVERY: Duration = Duration::from_secs(1);
 pub(super) const LINGER: Duration = Duration::from_secs(60);
 /// The server has no heartbeat, so we show one.
 const SIGN_OF_LIFE: Duration = Duration::from_secs(30);
-/// How long the end of a turn may trail a complete answer.
-const OVERDUE_END: Duration = Duration::from_secs(60);
+/// How long the model may take to show that a spent quota was another session's.
+pub(super) const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(20);
 /// How long tool rounds may hold a process that others wait for.
 const GIVING_WAY: Duration = Duration::from_secs(10);
 /// A wake-up later than this means that the machine was asleep, and the server with it.
 const OVERSLEPT: Duration = Duration::from_secs(20);
-
-const INCOMPLETE: &str =
-    "\n\n[Google's server stopped responding, so this answer may be incomplete.]";
 
 impl Conversation {
     /// When `Input::Tick` is next due.
@@ -35,7 +30,9 @@ impl Conversation {
 
     fn phase_deadline(&self) -> Option<Instant> {
         match &self.phase {
-            Phase::Running(turn) => Some(turn.last_heard + self.patience(turn)),
+            Phase::Running(turn) => {
+                turn.gives_up_at.into_iter().chain([turn.last_heard + self.limits.silence]).min()
+            }
             Phase::Parked(parked) => {
                 self.gives_way_at().into_iter().chain([parked.since + self.limits.parking]).min()
             }
@@ -47,14 +44,6 @@ impl Conversation {
     /// From then on, the conversation moves to another process at its next tool call.
     pub(super) fn gives_way_at(&self) -> Option<Instant> {
         Some(self.attachment.needed_since? + GIVING_WAY)
-    }
-
-    fn patience(&self, turn: &Turn) -> Duration {
-        if turn.answer_is_complete {
-            self.limits.silence.min(OVERDUE_END)
-        } else {
-            self.limits.silence
-        }
     }
 
     fn sign_of_life_due(&self) -> Option<Instant> {
@@ -88,6 +77,10 @@ impl Conversation {
                     self.outputs.push_back(Output::RetireProcess);
                     self.discard_session();
                 }
+                Phase::Parked(_) => {
+                    self.note("the tool ran for too long");
+                    self.cancel_now();
+                }
                 _ => self.cancel_now(),
             }
         }
@@ -103,36 +96,29 @@ impl Conversation {
         let seconds = (self.now - turn.last_heard).as_secs();
         generation.last_shown = self.now;
         // A line of ours would cut the answer's block in two.
-        if generation.writer.written().is_empty() {
-            let line = format!(
-                "No word from Google for {seconds} s. The model may be thinking, or the server \
-                 retrying…"
-            );
+        if generation.writer.written().is_empty() && turn.retry_cause.is_none() {
+            let line = format!("No word from Google for {seconds} s. The model may be thinking…");
             generation.show(line, self.now);
         }
     }
 
     fn on_silence(&mut self) {
-        let Phase::Running(turn) = &self.phase else { return };
-        let seconds = self.patience(turn).as_secs_f32();
-        self.stop_turn();
-        match &mut self.generation {
-            // DSH would drop the text of a failed generation. Half a summary is better dropped.
-            Some(generation)
-                if generation.request.role != Role::SideCall
-                    && !generation.writer.written().trim().is_empty() =>
-            {
-                generation.writer.text(INCOMPLETE.to_owned());
-                self.succeed(Finish::Stop, None);
+        let Phase::Running(turn) = &mut self.phase else { return };
+        let seconds = self.limits.silence.as_secs_f32();
+        let failure = match turn.retry_cause.take() {
+            Some(cause) if turn.gives_up_at.is_some() => cause,
+            cause => {
+                let cause = cause.as_ref().map(Failure::googles_words);
+                let cause = cause.map(|words| format!(" It was retrying. {words}"));
+                let message = format!(
+                    "Google's server said nothing for {seconds} s. Send the message again; \
+                     `timeoutMs` sets this limit.{}",
+                    cause.unwrap_or_default()
+                );
+                Failure::new(Code::Timeout, message)
             }
-            _ => self.fail(Failure::new(
-                Code::Timeout,
-                format!(
-                    "Google's server said nothing for {seconds} s. It may be retrying a rate \
-                     limit: check `/antigravity usage`, then send the message again. `timeoutMs` \
-                     sets this limit."
-                ),
-            )),
-        }
+        };
+        self.stop_turn();
+        self.fail(failure);
     }
 }

@@ -25,6 +25,8 @@ pub(crate) struct Limits {
     pub(crate) parking: Duration,
     pub(crate) cancel_grace: Duration,
     pub(crate) reuse_sessions: bool,
+    /// Whether the sign-in is one whose `used` does.
+    pub(crate) counts_cache_twice: bool,
 }
 
 #[derive(Debug)]
@@ -65,6 +67,22 @@ pub(crate) enum Input {
     Tick,
 }
 
+impl Input {
+    /// How to explain a slower step that follows this.
+    pub(super) fn setback(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Recalled(_) => "a stored record matches",
+            Self::Abort(_) => "the user stopped the turn",
+            Self::Retiring | Self::Needed => "the process retires",
+            Self::Lost(_) => "the process died",
+            Self::Opened(Err(_)) | Self::Configured(Err(_)) => "the set-up failed",
+            Self::Update(Update::Compacted) => "the engine compacted",
+            Self::CallAbandoned(_) | Self::AnswerLost => "the server gave the call up",
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Opened {
     pub(crate) session: String,
@@ -95,8 +113,8 @@ pub(crate) enum Output {
     Detach,
     /// Keep the session's process from serving anyone new.
     RetireProcess,
-    /// For the status report.
-    Planned(Step),
+    /// For the status and the log, with what ruled out a quicker step.
+    Planned(Step, Option<&'static str>),
 }
 
 /// How a request reaches the model.

@@ -87,11 +87,16 @@ impl Memory {
         let refused_images = &news.request.refused_images;
         let mut sections = Vec::new();
         if !std::mem::replace(&mut self.has_preamble, true) {
-            sections.push(render::preamble());
+            sections.push(render::preamble(self.dialect));
         }
         sections.extend(self.brief(news.request));
-        sections.extend(self.open_call(news).map(render::hand_over));
-        sections.extend(news.entries.iter().flat_map(|entry| render::entry(entry, refused_images)));
+        sections.extend(self.open_call(news).map(|call| render::hand_over(call, self.dialect)));
+        let was_dropped = |reply: &Reply| !news.shown_back && !reply.text.trim().is_empty();
+        if !news.is_empty() && self.reply.as_ref().is_some_and(was_dropped) {
+            sections.push(Section::note(render::NOT_SEEN));
+        }
+        let render = |entry| render::entry(entry, refused_images, self.dialect);
+        sections.extend(news.entries.iter().flat_map(render));
         if news.entries.iter().any(|entry| matches!(entry, Entry::Assistant { .. })) {
             sections.push(Section::note(render::END_OF_TRANSCRIPT));
         } else if news.is_empty() {
@@ -121,9 +126,9 @@ impl Memory {
         let refused_images = &news.request.refused_images;
         let mut after = self.clone();
         let mut additions = after.brief(news.request);
-        additions.extend(reminders.iter().flat_map(|entry| render::entry(entry, refused_images)));
-        let parts =
-            render::parked_answer(render::entry(result, refused_images).remove(0), additions);
+        let render = |entry| render::entry(entry, refused_images, self.dialect);
+        additions.extend(reminders.iter().flat_map(render));
+        let parts = render::parked_answer(render(result).remove(0), additions);
         if parts.iter().map(engine_bytes).sum::<usize>().saturating_sub(1)
             > self.dialect.max_result_bytes()
         {

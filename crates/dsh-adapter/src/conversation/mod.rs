@@ -8,6 +8,7 @@ mod clock;
 mod events;
 mod fence;
 mod memory;
+mod meter;
 mod outbox;
 mod plan;
 mod render;
@@ -23,12 +24,13 @@ use std::time::Instant;
 pub(crate) use events::{CallKey, GenerationId, Input, Limits, Opened, Output, Step};
 use memory::Reply;
 pub(crate) use memory::{Answer, Memory};
+use meter::Meter;
 use outbox::Outbox;
 pub(crate) use render::system_prompt;
 
 use crate::failure::{Code, Failure};
 use crate::google::turn::Update;
-use crate::host::chunk::{Finish, MessageWriter};
+use crate::host::chunk::{Finish, MessageWriter, Usage};
 use crate::host::history::{Prefix, ToolCall};
 use crate::host::request::{Request, Role, Setup};
 use crate::progress::Progress;
@@ -42,6 +44,9 @@ pub(crate) struct Conversation {
     memory: Option<Memory>,
     /// What `memory` counts as held but has not been sent.
     outbox: Outbox,
+    meter: Meter,
+    /// What the model streamed after its call, kept for the next generation.
+    afterword: Vec<Update>,
     attachment: Attachment,
     /// The request that DSH waits on.
     generation: Option<Generation>,
@@ -51,6 +56,8 @@ pub(crate) struct Conversation {
     lingers_until: Option<Instant>,
     /// The server compacted this history while no generation was open to say so.
     overflowed: Option<Prefix>,
+    /// The first thing since the last prompt that cost the call, the process or the session.
+    setback: Option<&'static str>,
     outputs: VecDeque<Output>,
 }
 
@@ -84,8 +91,10 @@ struct Turn {
     last_heard: Instant,
     /// The time before this was spent on a session or asleep, not waiting for the model.
     counts_from: Instant,
-    /// The model call is complete, so the turn's end is overdue rather than slow.
-    answer_is_complete: bool,
+    /// Why the engine last retried, until the model is heard again.
+    retry_cause: Option<Failure>,
+    /// When the turn is failed with that cause, if waiting can't help.
+    gives_up_at: Option<Instant>,
     /// Whether the server has sent any update since the prompt or answer went out.
     has_stirred: bool,
     follows_answer: bool,
@@ -95,8 +104,6 @@ struct Turn {
 struct Parked {
     key: CallKey,
     since: Instant,
-    /// What the model streamed after the call, kept for the next generation.
-    backlog: Vec<Update>,
 }
 
 /// What is known only about the current stay in a process.
@@ -114,6 +121,8 @@ struct Attachment {
     may_have_moved_on: bool,
     /// DSH has had text or a call from the latest prompt.
     has_passed_on: bool,
+    /// Until when the model's latest call waits for DSH's result, and what streams is its afterword.
+    awaits_result: Option<Instant>,
 }
 
 impl Attachment {
@@ -142,17 +151,23 @@ impl Conversation {
             phase: Phase::Detached,
             memory: None,
             outbox: Outbox::default(),
+            meter: Meter::default(),
+            afterword: Vec::new(),
             attachment: Attachment::default(),
             generation: None,
             replied_to: None,
             lingers_until: None,
             overflowed: None,
+            setback: None,
             outputs: VecDeque::new(),
         }
     }
 
     pub(crate) fn handle(&mut self, input: Input, now: Instant) {
         self.set_time(now);
+        if let Some(setback) = input.setback() {
+            self.note(setback);
+        }
         match input {
             Input::Recalled(memory) if !self.knows_a_session() => self.memory = Some(memory),
             Input::Recalled(_) => {}
@@ -203,6 +218,10 @@ impl Conversation {
         matches!(self.phase, Phase::Detached) && self.lingers_until.is_none()
     }
 
+    fn note(&mut self, setback: &'static str) {
+        self.setback.get_or_insert(setback);
+    }
+
     /// Ends the open generation with a whole message.
     fn succeed(&mut self, reason: Finish, call: Option<ToolCall>) {
         let Some(mut generation) = self.generation.take() else { return };
@@ -212,20 +231,37 @@ impl Conversation {
         if let Some(call) = &call {
             generation.writer.tool_call(call.clone());
         }
-        let (mut tokens, mut session) = (None, None);
+        let usage = self.meter.usage(text.len() + call.as_ref().map_or(0, |it| it.arguments.len()));
+        let mut session = None;
         if let Some(memory) = &mut self.memory {
             memory.reply = Some(Reply { text, call, finished });
-            tokens = memory.tokens;
             session = (generation.request.role != Role::SideCall).then(|| memory.session.clone());
         }
         self.replied_to = Some(generation.id);
         // DSH may exit as soon as it has the finish.
         self.record();
-        self.emit_finish(generation, reason, tokens, session);
+        self.emit_finish(generation, reason, Some(usage), session);
     }
 
+    /// DSH drops the text of a failed generation. So where the text is good and no retry will
+    /// replace it, the failure is written below it. Half a summary is better dropped.
     fn fail(&mut self, failure: Failure) {
-        self.interrupt(Finish::Error { failure });
+        let spares_the_text = matches!(
+            failure.code,
+            Code::Quota | Code::Timeout | Code::AuthRequired | Code::Ineligible
+        );
+        match &mut self.generation {
+            Some(Generation { request, writer, .. })
+                if spares_the_text
+                    && request.role != Role::SideCall
+                    // An error that is not known by its words streams before it is known as one.
+                    && !failure.googles_words().ends_with(writer.written().trim()) =>
+            {
+                writer.text(format!("\n\n[This answer may be incomplete. {failure}]"));
+                self.succeed(Finish::Stop, None);
+            }
+            _ => self.interrupt(Finish::Error { failure }),
+        }
     }
 
     /// Ends the open generation with a message that DSH keeps in part or not at all.
@@ -242,10 +278,10 @@ impl Conversation {
         &mut self,
         generation: Generation,
         reason: Finish,
-        tokens: Option<u64>,
+        usage: Option<Usage>,
         session: Option<String>,
     ) {
-        let chunks = generation.writer.finish(reason, tokens, session);
+        let chunks = generation.writer.finish(reason, usage, session);
         self.outputs.extend(chunks.into_iter().map(|chunk| Output::Chunk(generation.id, chunk)));
         if generation.request.role == Role::SideCall {
             self.discard_session();
@@ -264,6 +300,9 @@ impl Conversation {
             && self.outbox.is_empty()
             && !self.attachment.is_in_doubt();
         if is_settled && self.limits.reuse_sessions {
+            if let Some(memory) = self.memory.as_mut().filter(|_| !self.meter.is_fresh()) {
+                memory.tokens = Some(self.meter.context());
+            }
             self.outputs.push_back(Output::Record(self.memory.clone()));
         }
     }
@@ -290,5 +329,6 @@ impl Conversation {
             self.outputs.push_back(Output::Record(None));
         }
         self.outbox = Outbox::default();
+        self.meter = Meter::default();
     }
 }

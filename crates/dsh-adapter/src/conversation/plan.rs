@@ -1,10 +1,12 @@
 //! From DSH's request to a prompt or an answer on its way to a session.
 
 use super::memory::{Memory, Reply};
+use super::meter::Meter;
 use super::{
     Conversation, Generation, GenerationId, Opened, Output, Parked, Phase, Step, Turn, render,
 };
 use crate::failure::{Code, Failure};
+use crate::google::turn::Update;
 use crate::host::chunk::{Chunk, MessageWriter};
 use crate::host::history::Entry;
 use crate::host::request::{Request, Role};
@@ -70,6 +72,8 @@ impl Conversation {
             }
             self.abort_generation();
         } else if self.replied_to == Some(id) {
+            self.afterword.clear();
+            self.attachment.awaits_result = None;
             // The stop may have crossed the finish, so DSH may hold less than we sent.
             if let Some(Memory { reply: Some(Reply { finished, .. }), .. }) = &mut self.memory {
                 *finished = false;
@@ -112,8 +116,12 @@ impl Conversation {
                     // Another version of the server was told about DSH in another way.
                     Some(memory) if memory.session == session => self.discard_session(),
                     _ => {
+                        if self.memory.is_some() {
+                            self.setback = Some("the server could not resume the session");
+                        }
                         self.memory = Some(Memory::new(session, dialect, instructions));
                         self.outbox = Default::default();
+                        self.meter = Default::default();
                         if let Some(generation) = &mut self.generation {
                             generation.step = Some(Step::Rebuild);
                         }
@@ -159,6 +167,7 @@ impl Conversation {
         }
         let setup = generation.request.setup.clone();
         if self.memory.as_ref().is_some_and(|memory| memory.news(&generation.request).is_none()) {
+            self.note("DSH's history has changed");
             self.discard_session();
         }
         if matches!(self.phase, Phase::Idle) && self.gives_way_at().is_some_and(|at| at <= self.now)
@@ -172,7 +181,8 @@ impl Conversation {
             Phase::Parked(_)
                 if applied.is_some_and(|applied| applied.selection != setup.selection) =>
             {
-                self.stop_turn()
+                self.note("the model was changed");
+                self.stop_turn();
             }
             _ if applied != Some(&setup) => {
                 let parked = match std::mem::replace(&mut self.phase, Phase::Idle) {
@@ -214,6 +224,15 @@ impl Conversation {
             None if news.is_empty() => Step::Retry,
             None => Step::Extend,
         };
+        let request = &generation.request;
+        if let Some(tokens) = memory.tokens.filter(|_| self.meter.is_fresh()) {
+            self.meter = Meter::resumed(tokens, request.weight(memory.held.len));
+        }
+        self.meter.prompted(request.weight(usize::MAX));
+        // An afterword belongs only to the generation that follows its call's result.
+        if !request.history.ends_a_tool_round() {
+            self.afterword.clear();
+        }
         // Parts left over from an interrupted message are reason enough to go on.
         let mut only_says_go_on = false;
         if !news.is_empty() || self.outbox.is_empty() {
@@ -222,8 +241,15 @@ impl Conversation {
             sections.into_iter().for_each(|section| self.outbox.push(section));
         }
         self.attachment.may_lack_news |= self.attachment.may_be_closed && !only_says_go_on;
-        self.outputs.extend([Output::Planned(step), Output::Record(None)]);
+        self.outputs.extend([Output::Planned(step, self.setback.take()), Output::Record(None)]);
         self.send_next_part();
+        self.write_afterword();
+    }
+
+    fn write_afterword(&mut self) {
+        self.attachment.awaits_result = None;
+        let Some(generation) = &mut self.generation else { return };
+        self.afterword.drain(..).for_each(|update| generation.write(update));
     }
 
     pub(super) fn send_next_part(&mut self) {
@@ -236,26 +262,34 @@ impl Conversation {
         let (Some(generation), Some(memory)) = (&self.generation, &mut self.memory) else { return };
         let news = memory.news(&generation.request);
         let Some(answer) = news.and_then(|news| memory.absorb_as_answer(news)) else {
+            self.note("the result is too large, or more came with it");
             return self.stop_turn();
         };
+        self.meter.answered(generation.request.weight(usize::MAX));
         self.attachment.may_have_moved_on = false;
         let turn = Turn { follows_answer: true, ..Turn::new(self.now) };
-        if let Phase::Parked(Parked { key, backlog, .. }) =
+        if let Phase::Parked(Parked { key, .. }) =
             std::mem::replace(&mut self.phase, Phase::Running(turn))
         {
             self.outputs.extend([
-                Output::Planned(Step::Continue),
+                Output::Planned(Step::Continue, None),
                 Output::Record(None),
                 Output::Answer(key, answer),
             ]);
-            for update in backlog {
-                self.write(update);
-            }
+            self.write_afterword();
         }
     }
 }
 
 impl Generation {
+    pub(super) fn write(&mut self, update: Update) {
+        match update {
+            Update::Text(text) => self.writer.text(text),
+            Update::Thought(text) => self.writer.reasoning(text),
+            _ => {}
+        }
+    }
+
     /// Shows a line of ours as reasoning, the one live channel that every DSH front end has.
     pub(super) fn show(&mut self, line: String, now: std::time::Instant) {
         if line != self.last_line && self.request.role != Role::SideCall {

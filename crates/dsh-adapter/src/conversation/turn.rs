@@ -5,12 +5,13 @@ use std::time::Instant;
 use super::memory::Reply;
 use super::{CallKey, Conversation, Generation, Output, Parked, Phase, Turn, clock};
 use crate::failure::{Code, Failure};
-use crate::google::compaction;
 use crate::google::error_text::{Damage, Fault};
+use crate::google::log::Retry;
 use crate::google::turn::{Ending, Update};
 use crate::host::chunk::Finish;
 use crate::host::history::{Entry, Part, ToolCall};
 use crate::host::request::Role;
+use crate::progress::Progress;
 
 impl Turn {
     pub(super) fn new(now: Instant) -> Self {
@@ -18,7 +19,8 @@ impl Turn {
             is_acknowledged: false,
             last_heard: now,
             counts_from: now,
-            answer_is_complete: false,
+            retry_cause: None,
+            gives_up_at: None,
             has_stirred: false,
             follows_answer: false,
         }
@@ -27,12 +29,13 @@ impl Turn {
 
 impl Conversation {
     pub(super) fn on_update(&mut self, update: Update) {
+        if let Update::Retrying { retry, is_ours } = update {
+            return self.on_retry(retry, is_ours);
+        }
         if let Phase::Running(turn) = &mut self.phase {
             turn.last_heard = self.now;
             turn.has_stirred = true;
-            let has_text =
-                self.generation.as_ref().is_some_and(|open| !open.writer.written().is_empty());
-            turn.answer_is_complete = has_text && matches!(update, Update::ContextSize(_));
+            (turn.retry_cause, turn.gives_up_at) = (None, None);
             // Just after an answer, text may still be the end of what came with the call.
             let may_be_older = turn.follows_answer && self.now < turn.counts_from + clock::DELIVERY;
             turn.is_acknowledged |=
@@ -41,15 +44,44 @@ impl Conversation {
         if update != Update::Alive {
             self.note_model_was_reached();
         }
-        match (update, &mut self.phase) {
-            (Update::Alive, _) => {}
-            (Update::ContextSize(tokens), _) => self.on_context_size(tokens),
+        match (update, &self.phase) {
+            (Update::Used(tokens), _) => self.on_used(tokens),
+            (Update::Spent(sums), _) if self.outbox.is_empty() => self.meter.spent(sums),
+            (Update::Compacted, _) => self.on_compacted(),
             (Update::BuiltInRan(tool), _) => self.on_built_in_ran(&tool),
+            (Update::Hopeless(failure), Phase::Running(_)) => {
+                self.keep_partial_reply();
+                self.cancel_now();
+                self.fail(failure);
+            }
             (update, Phase::Running(_)) if self.outbox.is_empty() => self.write(update),
-            (update, Phase::Parked(parked) | Phase::Configuring { parked: Some(parked), .. }) => {
-                parked.backlog.push(update);
+            (update @ (Update::Text(_) | Update::Thought(_)), _)
+                if self.attachment.awaits_result.is_some_and(|until| self.now < until) =>
+            {
+                self.afterword.push(update)
             }
             _ => {}
+        }
+    }
+
+    fn on_retry(&mut self, Retry { wait, cause, .. }: Retry, is_ours: bool) {
+        let (Phase::Running(turn), Some(generation)) = (&mut self.phase, &mut self.generation)
+        else {
+            return;
+        };
+        if cause.code == Code::Quota {
+            let doubt = if is_ours { Default::default() } else { clock::BENEFIT_OF_DOUBT };
+            turn.gives_up_at.get_or_insert(self.now + doubt);
+        } else if turn.gives_up_at.is_some() {
+            return;
+        }
+        turn.retry_cause = Some(cause.clone());
+        // A session that is streaming is not the one that waits.
+        let is_streaming = turn.has_stirred && self.now < turn.last_heard + clock::DELIVERY;
+        if (is_ours || !is_streaming) && turn.gives_up_at != Some(self.now) {
+            let progress = Progress::Retrying { cause, wait };
+            generation.show(progress.to_string(), self.now);
+            generation.writer.progress(progress);
         }
     }
 
@@ -59,36 +91,28 @@ impl Conversation {
         self.attachment.may_be_closed &= !matches!(self.phase, Phase::Running(_));
     }
 
-    pub(super) fn write(&mut self, update: Update) {
-        let Some(generation) = &mut self.generation else { return };
+    fn write(&mut self, update: Update) {
+        let Some(generation) = self.generation.as_mut().filter(|_| update != Update::Alive) else {
+            return;
+        };
         generation.last_shown = self.now;
-        match update {
-            Update::Text(text) => {
-                self.attachment.has_passed_on = true;
-                generation.writer.text(text);
-            }
-            Update::Thought(text) => generation.writer.reasoning(text),
-            _ => {}
+        self.attachment.has_passed_on |= matches!(update, Update::Text(_));
+        generation.write(update);
+    }
+
+    fn on_used(&mut self, tokens: u64) {
+        if self.memory.is_some() && self.outbox.is_empty() {
+            self.meter.used(tokens, self.limits.counts_cache_twice);
+            // The size trails the call that was recorded.
+            self.record();
         }
     }
 
-    fn on_context_size(&mut self, tokens: u64) {
-        let Some(memory) = &mut self.memory else { return };
-        let compacted = memory
-            .tokens
-            .replace(tokens)
-            .is_some_and(|before| compaction::happened(before, tokens));
+    fn on_compacted(&mut self) {
         // A summary from a compacted context is better than none, and nothing can shrink its input.
         let is_side_call =
             self.generation.as_ref().is_some_and(|open| open.request.role == Role::SideCall);
-        if !compacted || is_side_call {
-            // The size trails the call that was recorded, and a resumed session is judged by it.
-            match self.phase {
-                Phase::Stopping { .. } => self.outputs.push_back(Output::Record(None)),
-                _ => self.record(),
-            }
-            return;
-        }
+        let Some(memory) = self.memory.as_ref().filter(|_| !is_side_call) else { return };
         let held = memory.held.clone();
         self.discard_session();
         match &self.generation {
@@ -135,13 +159,15 @@ impl Conversation {
         call.name = name.to_owned();
         self.attachment.has_passed_on = true;
         self.note_model_was_reached();
-        self.phase = Phase::Parked(Parked { key, since: self.now, backlog: Vec::new() });
+        self.phase = Phase::Parked(Parked { key, since: self.now });
+        self.attachment.awaits_result = Some(self.now + self.limits.parking);
         self.succeed(Finish::ToolCalls, Some(call));
     }
 
     pub(super) fn on_call_abandoned(&mut self, abandoned: CallKey) {
         if matches!(self.phase, Phase::Parked(Parked { key, .. }) if key == abandoned) {
             // The model goes on without the result, or the engine was lost.
+            self.attachment.awaits_result = None;
             self.outputs.push_back(Output::Record(None));
             self.stop_turn();
         }
@@ -166,6 +192,7 @@ impl Conversation {
 
     pub(super) fn on_turn_ended(&mut self, ending: Ending) {
         self.attachment.may_be_closed |= matches!(ending, Ending::Failed(_));
+        self.attachment.awaits_result = None;
         match (&self.phase, ending) {
             (Phase::Running(_), Ending::Failed(fault)) => self.fail_with_damage(fault),
             (Phase::Running(_), Ending::Answered | Ending::CutShort) if !self.outbox.is_empty() => {
@@ -229,7 +256,13 @@ impl Conversation {
     }
 
     /// Fails the open generation, after a turn that has ended or in a session that is given up.
-    fn fail_with_damage(&mut self, Fault { failure, damage }: Fault) {
+    fn fail_with_damage(&mut self, Fault { mut failure, damage }: Fault) {
+        if let (Damage::Function(place), Some(open)) = (damage, &self.generation) {
+            let tool = open.request.setup.tools.refused(place);
+            let tool =
+                tool.map_or("one of DSH's tools".into(), |name| format!("the tool `{name}`"));
+            failure.message = format!("Google refused the schema of {tool}. {}", failure.message);
+        }
         if matches!(self.phase, Phase::Running(_)) {
             self.keep_partial_reply();
             self.phase = Phase::Idle;
@@ -238,6 +271,7 @@ impl Conversation {
                 self.record();
             }
         }
+        self.note("the last prompt failed");
         self.repair(damage);
         self.fail(failure);
     }
@@ -252,7 +286,7 @@ impl Conversation {
         match damage {
             Damage::Nothing => {}
             Damage::Process => self.detach(),
-            Damage::Session | Damage::Image | Damage::Everything => self.discard_session(),
+            _ => self.discard_session(),
         }
     }
 

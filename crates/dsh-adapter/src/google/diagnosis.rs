@@ -4,17 +4,20 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
+use serde_json::Value;
+
 use super::launch::HARNESS_VARIABLE;
 use super::locate::Program;
 use crate::env::inherited;
-use crate::failure::{Code, Failure};
+use crate::failure::{Code, Failure, REPORT_IT};
 use crate::platform;
 
 /// Lets the server start on a kernel without IPv6.
 pub(crate) const NO_IPV6_FLAG: &str = "--enforce_kernel_ipv6_support=false";
 
 /// The next step where the cause is unknown.
-pub(crate) const RUN_DOCTOR: &str = "Run `dsh-antigravity-acp doctor`.";
+pub(crate) const RUN_DOCTOR: &str = "Run `/antigravity doctor`, and if that finds no cure, put what \
+    `/antigravity report` prints in a bug report.";
 
 const NEEDS_GLIBC: &str = "Google's server needs glibc, and does not run on musl (Alpine) or \
     without a standard loader (NixOS). Run DSH on a glibc system, or in such a container.";
@@ -92,6 +95,17 @@ pub(crate) fn check_harness(program: &Program) -> Result<(), Failure> {
     }
 }
 
+/// `agy acp` speaks ACP too, but has other modes and another sign-in, and cannot turn its tools off
+/// as we ask.
+pub(crate) fn check_identity(initialize: &Value) -> Result<(), Failure> {
+    if initialize["agentInfo"]["name"] != "Antigravity ACP Server" {
+        return Ok(());
+    }
+    let message = "The server that was started is `agy acp`, from the Antigravity CLI, which is \
+        another program. Unset `command` and AGY_ACP_BIN to have Google's ACP server downloaded.";
+    Err(Failure::new(Code::LaunchFailed, message))
+}
+
 pub(crate) fn could_not_spawn(program: &Program, error: &io::Error) -> Failure {
     let path = program.path.display();
     // The kernel reports a missing loader as if the program itself were missing.
@@ -128,7 +142,10 @@ pub(crate) fn died_starting(
 pub(crate) fn died(status: Option<ExitStatus>) -> Failure {
     Failure::new(
         Code::Disconnected,
-        format!("Google's server ended unexpectedly ({}). Send the message again.", exit(status)),
+        format!(
+            "Google's server ended unexpectedly ({}). Send the message again. {REPORT_IT}",
+            exit(status)
+        ),
     )
 }
 

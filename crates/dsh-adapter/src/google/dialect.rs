@@ -40,6 +40,14 @@ impl Dialect {
         self == Self::Eager
     }
 
+    /// The name by which the model calls a tool that our MCP server publishes.
+    pub(crate) fn callable(self, published: &str) -> String {
+        match self {
+            Self::Eager => format!("mcp_{MCP_SERVER}_{published}"),
+            Self::Lazy => published.to_owned(),
+        }
+    }
+
     pub(crate) fn reports_quota(self) -> bool {
         self == Self::Eager
     }

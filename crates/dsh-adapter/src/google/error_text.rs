@@ -1,7 +1,8 @@
 //! The server delivers failures as assistant text, and then ends the turn as if all were well.
 
+use super::api_error::{self, ApiError};
 use super::{contains_any, network, sign_in};
-use crate::failure::{Code, Failure};
+use crate::failure::{Code, Failure, REPORT_IT};
 
 /// A failed turn.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +20,8 @@ pub(crate) enum Damage {
     Session,
     /// The session, and any other that is given the same image.
     Image,
+    /// Any session that declares the tool at this place, in order of name.
+    Function(usize),
     Everything,
 }
 
@@ -29,8 +32,8 @@ const BAD_IMAGE: &str = "Unable to process input image.";
 const BAD_KEY: &str = "API key not valid.";
 const HIGH_DEMAND: &str = "This model is currently experiencing high demand.";
 
-/// Whether `chunk` is an error text and nothing more. An answer that quotes one says more.
-pub(crate) fn is_error(chunk: &str) -> bool {
+/// Whether `chunk` is one of the server's own error texts and nothing more.
+pub(crate) fn is_servers(chunk: &str) -> bool {
     let chunk = chunk.trim();
     if let Some(rest) = chunk.strip_prefix(QUOTA) {
         let reset = rest.strip_prefix(" Your limit will reset ");
@@ -39,29 +42,22 @@ pub(crate) fn is_error(chunk: &str) -> bool {
                 when.find(['.', '\n']).is_some_and(|end| end + 1 == when.len())
             });
     }
-    if chunk.contains('\n') {
-        return false;
-    }
-    if let Some(detail) = chunk.strip_prefix(EXECUTION_ERROR) {
-        let after_status = detail
-            .rsplit_once(", Status: ")
-            .map(|(_, tail)| tail.trim_start_matches(is_status_letter));
-        return after_status.is_none_or(|tail| tail.is_empty() || tail.starts_with(", Details: "));
-    }
-    let advice_after = |opening: &str, advice: &str| {
-        chunk
-            .strip_prefix(opening)
-            .is_some_and(|rest| rest.is_empty() || rest.trim_start().starts_with(advice))
-    };
-    advice_after(LOST, ":")
-        || advice_after(BAD_IMAGE, "Please retry")
-        || advice_after(BAD_KEY, "Please pass")
-        || advice_after(HIGH_DEMAND, "Spikes in demand")
+    (chunk.starts_with(EXECUTION_ERROR) && !api_error::has_prose_after(chunk))
+        || advice_after(chunk, LOST, ":")
         || is_mcp_failure(chunk)
 }
 
-fn is_status_letter(c: char) -> bool {
-    c.is_ascii_uppercase() || c == '_'
+/// Whether `chunk` is one of the API's messages, which the server passes on with no prefix.
+pub(crate) fn is_bare(chunk: &str) -> bool {
+    [(BAD_IMAGE, "Please retry"), (BAD_KEY, "Please pass"), (HIGH_DEMAND, "Spikes in demand")]
+        .iter()
+        .any(|(opening, advice)| advice_after(chunk.trim(), opening, advice))
+}
+
+fn advice_after(chunk: &str, opening: &str, advice: &str) -> bool {
+    chunk
+        .strip_prefix(opening)
+        .is_some_and(|rest| rest.is_empty() || rest.trim_start().starts_with(advice))
 }
 
 fn is_mcp_failure(text: &str) -> bool {
@@ -75,92 +71,87 @@ pub(crate) fn is_unreachable(text: &str) -> bool {
     contains_any(text, &["doRequest", "Failed to connect"]) || text.trim_end().ends_with("EOF")
 }
 
-/// The status in an API error such as `Error 429, Message: …`.
-pub(crate) fn http_status(text: &str) -> Option<u16> {
-    text.match_indices("Error ").find_map(|(at, word)| {
-        let rest = &text[at + word.len()..];
-        rest.get(3..)?.starts_with(", Message:").then(|| rest[..3].parse().ok())?
-    })
+/// What an error text means. `logged` is the error on stderr that a bare message came from.
+pub(crate) fn classify(text: &str, logged: Option<ApiError>) -> Fault {
+    let text = text.trim();
+    let quoted = ApiError::find(text);
+    let said = match &quoted {
+        Some(error) if !error.message.is_empty() => &error.message,
+        _ => api_error::without_dump(text.strip_prefix(EXECUTION_ERROR).unwrap_or(text)),
+    };
+    let said = said.replace("\n\n", ". ");
+    let error = quoted.or(logged).unwrap_or_default();
+    let (code, damage, lead) = diagnose(&format!("{text} {}", error.whole), &error);
+    let reset = error.reset().filter(|reset| code == Code::Quota && !said.contains(reset));
+    let reset = reset.map(|reset| format!(" It resets in {reset}.")).unwrap_or_default();
+    // The rest of such a text is advice to the model.
+    let is_for_model = matches!(code, Code::Refused | Code::ModelOutput);
+    let said = if is_for_model { said.lines().next().unwrap_or_default() } else { &said };
+    Fault { failure: Failure::new(code, format!("{lead}{reset} Google says: {said}")), damage }
 }
 
-/// What an error text means. `logged_status` is the HTTP status that a bare message left on stderr.
-pub(crate) fn classify(text: &str, logged_status: Option<u16>) -> Fault {
-    let text = text.trim();
-    let said = text.strip_prefix(EXECUTION_ERROR).unwrap_or(text);
+fn diagnose(text: &str, error: &ApiError) -> (Code, Damage, String) {
     let says = |phrases: &[&str]| contains_any(text, phrases);
-    let status = http_status(text).or(logged_status);
-    let fault = |code, damage, lead: &str| Fault {
-        failure: Failure::new(code, format!("{lead} Google says: {}", said.replace("\n\n", ". "))),
-        damage,
-    };
-
-    if text.starts_with("Usage Limit Reached") {
+    let status = error.http_status;
+    let (code, damage, lead) = if text.starts_with("Usage Limit Reached") || error.is_spent_quota()
+    {
         let lead = "This account's quota is used up. Wait for the reset, or pick another model.";
-        fault(Code::Quota, Damage::Nothing, lead)
+        (Code::Quota, Damage::Nothing, lead)
     } else if text.starts_with(LOST) {
-        fault(
-            Code::Transport,
-            Damage::Everything,
-            "Google's server lost its engine. Send the message again.",
-        )
+        let lead = "Google's server lost its engine. Send the message again.";
+        (Code::Transport, Damage::Everything, lead)
     } else if says(&["MCP load failed"]) && says(&["context canceled"]) {
         let lead = "Google's server broke off the turn. Send the message again.";
-        fault(Code::Transport, Damage::Process, lead)
-    } else if is_mcp_failure(text) || says(&["MCP load failed"]) {
+        (Code::Transport, Damage::Process, lead)
+    } else if is_mcp_failure(text.trim_end()) || says(&["MCP load failed"]) {
         let lead = "Google's server could not reach DSH's tools on 127.0.0.1. Let your proxy and \
             firewall pass loopback.";
-        fault(Code::McpUnsupported, Damage::Session, lead)
+        (Code::McpUnsupported, Damage::Session, lead)
+    } else if says(&["content safety filters"]) {
+        let lead = "Google's filters blocked the answer, as unsafe or as a recitation of existing \
+            text. Rephrase the request.";
+        (Code::Refused, Damage::Nothing, lead)
+    } else if says(&["model output error"]) {
+        let lead = "The model kept making a tool call that cannot be run. Tell it so, or pick \
+            another model or effort.";
+        (Code::ModelOutput, Damage::Nothing, lead)
     } else if says(&["max_token_limit", "exceeds the maximum number of tokens"]) {
-        fault(
-            Code::ContextWindowExceeded,
-            Damage::Session,
-            "The conversation is too long. Run /compact.",
-        )
+        let lead = "The conversation is too long. Run /compact.";
+        (Code::ContextWindowExceeded, Damage::Session, lead)
     } else if says(&["Unable to process input image"]) {
-        fault(
-            Code::Api,
-            Damage::Image,
-            "Google could not read an image. Send a message to go on without it.",
-        )
-    } else if let Some(failure) = sign_in::ineligibility(said) {
-        Fault { failure, damage: Damage::Process }
-    } else if says(&["API key not valid"]) || status == Some(401) {
+        let lead = "Google could not read an image. Send a message to go on without it.";
+        (Code::Api, Damage::Image, lead)
+    } else if let Some(index) = error.refused_function() {
+        let lead = "Turn off the plugin or MCP server that offers it, or have its schema mended.";
+        (Code::ToolCatalogInvalid, Damage::Function(index), lead)
+    } else if let Some(lead) = sign_in::ineligibility(text) {
+        (Code::Ineligible, Damage::Process, lead)
+    } else if says(&["API key not valid"]) || status == 401 {
         let lead = "Google refused the credentials. Check the API key, or run `/antigravity \
             logout` and sign in again.";
-        fault(Code::AuthRequired, Damage::Process, lead)
-    } else if says(&["Requested entity was not found"]) || status == Some(404) {
-        fault(
-            Code::InvalidModel,
-            Damage::Process,
-            "Google lists this model but does not serve it. Pick another.",
-        )
-    } else if says(&["RESOURCE_EXHAUSTED"]) || status == Some(429) {
-        fault(
-            Code::RateLimit,
-            Damage::Nothing,
-            "Google is limiting this account's rate. Wait a moment and try again.",
-        )
-    } else if says(&["high demand", "No capacity available"]) || status == Some(503) {
-        fault(
-            Code::Server,
-            Damage::Nothing,
-            "The model has no capacity now. Try again later, or pick another.",
-        )
+        (Code::AuthRequired, Damage::Process, lead)
+    } else if says(&["Requested entity was not found"]) || status == 404 {
+        let lead = "Google lists this model but does not serve it. Pick another.";
+        (Code::InvalidModel, Damage::Process, lead)
+    } else if says(&["RESOURCE_EXHAUSTED"]) || status == 429 {
+        let lead = "Google is limiting this account's rate. Wait a moment and try again.";
+        (Code::RateLimit, Damage::Nothing, lead)
+    } else if says(&["high demand", "No capacity available"]) || status == 503 {
+        let lead = "The model has no capacity now. Try again later, or pick another.";
+        (Code::Server, Damage::Nothing, lead)
     } else if says(network::CERTIFICATE_SIGNS) {
-        fault(Code::NetworkSetup, Damage::Process, network::CERTIFICATE_CURE)
-    } else if is_unreachable(text) || status == Some(502) {
+        (Code::NetworkSetup, Damage::Process, network::CERTIFICATE_CURE)
+    } else if is_unreachable(text) || status == 502 {
         // After one of these, other clients report, every later prompt in the process fails.
-        fault(Code::Transport, Damage::Process, network::UNREACHABLE_CURE)
-    } else if status.is_some_and(|status| (400..500).contains(&status)) {
-        fault(
-            Code::Api,
-            Damage::Process,
-            "Google refused the request. Change it, or start a new conversation.",
-        )
+        (Code::Transport, Damage::Process, network::UNREACHABLE_CURE)
+    } else if (400..500).contains(&status) {
+        let lead = "Google refused the request. Change it, or start a new conversation.";
+        return (Code::Api, Damage::Process, format!("{lead} {REPORT_IT}"));
     } else {
         // After a 500 the engine closes the conversation, though its process lives on.
-        fault(Code::Server, Damage::Process, "Google's service failed. Try again.")
-    }
+        (Code::Server, Damage::Process, "Google's service failed. Try again.")
+    };
+    (code, damage, lead.to_owned())
 }
 
 #[cfg(test)]
@@ -225,7 +216,7 @@ mod tests {
             ),
             (HIGH_DEMAND.to_owned(), Code::Server, Damage::Nothing),
         ] {
-            assert!(is_error(&text), "{text}");
+            assert!(is_servers(&text) || is_bare(&text), "{text}");
             let fault = classify(&text, None);
             assert_eq!((fault.failure.code, fault.damage), (code, damage), "{text}");
         }
@@ -247,13 +238,15 @@ mod tests {
             format!("{QUOTA} Your limit will reset in an hour. So it says."),
             format!("{BAD_KEY} That is the usual message."),
         ] {
-            assert!(!is_error(&text), "{text}");
+            assert!(!is_servers(&text) && !is_bare(&text), "{text}");
         }
     }
 
     #[test]
     fn a_bare_message_is_told_by_the_logged_status() {
-        assert_eq!(classify("Something new.", Some(400)).failure.code, Code::Api);
-        assert_eq!(classify("Something new.", Some(429)).failure.code, Code::RateLimit);
+        for (status, code) in [(400, Code::Api), (429, Code::RateLimit)] {
+            let logged = ApiError::find(&format!("Error {status}, Message: Something new."));
+            assert_eq!(classify("Something new.", logged).failure.code, code);
+        }
     }
 }

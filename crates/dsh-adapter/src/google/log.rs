@@ -2,62 +2,81 @@
 //! private.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
+use super::api_error::{self, ApiError};
 use super::diagnosis::Symptom;
-use super::error_text::http_status;
+use super::error_text;
+use crate::failure::Failure;
 use crate::scrub::scrub;
 
 const FAILED_PROMPT: &str = "Antigravity SDK error processing prompt for session ";
+const RETRY: &str = "Encountered retryable api error. retrying in ";
 const TAIL_LINES: usize = 12;
 const TAIL_LINE_BYTES: usize = 400;
-const REMEMBERED_FAILURES: usize = 64;
+const REMEMBERED: usize = 64;
 
 /// What the log has told us so far.
 #[derive(Debug, Default)]
 pub(crate) struct Log {
     tail: VecDeque<String>,
     symptom: Option<Symptom>,
-    latest_status: Option<u16>,
-    failed_prompts: VecDeque<FailedPrompt>,
+    /// The sessions whose prompts have failed.
+    failed: VecDeque<String>,
+    /// No line names both a session and its error, so an error is found by its message.
+    errors: VecDeque<ApiError>,
+    /// The error that a retry on a later line is for.
+    unanswered: Option<ApiError>,
 }
 
-#[derive(Debug, PartialEq)]
-pub(crate) struct FailedPrompt {
-    session: String,
-    pub(crate) status: Option<u16>,
+/// The engine waits to call the model again. It does not say for which session.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Retry {
+    pub(crate) http_status: u16,
+    pub(crate) wait: Duration,
+    /// What the turn would fail with if the engine gave up.
+    pub(crate) cause: Failure,
 }
 
 /// A dump of the conversation, in which anything may stand.
-pub(crate) fn is_payload(line: &str) -> bool {
+fn is_payload(line: &str) -> bool {
     line.contains("RAW WS MSG")
 }
 
+/// The engine also logs the arguments of a tool call that it refuses.
+pub(crate) fn may_quote_the_conversation(line: &str) -> bool {
+    is_payload(line) || line.contains("harness stderr")
+}
+
 impl Log {
-    pub(crate) fn read(&mut self, line: &str) {
+    pub(crate) fn read(&mut self, line: &str) -> Option<Retry> {
         if is_payload(line) || line.trim().is_empty() {
-            return;
+            return None;
         }
         self.symptom = Symptom::in_line(line).or(self.symptom);
+        let start = line[..line.floor_char_boundary(TAIL_LINE_BYTES)].to_owned();
+        push_bounded(&mut self.tail, start, TAIL_LINES);
         if let Some((_, rest)) = line.split_once(FAILED_PROMPT) {
-            let session = rest.split([' ', ':']).next().unwrap_or_default().trim().to_owned();
-            let status = http_status(rest).or(self.latest_status.take());
-            push_bounded(
-                &mut self.failed_prompts,
-                FailedPrompt { session, status },
-                REMEMBERED_FAILURES,
-            );
-        } else if let Some(status) = http_status(line) {
-            // The status is logged on both sides of the line that names the session.
-            match self.failed_prompts.back_mut() {
-                Some(FailedPrompt { status: unknown @ None, .. }) => *unknown = Some(status),
-                _ => self.latest_status = Some(status),
-            }
+            let session = rest.split([' ', ':']).next().unwrap_or_default().trim();
+            push_bounded(&mut self.failed, session.to_owned(), REMEMBERED);
         }
-        push_bounded(
-            &mut self.tail,
-            line[..line.floor_char_boundary(TAIL_LINE_BYTES)].to_owned(),
-            TAIL_LINES,
-        );
+        if let Some(error) = ApiError::find(line) {
+            tracing::warn!(status = error.http_status, "Google's API failed");
+            push_bounded(&mut self.errors, error.clone(), REMEMBERED);
+            self.unanswered = Some(error);
+        }
+        let wait = api_error::go_duration(api_error::duration_after(line, RETRY)?)?;
+        let (_, own_words) = line.split_once(RETRY)?;
+        let own_words = own_words.split_once(": ").map(|(_, words)| words);
+        let error = self.unanswered.take();
+        let error = error.filter(|_| own_words.is_none_or(|words| ApiError::find(words).is_some()));
+        let said = error.as_ref().map(|error| error.message.clone());
+        Some(Retry {
+            http_status: error.as_ref().map_or(0, |error| error.http_status),
+            wait,
+            cause: error_text::classify(said.as_deref().or(own_words).unwrap_or(line), error)
+                .failure,
+        })
     }
 
     /// The latest known cause of a failure to start.
@@ -66,16 +85,18 @@ impl Log {
     }
 
     pub(crate) fn has_failed(&self, session: &str) -> bool {
-        self.failed_prompts
-            .iter()
-            .any(|failed| failed.session == session && failed.status.is_some())
+        self.failed.iter().any(|failed| failed == session)
     }
 
-    pub(crate) fn take_failure(&mut self, session: &str) -> Option<FailedPrompt> {
-        let index = self.failed_prompts.iter().rposition(|failed| failed.session == session)?;
-        let newest = self.failed_prompts.remove(index);
-        self.failed_prompts.retain(|failed| failed.session != session);
-        newest
+    pub(crate) fn forget_failure(&mut self, session: &str) {
+        self.failed.retain(|failed| failed != session);
+    }
+
+    /// The error whose message the server passed on as `text`.
+    pub(crate) fn error_behind(&self, text: &str) -> Option<&ApiError> {
+        let first_line = text.trim().lines().next()?.trim_end();
+        // Within a Python exception, the message's line breaks are escaped.
+        self.errors.iter().rfind(|error| error.message.split("\\n").next() == Some(first_line))
     }
 
     /// The last lines, to end a message with. Fit for a bug report until a prompt has been sent.
@@ -95,21 +116,31 @@ fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::failure::Code;
 
     #[test]
-    fn a_failure_is_found_by_its_session_with_its_status() {
+    fn a_failure_is_found_by_its_session_and_an_error_by_its_message() {
         let mut log = Log::default();
         log.read("I1015 harness stderr: error: Error 400, Message: Bad, Status: INVALID_ARGUMENT");
         log.read(&format!("E1015 server.py:5558] {FAILED_PROMPT}one"));
-        log.read(&format!("E1015 server.py:5558] {FAILED_PROMPT}two"));
-        log.read(
-            "AntigravityConnectionError: (\"Error 429, Message: Slow, Status: \
-            RESOURCE_EXHAUSTED\")",
-        );
-        log.read(&format!("RAW WS MSG: the user typed {FAILED_PROMPT}three"));
-        assert_eq!(log.take_failure("one").unwrap().status, Some(400));
-        assert_eq!(log.take_failure("two").unwrap().status, Some(429));
-        assert_eq!(log.take_failure("one"), None);
-        assert_eq!(log.take_failure("three"), None);
+        log.read("ConnectionError: (\"Error 429, Message: Slow, Status: RESOURCE_EXHAUSTED\")");
+        log.read(&format!("RAW WS MSG: the user typed {FAILED_PROMPT}two"));
+        assert_eq!(["one", "two"].map(|session| log.has_failed(session)), [true, false]);
+        let status = |text| log.error_behind(text).map(|error| error.http_status);
+        assert_eq!(["Bad", "Slow", "Other"].map(status), [Some(400), Some(429), None]);
+    }
+
+    #[test]
+    fn a_retry_has_its_error_after_it_or_on_the_line_before() {
+        let error = "Error 429, Message: Individual quota reached., Status: RESOURCE_EXHAUSTED";
+        let mut log = Log::default();
+        assert_eq!(log.read(error), None);
+        for line in [format!("{RETRY}4.5s"), format!("{RETRY}4.5s. Error (Overloaded.): {error}")] {
+            let retry = log.read(&line).unwrap();
+            assert_eq!((retry.wait.as_millis(), retry.cause.code), (4_500, Code::Quota));
+        }
+        log.read(error);
+        let retry = log.read(&format!("{RETRY}1s. Error (Unreachable.): doRequest: EOF")).unwrap();
+        assert_eq!((retry.http_status, retry.cause.code), (0, Code::Transport));
     }
 }

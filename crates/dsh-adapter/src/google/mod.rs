@@ -1,5 +1,6 @@
 //! All that is particular to Google's server, a file for each quirk.
 
+pub(crate) mod api_error;
 pub(crate) mod auth_method;
 pub(crate) mod compaction;
 pub(crate) mod diagnosis;
@@ -16,6 +17,7 @@ pub(crate) mod sign_in;
 pub(crate) mod sign_in_link;
 pub(crate) mod transcripts;
 pub(crate) mod turn;
+pub(crate) mod usage;
 pub(crate) mod wrapper;
 
 fn contains_any(text: &str, phrases: &[&str]) -> bool {

@@ -46,7 +46,13 @@ pub(crate) fn choose<'a>(call: &Value, options: &'a Value, tools: &Catalog) -> O
     let names_the_bridge = call.pointer("/_meta/mcp").is_some();
     let is_ours =
         bridge_tool(call).is_some_and(|name| names_the_bridge || tools.dsh_name(name).is_some());
-    option(if is_ours { "allow_once" } else { "reject_once" })
+    option(if is_ours || asks_for_our_resources(call) { "allow_once" } else { "reject_once" })
+}
+
+/// The model tries these when it is unsure. Allowed, they tell it that the bridge has none.
+fn asks_for_our_resources(call: &Value) -> bool {
+    matches!(titled_tool(call), Some("list_resources" | "read_resource"))
+        && call["rawInput"]["ServerName"] == MCP_SERVER
 }
 
 /// The name of the tool, if the call could be one for our MCP server.
@@ -100,6 +106,7 @@ mod tests {
     fn only_a_call_to_the_bridge_is_allowed_and_only_once() {
         let lazy =
             |server: &str, tool: &str| json!({"_meta": {"mcp": {"server": server, "tool": tool}}});
+        let resources = |tool: &str, server: &str| json!({"title": format!("Run {tool}?"), "rawInput": {"ServerName": server}});
         for (call, expected) in [
             (json!({"title": "Run dsh_bash?", "kind": "other"}), Some("allow")),
             (lazy("dsh-bridge", "dsh_bash"), Some("allow")),
@@ -108,7 +115,8 @@ mod tests {
             (lazy("elsewhere", "dsh_bash"), Some("deny")),
             (json!({"title": "Run run_command?", "kind": "execute"}), Some("deny")),
             (json!({"title": "dsh_bash", "kind": "execute"}), Some("deny")),
-            (json!({"title": "Run read_resource?", "kind": "other"}), Some("deny")),
+            (resources("list_resources", "dsh-bridge"), Some("allow")),
+            (resources("read_resource", "elsewhere"), Some("deny")),
             (json!({"title": "Run dsh_bash?", "toolCallId": "interaction_0a1b2c3d"}), None),
         ] {
             assert_eq!(chosen(call.clone()).as_deref(), expected, "{call}");

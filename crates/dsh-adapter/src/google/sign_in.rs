@@ -9,6 +9,7 @@ use crate::failure::{Code, Failure};
 pub(crate) const TOO_LATE: &str = "The sign-in was not completed in time.";
 
 const AUTH_REQUIRED: i64 = -32000;
+const ADMIN_CONTROLS: i64 = -32001;
 
 /// Whether signing in would cure `error`, rather than being what has just failed.
 pub(crate) fn is_needed(error: &ErrorObject) -> bool {
@@ -31,8 +32,11 @@ pub(crate) fn describe(error: &ErrorObject) -> String {
 /// The failure, if `error` is about signing in or about what keeps a sign-in from working.
 pub(crate) fn failure(error: &ErrorObject) -> Option<Failure> {
     let said = describe(error);
-    if let Some(failure) = ineligibility(&said) {
-        return Some(failure);
+    let by_administrator = "Your organisation's controls for Antigravity deny this account, or \
+        could not be checked. Ask your Google Cloud administrator, or set `auth` to another method.";
+    let lead = (error.code == ADMIN_CONTROLS).then_some(by_administrator);
+    if let Some(lead) = lead.or_else(|| ineligibility(&said)) {
+        return Some(Failure::new(Code::Ineligible, format!("{lead} Google says: {said}")));
     }
     if error.code != AUTH_REQUIRED {
         return None;
@@ -53,7 +57,7 @@ pub(crate) fn failure(error: &ErrorObject) -> Option<Failure> {
 pub(crate) fn not_offered(method: &str, announced: &Value, error: &Error) -> Option<Failure> {
     let methods = announced["authMethods"].as_array().into_iter().flatten();
     let offered: Vec<_> = methods.filter_map(|method| method["id"].as_str()).collect();
-    let is_refused = matches!(error, Error::Agent(error) if error.code != AUTH_REQUIRED);
+    let is_refused = matches!(error, Error::Agent(error) if failure(error).is_none());
     (is_refused && !offered.contains(&method)).then(|| {
         let message = format!(
             "This server does not offer the sign-in `{method}`; it lists [{}]. Change `auth`, or \
@@ -71,10 +75,10 @@ pub(crate) fn unfinished(cause: &str, detail: &str) -> Failure {
     Failure::new(Code::AuthRequired, format!("{cause} {cure}{detail}"))
 }
 
-/// The failure, if `said` is Google turning the account or its region away.
-pub(crate) fn ineligibility(said: &str) -> Option<Failure> {
+/// The cause and the cure, if `said` is Google turning the account or its region away.
+pub(crate) fn ineligibility(said: &str) -> Option<&'static str> {
     let says = |phrases: &[&str]| contains_any(said, phrases);
-    let lead = if says(&["Verification URL", "VALIDATION_REQUIRED"]) {
+    Some(if says(&["Verification URL", "VALIDATION_REQUIRED"]) {
         "Google wants this account verified. Open the verification link, then try again."
     } else if says(&["TOS_VIOLATION"]) {
         "Google has suspended this account's access under its terms. Appeal to Google, or set \
@@ -87,6 +91,5 @@ pub(crate) fn ineligibility(said: &str) -> Option<Failure> {
          method."
     } else {
         return None;
-    };
-    Some(Failure::new(Code::Ineligible, format!("{lead} Google says: {said}")))
+    })
 }

@@ -7,15 +7,27 @@ use crate::failure::{Code, Failure};
 
 const LINK_LINE: &str = "Open the following link to authenticate";
 
-/// The sign-in link in a line of the server's output. We open it, so it must be Google's.
+/// The sign-in link in a line of the server's output, whatever words stand around it. We open it,
+/// so it must be Google's.
 pub(crate) fn link_in(line: &str) -> Option<String> {
-    let (_, rest) = line.split_once(LINK_LINE).filter(|_| !log::is_payload(line))?;
-    let link = Url::parse(rest[rest.find("https://")?..].split_whitespace().next()?).ok()?;
-    // A URL's host may hold quotes and other signs that mean something to a shell.
-    let is_plain =
-        |host: &&str| host.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
-    let host = link.domain().filter(is_plain)?;
-    (host.ends_with(".google.com") || host.ends_with(".google")).then(|| link.into())
+    if log::may_quote_the_conversation(line) {
+        return None;
+    }
+    line.match_indices("https://").find_map(|(at, _)| {
+        let word = line[at..].split(|c: char| c.is_whitespace() || "\"'<>)".contains(c)).next()?;
+        let link = Url::parse(word).ok()?;
+        // A URL's host may hold signs that mean something to a shell.
+        let is_plain =
+            |host: &&str| host.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+        let host = link.domain().filter(is_plain)?;
+        let is_googles = host.ends_with(".google.com") || host.ends_with(".google");
+        let is_sign_in = line.contains(LINK_LINE) || parameter(&link, "redirect_uri").is_some();
+        (is_googles && is_sign_in).then(|| link.into())
+    })
+}
+
+fn parameter(url: &Url, name: &str) -> Option<String> {
+    url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
 
 /// Checks the address at which a browser on another machine failed, before we replay it on
@@ -26,9 +38,6 @@ pub(crate) fn redirect_to_replay(link: &str, pasted: &str) -> Result<Url, Failur
     let wrong = |problem: &str| {
         let next = "Paste the whole address of the page that failed to load after you signed in.";
         Failure::new(Code::AuthRequired, format!("{problem} {next}"))
-    };
-    let parameter = |url: &Url, name: &str| {
-        url.query_pairs().find(|(key, _)| key == name).map(|(_, v)| v.into_owned())
     };
     let pasted = pasted.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\"'<>".contains(c));
     let with_scheme = if pasted.to_ascii_lowercase().starts_with("http") {
@@ -70,7 +79,17 @@ mod tests {
         assert_eq!(link_in(&line(LINK)).as_deref(), Some(LINK));
         assert_eq!(link_in(&line("https://accounts.google.com@example.com/")), None);
         assert_eq!(link_in(&line("https://a\"b.google.com/")), None);
-        assert_eq!(link_in(&format!("RAW WS MSG: {}", line(LINK))), None);
+        for quoting in ["RAW WS MSG", "harness stderr"] {
+            assert_eq!(link_in(&format!("{quoting}: {}", line(LINK))), None);
+        }
+    }
+
+    #[test]
+    fn the_link_is_known_by_its_address() {
+        for line in [LINK.into(), format!("See https://google.com/help, or visit <{LINK}>.")] {
+            assert_eq!(link_in(&line).as_deref(), Some(LINK));
+        }
+        assert_eq!(link_in("Terms: https://policies.google.com/terms"), None);
     }
 
     #[test]

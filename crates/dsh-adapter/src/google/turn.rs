@@ -4,21 +4,36 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::api_error::ApiError;
 use super::error_text::{self, Damage, Fault};
-use super::log::FailedPrompt;
+use super::log::Retry;
 use super::permission;
+use super::usage::PromptUsage;
 use crate::failure::{Code, Failure};
 
 const CANCELLED: &str = "The request was cancelled by the client.";
 /// Far more than a turn has under way; it only bounds a server that never completes its calls.
 const TRACKED_CALLS: usize = 1_024;
+/// After five faulty replies the engine gives up and says why. After empty ones it never does.
+const MAX_FRUITLESS_CALLS: u32 = 6;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Update {
     Text(String),
     Thought(String),
-    /// The tokens in the context of the model call that has just ended.
-    ContextSize(u64),
+    /// The `used` of a model call, which [`Gauge`](super::usage::Gauge) makes sense of.
+    Used(u64),
+    /// The sums of a prompt that is ending.
+    Spent(PromptUsage),
+    /// The engine has replaced part of the history with a summary.
+    Compacted,
+    /// `is_ours` if no other prompt runs in the process.
+    Retrying {
+        retry: Retry,
+        is_ours: bool,
+    },
+    /// The turn would go on without end.
+    Hopeless(Failure),
     /// One of the server's own tools ran without asking.
     BuiltInRan(String),
     /// Anything else.
@@ -34,59 +49,94 @@ pub(crate) enum Ending {
     Failed(Fault),
 }
 
+impl Ending {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Answered => "answered",
+            Self::CutShort => "cut-short",
+            Self::Refused => "refused",
+            Self::Failed(fault) => fault.failure.code.as_str(),
+        }
+    }
+}
+
 /// The state of one prompt.
 #[derive(Debug, Default)]
 pub(crate) struct TurnReader {
     last_chunk: String,
-    /// `last_chunk` is the server's cancellation text, unless more follows it.
+    /// `last_chunk` may be the server's own words, which only what follows it can tell.
     is_withheld: bool,
-    /// A model call that ends well is followed by its usage.
-    ends_in_usage: bool,
+    /// The same model call had written text before `last_chunk`.
+    follows_text: bool,
+    /// Text has come since the last usage or tool call. An error is a chunk that no usage follows.
+    ends_in_text: bool,
+    /// The usage reports since the last text or tool call.
+    fruitless_calls: u32,
     /// The tool calls under way, by id.
     calls: HashMap<String, TrackedCall>,
 }
 
 #[derive(Debug, Default)]
 struct TrackedCall {
-    /// The fields that tell whose tool it is.
+    /// The fields that tell whose tool it is, and its arguments.
     identity: Value,
     /// A built-in that has asked was denied.
     has_asked: bool,
 }
 
 impl TurnReader {
-    pub(crate) fn read(&mut self, update: &Value) -> Vec<Update> {
+    /// `has_failed` tells whether stderr has marked the prompt as failed.
+    pub(crate) fn read(&mut self, update: &Value, has_failed: bool) -> Vec<Update> {
         let text = update["content"]["text"].as_str().filter(|text| !text.is_empty());
-        match (update["sessionUpdate"].as_str().unwrap_or_default(), text) {
-            ("agent_message_chunk", Some(text)) => self.read_text(text),
-            ("agent_thought_chunk", Some(text)) => vec![Update::Thought(text.to_owned())],
-            ("usage_update", _) => {
-                self.ends_in_usage = true;
-                vec![
-                    update["used"]
-                        .as_u64()
-                        .filter(|used| *used > 0)
-                        .map_or(Update::Alive, Update::ContextSize),
-                ]
+        let (released, read) = match (update["sessionUpdate"].as_str().unwrap_or_default(), text) {
+            ("agent_message_chunk", Some(text)) => {
+                (self.release(), self.read_text(text, has_failed))
             }
-            ("tool_call" | "tool_call_update", _) => {
-                vec![self.read_tool_call(update).unwrap_or(Update::Alive)]
+            ("agent_thought_chunk", Some(text)) => {
+                (self.release(), Some(Update::Thought(text.to_owned())))
             }
-            _ => vec![Update::Alive],
-        }
+            ("usage_update", _) => (None, self.read_usage(update)),
+            ("tool_call", _) => {
+                (self.ends_in_text, self.fruitless_calls) = (false, 0);
+                (self.release(), self.read_tool_call(update))
+            }
+            ("tool_call_update", _) => (None, self.read_tool_call(update)),
+            _ => (None, None),
+        };
+        released.into_iter().chain([read.unwrap_or(Update::Alive)]).collect()
     }
 
-    fn read_text(&mut self, text: &str) -> Vec<Update> {
-        let mut updates: Vec<_> = self.release().into_iter().collect();
-        self.ends_in_usage = false;
+    fn read_text(&mut self, text: &str, has_failed: bool) -> Option<Update> {
+        self.follows_text = std::mem::replace(&mut self.ends_in_text, true);
+        if !text.trim().is_empty() {
+            self.fruitless_calls = 0;
+        }
         text.clone_into(&mut self.last_chunk);
-        let lead = text
-            .trim_end()
-            .strip_suffix(CANCELLED)
-            .map(|lead| lead.trim_matches([' ', '\n', ':', '.']));
-        self.is_withheld = matches!(lead, Some("" | "context canceled"));
-        updates.push(if self.is_withheld { Update::Alive } else { Update::Text(text.to_owned()) });
-        updates
+        self.is_withheld = has_failed || self.is_cancellation() || self.reads_like_an_error();
+        (!self.is_withheld).then(|| Update::Text(text.to_owned()))
+    }
+
+    fn read_usage(&mut self, update: &Value) -> Option<Update> {
+        self.ends_in_text = false;
+        self.fruitless_calls += 1;
+        if self.fruitless_calls == MAX_FRUITLESS_CALLS {
+            let message = "The model keeps replying with nothing, so the turn was stopped before \
+                it spent more quota. Rephrase the request, or pick another model or effort.";
+            return Some(Update::Hopeless(Failure::new(Code::ModelOutput, message)));
+        }
+        update["used"].as_u64().filter(|used| *used > 0).map(Update::Used)
+    }
+
+    fn is_cancellation(&self) -> bool {
+        let lead = self.last_chunk.trim_end().strip_suffix(CANCELLED);
+        let lead = lead.map(|lead| lead.trim_matches([' ', '\n', ':', '.']));
+        matches!(lead, Some("" | "context canceled"))
+    }
+
+    /// The API refuses a request before the model has written a word.
+    fn reads_like_an_error(&self) -> bool {
+        error_text::is_servers(&self.last_chunk)
+            || (error_text::is_bare(&self.last_chunk) && !self.follows_text)
     }
 
     fn release(&mut self) -> Option<Update> {
@@ -119,7 +169,7 @@ impl TurnReader {
         }
         let call = self.calls.entry(id.to_owned()).or_default();
         // The first word on each counts, since a later title can be the call's outcome.
-        for field in ["toolCallId", "title", "kind", "_meta"] {
+        for field in ["toolCallId", "title", "kind", "_meta", "rawInput"] {
             if call.identity[field].is_null() && !update[field].is_null() {
                 call.identity[field] = update[field].clone();
             }
@@ -127,40 +177,41 @@ impl TurnReader {
         Some(call)
     }
 
-    pub(crate) fn could_not_reach_google(&self) -> bool {
-        error_text::is_unreachable(&self.last_chunk)
+    pub(crate) fn last_chunk(&self) -> &str {
+        &self.last_chunk
     }
 
-    /// Whether the last chunk could be a bare error message, which only stderr would mark.
+    /// Whether the last chunk could be an error, which only stderr would mark for sure.
     pub(crate) fn needs_the_log(&self, stop_reason: &str) -> bool {
-        stop_reason != "cancelled" && !self.ends_in_usage
+        stop_reason != "cancelled" && (self.ends_in_text || self.is_withheld)
     }
 
     /// The turn's end, after any text that was still withheld.
     pub(crate) fn end(
         mut self,
         stop_reason: &str,
-        logged: Option<FailedPrompt>,
+        has_failed: bool,
+        logged: Option<ApiError>,
     ) -> (Option<Update>, Ending) {
-        if stop_reason == "cancelled" || (self.is_withheld && !self.ends_in_usage) {
+        if stop_reason == "cancelled" || (self.ends_in_text && self.is_cancellation()) {
             let failure = Failure::new(
                 Code::Transport,
                 "Google's server broke off the turn. Send the message again.",
             );
             return (None, Ending::Failed(Fault { failure, damage: Damage::Nothing }));
         }
+        let is_shaped_like_one = self.ends_in_text || stop_reason == "refusal";
+        if has_failed || (is_shaped_like_one && self.reads_like_an_error()) {
+            let mut fault = error_text::classify(&self.last_chunk, logged);
+            // In ACP, a refused prompt leaves the session's history.
+            fault.damage = match (stop_reason, fault.damage) {
+                ("refusal", Damage::Nothing) => Damage::Session,
+                ("refusal", Damage::Process) => Damage::Everything,
+                (_, damage) => damage,
+            };
+            return (None, Ending::Failed(fault));
+        }
         let ending = match stop_reason {
-            _ if logged.is_some() || error_text::is_error(&self.last_chunk) => {
-                let status = logged.and_then(|logged| logged.status);
-                let mut fault = error_text::classify(&self.last_chunk, status);
-                // In ACP, a refused prompt leaves the session's history.
-                fault.damage = match (stop_reason, fault.damage) {
-                    ("refusal", Damage::Nothing) => Damage::Session,
-                    ("refusal", Damage::Process) => Damage::Everything,
-                    (_, damage) => damage,
-                };
-                Ending::Failed(fault)
-            }
             "refusal" => Ending::Refused,
             "max_tokens" | "max_turn_requests" => Ending::CutShort,
             _ => Ending::Answered,
@@ -184,22 +235,22 @@ mod tests {
         for stop_reason in ["cancelled", "end_turn"] {
             let mut reader = TurnReader::default();
             assert_eq!(
-                reader.read(&chunk(&format!("context canceled{CANCELLED}"))),
+                reader.read(&chunk(&format!("context canceled{CANCELLED}")), false),
                 [Update::Alive]
             );
-            assert!(matches!(reader.end(stop_reason, None), (None, Ending::Failed(_))));
+            assert!(matches!(reader.end(stop_reason, false, None), (None, Ending::Failed(_))));
         }
 
         let mut reader = TurnReader::default();
-        reader.read(&chunk(CANCELLED));
+        reader.read(&chunk(CANCELLED), false);
         assert_eq!(
-            reader.read(&chunk(" So it says.")),
+            reader.read(&chunk(" So it says."), false),
             [CANCELLED, " So it says."].map(|t| Update::Text(t.into()))
         );
-        reader.read(&chunk(CANCELLED));
-        reader.read(&json!({"sessionUpdate": "usage_update", "used": 9}));
+        reader.read(&chunk(CANCELLED), false);
+        reader.read(&json!({"sessionUpdate": "usage_update", "used": 9}), false);
         assert_eq!(
-            reader.end("end_turn", None),
+            reader.end("end_turn", false, None),
             (Some(Update::Text(CANCELLED.into())), Ending::Answered)
         );
     }
@@ -212,13 +263,13 @@ mod tests {
             json!({"sessionUpdate": "tool_call_update", "toolCallId": "1", "status": "completed"});
 
         let mut unasked = TurnReader::default();
-        assert_eq!(unasked.read(&call), [Update::Alive]);
-        assert_eq!(unasked.read(&done), [Update::BuiltInRan("view_file".into())]);
+        assert_eq!(unasked.read(&call, false), [Update::Alive]);
+        assert_eq!(unasked.read(&done, false), [Update::BuiltInRan("view_file".into())]);
 
         let mut denied = TurnReader::default();
-        denied.read(&call);
+        denied.read(&call, false);
         let known = denied.note_permission_request(&json!({"toolCallId": "1"})).unwrap();
         assert_eq!(known["title"], "Run view_file?");
-        assert_eq!(denied.read(&done), [Update::Alive]);
+        assert_eq!(denied.read(&done, false), [Update::Alive]);
     }
 }

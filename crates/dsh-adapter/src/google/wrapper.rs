@@ -1,15 +1,22 @@
-//! The engine wraps each prompt in `<USER_REQUEST>` tags, and escapes nothing inside them.
+//! The engine sets prompts and its own messages apart by tags, and escapes nothing inside them.
 
-const TAG: &[u8] = b"USER_REQUEST";
+const TAGS: [&str; 6] = [
+    "USER_REQUEST",
+    "SYSTEM_MESSAGE",
+    "EPHEMERAL_MESSAGE",
+    "ADDITIONAL_METADATA",
+    "USER_SETTINGS_CHANGE",
+    "CONTEXT_SUMMARY",
+];
 
-pub(crate) const EXPLANATION: &str =
-    "Where a block's content has a USER_REQUEST tag, a backslash was added after its `<`.";
+pub(crate) const EXPLANATION: &str = "Where a block's content has a tag of your own system's, such \
+    as USER_REQUEST or SYSTEM_MESSAGE, a backslash was added after its `<`.";
 
 /// Adds a backslash to every such tag, also to one that has some, so that the change can be undone.
 pub(crate) fn escape(text: &mut String) {
     let mut escaped = String::new();
     let mut copied = 0;
-    for after_bracket in tags(text) {
+    for after_bracket in tags(text, &TAGS) {
         escaped.push_str(&text[copied..after_bracket]);
         escaped.push('\\');
         copied = after_bracket;
@@ -20,14 +27,17 @@ pub(crate) fn escape(text: &mut String) {
     }
 }
 
-pub(crate) fn occurs_in(text: &str) -> bool {
-    tags(text).next().is_some()
+/// Whether `text` has one of the engine's tags, or one whose name begins with `other`.
+pub(crate) fn occurs_in(text: &str, other: &str) -> bool {
+    tags(text, &TAGS).chain(tags(text, &[other])).next().is_some()
 }
 
-fn tags(text: &str) -> impl Iterator<Item = usize> {
+fn tags(text: &str, names: &[&str]) -> impl Iterator<Item = usize> {
     text.match_indices('<').map(|(at, _)| at + 1).filter(|&at| {
-        let name = text[at..].trim_start_matches(['\\', '/', ' ']);
-        name.as_bytes().get(..TAG.len()).is_some_and(|name| name.eq_ignore_ascii_case(TAG))
+        let rest = text[at..].trim_start_matches(['\\', '/', ' ']).as_bytes();
+        names.iter().map(|name| name.as_bytes()).any(|name| {
+            rest.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name))
+        })
     })
 }
 

@@ -35,7 +35,7 @@ pub(crate) enum Chunk {
         block: Block,
     },
     Usage {
-        usage: Value,
+        usage: Usage,
     },
     Finish {
         reason: Finish,
@@ -63,6 +63,30 @@ pub(crate) enum Finish {
     MaxTokens,
     Aborted { failure: Failure },
     Error { failure: Failure },
+}
+
+/// DSH reads the sum of the input, the cached input and the output as pressure to compact.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Usage {
+    pub(crate) input_tokens: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cache_read_tokens: Option<u64>,
+    pub(crate) output_tokens: u64,
+    /// A part of the output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reasoning_tokens: Option<u64>,
+}
+
+impl Finish {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Stop => "stop",
+            Self::ToolCalls => "tool-calls",
+            Self::MaxTokens => "max-tokens",
+            Self::Aborted { failure } | Self::Error { failure } => failure.code.as_str(),
+        }
+    }
 }
 
 impl Chunk {
@@ -122,15 +146,13 @@ impl MessageWriter {
         self.ready.drain(..)
     }
 
-    /// `context_tokens` is the size of the context: DSH reads usage as pressure to compact.
     pub(crate) fn finish(
         mut self,
         reason: Finish,
-        context_tokens: Option<u64>,
+        usage: Option<Usage>,
         session: Option<String>,
     ) -> Vec<Chunk> {
         self.close();
-        let usage = context_tokens.map(|tokens| json!({"inputTokens": tokens, "outputTokens": 0}));
         self.ready.extend(usage.map(|usage| Chunk::Usage { usage }));
         let replay_state =
             session.map(|session| json!({"response": Versioned::new(ReplayState { session })}));

@@ -83,6 +83,12 @@ impl History {
         self.digests.get(prefix.len) == Some(&prefix.digest)
     }
 
+    /// Whether the results of the model's last calls are waiting for its answer.
+    pub(crate) fn ends_a_tool_round(&self) -> bool {
+        let last = self.entries.iter().rfind(|entry| matches!(entry, Entry::Assistant { .. }));
+        matches!(last, Some(Entry::Assistant { calls, .. }) if !calls.is_empty())
+    }
+
     /// The system prompt that the history opens with.
     pub(crate) fn instructions(&self) -> Option<&str> {
         match self.entries.first()? {
@@ -100,6 +106,24 @@ impl Entry {
             }
             Self::System(_) | Self::Assistant { .. } => &[],
         }
+    }
+
+    /// In bytes of text, or what would cost as many tokens.
+    pub(crate) fn weight(&self) -> usize {
+        const FRAMING: usize = 100;
+        const IMAGE: usize = 3_000;
+        let parts = self.parts().iter().map(|part| match part {
+            Part::Text(text) => text.len(),
+            Part::Image(_) => IMAGE,
+        });
+        let own = match self {
+            Self::System(text) => text.len(),
+            Self::Assistant { text, calls } => {
+                text.len() + calls.iter().map(|call| FRAMING + call.arguments.len()).sum::<usize>()
+            }
+            _ => 0,
+        };
+        FRAMING + own + parts.sum::<usize>()
     }
 
     /// Digests are stored, so this encoding is part of the session record's format.
@@ -133,6 +157,15 @@ impl Entry {
             }
         }
         hasher.finalize().into()
+    }
+}
+
+impl Part {
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Image(image) => image.bytes() as usize,
+        }
     }
 }
 

@@ -85,6 +85,7 @@ struct Message {
 #[serde(default, rename_all = "camelCase")]
 struct Source {
     kind: String,
+    sender_session_id: Option<Value>,
     replay_state: Value,
 }
 
@@ -92,13 +93,21 @@ struct Source {
 #[derive(Deserialize)]
 struct Block(Map<String, Value>);
 
+impl Request {
+    /// About what the tools and the first `entries` of the history take in a session, in bytes.
+    pub(crate) fn weight(&self, entries: usize) -> u64 {
+        let entries = self.history.entries().iter().take(entries);
+        (self.setup.tools.bytes() + entries.map(Entry::weight).sum::<usize>()) as u64
+    }
+}
+
 impl WireRequest {
     pub(crate) fn normalise(self, policy: ToolPolicy) -> Result<Request, Failure> {
         let replay = self.messages.iter().rev().find_map(Message::replayed_session);
         let mut entries: Vec<_> =
             self.system.filter(|text| !text.is_empty()).map(Entry::System).into_iter().collect();
         for message in self.messages {
-            message.append_to(&mut entries);
+            message.append_to(&mut entries, self.parent_session.as_ref());
         }
         let history = History::new(entries);
 
@@ -146,7 +155,7 @@ impl Message {
         Some(Versioned::<ReplayState>::deserialize(stored).ok()?.current()?.session)
     }
 
-    fn append_to(self, entries: &mut Vec<Entry>) {
+    fn append_to(self, entries: &mut Vec<Entry>, parent: Option<&Value>) {
         let mut parts = Vec::new();
         let mut calls = Vec::new();
         for mut block in self.content {
@@ -169,7 +178,14 @@ impl Message {
                 _ => parts.extend(block.into_part()),
             }
         }
-        let source = self.source.map(|source| source.kind).filter(|kind| !kind.is_empty());
+        // To a subagent, the agent that gave it its task is the user.
+        let is_task = |source: &Source| {
+            source.kind == "agent-message"
+                && parent.is_some()
+                && source.sender_session_id.as_ref().is_none_or(|sender| Some(sender) == parent)
+        };
+        let source = self.source.filter(|source| !source.kind.is_empty() && !is_task(source));
+        let source = source.map(|source| source.kind);
         entries.extend(match (self.role.as_str(), self.tool_call_id, source) {
             (_, Some(call_id), _) => {
                 Some(Entry::ToolResult { call_id, is_error: self.is_error, parts })
@@ -263,6 +279,18 @@ mod tests {
         assert_eq!(request.role, Role::SideCall);
         let parts = vec![Part::Text(r#"{"type":"chart","text":7}"#.into())];
         assert_eq!(request.history.entries(), [Entry::Context { source: "oracle".into(), parts }]);
+    }
+
+    #[test]
+    fn a_subagent_takes_its_parent_for_the_user_and_a_parent_not_its_child() {
+        let is_human = |parent: Value, sender: Value| {
+            let source = json!({"kind": "agent-message", "senderSessionId": sender});
+            let messages = json!([{"role": "user", "source": source, "content": text("Count.")}]);
+            let request = normalise(json!({"parentSession": parent, "messages": messages}));
+            matches!(request.history.entries(), [Entry::Human(_)])
+        };
+        assert!(is_human(json!("p"), json!("p")) && is_human(json!("p"), Value::Null));
+        assert!(!is_human(json!("p"), json!("child")) && !is_human(Value::Null, json!("child")));
     }
 
     #[test]

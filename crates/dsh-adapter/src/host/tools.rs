@@ -25,6 +25,7 @@ pub(crate) struct ToolSchema {
 pub(crate) struct Catalog {
     published: Vec<ToolSchema>,
     dsh_names: Vec<String>,
+    bytes: usize,
 }
 
 impl Catalog {
@@ -58,7 +59,27 @@ impl Catalog {
             catalog.published.push(ToolSchema { name: published, description, parameters });
             catalog.dsh_names.push(name);
         }
+        catalog.bytes = serde_json::to_vec(&catalog.published).map_or(0, |json| json.len());
         Ok(catalog)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// DSH's name of the tool whose schema Google refused. `place` is its place in order of name,
+    /// which is only a guess, so a schema with a plain fault is blamed first.
+    pub(crate) fn refused(&self, place: usize) -> Option<&str> {
+        let mut tools: Vec<_> = self.published.iter().collect();
+        tools.sort_by_key(|tool| &tool.name);
+        let requires_the_undefined = |tool: &&ToolSchema| {
+            let required = tool.parameters.get("required").and_then(Value::as_array);
+            let mut names = required.into_iter().flatten().filter_map(Value::as_str);
+            names.any(|name| tool.parameters["properties"].get(name).is_none())
+        };
+        let placed = tools.get(place).copied();
+        let faulty = placed.into_iter().chain(tools).find(requires_the_undefined);
+        self.dsh_name(&faulty.or(placed)?.name)
     }
 
     pub(crate) fn published(&self) -> &[ToolSchema] {

@@ -13,7 +13,8 @@ use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::google::dialect::MCP_SERVER;
 use crate::home::Home;
-use crate::settings::Settings;
+use crate::recording::Recording;
+use crate::settings::{Settings, ToolPolicy};
 
 #[derive(Debug)]
 pub(crate) struct Context {
@@ -23,6 +24,7 @@ pub(crate) struct Context {
     /// The shim, unless we run from the command line.
     host: Option<Peer>,
     bridge: OnceCell<Bridge>,
+    pub(crate) recording: Option<Recording>,
 }
 
 /// The latest that was seen. No decision about a conversation depends on it.
@@ -46,7 +48,22 @@ pub(crate) struct Timing {
 
 impl Context {
     pub(crate) fn new(settings: Settings, home: Home, host: Option<Peer>) -> Self {
-        Self { settings, home, observed: watch::Sender::default(), host, bridge: OnceCell::new() }
+        Self {
+            settings,
+            home,
+            observed: watch::Sender::default(),
+            host,
+            bridge: OnceCell::new(),
+            recording: None,
+        }
+    }
+
+    /// For a second adapter, whose sessions keep their history and have tools whatever is set.
+    pub(crate) fn recorded(&self, recording: Recording) -> Self {
+        let mut settings = self.settings.clone();
+        (settings.reuse_sessions, settings.tool_policy) = (true, ToolPolicy::Bridge);
+        let context = Self::new(settings, self.home.clone(), self.host.clone());
+        Self { recording: Some(recording), ..context }
     }
 
     pub(crate) async fn bridge(&self) -> Result<&Bridge, Failure> {

@@ -17,8 +17,10 @@ use super::{refusals, sleep_until};
 use crate::conversation::{Conversation, GenerationId, Input, Limits, Output};
 use crate::failure::Failure;
 use crate::google::dialect::MAX_PARKING;
+use crate::google::turn::Update;
 use crate::host::chunk::Chunk;
 use crate::host::request::{Request, Role};
+use crate::log::Timed;
 use crate::progress::{Progress, Reporter};
 
 /// DSH asks for a title at the same moment as for the first answer, which must get ahead.
@@ -57,6 +59,7 @@ struct Stream {
     chunks: mpsc::Sender<Chunk>,
     began: Instant,
     timing: Timing,
+    timed: Timed,
 }
 
 struct Opening {
@@ -84,6 +87,7 @@ impl Driver {
             parking: settings.tool_timeout.min(MAX_PARKING),
             cancel_grace: settings.cancel_grace,
             reuse_sessions: settings.reuse_sessions,
+            counts_cache_twice: settings.auth.counts_cache_twice(),
         };
         Self {
             services,
@@ -151,6 +155,11 @@ impl Driver {
     }
 
     fn feed(&mut self, input: Input) {
+        match &input {
+            Input::Update(Update::Used(used)) => tracing::info!(used, "usage_update"),
+            Input::Update(Update::Compacted) => tracing::warn!("the engine compacted"),
+            _ => {}
+        }
         self.machine.handle(input, Instant::now());
     }
 
@@ -158,9 +167,10 @@ impl Driver {
         self.commands_seen += 1;
         match command {
             Command::Generate(id, mut request, chunks) => {
+                let timed = Timed::begin("generate", request.weight(usize::MAX) as usize);
                 self.streams.insert(
                     id,
-                    Stream { chunks, began: Instant::now(), timing: Timing::default() },
+                    Stream { chunks, began: Instant::now(), timing: Timing::default(), timed },
                 );
                 request.refused_images =
                     refusals::recall(&self.services.context.home, &request.origin);
@@ -228,7 +238,8 @@ impl Driver {
                 }
             }
             Output::RetireProcess => self.session.as_ref()?.seat.retire_process(),
-            Output::Planned(step) => {
+            Output::Planned(step, why) => {
+                tracing::info!(step = step.name(), why, "plan");
                 for stream in self.streams.values_mut() {
                     stream.timing.step = Some(step);
                     stream.timing.sent = Some(stream.began.elapsed());
@@ -283,11 +294,14 @@ impl Driver {
 
     async fn deliver(&mut self, id: GenerationId, chunk: Chunk) {
         let Some(stream) = self.streams.get_mut(&id) else { return };
-        let is_last = matches!(chunk, Chunk::Finish { .. });
+        let ending = match &chunk {
+            Chunk::Finish { reason, .. } => Some(reason.name()),
+            _ => None,
+        };
         if matches!(chunk, Chunk::TextDelta { .. }) {
             stream.timing.first_text.get_or_insert_with(|| stream.began.elapsed());
         }
-        if is_last && self.role != Role::SideCall {
+        if ending.is_some() && self.role != Role::SideCall {
             let timing = Timing { total: stream.began.elapsed(), ..stream.timing.clone() };
             self.services
                 .context
@@ -296,8 +310,10 @@ impl Driver {
         }
         // A reader that has gone also aborts or closes.
         let _ = stream.chunks.send(chunk).await;
-        if is_last {
-            self.streams.remove(&id);
+        if let Some(ending) = ending
+            && let Some(stream) = self.streams.remove(&id)
+        {
+            stream.timed.end(ending);
         }
     }
 

@@ -14,6 +14,7 @@ use super::server::{Server, too_slow};
 use crate::failure::{Code, Failure};
 use crate::google::auth_method::AuthMethod;
 use crate::google::sign_in;
+use crate::log::Timed;
 use crate::progress::{Progress, Reporter};
 
 const OPENING: &str = "opening a session";
@@ -145,8 +146,15 @@ impl Server {
         if !has_changed && let Some(opened) = self.request_session(request, visitor).await? {
             return Ok(opened);
         }
-        if let Err(error) =
-            self.attend(self.client.authenticate(AuthenticateRequest::new(method)), visitor).await?
+        if let Err(error) = self
+            .attend(
+                Timed::call(
+                    "authenticate",
+                    self.client.authenticate(AuthenticateRequest::new(method)),
+                ),
+                visitor,
+            )
+            .await?
         {
             let failure = match sign_in::not_offered(method, &self.announced, &error) {
                 Some(failure) => failure,
@@ -177,7 +185,7 @@ impl Server {
             if let Some(resume) =
                 request.resume.clone().filter(|_| self.announces("/sessionCapabilities/resume"))
             {
-                match self.client.resume_session(resume).await {
+                match Timed::call("session/resume", self.client.resume_session(resume)).await {
                     Ok((session, reply)) => return Ok((session, reply.raw)),
                     Err(Error::Agent(error)) if sign_in::failure(&error).is_some() => {
                         return Err(Error::Agent(error));
@@ -186,8 +194,7 @@ impl Server {
                     Err(_) => {}
                 }
             }
-            self.client
-                .new_session(request.new.clone())
+            Timed::call("session/new", self.client.new_session(request.new.clone()))
                 .await
                 .map(|(session, reply)| (session, reply.raw))
         };

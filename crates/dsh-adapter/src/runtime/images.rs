@@ -67,6 +67,10 @@ async fn load(context: &Context, image: &Image) -> Result<Loaded, String> {
     if image.bytes() > MAX_IMAGE_BYTES {
         return Err(format!("it is over the limit of {} MB", MAX_IMAGE_BYTES / 1_000_000));
     }
+    // `check` has no DSH to keep its image.
+    if let Some(base64) = image.0["base64"].as_str() {
+        return Ok(Loaded { base64: base64.to_owned(), media_type });
+    }
     let base64 = context
         .ask_host("readImage", json!({"attachment": image.0}))
         .await

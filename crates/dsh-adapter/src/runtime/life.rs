@@ -62,10 +62,13 @@ impl Life {
                 server.process.shutdown(self.context.settings.dispose_grace).await
             }
         }
+        let how = server.process.exited().await.status.map(|status| status.to_string());
+        tracing::info!(how, was_asked = *notice.borrow() == Notice::Ending, "exit");
     }
 
     /// The pool hears first, so that nobody is seated here after seeing the failure.
     fn fail(&self, failure: Failure) {
+        tracing::warn!(code = %failure.code.as_str(), "no start");
         self.pool.send(Message::Ask(self.id, Notice::Ending));
         self.started.send_replace(Some(Err(failure)));
     }
@@ -77,12 +80,14 @@ impl Life {
         } else {
             locate::find(&context.settings, &context.home)?.ok_or_else(install::not_installed)?
         };
-        let outcome = Server::start(context, &program, scratch.path(), &self.progress).await;
+        let outcome =
+            Server::start(context, self.id, &program, scratch.path(), &self.progress).await;
         let may_be_damage =
             matches!(outcome, Err(Failure { code: Code::Disconnected | Code::LaunchFailed, .. }));
         if may_be_damage && self.may_download && install::is_damaged(context, &program).await {
             let repaired = install::obtain(context, &self.progress).await?;
-            return Server::start(context, &repaired, scratch.path(), &self.progress).await;
+            return Server::start(context, self.id, &repaired, scratch.path(), &self.progress)
+                .await;
         }
         outcome
     }

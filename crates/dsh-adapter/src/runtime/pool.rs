@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot, watch};
+use tracing::Instrument;
 
 use super::context::Context;
 use super::life::Life;
@@ -292,7 +293,8 @@ impl Keeper {
                     progress: life.progress.subscribe(),
                     notice: Default::default(),
                 };
-                tokio::spawn(life.run(running.notice.subscribe()));
+                let span = tracing::info_span!(parent: None, "server", n = process.id);
+                tokio::spawn(life.run(running.notice.subscribe()).instrument(span));
                 running
             });
             running.notice.send_if_modified(|notice| {

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 
 use tokio::sync::mpsc;
+use tracing::Instrument;
 
 pub(crate) use super::driver::Services;
 use super::driver::{Command, Driver};
 use crate::conversation::GenerationId;
 use crate::host::chunk::Chunk;
 use crate::host::request::{Request, Role};
+use crate::log;
 
 const CHUNKS_IN_FLIGHT: usize = 64;
 
@@ -87,13 +89,20 @@ async fn run(
                 let route = routes.entry(key.clone()).or_insert_with(|| {
                     let (commands, inbox) = mpsc::unbounded_channel();
                     let router = router.clone();
+                    let id = log::tag(&request.origin);
+                    let span = match key {
+                        Key::Conversation(_) => tracing::info_span!("conversation", %id),
+                        Key::SideCall(_) => tracing::info_span!("side_call", of = %id),
+                    };
                     let on_spent = move |seen| {
                         if let Some(router) = router.upgrade() {
                             let _ = router.send(Message::Spent(key.clone(), seen));
                         }
                     };
                     tokio::spawn(
-                        Driver::new(services.clone(), request.role.clone(), inbox).run(on_spent),
+                        Driver::new(services.clone(), request.role.clone(), inbox)
+                            .run(on_spent)
+                            .instrument(span),
                     );
                     Route { commands, sent: 0 }
                 });

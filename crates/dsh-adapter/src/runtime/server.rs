@@ -7,16 +7,19 @@ use acp_driver::{AgentProcess, Client, Error, Output, ProtocolVersion};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::timeout;
+use tracing::Instrument;
 
 use super::context::Context;
 use super::gate::Gate;
+use super::seating::ProcessId;
 use crate::failure::{Code, Failure};
 use crate::google::diagnosis::{self, NO_IPV6_FLAG, RUN_DOCTOR, Symptom};
 use crate::google::dialect::Dialect;
 use crate::google::launch::Launch;
 use crate::google::locate::Program;
-use crate::google::log::Log;
+use crate::google::log::{Log, Retry};
 use crate::google::{auth_method, network, sign_in, sign_in_link};
+use crate::log::{self, Timed};
 use crate::progress::{Progress, Reporter};
 use crate::scrub::scrub;
 
@@ -28,12 +31,15 @@ pub(crate) struct Server {
     pub(super) announced: Value,
     pub(super) process: AgentProcess,
     pub(super) log: watch::Sender<Log>,
+    /// Each running prompt holds a receiver.
+    pub(super) retries: watch::Sender<Option<Retry>>,
     pub(super) gate: Gate,
 }
 
 impl Server {
     pub(super) async fn start(
         context: &Context,
+        id: ProcessId,
         program: &Program,
         temp: &Path,
         reporter: &Reporter,
@@ -48,11 +54,11 @@ impl Server {
             temp,
             api_key: api_key.as_deref(),
         };
-        match Self::spawn(context, program, launch.command()?).await {
+        match Self::spawn(context, id, program, launch.command()?).await {
             Err(failure) if failure == Symptom::NoIpv6.failure() => {
                 let mut command = launch.command()?;
                 command.arg(NO_IPV6_FLAG);
-                Self::spawn(context, program, command).await
+                Self::spawn(context, id, program, command).await
             }
             outcome => outcome,
         }
@@ -60,14 +66,23 @@ impl Server {
 
     async fn spawn(
         context: &Context,
+        id: ProcessId,
         program: &Program,
         command: std::process::Command,
     ) -> Result<Self, Failure> {
         let gate = Gate::new(auth_method::stored_method(&context.home));
-        let (process, client, output) = AgentProcess::spawn(command)
-            .map_err(|error| diagnosis::could_not_spawn(program, &error))?;
+        tracing::info!(source = %program.source, "launch");
+        let spawned = match &context.recording {
+            Some(recording) => AgentProcess::spawn_observed(command, recording.tap(id)),
+            None => AgentProcess::spawn(command),
+        };
+        let (process, client, output) =
+            spawned.map_err(|error| diagnosis::could_not_spawn(program, &error))?;
         let log = watch::Sender::<Log>::default();
-        let reader = tokio::spawn(read_output(output, log.clone(), gate.link_sender()));
+        let retries = watch::Sender::default();
+        let reader = tokio::spawn(
+            read_output(output, log.clone(), retries.clone(), gate.link_sender()).in_current_span(),
+        );
 
         let request = InitializeRequest::new(ProtocolVersion::V1)
             .client_info(Implementation::new(crate::NAME, crate::VERSION));
@@ -80,8 +95,11 @@ impl Server {
                 ),
             )
         };
-        let announced = match timeout(context.settings.startup_timeout, client.initialize(request))
-            .await
+        let announced = match timeout(
+            context.settings.startup_timeout,
+            Timed::call("initialize", client.initialize(request)),
+        )
+        .await
         {
             Ok(Ok(reply)) => reply.raw,
             Ok(Err(Error::Closed)) => {
@@ -107,8 +125,10 @@ impl Server {
                 return Err(Failure::new(Code::Timeout, message));
             }
         };
+        diagnosis::check_identity(&announced)?;
         let version =
             announced.pointer("/agentInfo/version").and_then(Value::as_str).map(str::to_owned);
+        tracing::info!(server_version = %log::word(version.as_deref().unwrap_or_default()), "ready");
         context.observed.send_modify(|observed| observed.server_version = version);
         Ok(Self {
             client,
@@ -116,6 +136,7 @@ impl Server {
             announced,
             process,
             log,
+            retries,
             gate,
         })
     }
@@ -165,14 +186,22 @@ pub(crate) fn too_slow(context: &Context, doing: &str) -> Failure {
 async fn read_output(
     mut output: Output,
     log: watch::Sender<Log>,
+    retries: watch::Sender<Option<Retry>>,
     link: watch::Sender<Option<String>>,
 ) {
     while let Some(line) = output.next().await {
         match sign_in_link::link_in(&line.text) {
             Some(found) => {
+                tracing::info!("sign-in link");
                 link.send_replace(Some(found));
             }
-            None => log.send_modify(|log| log.read(&line.text)),
+            None => log.send_modify(|log| {
+                if let Some(retry) = log.read(&line.text) {
+                    let (status, wait_ms) = (retry.http_status, retry.wait.as_millis());
+                    tracing::warn!(status, wait_ms, cause = %retry.cause.code.as_str(), "Google retries");
+                    retries.send_replace(Some(retry));
+                }
+            }),
         }
     }
 }

@@ -3,9 +3,12 @@
 use duplex_rpc::Request;
 use serde_json::{Value, json};
 
-use crate::adapter::Adapter;
+use crate::adapter::{Adapter, report};
 use crate::failure::{Code, Failure};
+use crate::home::Home;
+use crate::log::Timed;
 use crate::progress::Progress;
+use crate::runtime::unblock;
 
 const REMOTE_HINT: &str = "If your browser is on another machine, its last page will fail to load: \
     run `/antigravity login ADDRESS` with that page's address.";
@@ -14,11 +17,21 @@ pub(super) async fn respond(adapter: Result<Adapter, Failure>, request: Request)
     let params = request.params::<Value>().unwrap_or_default();
     let input = params["input"].as_str().unwrap_or_default().trim();
     let (verb, argument) = input.split_once(char::is_whitespace).unwrap_or((input, ""));
+    let timed = Timed::begin("command", input.len());
     let outcome = match (adapter, verb.to_lowercase().as_str(), argument) {
-        (Ok(adapter), "login", "") => return login(adapter, request).await,
+        (Ok(adapter), "login", "") => {
+            timed.end("begun");
+            return login(adapter, request).await;
+        }
+        // It must work under wrong settings too.
+        (_, "report", "") => match Home::from_env() {
+            Ok(home) => Ok(unblock(move || report(&home)).await),
+            Err(failure) => Err(failure),
+        },
         (Ok(adapter), verb, argument) => run(adapter, verb, argument).await,
         (Err(failure), ..) => Err(failure),
     };
+    timed.end(outcome.as_ref().map_or_else(|failure| failure.code.as_str(), |_| "ok"));
     request.respond(Ok(result(outcome))).await;
 }
 
@@ -56,7 +69,7 @@ async fn run(adapter: Adapter, verb: &str, argument: &str) -> Result<String, Fai
         }
         _ => Err(Failure::new(
             Code::InvalidRequest,
-            "Use /antigravity with status, usage, login, logout, models, restart or doctor.",
+            "Use /antigravity with status, usage, login, logout, models, restart, doctor or report.",
         )),
     }
 }

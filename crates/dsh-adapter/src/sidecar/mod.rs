@@ -16,6 +16,7 @@ use crate::home::Home;
 use crate::host::chunk::Chunk;
 use crate::host::picker;
 use crate::host::request::WireRequest;
+use crate::log;
 use crate::progress::Progress;
 use crate::runtime::catalog;
 use crate::settings::Settings;
@@ -57,6 +58,8 @@ struct Sidecar {
 struct Initialize {
     settings: Map<String, Value>,
     host_stays_up: bool,
+    #[serde(default)]
+    host_version: String,
 }
 
 #[derive(Deserialize)]
@@ -113,6 +116,8 @@ impl Sidecar {
     }
 
     fn initialize(&mut self, params: Initialize) -> Value {
+        let dsh_version = log::word(&params.host_version);
+        tracing::info!(version = %crate::VERSION, %dsh_version, stays_up = params.host_stays_up, "start");
         let host = Some(self.peer.clone());
         self.adapter = Settings::from_json(params.settings)
             .and_then(|settings| Ok(Adapter::with_host(settings, Home::from_env()?, host)));
@@ -135,6 +140,9 @@ impl Sidecar {
                 .router
                 .generate(generation, wire.normalise(adapter.context.settings.tool_policy)?))
         });
+        if let Err(failure) = &chunks {
+            log::Timed::begin("generate", 0).end(failure.code.as_str());
+        }
         // Answered now, so that the request's bytes are not held while the model thinks.
         request.respond_now(Ok(()));
         tokio::spawn(stream(self.peer.clone(), generation, chunks));

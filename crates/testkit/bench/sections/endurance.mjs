@@ -56,7 +56,7 @@ export async function endurance() {
     ...quarters.map((peaks) => show(peaks[gauge])),
   ]);
   const method =
-    "The peak of each quarter; growth is that of the last over the first half. Files are all under DSH's home: records,\n" +
+    "The peak of each quarter; growth is that of the last over the first half. Files are all under DSH's home but the log: records,\n" +
     `transcripts and temp folders. Transcripts grow until \`transcriptMaxBytes\`, here ${megabytes(TRANSCRIPT_BYTES)}.`;
   return {
     targets: [

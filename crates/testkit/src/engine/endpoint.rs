@@ -1,6 +1,7 @@
 //! Gemini's `streamGenerateContent` over HTTP/1.1, one request to a connection.
 
 use std::{
+    collections::HashMap,
     fmt,
     io::{self, BufRead, BufReader, ErrorKind, Read, Write},
     net::TcpStream,
@@ -23,11 +24,18 @@ pub(super) struct Endpoint {
     script: Mutex<Script>,
     title: Mutex<Reply>,
     requests: Mutex<Vec<Request>>,
+    /// The latest context of each conversation, by its opening.
+    contexts: Mutex<HashMap<String, usize>>,
 }
 
 impl Endpoint {
     pub(super) fn new(script: Script, title: Reply) -> Endpoint {
-        Endpoint { script: script.into(), title: title.into(), requests: Mutex::default() }
+        Endpoint {
+            script: script.into(),
+            title: title.into(),
+            requests: Mutex::default(),
+            contexts: Mutex::default(),
+        }
     }
 
     pub(super) fn answer_titles_with(&self, reply: Reply) {
@@ -40,13 +48,27 @@ impl Endpoint {
 
     pub(super) fn serve(&self, stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let (request, size) = read_request(&stream)?;
+        let request = read_request(&stream)?;
         let reply = self.choose(&request);
         if let Some(Step::Error { status, message }) = reply.steps.first() {
             return write_error(&stream, *status, message);
         }
-        let prompt_tokens = reply.prompt_tokens.unwrap_or(size / 4);
-        write_stream(&stream, &request, reply.steps, prompt_tokens)
+        let usage = self.usage(&request, reply.prompt_tokens.unwrap_or(request.context()));
+        write_stream(&stream, &request, reply, usage)
+    }
+
+    /// As server 1.4.0 was recorded after a browser sign-in: the total counts the cache twice.
+    fn usage(&self, request: &Request, context: usize) -> Value {
+        const CACHED_PERCENT: usize = 92;
+        let mut contexts = self.contexts.lock().unwrap();
+        let earlier = contexts.insert(request.opening(), context).unwrap_or_default();
+        let cached = earlier.min(context) * CACHED_PERCENT / 100;
+        json!({
+            "promptTokenCount": context + cached,
+            "cachedContentTokenCount": cached,
+            "candidatesTokenCount": 1,
+            "totalTokenCount": context + cached + 1,
+        })
     }
 
     fn choose(&self, request: &Request) -> Reply {
@@ -69,8 +91,7 @@ impl fmt::Debug for Endpoint {
     }
 }
 
-/// Returns the request and the size of its body.
-fn read_request(stream: &TcpStream) -> io::Result<(Request, usize)> {
+fn read_request(stream: &TcpStream) -> io::Result<Request> {
     let mut reader = BufReader::new(stream);
     let head = (&mut reader)
         .lines()
@@ -83,7 +104,7 @@ fn read_request(stream: &TcpStream) -> io::Result<(Request, usize)> {
     let (model, size) = model.zip(size).ok_or(ErrorKind::InvalidData)?;
     let mut body = vec![0; size];
     reader.read_exact(&mut body)?;
-    Ok((Request::new(model.to_owned(), serde_json::from_slice(&body)?), size))
+    Ok(Request::new(model.to_owned(), serde_json::from_slice(&body)?, size))
 }
 
 fn write_error(mut stream: &TcpStream, code: u16, message: &str) -> io::Result<()> {
@@ -104,16 +125,19 @@ fn write_error(mut stream: &TcpStream, code: u16, message: &str) -> io::Result<(
 fn write_stream(
     mut stream: &TcpStream,
     request: &Request,
-    steps: Vec<Step>,
-    prompt_tokens: usize,
+    reply: Reply,
+    usage: Value,
 ) -> io::Result<()> {
     let head = "Content-Type: text/event-stream\r\nTransfer-Encoding: chunked";
     write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n{head}\r\n\r\n")?;
-    for step in steps {
+    for step in reply.steps {
         match step {
             Step::Part(part) => write_event(stream, &event(part))?,
             Step::McpCall { tool, arguments } => {
                 write_event(stream, &event(reply::mcp_call(request, &tool, arguments)))?;
+            }
+            Step::Function { name, arguments } => {
+                write_event(stream, &event(reply::function_call(request, &name, arguments)))?;
             }
             Step::Pause(duration) => thread::sleep(duration),
             Step::Wait(gate) => wait_at(stream, &gate)?,
@@ -121,12 +145,8 @@ fn write_stream(
         }
     }
     let mut last = event(json!({"text": ""}));
-    last["candidates"][0]["finishReason"] = "STOP".into();
-    last["usageMetadata"] = json!({
-        "promptTokenCount": prompt_tokens,
-        "candidatesTokenCount": 1,
-        "totalTokenCount": prompt_tokens + 1,
-    });
+    last["candidates"][0]["finishReason"] = reply.finish_reason.unwrap_or("STOP").into();
+    last["usageMetadata"] = usage;
     write_event(stream, &last)?;
     stream.write_all(b"0\r\n\r\n")
 }

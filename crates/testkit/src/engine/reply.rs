@@ -17,12 +17,14 @@ use super::request::{Request, SERVER};
 pub struct Reply {
     pub(super) steps: Vec<Step>,
     pub(super) prompt_tokens: Option<usize>,
+    pub(super) finish_reason: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Step {
     Part(Value),
     McpCall { tool: String, arguments: Value },
+    Function { name: String, arguments: Value },
     Pause(Duration),
     Wait(Gate),
     Error { status: u16, message: String },
@@ -51,6 +53,16 @@ impl Reply {
     /// Like [`Reply::call`], by the name that the MCP server published.
     pub fn mcp_call(tool: &str, arguments: Value) -> Reply {
         Step::McpCall { tool: tool.to_owned(), arguments }.into()
+    }
+
+    /// Calls a function by this very name, declared or not.
+    pub fn function(name: &str, arguments: Value) -> Reply {
+        Step::Function { name: name.to_owned(), arguments }.into()
+    }
+
+    /// Ends with this `finishReason`, such as `SAFETY`, in place of `STOP`.
+    pub fn finish(self, reason: &'static str) -> Reply {
+        Reply { finish_reason: Some(reason), ..self }
     }
 
     /// Says nothing for a while.
@@ -89,7 +101,7 @@ impl Reply {
 
 impl From<Step> for Reply {
     fn from(step: Step) -> Reply {
-        Reply { steps: vec![step], prompt_tokens: None }
+        Reply { steps: vec![step], ..Reply::default() }
     }
 }
 
@@ -123,7 +135,7 @@ pub(super) fn mcp_call(request: &Request, tool: &str, arguments: Value) -> Value
     }
 }
 
-fn function_call(request: &Request, name: &str, mut arguments: Value) -> Value {
+pub(super) fn function_call(request: &Request, name: &str, mut arguments: Value) -> Value {
     let schema = request.declaration(name).map(|function| &function["parametersJsonSchema"]);
     // The engine adds these two to most schemas, and strips them again only where it did.
     for label in ["toolSummary", "toolAction"] {

@@ -18,6 +18,7 @@ const TITLE_MARK: &str = "Generate the session title from";
 pub struct Request {
     model: String,
     body: Arc<Value>,
+    bytes: usize,
 }
 
 /// An image in a message or a tool result.
@@ -30,8 +31,8 @@ pub struct Image {
 }
 
 impl Request {
-    pub(super) fn new(model: String, body: Value) -> Request {
-        Request { model, body: Arc::new(body) }
+    pub(super) fn new(model: String, body: Value, bytes: usize) -> Request {
+        Request { model, body: Arc::new(body), bytes }
     }
 
     /// The model's family, such as `gemini-3.8-flash`.
@@ -120,6 +121,16 @@ impl Request {
     /// Whether this is DSH asking for a session's title.
     pub fn is_title(&self) -> bool {
         self.parts().any(|part| string(&part["text"]).contains(TITLE_MARK))
+    }
+
+    /// The true size of its context, in the tokens of the scripted model.
+    pub fn context(&self) -> usize {
+        self.bytes / 4
+    }
+
+    /// Tells one session from another: the system prompt names its folder.
+    pub(super) fn opening(&self) -> String {
+        self.system() + &self.user_texts().first().cloned().unwrap_or_default()
     }
 
     pub(super) fn declaration(&self, name: &str) -> Option<&Value> {

@@ -25,7 +25,9 @@ pub struct Answer {
     pub reasoning: String,
     /// Its closed blocks.
     pub blocks: Vec<Value>,
-    /// The `inputTokens` that it reported.
+    /// The `usage` that it reported.
+    pub usage: Value,
+    /// The input that it reported, cached or not: the context's size.
     pub input_tokens: Option<u64>,
     /// The `finish` chunk.
     pub finish: Value,
@@ -83,7 +85,11 @@ impl Generation {
                 assert_eq!(self.open_block.take().as_deref(), whole, "a block is its deltas");
                 self.answer.blocks.push(block.clone());
             }
-            "usage" => self.answer.input_tokens = chunk["usage"]["inputTokens"].as_u64(),
+            "usage" => {
+                let count = |name| chunk["usage"][name].as_u64().unwrap_or_default();
+                self.answer.input_tokens = Some(count("inputTokens") + count("cacheReadTokens"));
+                self.answer.usage = chunk["usage"].clone();
+            }
             "finish" => {
                 assert_eq!(self.open_block, None, "a block is open at the finish");
                 self.answer.finish = chunk.clone();

@@ -113,6 +113,11 @@ pub struct ModelCall {
 }
 
 impl ModelCall {
+    /// The true size of its context, in tokens.
+    pub fn context(&self) -> u64 {
+        super::server::context(self.held_bytes)
+    }
+
     /// The system text and the history's texts, in order, a line apart.
     pub fn held_text(&self) -> String {
         let texts = self.history.iter().map(Entry::text);

@@ -10,7 +10,8 @@ use super::Step;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
-    /// A substring of the newest input: the user's message, or the results of the last response.
+    /// A substring of the newest input: the user's message, with `[image]` after one that has any,
+    /// or the results of the last response.
     pub when: String,
     /// Whether the session must have tools, or lack them as a title or compaction call does.
     pub has_tools: Option<bool>,

@@ -44,6 +44,8 @@ pub struct Script {
     pub litter_bytes: u64,
     /// Demands a real sign-in. With `None` the user is signed in already.
     pub sign_in: Option<SignIn>,
+    /// What the server drops in silence, though the real one is known to heed it.
+    pub ignores: Option<Ignored>,
     /// Whether model calls are logged with all that the model holds. Benchmarks turn it off.
     pub log_holdings: bool,
 }
@@ -66,6 +68,7 @@ impl Default for Script {
             children: 0,
             litter_bytes: 0,
             sign_in: None,
+            ignores: None,
             log_holdings: true,
         }
     }
@@ -120,6 +123,18 @@ impl Script {
         self.intercepts.push(Intercept { method: method.into(), times, action, id: None });
         self
     }
+}
+
+/// Something that a later server might stop heeding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ignored {
+    /// `systemPrompt.append`.
+    SystemPrompt,
+    /// `mcpMaxOutputBytes`.
+    ResultLimit,
+    /// The images of a prompt.
+    Images,
 }
 
 /// One model at one effort.
@@ -245,6 +260,8 @@ pub enum Exit {
 pub struct SignIn {
     /// Where the link is printed.
     pub link_on: Stream,
+    /// What is printed before the link.
+    pub link_lead: String,
     /// How long the listener waits for the browser.
     pub timeout_ms: u64,
     /// The method to assume when `settings.json` names none. With no token, `session/new` blocks.
@@ -255,7 +272,13 @@ pub struct SignIn {
 
 impl Default for SignIn {
     fn default() -> Self {
-        Self { link_on: Stream::Stderr, timeout_ms: 300_000, stored_method: None, ineligible: None }
+        Self {
+            link_on: Stream::Stderr,
+            link_lead: "Open the following link to authenticate the ACP server: ".into(),
+            timeout_ms: 300_000,
+            stored_method: None,
+            ineligible: None,
+        }
     }
 }
 

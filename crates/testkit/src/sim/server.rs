@@ -12,6 +12,7 @@ mod mcp;
 mod play;
 mod session;
 mod turn;
+mod usage;
 mod wire;
 
 use std::cell::{Cell, RefCell};
@@ -23,6 +24,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 pub use self::launch::run;
+pub(super) use self::usage::context;
 use super::folder::Folder;
 use super::{Event, Script, Violation};
 use crate::Shape;

@@ -14,12 +14,14 @@ pub enum Step {
     Text(String),
     Thought(String),
     Echo,
+    Recall(String),
     Chunks { count: u32, interval_ms: u64, text: Option<String> },
     Call { tool: String, arguments: Value },
     CallUnasked { tool: String, arguments: Value },
     CallUnlisted { name: String, arguments: Value },
     WaitFor(String),
     Used(u64),
+    ShowUsage,
     Compact,
     Error { text: String, stderr: Option<String> },
     Stop(String),
@@ -68,6 +70,11 @@ pub fn echo() -> Step {
     Step::Echo
 }
 
+/// Answers with each word that the model holds which begins with `start`.
+pub fn recall(start: &str) -> Step {
+    Step::Recall(start.into())
+}
+
 /// `count` chunks of `text`, `interval_ms` apart.
 ///
 /// Where a script file gives no text, as the benchmark's does, each chunk is
@@ -96,12 +103,17 @@ pub fn wait_for(gate: &str) -> Step {
     Step::WaitFor(gate.into())
 }
 
-/// Reports this context size for the response, in place of a quarter of the held bytes.
+/// Reports this `used` for the response, whatever the model holds.
 pub fn used(tokens: u64) -> Step {
     Step::Used(tokens)
 }
 
-/// Replaces all but the newest user message with a summary, so that `used` falls.
+/// Sends a `usage_update` now, as one that is a call late comes.
+pub fn show_usage() -> Step {
+    Step::ShowUsage
+}
+
+/// Replaces all but the newest user message with a summary, and notes that in the transcript.
 pub fn compact() -> Step {
     Step::Compact
 }
@@ -115,6 +127,15 @@ pub fn error_text(text: impl Into<String>) -> Step {
 pub fn api_error(code: u16, status: &str, message: &str) -> Step {
     let stderr = format!("Error {code}, Message: {message}, Status: {status}, Details: []");
     Step::Error { text: message.into(), stderr: Some(stderr) }
+}
+
+/// Says on stderr that the engine will try a failed model call again after `wait`, such as `4s`.
+pub fn retry(wait: &str, error: &str) -> Step {
+    stderr(format!(
+        "I0101 00:00:00.000000 1 local_connection.py:1] harness stderr: I0101 \
+         planner_generator.go:359] Encountered retryable api error. retrying in {wait}. Error \
+         (The model is currently unreachable.): {error}"
+    ))
 }
 
 /// Ends the turn with this `stopReason`.

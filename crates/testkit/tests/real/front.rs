@@ -43,7 +43,7 @@ async fn a_tool_round_follows_the_shape() {
         assert_eq!(heard.text(), "Calling. Done.");
         assert_eq!(heard.chunks("agent_thought_chunk"), "Hm.");
         let used: Vec<_> = heard.of_kind("usage_update").map(|usage| &usage["used"]).collect();
-        assert_eq!(used, [700, 900]);
+        assert_eq!(used, [701, 900 + 700 * 92 / 100 + 1], "what is cached counts twice");
         let asked = &heard.asked[0];
         assert_eq!(asked["title"], if modern { "Run dsh_echo?" } else { "dsh-bridge_dsh_echo" });
         assert_eq!(asked["_meta"]["mcp"]["tool"] == "dsh_echo", !modern);

@@ -223,7 +223,7 @@ impl World {
             }
             Output::Detach => self.drop_link(driver.link.take()?),
             Output::RetireProcess => self.retire_process(driver.link?),
-            Output::Planned(step) => drop(self.seen.insert(step.name())),
+            Output::Planned(step, _) => drop(self.seen.insert(step.name())),
         }
         None
     }

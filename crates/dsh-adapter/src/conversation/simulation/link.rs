@@ -132,17 +132,15 @@ impl World {
         };
         match report {
             Report::Update(update) => {
-                let read: Vec<_> =
-                    link.turn.iter_mut().flat_map(|turn| turn.read(&update)).collect();
-                if let [Update::ContextSize(tokens)] = read[..] {
-                    self.sessions[self.engines[&id].session].note_size_shown(tokens);
-                }
-                read.into_iter().map(Input::Update).collect()
+                let read = link.turn.iter_mut().flat_map(|turn| turn.read(&update, false));
+                read.map(Input::Update).collect()
             }
             Report::TurnEnded(stop_reason) => {
                 link.calls.clear();
-                let (text, ending) = link.turn.take().unwrap_or_default().end(stop_reason, None);
-                text.map(Input::Update).into_iter().chain([Input::TurnEnded(ending)]).collect()
+                let turn = link.turn.take().unwrap_or_default();
+                let (text, ending) = turn.end(stop_reason, false, None);
+                let updates = text.map(Input::Update).into_iter().chain(self.read_transcript(id));
+                updates.chain([Input::TurnEnded(ending)]).collect()
             }
             Report::ProtocolError => {
                 link.turn = None;
@@ -162,7 +160,7 @@ impl World {
                 if link.turn.is_some() && !link.is_cancelled && !self.engines[&id].awaits(key) {
                     self.saw(Twist::CallAfterItsTurn);
                 }
-                vec![Input::Call { key, call }]
+                self.read_transcript(id).into_iter().chain([Input::Call { key, call }]).collect()
             }
             Report::Abandoned(key) => {
                 link.calls.retain(|held| *held != key);
@@ -170,6 +168,12 @@ impl World {
             }
             Report::Connected => vec![Input::EngineConnected],
         }
+    }
+
+    fn read_transcript(&mut self, id: usize) -> Option<Input> {
+        let session = &mut self.sessions[self.engines[&id].session];
+        session.is_known_to_be_compacted = session.is_compacted;
+        session.is_compacted.then_some(Input::Update(Update::Compacted))
     }
 
     pub(super) fn configure(&mut self, id: usize, setup: Setup) {

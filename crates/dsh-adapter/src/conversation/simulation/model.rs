@@ -1,6 +1,5 @@
 //! What comes of one call of the model.
 
-use super::transcript::COMPACTED_TOKENS;
 use super::twist::Twist;
 use super::world::World;
 
@@ -51,13 +50,8 @@ impl World {
         if self.sessions[session].held.iter().any(|held| held.has_unreadable_image) {
             return vec![Act::Complain(BAD_IMAGE), Act::End("end_turn")];
         }
-        // A compaction shows only as a fall from a size that was shown before.
-        let is_near_limit = self.sessions[session].tokens > 100_000;
-        if is_near_limit
-            && self.sessions[session].sizes_shown > 0
-            && self.happens(Twist::SilentCompaction, 12)
-        {
-            self.sessions[session].tokens = COMPACTED_TOKENS;
+        if self.sessions[session].tokens > 100_000 && self.happens(Twist::SilentCompaction, 12) {
+            self.sessions[session].is_compacted = true;
         }
         if awaits_more {
             self.saw(Twist::MessageInParts);

@@ -8,7 +8,6 @@ use crate::host::history::{Image, Part};
 
 /// What the ids of the images that Google refuses start with.
 pub(super) const UNREADABLE: &str = "unreadable";
-pub(super) const COMPACTED_TOKENS: u64 = 20_000;
 
 /// One block, or something that the model did, in the form that a rebuild would give it.
 #[derive(Clone, Debug)]
@@ -26,8 +25,7 @@ pub(super) struct Session {
     /// How much of `held` a death is sure to leave.
     pub(super) saved: usize,
     pub(super) tokens: u64,
-    /// How often the adapter has been shown the size of the context.
-    pub(super) sizes_shown: u32,
+    pub(super) is_compacted: bool,
     pub(super) is_known_to_be_compacted: bool,
     pub(super) record: Option<(Route, Memory)>,
     pub(super) is_claimed: bool,
@@ -51,7 +49,7 @@ impl Session {
             saved: held.len(),
             held,
             tokens: if is_large { 135_000 } else { 5_000 },
-            sizes_shown: 0,
+            is_compacted: false,
             is_known_to_be_compacted: false,
             record: None,
             is_claimed: false,
@@ -60,11 +58,6 @@ impl Session {
 
     pub(super) fn index(id: &str) -> usize {
         id.parse().unwrap()
-    }
-
-    pub(super) fn note_size_shown(&mut self, tokens: u64) {
-        self.sizes_shown += 1;
-        self.is_known_to_be_compacted |= tokens == COMPACTED_TOKENS;
     }
 
     pub(super) fn roll_back(&mut self, held: Vec<Rc<Held>>) {

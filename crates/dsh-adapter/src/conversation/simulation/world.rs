@@ -93,6 +93,7 @@ impl World {
             parking: MAX_PARKING,
             cancel_grace: Duration::from_millis(1_500),
             reuse_sessions: rng.u8(..12) > 0,
+            counts_cache_twice: true,
         };
         Self {
             now,

@@ -1,20 +1,25 @@
 //! A session's traffic: prompts and answers out, and what comes back as the conversation's inputs.
 
+use std::io::{Read, Seek, SeekFrom};
 use std::time::Duration;
 
 use acp_driver::{Error, TurnEnd};
 use deferred_mcp::{Content, ToolResult};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Session;
 use crate::conversation::{Answer, CallKey, Input};
 use crate::env::inherited;
 use crate::google::error_text::{self, Damage, Fault};
+use crate::google::log::{Log, Retry};
 use crate::google::turn::{Ending, TurnReader, Update};
+use crate::google::usage::PromptUsage;
 use crate::google::{network, permission, sign_in};
 use crate::host::history::{Part, ToolCall};
-use crate::runtime::images;
+use crate::log::Timed;
 use crate::runtime::seating::{Notice, Purpose};
+use crate::runtime::{images, unblock};
 
 /// How far stderr may trail the reply on stdout.
 const LOG_DELAY: Duration = Duration::from_millis(50);
@@ -24,6 +29,7 @@ pub(in crate::runtime) enum Event {
     Acp(acp_driver::Event),
     Mcp(deferred_mcp::Event),
     Notice(Notice),
+    Retry(Retry),
 }
 
 impl Session {
@@ -35,11 +41,17 @@ impl Session {
                 None => std::future::pending().await,
             }
         };
+        let retry = async {
+            let retries = self.retries.as_mut()?;
+            retries.changed().await.ok()?;
+            retries.borrow_and_update().clone()
+        };
         tokio::select! {
             // Text that the model wrote before a call must come out before it.
             biased;
             event = self.acp.next_event() => Event::Acp(event),
             event = mcp => Event::Mcp(event),
+            Some(retry) = retry => Event::Retry(retry),
             Ok(()) = self.seat.notice.changed() => {
                 Event::Notice(*self.seat.notice.borrow_and_update())
             }
@@ -54,10 +66,11 @@ impl Session {
                 if update.raw["sessionUpdate"] == "config_option_update" {
                     self.adopt_options(update.raw["configOptions"].take()).await;
                 }
+                let has_failed = self.server.log.borrow().has_failed(self.acp.id());
                 // What comes between turns belongs to none.
                 self.turn
                     .iter_mut()
-                    .flat_map(|turn| turn.read(&update.raw))
+                    .flat_map(|turn| turn.read(&update.raw, has_failed))
                     .map(Input::Update)
                     .collect()
             }
@@ -83,18 +96,24 @@ impl Session {
                 let key = call.id().get();
                 let id = format!("acp_{:016x}", fastrand::u64(..));
                 let arguments = Value::Object(call.arguments().clone()).to_string();
+                tracing::info!(bytes = arguments.len(), "tools/call");
                 let input = Input::Call {
                     key,
                     call: ToolCall { id, name: call.name().to_owned(), arguments },
                 };
                 self.calls.insert(key, call);
-                vec![input]
+                self.compaction().await.into_iter().chain([input]).collect()
             }
             Event::Mcp(Mcp::Abandoned(id)) => {
+                tracing::info!("the server gave a call up");
                 self.calls.remove(&id.get());
                 vec![Input::CallAbandoned(id.get())]
             }
             Event::Mcp(Mcp::Connected) => vec![Input::EngineConnected],
+            Event::Retry(retry) => {
+                let is_ours = self.server.retries.receiver_count() == 1;
+                vec![Input::Update(Update::Retrying { retry, is_ours })]
+            }
             Event::Notice(Notice::Retiring) => vec![Input::Retiring],
             Event::Notice(Notice::Needed | Notice::Ending) => vec![Input::Needed],
             Event::Mcp(_) | Event::Notice(Notice::Serving) => Vec::new(),
@@ -119,36 +138,61 @@ impl Session {
         }
     }
 
+    async fn compaction(&mut self) -> Option<Input> {
+        let (file, offset) = (self.checkpoints.file.clone(), self.checkpoints.offset);
+        let read = move || {
+            let (mut file, mut bytes) = (std::fs::File::open(file)?, Vec::new());
+            file.seek(SeekFrom::Start(offset))?;
+            file.read_to_end(&mut bytes).map(|_| bytes)
+        };
+        let bytes = unblock(read).await.ok()?;
+        self.checkpoints.read(&bytes).then_some(Input::Update(Update::Compacted))
+    }
+
     async fn end_turn(&mut self, mut end: TurnEnd) -> Vec<Input> {
         let turn = self.turn.take().unwrap_or_default();
+        self.retries = None;
         // Only now is it safe to let go of them: the model would have read an answer and gone on.
         self.calls.clear();
-        let id = self.acp.id();
+        let compaction = self.compaction().await;
+        let (id, last_chunk) = (self.acp.id(), turn.last_chunk());
         if turn.needs_the_log(&end.stop_reason) {
-            let mut log = self.server.log.subscribe();
-            let _ = tokio::time::timeout(LOG_DELAY, log.wait_for(|log| log.has_failed(id))).await;
+            let is_told = |log: &Log| {
+                log.has_failed(id)
+                    && (error_text::is_servers(last_chunk)
+                        || log.error_behind(last_chunk).is_some())
+            };
+            let _ = tokio::time::timeout(LOG_DELAY, self.server.log.subscribe().wait_for(is_told))
+                .await;
         }
-        let mut logged = None;
-        self.server.log.send_modify(|log| logged = log.take_failure(id));
-        if let Some(usage) = end.raw.get_mut("usage").map(Value::take)
-            && self.purpose != Purpose::SideCall
-        {
-            self.context.observed.send_modify(|observed| observed.last_usage = Some(usage));
+        let (has_failed, logged) = {
+            let log = self.server.log.borrow();
+            (log.has_failed(id), log.error_behind(last_chunk).cloned())
+        };
+        let usage = end.raw.get_mut("usage").map(Value::take);
+        let spent = usage.as_ref().and_then(|usage| PromptUsage::deserialize(usage).ok());
+        if usage.is_some() && self.purpose != Purpose::SideCall {
+            self.context.observed.send_modify(|observed| observed.last_usage = usage);
         }
-        let is_unreachable = turn.could_not_reach_google();
-        let (text, mut ending) = turn.end(&end.stop_reason, logged);
+        let is_unreachable = error_text::is_unreachable(last_chunk);
+        let (text, mut ending) = turn.end(&end.stop_reason, has_failed, logged);
         if let Ending::Failed(fault) = &mut ending
             && is_unreachable
             && let Err(cause) = network::check_certificates(inherited)
         {
             fault.failure = cause;
         }
-        text.map(Input::Update).into_iter().chain([Input::TurnEnded(ending)]).collect()
+        self.timed.take().into_iter().for_each(|timed| {
+            timed.end(if self.is_cancelled { "cancelled" } else { ending.name() })
+        });
+        let updates = text.into_iter().chain(spent.map(Update::Spent)).map(Input::Update);
+        updates.chain(compaction).chain([Input::TurnEnded(ending)]).collect()
     }
 
     /// After an error in the protocol, nobody knows how much of the prompt the session holds.
     async fn fail_turn(&mut self, error: Error) -> Input {
-        self.turn = None;
+        (self.turn, self.retries) = (None, None);
+        self.timed.take().into_iter().for_each(|timed| timed.fail(&error));
         let failure = match error {
             Error::Closed => {
                 self.seat.retire_process();
@@ -168,13 +212,14 @@ impl Session {
         } else {
             images::without(parts)
         };
+        let bytes = parts.iter().map(Part::bytes).sum();
         let blocks = images::prompt(&self.context, parts).await;
         self.catch_up().await;
         // A mark that came too late for the last turn must not fail this one.
-        self.server.log.send_modify(|log| {
-            log.take_failure(self.acp.id());
-        });
+        self.server.log.send_modify(|log| log.forget_failure(self.acp.id()));
+        self.retries = Some(self.server.retries.subscribe());
         self.turn = Some(TurnReader::default());
+        self.timed = Some(Timed::begin("session/prompt", bytes));
         self.is_cancelled = false;
         let error = self.acp.prompt(blocks).await.err()?;
         Some(self.fail_turn(error).await)

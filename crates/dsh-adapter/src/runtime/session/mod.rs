@@ -13,6 +13,7 @@ use acp_driver::schema::{
 use deferred_mcp::{Call, Endpoint};
 pub(super) use events::Event;
 use serde_json::Value;
+use tokio::sync::watch;
 
 use super::catalog;
 use super::context::Context;
@@ -23,11 +24,14 @@ use super::seating::Purpose;
 use super::server::Server;
 use crate::conversation::{CallKey, Opened};
 use crate::failure::{Code, Failure};
+use crate::google::compaction::Checkpoints;
 use crate::google::dialect::{self, MCP_SERVER};
+use crate::google::log::Retry;
 use crate::google::models::Offer;
 use crate::google::options::Options;
 use crate::google::turn::TurnReader;
 use crate::host::tools::Catalog;
+use crate::log::Timed;
 use crate::progress::Reporter;
 use crate::settings::ToolPolicy;
 
@@ -46,6 +50,11 @@ pub(crate) struct Session {
     offer: Offer,
     /// `Some` while a prompt runs.
     turn: Option<TurnReader>,
+    /// `Some` while a prompt runs.
+    retries: Option<watch::Receiver<Option<Retry>>>,
+    /// `Some` while a prompt runs.
+    timed: Option<Timed>,
+    checkpoints: Checkpoints,
     is_cancelled: bool,
     /// For a new session. A resumed one was claimed before it was opened.
     pub(super) claim: Option<Claim>,
@@ -112,6 +121,9 @@ impl Session {
         let known = catalog::stored(context);
         let mut session = Self {
             claim: (!is_resumed).then(|| Claim::take(&context.home, acp.id())).flatten(),
+            retries: None,
+            timed: None,
+            checkpoints: Checkpoints::of(&context.home.server_data(), acp.id()),
             context: context.clone(),
             server,
             purpose: spec.purpose,

@@ -13,6 +13,7 @@ use crate::google::models::Offer;
 use crate::google::options::{EFFORT_OPTION, MODEL_OPTION, Options};
 use crate::host::picker::DEFAULT_MODEL;
 use crate::host::request::{Selection, Setup};
+use crate::log::Timed;
 use crate::runtime::catalog;
 use crate::runtime::server::too_slow;
 
@@ -80,8 +81,10 @@ impl Session {
             return Ok(());
         }
         let handle = self.acp.handle();
-        let request =
-            timeout(self.context.settings.request_timeout, handle.set_config_option(option, value));
+        let request = timeout(
+            self.context.settings.request_timeout,
+            Timed::call("session/set_config_option", handle.set_config_option(option, value)),
+        );
         match request.await.map_err(|_| too_slow(&self.context, DOING))? {
             Ok(mut reply) => {
                 self.adopt_options(reply.raw["configOptions"].take()).await;

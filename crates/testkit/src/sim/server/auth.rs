@@ -31,6 +31,11 @@ impl Account {
         Self { settings: RefCell::new(settings), logged_out: false.into() }
     }
 
+    pub(super) fn has_key(&self) -> bool {
+        let settings = self.settings.borrow();
+        matches!(string(&settings["auth"]["type"]), "gemini-api-key" | "agent-platform")
+    }
+
     pub(super) fn check_not_logged_out(&self) -> Result<(), Value> {
         match self.logged_out.get() {
             true => Err(required(json!({"reason": "logged_out"}))),

@@ -127,7 +127,8 @@ impl Turn {
             self.server.violation(Violation::AllowAlways, name);
         }
         if permission.granted {
-            if matches!(call.target.route, Route::Builtin { .. }) {
+            let asks_mcp = ["list_resources", "read_resource"].contains(&name.as_str());
+            if matches!(call.target.route, Route::Builtin { .. }) && !asks_mcp {
                 self.server.violation(Violation::ForeignGrant, name);
             }
             self.announce("tool_call_update", call.describe("in_progress"));

@@ -12,11 +12,14 @@ use crate::sim::{Entry, Violation};
 pub(super) const STILL_RUNNING: &str = "Step is still running";
 
 const FORMAT: u32 = 1;
+const LOGS: &str = ".system_generated/logs";
 
 pub(super) struct History {
     server: &'static Server,
     /// `conversations/<id>.db`, an entry to a line.
     path: PathBuf,
+    /// The engine's own log of steps, which a compaction only adds to.
+    transcript: PathBuf,
     /// The file's length when this process last touched it.
     stored_bytes: u64,
     entries: Vec<Entry>,
@@ -27,7 +30,7 @@ impl History {
     pub(super) fn create(server: &'static Server, id: &str) -> Self {
         let history = Self::empty(server, id);
         must(fs_err::create_dir_all(server.home.join("conversations")));
-        must(fs_err::create_dir_all(server.home.join("brain").join(id)));
+        must(fs_err::create_dir_all(server.home.join("brain").join(id).join(LOGS)));
         must(fs_err::write(&history.path, ""));
         let meta = json!({"version": FORMAT}).to_string();
         must(fs_err::write(history.path.with_extension("meta"), meta));
@@ -53,7 +56,9 @@ impl History {
 
     fn empty(server: &'static Server, id: &str) -> Self {
         let path = server.home.join("conversations").join(format!("{id}.db"));
-        Self { server, path, stored_bytes: 0, entries: Vec::new(), held_bytes: 0 }
+        let transcript =
+            server.home.join("brain").join(id).join(LOGS).join("transcript_full.jsonl");
+        Self { server, path, transcript, stored_bytes: 0, entries: Vec::new(), held_bytes: 0 }
     }
 
     pub(super) fn entries(&self) -> &[Entry] {
@@ -66,6 +71,10 @@ impl History {
 
     pub(super) fn push(&mut self, entry: Entry) {
         let line = format!("\n{}", must(serde_json::to_string(&entry)));
+        let kind = if matches!(entry, Entry::Summary(_)) { "CHECKPOINT" } else { "GENERIC" };
+        let step = json!({"type": kind, "content": entry.text()});
+        let transcript = fs_err::File::options().create(true).append(true).open(&self.transcript);
+        let _ = transcript.and_then(|mut file| file.write_all(format!("{step}\n").as_bytes()));
         self.hold(entry);
         // The client may have deleted the transcript; the real server would write on unawares.
         let Ok(mut file) = fs_err::File::options().append(true).open(&self.path) else { return };

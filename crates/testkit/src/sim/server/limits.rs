@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::session::Session;
 use super::{Server, items, must, string};
-use crate::sim::{Entry, Image, ToolResult, Violation};
+use crate::sim::{Entry, Ignored, Image, ToolResult, Violation};
 
 /// The engine cuts at 192,000 bytes after it has put its opening tag in front.
 const MESSAGE_BYTES: usize = 192_000 - "<USER_REQUEST>\n".len();
@@ -21,7 +21,8 @@ pub(super) fn user_message(server: &Server, blocks: &[Value]) -> Entry {
         server.violation(Violation::MessageCut, format!("a prompt of {} bytes", text.len()));
         text.truncate(text.floor_char_boundary(MESSAGE_BYTES));
     }
-    Entry::User { text, images: images(blocks) }
+    let is_blind = server.script().ignores == Some(Ignored::Images);
+    Entry::User { text, images: if is_blind { Vec::new() } else { images(blocks) } }
 }
 
 /// Reads the result of a `tools/call`.

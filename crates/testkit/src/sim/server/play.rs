@@ -36,6 +36,11 @@ impl Turn {
             Step::Text(text) => self.say(text),
             Step::Thought(text) => wire::chunk(session, "agent_thought_chunk", text),
             Step::Echo => self.say(&self.input.borrow()),
+            Step::Recall(start) => {
+                let held = self.holdings().held_text();
+                let words = held.split_whitespace().filter(|word| word.starts_with(start));
+                self.say(&format!("I hold: {}", words.collect::<Vec<_>>().join(" ")));
+            }
             Step::Chunks { count, interval_ms, text } => {
                 for index in 0..*count {
                     pause(if index == 0 { 0 } else { *interval_ms }).await;
@@ -62,6 +67,7 @@ impl Turn {
             Step::Question { title, answers } => self.ask_question(title, answers).await,
             Step::WaitFor(gate) => self.server.wait_for_gate(gate).await,
             Step::Used(tokens) => self.scripted_used.set(Some(*tokens)),
+            Step::ShowUsage => self.report_usage(),
             Step::Compact => self.session.history.borrow_mut().compact(),
             Step::Error { text, stderr } => return Err(self.fail(text, stderr.as_deref())),
             Step::Stop(reason) => {

@@ -12,7 +12,7 @@ use super::mcp::{Endpoint, Link};
 use super::{Reply, Server, announce, auth, items, limits, pause, random_hex, rpc_error, string};
 use crate::Shape;
 use crate::sim::step::Closed;
-use crate::sim::{Event, Model, SessionOpened, Violation};
+use crate::sim::{Event, Ignored, Model, Script, SessionOpened, Violation};
 
 pub(super) struct Session {
     pub(super) server: &'static Server,
@@ -25,6 +25,8 @@ pub(super) struct Session {
     pub(super) history: RefCell<History>,
     pub(super) model: RefCell<Model>,
     pub(super) closed: Cell<Option<Closed>>,
+    /// The context of the last model call in this process, which Google then has cached.
+    pub(super) cached_context: Cell<u64>,
     pub(super) busy: Cell<bool>,
     pub(super) canceller: Cell<Option<oneshot::Sender<()>>>,
     mode: RefCell<String>,
@@ -84,7 +86,8 @@ fn open(server: &'static Server, id: &str, history: History, params: &Value) -> 
         Shape::V1_5_2 => &params["_meta"]["antigravity"],
         Shape::V1_3_0 => &Value::Null,
     };
-    let models = server.script().models;
+    let Script { models, ignores, .. } = server.script();
+    let heeded = |option, value| if ignores == Some(option) { &Value::Null } else { value };
     let model = models.first().ok_or_else(|| rpc_error(-32603, "Internal error", Value::Null))?;
     let entries = items(&params["mcpServers"]);
     if entries.len() > 1 {
@@ -92,17 +95,18 @@ fn open(server: &'static Server, id: &str, history: History, params: &Value) -> 
     }
     let eager = items(&options["eagerMcpServers"]);
     let endpoint = entries.first().map(|entry| Endpoint::new(entry, eager)).transpose()?;
-    let spill_bytes = options["mcpMaxOutputBytes"].as_u64().map(|bytes| bytes as usize);
+    let spill_bytes = heeded(Ignored::ResultLimit, &options["mcpMaxOutputBytes"]).as_u64();
     let session = Session {
         server,
         id: id.into(),
-        system: string(&options["systemPrompt"]["append"]).into(),
-        spill_bytes: spill_bytes.unwrap_or(limits::DEFAULT_SPILL_BYTES),
+        system: string(heeded(Ignored::SystemPrompt, &options["systemPrompt"]["append"])).into(),
+        spill_bytes: spill_bytes.map_or(limits::DEFAULT_SPILL_BYTES, |bytes| bytes as usize),
         endpoint,
         link: RefCell::default(),
         history: RefCell::new(history),
         model: RefCell::new(model.clone()),
         closed: Cell::default(),
+        cached_context: Cell::default(),
         busy: Cell::default(),
         canceller: Cell::default(),
         mode: RefCell::new("default".into()),

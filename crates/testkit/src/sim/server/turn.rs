@@ -12,6 +12,7 @@ use super::calls::Call;
 use super::history::STILL_RUNNING;
 use super::mcp::{Catalog, Client, Link};
 use super::session::{self, Session};
+use super::usage::{self, Usage};
 use super::{Reply, Server, announce, auth, items, limits, pause, rpc_error, wire};
 use crate::Shape;
 use crate::sim::step::{self, Closed};
@@ -39,8 +40,7 @@ pub(super) struct Turn {
     pub(super) ignores_cancel: Cell<bool>,
     pub(super) replies_twice: Cell<bool>,
     pub(super) afterwards: RefCell<Vec<Step>>,
-    input_tokens: Cell<u64>,
-    output_bytes: Cell<u64>,
+    usage: RefCell<Usage>,
     replied: Cell<bool>,
 }
 
@@ -100,8 +100,7 @@ impl Turn {
             ignores_cancel: Cell::default(),
             replies_twice: Cell::default(),
             afterwards: RefCell::default(),
-            input_tokens: Cell::default(),
-            output_bytes: Cell::default(),
+            usage: RefCell::default(),
             replied: Cell::default(),
         }
     }
@@ -151,7 +150,8 @@ impl Turn {
             // A failure here shows at the next call, as it does in the engine.
             let _ = client.notify("notifications/roots/list_changed", json!({})).await;
         }
-        self.input.replace(message.text().into());
+        let has_image = matches!(message, Entry::User { images, .. } if !images.is_empty());
+        self.input.replace(format!("{}{}", message.text(), if has_image { "[image]" } else { "" }));
         loop {
             self.connect().await?;
             let steps = self.call_model().await;
@@ -190,7 +190,8 @@ impl Turn {
         let script = self.server.script();
         self.script.replace(script.clone());
         self.scripted_used.set(None);
-        self.input_tokens.set(self.input_tokens.get() + self.used());
+        let context = usage::context(self.held_bytes());
+        self.usage.borrow_mut().call(context, self.session.cached_context.replace(context));
         let chosen = (0..).zip(script.rules).find(|(index, rule)| {
             let key = format!("rule{}", rule.id.unwrap_or(*index));
             self.matches(rule) && self.server.claim(&key, rule.times)
@@ -208,20 +209,24 @@ impl Turn {
     }
 
     fn log_model_call(&self) {
+        let holdings = self.script.borrow().log_holdings.then(|| self.holdings());
         let model = self.session.model.borrow();
-        let mut call = ModelCall {
+        self.server.log(Event::ModelCall(ModelCall {
             session: self.session.id.clone(),
             model: model.id.clone(),
             effort: model.effort.clone(),
             held_bytes: self.held_bytes(),
+            ..holdings.unwrap_or_default()
+        }));
+    }
+
+    pub(super) fn holdings(&self) -> ModelCall {
+        ModelCall {
+            system: self.session.system.clone(),
+            tools: self.catalog.borrow().tools.clone(),
+            history: self.session.history.borrow().entries().into(),
             ..ModelCall::default()
-        };
-        if self.script.borrow().log_holdings {
-            call.system = self.session.system.clone();
-            call.tools = self.catalog.borrow().tools.clone();
-            call.history = self.session.history.borrow().entries().into();
         }
-        self.server.log(Event::ModelCall(call));
     }
 
     /// `None` stands for a cancel.
@@ -234,16 +239,10 @@ impl Turn {
             Ok(self.script.borrow().cancel_stop_reason.clone())
         })?;
         let mut result = json!({"stopReason": reason});
-        let (input, output) = (self.input_tokens.get(), self.output_bytes.get().div_ceil(4));
-        if self.server.shape == Shape::V1_5_2 && input > 0 {
-            result["usage"] = json!({
-                "inputTokens": input,
-                "outputTokens": output,
-                "thoughtTokens": 0,
-                "cachedReadTokens": 0,
-                "cachedWriteTokens": 0,
-                "totalTokens": input + output,
-            });
+        if let Some(sums) =
+            self.usage.borrow().sums().filter(|_| self.server.shape == Shape::V1_5_2)
+        {
+            result["usage"] = sums;
         }
         Ok(result)
     }
@@ -252,7 +251,7 @@ impl Turn {
     pub(super) fn say(&self, text: &str) {
         self.tell(text);
         self.unrecorded.borrow_mut().push_str(text);
-        self.output_bytes.set(self.output_bytes.get() + text.len() as u64);
+        self.usage.borrow_mut().write(text);
     }
 
     /// Streams text of the server's own, which looks the same but stays out of the history.
@@ -295,15 +294,14 @@ impl Turn {
 
     pub(super) fn report_usage(&self) {
         if !self.replied.get() {
-            let used = self.scripted_used.get().unwrap_or_else(|| self.used());
+            let used = self
+                .scripted_used
+                .get()
+                .unwrap_or_else(|| self.usage.borrow().used(self.server.account.has_key()));
             let update =
                 json!({"used": used, "size": CONTEXT_SIZE, "sessionUpdate": "usage_update"});
             wire::update(&self.session.id, &update);
         }
-    }
-
-    fn used(&self) -> u64 {
-        self.held_bytes().div_ceil(4) as u64
     }
 
     fn held_bytes(&self) -> usize {

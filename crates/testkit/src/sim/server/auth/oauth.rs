@@ -27,7 +27,7 @@ pub(super) async fn run(server: &'static Server, sign_in: &SignIn) -> Result<(),
     ];
     let link = must(Url::parse_with_params("https://accounts.google.com/o/oauth2/v2/auth", query));
     server.log(Event::Link(link.to_string()));
-    let line = format!("Open the following link to authenticate the ACP server: {link}");
+    let line = format!("{}{link}", sign_in.link_lead);
     match sign_in.link_on {
         Stream::Stdout => wire::print_stdout(&line),
         Stream::Stderr => wire::print_stderr(&line),

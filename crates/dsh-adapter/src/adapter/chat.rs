@@ -1,0 +1,99 @@
+//! A conversation without DSH: it keeps the history, and makes DSH's requests.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Adapter;
+use crate::conversation::GenerationId;
+use crate::failure::Failure;
+use crate::host::chunk::{Block, Chunk, Finish};
+use crate::host::history::ToolCall;
+use crate::host::picker::DEFAULT_MODEL;
+use crate::host::request::WireRequest;
+use crate::progress::Progress;
+use crate::settings::ToolPolicy;
+
+/// Dropping it ends the conversation, and any turn that it is in.
+pub(super) struct Chat<'a> {
+    adapter: &'a Adapter,
+    id: String,
+    /// As DSH would send it.
+    pub(super) request: Value,
+}
+
+#[derive(Default)]
+pub(super) struct Answer {
+    pub(super) text: String,
+    pub(super) calls: Vec<ToolCall>,
+    /// Names the server's session.
+    pub(super) replay_state: Option<Value>,
+}
+
+/// What the caller makes of a piece of the answer.
+#[derive(PartialEq)]
+pub(super) enum Reading {
+    GoOn,
+    Stop,
+}
+
+impl<'a> Chat<'a> {
+    pub(super) fn new(adapter: &'a Adapter, model: Option<&str>) -> Self {
+        let id = fastrand::u64(..).to_string();
+        let model = model.unwrap_or(DEFAULT_MODEL);
+        Self { adapter, request: json!({"model": model, "sessionId": id, "messages": []}), id }
+    }
+
+    pub(super) fn add(&mut self, message: Value) {
+        self.request["messages"].as_array_mut().expect("a list").push(message);
+    }
+
+    pub(super) fn say(&mut self, words: &str) {
+        self.add(json!({"role": "user", "content": [text(words)]}));
+    }
+
+    /// Runs one generation, and keeps what DSH would.
+    pub(super) async fn answer(
+        &mut self,
+        mut on_progress: impl FnMut(Progress),
+        mut on_text: impl FnMut(&str) -> Reading,
+    ) -> Result<Answer, Failure> {
+        let request = WireRequest::deserialize(&self.request).expect("we wrote it");
+        let id: GenerationId = fastrand::u64(..);
+        let mut chunks = self.adapter.router.generate(id, request.normalise(ToolPolicy::Bridge)?);
+        let (mut answer, mut content) = (Answer::default(), Vec::new());
+        loop {
+            match chunks.recv().await.ok_or_else(Failure::disposed)? {
+                Chunk::Progress(progress) => on_progress(progress),
+                Chunk::TextDelta { text, .. } => {
+                    answer.text.push_str(&text);
+                    if on_text(&text) == Reading::Stop {
+                        self.adapter.router.abort(id);
+                    }
+                }
+                Chunk::BlockEnd { block, .. } => {
+                    content.push(json!(block));
+                    if let Block::ToolCall(call) = block {
+                        answer.calls.push(call);
+                    }
+                }
+                Chunk::Finish { reason: Finish::Error { failure }, .. } => return Err(failure),
+                Chunk::Finish { replay_state, .. } => {
+                    let source = json!({"kind": "model", "replayState": replay_state});
+                    self.add(json!({"role": "assistant", "source": source, "content": content}));
+                    return Ok(Answer { replay_state, ..answer });
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Drop for Chat<'_> {
+    fn drop(&mut self) {
+        self.adapter.router.close(std::mem::take(&mut self.id));
+    }
+}
+
+pub(super) fn text(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}

@@ -1,0 +1,123 @@
+//! An error of Google's API, as the engine prints it in an answer or on stderr.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::contains_any;
+
+const STATUS: &str = ", Status: ";
+const DETAILS: &str = ", Details: [";
+/// A limit that lifts sooner is a rate limit, which is worth waiting for.
+const LONG_WAIT: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ApiError {
+    pub(crate) http_status: u16,
+    /// What Google wrote for people to read.
+    pub(crate) message: String,
+    /// All that followed the HTTP status, with the dump of Go maps that holds the reason.
+    pub(crate) whole: String,
+}
+
+impl ApiError {
+    /// Reads `Error 429, Message: …, Status: …` or `RESOURCE_EXHAUSTED (code 429): …`.
+    pub(crate) fn find(text: &str) -> Option<Self> {
+        let after = |opening: &str, closing: &str| {
+            text.match_indices(opening).find_map(|(at, _)| {
+                let (digits, rest) = text[at + opening.len()..].split_at_checked(3)?;
+                Some((digits.parse().ok()?, rest.strip_prefix(closing)?))
+            })
+        };
+        let (http_status, whole) =
+            after("Error ", ", Message:").or_else(|| after("(code ", "):"))?;
+        let message = without_dump(whole.split_once(STATUS).map_or(whole, |(words, _)| words));
+        // Some backends' whole JSON reply stands where the message should.
+        let nested = serde_json::from_str::<Value>(message).ok();
+        let nested = nested.as_ref().and_then(|reply| reply["error"]["message"].as_str());
+        Some(Self { http_status, message: nested.unwrap_or(message).into(), whole: whole.into() })
+    }
+
+    /// Whether the limit that was met will last for hours.
+    pub(crate) fn is_spent_quota(&self) -> bool {
+        let signs =
+            ["quota_exhausted", "quota reached", "usage limit", "per day", "perday", "daily"];
+        self.http_status == 402
+            || self.http_status == 429
+                && (contains_any(&self.whole.to_lowercase(), &signs)
+                    || self.reset().and_then(go_duration).is_some_and(|wait| wait > LONG_WAIT))
+    }
+
+    /// How long until the limit lifts, such as `71h15m27s`.
+    pub(crate) fn reset(&self) -> Option<&str> {
+        let labels = ["esets in ", "eset after ", "retry in ", "quotaResetDelay:", "retryDelay:"];
+        labels.iter().find_map(|label| duration_after(&self.whole, label))
+    }
+
+    /// The place of the tool that Google refused, among ours in order of name.
+    pub(crate) fn refused_function(&self) -> Option<usize> {
+        let index = |label: &str| self.whole.split_once(label)?.1.split(']').next()?.parse().ok();
+        // One backend declares all functions as one tool, another each as a tool of its own.
+        let place = usize::max(index("function_declarations[")?, index("tools[").unwrap_or(0));
+        // The engine sorts its `list_resources` before them.
+        Some(place.saturating_sub(1))
+    }
+}
+
+pub(crate) fn without_dump(text: &str) -> &str {
+    text.split_once(DETAILS).map_or(text, |(words, _)| words).trim()
+}
+
+/// Whether `text` goes on after its error has ended, as an answer that explains one does.
+pub(crate) fn has_prose_after(text: &str) -> bool {
+    const LONGEST_STATUS: usize = "511 Network Authentication Required\")".len();
+    let Some((_, status)) = text.rsplit_once(STATUS) else { return false };
+    !status.contains(DETAILS)
+        && (status.len() > LONGEST_STATUS || status.contains('\n') || status.ends_with('.'))
+}
+
+pub(crate) fn duration_after<'a>(text: &'a str, label: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(label)?;
+    let end = rest.find(|c: char| !c.is_ascii_digit() && !"hms.".contains(c));
+    let literal = rest[..end.unwrap_or(rest.len())].trim_end_matches('.');
+    go_duration(literal).map(|_| literal)
+}
+
+/// Such as `1h2m3.5s` or `800ms`.
+pub(crate) fn go_duration(literal: &str) -> Option<Duration> {
+    let literal = literal.replace("ms", "e-3s");
+    let seconds = literal.split_inclusive(['h', 'm', 's']).map(|term| {
+        let (number, unit) = term.split_at_checked(term.len() - 1)?;
+        let scale = [("h", 3600.0), ("m", 60.0), ("s", 1.0)].iter().find(|it| it.0 == unit)?.1;
+        Some(number.parse::<f64>().ok()? * scale)
+    });
+    Duration::try_from_secs_f64(seconds.reduce(|a, b| Some(a? + b?))??).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_spellings_and_a_nested_reply_give_the_status_and_the_words() {
+        for text in [
+            "x: Error 429, Message: Slow down., Status: RESOURCE_EXHAUSTED, Details: [map[a:b]]",
+            "Error (Overloaded.): RESOURCE_EXHAUSTED (code 429): Slow down.",
+            r#"("Error 429, Message: {"error": {"message": "Slow down."}}, Status: 429 Too Many")"#,
+        ] {
+            let error = ApiError::find(text).unwrap();
+            assert_eq!((error.http_status, &*error.message), (429, "Slow down."), "{text}");
+        }
+        assert_eq!(ApiError::find("Error 汉字, Message: no"), None);
+    }
+
+    #[test]
+    fn go_durations_are_read() {
+        for (literal, millis) in
+            [("4s", Some(4_000)), ("1h2m3.5s", Some(3_723_500)), ("800ms", Some(800)), ("", None)]
+        {
+            assert_eq!(go_duration(literal), millis.map(Duration::from_millis), "{literal}");
+        }
+        assert_eq!(duration_after("Resets in 4 days", "Resets in "), None);
+    }
+}
