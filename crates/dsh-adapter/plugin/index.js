@@ -25,9 +25,23 @@ const fields = Object.fromEntries(
 fields.defaultModel = fields.defaultModel.volatile?.() ?? fields.defaultModel;
 export const Config = z.object(fields);
 
+// A slip in YAML makes `config` a text or a list. DSH's settings need an object's schema, whose
+// refusal would print the value and unload the plugin. So that passes too, beside the defaults.
+const NOT_A_MAP = Symbol('config');
+const standard = Config['~standard'];
+Object.defineProperty(Config, '~standard', {
+  value: {
+    ...standard,
+    validate: (/** @type {unknown} */ given) =>
+      given === undefined || (typeof given === 'object' && !Array.isArray(given))
+        ? standard.validate(given)
+        : { value: { ...standard.validate({}).value, [NOT_A_MAP]: given } },
+  },
+});
+
 /**
  * @param {any} ctx
- * @param {Record<string, any>} config
+ * @param {Record<string | symbol, any>} config
  */
 export function apply(ctx, config) {
   const provider =
@@ -49,10 +63,11 @@ export function apply(ctx, config) {
   }
 
   const adapter = createAdapter(llm.LlmAdapter, {
-    settings: () => ({
-      ...config,
-      defaultModel: config.defaultModel?.get ? config.defaultModel.get() : config.defaultModel,
-    }),
+    settings: () =>
+      config[NOT_A_MAP] ?? {
+        ...config,
+        defaultModel: config.defaultModel?.get ? config.defaultModel.get() : config.defaultModel,
+      },
     staysUp: !isHeadless,
     version: llm.APP_IDENTITY?.version,
     savedModel: () => ctx.get('agentDefaultModel')?.currentSelection?.(),

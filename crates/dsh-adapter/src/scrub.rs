@@ -40,11 +40,12 @@ fn scrub_word(word: &str) -> String {
         .match_indices(['=', ':'])
         .any(|(at, _)| at + 1 < word.len() && names_a_secret(&word[..at]));
     let is_address = word.split_once('@').is_some_and(|(_, domain)| domain.contains('.'));
+    let has_password = word.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'));
     let is_opaque = word
         .split(|c: char| !c.is_ascii_alphanumeric())
         .any(|run| run.len() >= 24 && run.contains(|c: char| c.is_ascii_digit()));
     let is_googles = ["ya29.", "AIza", "1//"].iter().any(|opening| word.contains(opening));
-    if assigns_secret || is_address || is_opaque || is_googles {
+    if assigns_secret || is_address || has_password || is_opaque || is_googles {
         "[hidden]".to_owned()
     } else {
         word
@@ -68,6 +69,7 @@ fn secrets_are_scrubbed_and_the_rest_is_kept() {
         ("password:  abc", "password:  [hidden]"),
         ("token=abc,url=http://host/", "[hidden]"),
         ("http://me:p#w?@proxy:80", "http://proxy:80"),
+        ("via me:pw@proxy:9 or http:/me:p@w@proxy", "via [hidden] or [hidden]"),
         ("via http://me:pw@proxy:80/a?state=1 ok", "via http://proxy:80/a ok"),
         (
             "ImportError: libz.so.1: cannot open\n/usr/lib",

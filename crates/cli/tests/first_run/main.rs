@@ -9,6 +9,7 @@ mod launch;
 mod machine;
 mod network;
 mod sign_in;
+mod typed_settings;
 #[cfg(unix)]
 mod unix;
 mod warming;

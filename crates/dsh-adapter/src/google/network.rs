@@ -43,7 +43,7 @@ pub(crate) fn proxy_variables(
     if proxy.is_none() && !named.is_empty() {
         return Err(Failure::new(Code::NetworkSetup, SOCKS_CURE));
     }
-    let proxy = proxy.map(|proxy| with_scheme(proxy));
+    let proxy = proxy.map(|proxy| with_scheme(proxy, "http"));
 
     let exempt = read("NO_PROXY").unwrap_or_default();
     let mut hosts: Vec<_> =
@@ -67,15 +67,44 @@ pub(crate) fn proxy_variables(
         .collect())
 }
 
-pub(crate) fn is_proxy_address(setting: &str) -> bool {
-    let is_known = |scheme: &str| matches!(scheme, "http" | "https") || scheme.starts_with("socks");
+/// The URL that `typed` stands for, if it can be a proxy's.
+pub(crate) fn proxy_address(typed: &str) -> Option<String> {
+    let address = with_scheme(typed, "http");
+    let url = Url::parse(&address).ok()?;
     // A port alone would parse, as a number of an IPv4 address.
-    setting.parse::<u64>().is_err()
-        && Url::parse(&with_scheme(setting)).is_ok_and(|url| is_known(url.scheme()))
+    let is_port = address.rsplit('/').next()?.parse::<u64>().is_ok() && url.port().is_none();
+    // So would `htp:/proxy`, as a host and a path.
+    let is_misspelt = !typed.contains("://") && url.port().is_none() && url.path().len() > 1;
+    (is_scheme(url.scheme()) && url.has_host() && !is_port && !is_misspelt).then_some(address)
 }
 
-fn with_scheme(proxy: &str) -> String {
-    if proxy.contains("://") { proxy.to_owned() } else { format!("http://{proxy}") }
+/// Mends a scheme that lacks its colon or a slash, and supplies `usual` if there is none.
+pub(crate) fn with_scheme(typed: &str, usual: &str) -> String {
+    let (opening, rest) = typed.split_at(typed.find([':', '/', '\\']).unwrap_or(0));
+    let (scheme, after) = (opening.to_ascii_lowercase(), rest.trim_start_matches([':', '/', '\\']));
+    let has_slash = rest[..rest.len() - after.len()].contains(['/', '\\']);
+    // In `socks:1080` and `http:secret@proxy`, the opening names a host or a user.
+    let is_mended = is_scheme(&scheme)
+        && (has_slash || after.split('@').next().is_some_and(|it| it.contains(':')));
+    let (scheme, place) =
+        if is_mended || rest.starts_with("://") { (&*scheme, after) } else { (usual, typed) };
+    match place.rsplit_once('@').filter(|(login, _)| login.contains(':')) {
+        Some((login, host)) => format!("{scheme}://{}@{host}", escape(login)),
+        None => format!("{scheme}://{place}"),
+    }
+}
+
+fn is_scheme(word: &str) -> bool {
+    matches!(word, "http" | "https" | "socks" | "socks4" | "socks4a" | "socks5" | "socks5h")
+}
+
+/// These signs would end a password early, and its pieces would be shown as a host or a word.
+fn escape(login: &str) -> String {
+    let escaped = login.chars().map(|sign| match sign {
+        ' ' | '\t' | '/' | '\\' | '?' | '#' => format!("%{:02X}", sign as u8),
+        _ => sign.to_string(),
+    });
+    escaped.collect()
 }
 
 /// The failure, if `said` is the server's Python failing to reach Google, as in a sign-in.

@@ -3,6 +3,7 @@
 mod reader;
 #[cfg(test)]
 mod tests;
+mod typed;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,10 +13,11 @@ use reader::{MAX_NUMBER, Reader};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::google::auth_method::AuthMethod;
 use crate::google::dialect::MAX_PROMPT_BYTES;
-use crate::google::network;
+use crate::google::network::{self, DIRECT};
 use crate::home::{self, Home};
 
 /// Below this a prompt has no room for text beside our markers.
@@ -56,7 +58,7 @@ pub struct Settings {
     pub(crate) idle_process_timeout: Duration,
     pub(crate) cancel_grace: Duration,
     pub(crate) dispose_grace: Duration,
-    /// The values that differ from their defaults, as they were given.
+    /// The values that differ from their defaults, in their clean form.
     pub(crate) changed: Map<String, Value>,
     warnings: Vec<String>,
 }
@@ -84,6 +86,17 @@ impl Settings {
             let message = [reader.problems, settings.warnings].concat().join(" ");
             Err(Failure::new(Code::InvalidSetting, message))
         }
+    }
+
+    /// Reads the row's `config`, which a slip in YAML turns into a text or a list.
+    pub(crate) fn from_config(config: Value) -> Result<Self, Failure> {
+        let Value::Object(values) = config else {
+            let message = "The plugin's `config` in cordis.patch.yml is not a map of settings. \
+                Write each on a line of its own as `name: value`, with a space after the colon \
+                and no dash before the name.";
+            return Err(Failure::new(Code::InvalidSetting, message));
+        };
+        Self::from_json(values)
     }
 
     /// One line for each name that is not a setting.
@@ -147,12 +160,15 @@ impl Reader {
             server_version: self
                 .choice("serverVersion", agy_installer::DEFAULT_VERSION, &versions)
                 .to_owned(),
-            download_url: self.text("downloadUrl"),
+            download_url: self
+                .text("downloadUrl")
+                .or_else(|| inherited("AGY_ACP_DOWNLOAD_URL"))
+                .map(typed::mirror),
             download_sha256: self.text("downloadSha256"),
-            proxy: self.text_that(
+            proxy: self.mend("proxy", typed::proxy).text_that(
                 "proxy",
                 "a proxy's address, such as http://127.0.0.1:7890, or none",
-                network::is_proxy_address,
+                |proxy| proxy == DIRECT || network::proxy_address(proxy).is_some(),
             ),
             auth: self.choice(
                 "auth",
@@ -165,7 +181,7 @@ impl Reader {
             default_model: self.text("defaultModel"),
             models: self.list("models"),
             context_window: self.number("contextWindow", 180_000, 1),
-            context_windows: self.get(
+            context_windows: self.mend("contextWindows", typed::numbers_by_name).get(
                 "contextWindows",
                 BTreeMap::new(),
                 "a map from model ids to token counts",
@@ -185,7 +201,7 @@ impl Reader {
             transcript_max_age: Duration::from_secs(
                 self.number("transcriptMaxDays", 14, 1) * 24 * 60 * 60,
             ),
-            transcript_max_bytes: self.get(
+            transcript_max_bytes: self.mend("transcriptMaxBytes", typed::number).get(
                 "transcriptMaxBytes",
                 500_000_000,
                 "a number of bytes",
@@ -201,7 +217,7 @@ impl Reader {
             cancel_grace: self.millis("cancelGraceMs", 1_500),
             dispose_grace: self.millis("disposeGraceMs", 3_000),
             changed: std::mem::take(&mut self.changed),
-            warnings: self.values.keys().map(|name| self.unknown(name)).collect(),
+            warnings: self.leftovers(),
         }
     }
 }

@@ -6,6 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::typed;
+
 pub(super) const MAX_NUMBER: u64 = i32::MAX as u64;
 
 #[derive(Default)]
@@ -41,8 +43,18 @@ impl Reader {
         })
     }
 
+    /// Puts the clean value in the place of the given one, if `clean` knows what was meant.
+    pub(super) fn mend(&mut self, name: &str, clean: fn(&Value) -> Option<Value>) -> &mut Self {
+        if let Some(given) = self.values.get_mut(name)
+            && let Some(meant) = clean(given)
+        {
+            *given = meant;
+        }
+        self
+    }
+
     pub(super) fn text(&mut self, name: &'static str) -> Option<String> {
-        self.text_that(name, "text", |_| true)
+        self.mend(name, typed::text).text_that(name, "text", |_| true)
     }
 
     pub(super) fn text_that(
@@ -51,25 +63,23 @@ impl Reader {
         accepts: &str,
         valid: fn(&str) -> bool,
     ) -> Option<String> {
-        // A project's number is typed without quotes.
-        if let Some(number) = self.values.get_mut(name).filter(|value| value.is_u64()) {
-            *number = number.to_string().into();
-        }
         let is_valid = |text: &String| text.trim().is_empty() || valid(text.trim());
         let text = self.get(name, String::new(), accepts, is_valid);
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
     }
 
     pub(super) fn list(&mut self, name: &'static str) -> Vec<String> {
-        self.get(name, Vec::new(), "a list of texts, such as [\"a\", \"b\"]", |_| true)
+        let accepts = "a list of texts, such as [\"a\", \"b\"]";
+        self.mend(name, typed::list).get(name, Vec::new(), accepts, |_| true)
     }
 
     pub(super) fn flag(&mut self, name: &'static str, default: bool) -> bool {
-        self.get(name, default, "true or false", |_| true)
+        self.mend(name, typed::flag).get(name, default, "true or false", |_| true)
     }
 
     pub(super) fn number(&mut self, name: &'static str, default: u64, least: u64) -> u64 {
         let accepts = format!("a whole number from {least} to {MAX_NUMBER}");
+        self.mend(name, typed::number);
         self.get(name, default, &accepts, |number| (least..=MAX_NUMBER).contains(number))
     }
 
@@ -91,7 +101,24 @@ impl Reader {
         find(&chosen).expect("the default is one of the choices").1
     }
 
-    pub(super) fn unknown(&self, name: &str) -> String {
+    /// A warning for each name that was not read, or a problem if it is a setting and its value.
+    pub(super) fn leftovers(&mut self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for given in self.values.keys() {
+            // YAML reads `{proxy:http://me:secret@host}` as one name.
+            let name = given.split([':', '=']).next().unwrap_or_default();
+            if self.defaults.iter().any(|(known, _)| *known == name) {
+                self.problems.push(format!(
+                    "Write the setting `{name}` as `{name}: value`, with a space after the colon."
+                ));
+            } else {
+                warnings.push(self.unknown(name));
+            }
+        }
+        warnings
+    }
+
+    fn unknown(&self, name: &str) -> String {
         let spelled = name.replace(['-', '_'], "");
         match self.defaults.iter().find(|(known, _)| known.eq_ignore_ascii_case(&spelled)) {
             Some((known, _)) => {

@@ -4,7 +4,7 @@ mod command;
 
 use duplex_rpc::{ErrorObject, Message, Notification, Options, Peer, Request};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
 
@@ -56,7 +56,7 @@ struct Sidecar {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Initialize {
-    settings: Map<String, Value>,
+    settings: Value,
     host_stays_up: bool,
     #[serde(default)]
     host_version: String,
@@ -119,7 +119,7 @@ impl Sidecar {
         let dsh_version = log::word(&params.host_version);
         tracing::info!(version = %crate::VERSION, %dsh_version, stays_up = params.host_stays_up, "start");
         let host = Some(self.peer.clone());
-        self.adapter = Settings::from_json(params.settings)
+        self.adapter = Settings::from_config(params.settings)
             .and_then(|settings| Ok(Adapter::with_host(settings, Home::from_env()?, host)));
         match self.adapter.clone() {
             Ok(adapter) => {
