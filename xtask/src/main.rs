@@ -9,6 +9,7 @@ mod lint;
 mod pack;
 mod platform;
 mod provision;
+mod replay;
 mod run;
 mod soak;
 mod system;
@@ -57,6 +58,12 @@ enum Task {
         dsh: Option<Host>,
         /// Run only the tests whose names contain this
         filter: Option<String>,
+    },
+    /// Play recordings of Google's server through the sidecar
+    Replay {
+        /// A folder of recordings, or one file
+        #[arg(value_name = "FOLDER")]
+        recordings: PathBuf,
     },
     /// Measure the release binary, and print the tables of docs/performance.md
     Bench {
@@ -126,6 +133,7 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Demo => testkit::run(sh, "demo", &[])?,
         Task::Smoke { args } => testkit::run(sh, "smoke", &args)?,
         Task::Test { dsh, filter } => test::test(sh, dsh.as_ref(), filter.as_deref())?,
+        Task::Replay { recordings } => replay::replay(sh, &path::absolute(recordings)?)?,
         Task::Bench { sections, write } => {
             bench::bench(sh, &sections, write.then_some("docs/performance.md"))?;
         }

@@ -2,6 +2,7 @@
 //!
 //! - [`dsh`] drives real DSH, with the packed plugin installed.
 //! - [`engine`] is Google's real engine behind an ACP front, with a scripted model.
+//! - [`replay`] plays recordings of the real server through the real binary.
 //! - [`sidecar`] drives the real binary as DSH would, without DSH.
 //! - [`sim`] is a simulated server: quick, strict, and able to misbehave.
 
@@ -12,6 +13,7 @@ mod files;
 mod json;
 mod loopback;
 mod platform;
+pub mod replay;
 mod shape;
 pub mod sidecar;
 pub mod sim;
