@@ -35,10 +35,14 @@ jobs:
   lint:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
+    env:
+      # One whose rustdoc JSON the locked `public-api` reads.
+      RUSTUP_TOOLCHAIN: "1.95"
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - uses: ./.github/actions/setup
       - uses: mamba-org/setup-micromamba@v2
       - run: cargo xtask lint

@@ -1,5 +1,6 @@
 //! The workspace's build system: `cargo xtask --help`.
 
+mod api;
 mod bench;
 mod binary;
 mod cross;
@@ -7,6 +8,7 @@ mod fuzz;
 mod host;
 mod lint;
 mod pack;
+mod pin;
 mod platform;
 mod provision;
 mod replay;
@@ -90,8 +92,10 @@ enum Task {
         #[arg(long, default_value_t = 600)]
         seconds: u32,
     },
-    /// Check the Rust, JavaScript and Python sources, the docs, dependencies and workflows
+    /// Check the Rust, JavaScript and Python sources, the docs, public API, dependencies and workflows
     Lint,
+    /// Record this version's public API and stored files, to which later versions are held
+    Pin,
     /// From Linux x64: test for Windows under Wine, start on Arm, and lint for macOS and MSVC
     Cross {
         /// Do only this
@@ -118,7 +122,9 @@ enum Task {
 }
 
 fn main() -> ExitCode {
-    perform(Task::parse()).unwrap_or_else(|error| {
+    let as_rustdoc = std::env::var_os(api::AS_RUSTDOC).is_some();
+    let outcome = if as_rustdoc { api::rustdoc() } else { perform(Task::parse()) };
+    outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })
@@ -141,6 +147,7 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Soak { seeds, seed } => soak::soak(sh, seeds, seed)?,
         Task::Fuzz { target, seconds } => fuzz::fuzz(sh, target.as_deref(), seconds)?,
         Task::Lint => lint::lint(sh)?,
+        Task::Pin => pin::pin(sh)?,
         Task::Pack { from: Some(from), targets, .. } => {
             let targets = if targets.is_empty() { Target::RELEASED } else { &targets };
             println!("{}", universal::pack(sh, &path::absolute(from)?, targets)?.display());
