@@ -2,6 +2,7 @@
 //!
 //! - [`dsh`] drives real DSH, with the packed plugin installed.
 //! - [`engine`] is Google's real engine behind an ACP front, with a scripted model.
+//! - [`http`] is the one HTTP client.
 //! - [`replay`] plays recordings of the real server through the real binary.
 //! - [`sidecar`] drives the real binary as DSH would, without DSH.
 //! - [`sim`] is a simulated server: quick, strict, and able to misbehave.
@@ -10,6 +11,7 @@ mod assertions;
 pub mod dsh;
 pub mod engine;
 mod files;
+pub mod http;
 mod json;
 mod loopback;
 mod platform;

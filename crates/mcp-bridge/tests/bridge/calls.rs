@@ -123,5 +123,5 @@ async fn a_dropped_endpoint_fails_its_calls_and_ends_its_streams() {
     drop(pair.endpoint);
     assert_eq!(connection.reply().await.result()["isError"], true);
     assert_eq!(call.respond(text("too late")), Err(Abandoned));
-    assert!(stream.rest().await.ends_with("0\r\n\r\n"));
+    assert_eq!(stream.rest().await, "");
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use deferred_mcp::{Bridge, Call, Content, Endpoint, Event, Limits, Tool, ToolResult};
 use serde_json::{Map, Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use testkit::http::{Body, Request, Sent};
+use tokio::io::DuplexStream;
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 
@@ -83,7 +84,7 @@ pub(crate) type Dialer = mpsc::UnboundedSender<io::Result<DuplexStream>>;
 pub(crate) struct Client {
     pub(crate) address: String,
     pub(crate) path: String,
-    headers: Vec<(&'static str, String)>,
+    pub(crate) headers: Vec<(&'static str, String)>,
     /// Without one, it connects by TCP.
     dialer: Option<Dialer>,
 }
@@ -110,7 +111,7 @@ impl Client {
     pub(crate) async fn shake_hands(self, endpoint: &mut Endpoint) -> Self {
         let reply = self.initialize("2025-11-25").await;
         assert!(matches!(soon(endpoint.next_event()).await, Event::Connected));
-        self.with("Mcp-Session-Id", reply.header("mcp-session-id"))
+        self.with("Mcp-Session-Id", reply.session())
     }
 
     pub(crate) fn with(&self, name: &'static str, value: &str) -> Self {
@@ -160,90 +161,81 @@ impl Client {
         self.send("POST", &message.to_string()).await
     }
 
-    pub(crate) async fn open_stream(&self) -> Connection {
-        let mut stream = self.with("Accept", "text/event-stream").send("GET", "").await;
-        stream.expect("content-type: text/event-stream").await;
-        stream
+    pub(crate) async fn open_stream(&self) -> Stream {
+        let Connection(sent) = self.with("Accept", "text/event-stream").send("GET", "").await;
+        let response = soon(sent.streamed()).await.unwrap();
+        assert_eq!(response.headers()["content-type"], "text/event-stream");
+        Stream { body: response.into_body(), unread: String::new() }
     }
 
     pub(crate) async fn send(&self, method: &str, body: &str) -> Connection {
-        let mut connection =
-            self.with("Content-Length", &body.len().to_string()).head(method).await;
-        connection.write(body).await;
-        connection
+        let mut request = Request::builder().method(method).uri(&self.path);
+        for (name, value) in &self.headers {
+            request = request.header(*name, value.as_bytes());
+        }
+        let request = request.body(body.to_owned()).unwrap();
+        Connection(Sent::on(self.dial().await, request).await.unwrap())
     }
 
-    /// Sends a request's headers and no more.
-    pub(crate) async fn head(&self, method: &str) -> Connection {
-        let headers = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n"));
-        let head = format!("{method} {} HTTP/1.1\r\n{}\r\n", self.path, String::from_iter(headers));
-        let mut connection = self.open().await;
-        connection.write(&head).await;
-        connection
-    }
-
-    pub(crate) async fn open(&self) -> Connection {
-        let socket: Box<dyn deferred_mcp::Connection> = if let Some(dialer) = &self.dialer {
+    pub(crate) async fn dial(&self) -> Box<dyn deferred_mcp::Connection> {
+        if let Some(dialer) = &self.dialer {
             let (near, far) = tokio::io::duplex(4096);
             dialer.send(Ok(far)).unwrap();
-            Box::new(near)
-        } else {
-            let socket = TcpStream::connect(&self.address).await.unwrap();
-            socket.set_nodelay(true).unwrap();
-            Box::new(socket)
-        };
-        Connection { socket, unread: String::new() }
+            return Box::new(near);
+        }
+        let socket = TcpStream::connect(&self.address).await.unwrap();
+        socket.set_nodelay(true).unwrap();
+        Box::new(socket)
     }
 }
 
-pub(crate) struct Connection {
-    pub(crate) socket: Box<dyn deferred_mcp::Connection>,
+pub(crate) struct Connection(Sent);
+
+impl Connection {
+    pub(crate) async fn reply(self) -> Reply {
+        let response = soon(self.0.whole()).await.unwrap();
+        let session = response.headers().get("mcp-session-id");
+        Reply {
+            status: response.status().as_u16(),
+            session: session.map(|id| id.to_str().unwrap().to_owned()),
+            body: str::from_utf8(response.body()).unwrap().to_owned(),
+        }
+    }
+}
+
+/// A session's notifications.
+pub(crate) struct Stream {
+    body: Body,
     unread: String,
 }
 
-impl Connection {
-    pub(crate) async fn write(&mut self, text: &str) {
-        soon(self.socket.write_all(text.as_bytes())).await.unwrap();
-    }
-
+impl Stream {
     /// Reads up to the end of `needle`.
     pub(crate) async fn expect(&mut self, needle: &str) {
         while !self.unread.contains(needle) {
-            let mut bytes = Vec::with_capacity(4096);
-            let read = soon(self.socket.read_buf(&mut bytes)).await.unwrap();
-            assert_ne!(read, 0, "closed before {needle:?}: {}", self.unread);
+            let bytes = soon(self.body.next()).await.unwrap();
+            let bytes = bytes.unwrap_or_else(|| panic!("ended before {needle:?}: {}", self.unread));
             self.unread += str::from_utf8(&bytes).unwrap();
         }
         self.unread = self.unread.split_once(needle).unwrap().1.to_owned();
     }
 
-    /// All that is left, once the server has closed the connection.
-    pub(crate) async fn rest(mut self) -> String {
-        soon(self.socket.read_to_string(&mut self.unread)).await.unwrap();
-        self.unread
-    }
-
-    pub(crate) async fn reply(self) -> Reply {
-        Reply::parse(&self.rest().await)
+    /// All that is left. The server must end the stream, and not just cut it.
+    pub(crate) async fn rest(self) -> String {
+        self.unread + str::from_utf8(&soon(self.body.rest()).await.unwrap()).unwrap()
     }
 }
 
 #[derive(Debug)]
 pub(crate) struct Reply {
     pub(crate) status: u16,
-    head: String,
+    pub(crate) session: Option<String>,
     pub(crate) body: String,
 }
 
 impl Reply {
-    pub(crate) fn parse(response: &str) -> Self {
-        let (head, body) = response.split_once("\r\n\r\n").expect("an HTTP response");
-        Self { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
-    }
-
-    pub(crate) fn header(&self, name: &str) -> &str {
-        let value = self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
-        value.unwrap_or_else(|| panic!("no {name} in {self:?}"))
+    pub(crate) fn session(&self) -> &str {
+        self.session.as_deref().unwrap_or_else(|| panic!("no session in {self:?}"))
     }
 
     pub(crate) fn json(&self) -> Value {

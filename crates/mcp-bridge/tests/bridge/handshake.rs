@@ -26,9 +26,8 @@ async fn a_client_that_tries_discovery_first_falls_back_to_the_handshake() {
     assert_eq!(reply.result(), expected);
     assert!(matches!(endpoint.next_event().await, Event::Connected));
 
-    let client = client
-        .with("Mcp-Session-Id", reply.header("mcp-session-id"))
-        .with("Mcp-Protocol-Version", "2025-11-25");
+    let client =
+        client.with("Mcp-Session-Id", reply.session()).with("Mcp-Protocol-Version", "2025-11-25");
     let _stream = client.open_stream().await;
     client.notify("notifications/initialized", json!({})).await;
     for suffix in [client.path.as_str(), ""] {
@@ -99,7 +98,7 @@ async fn the_listener_stops_with_its_last_user() {
     drop(bridge);
     assert_eq!(client.request("ping", json!({})).await.result(), json!({}));
 
-    let mut idle = client.open().await.socket;
+    let mut idle = client.dial().await;
     assert_eq!(client.request("ping", json!({})).await.result(), json!({}));
     drop(endpoint);
     // A live listener would answer this silent connection with a timeout message.

@@ -4,31 +4,9 @@ use std::time::Duration;
 
 use deferred_mcp::{Content, Event, Limits, ToolResult};
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::client::{Client, Connection, Pair, Reply, next_call, soon, tools};
-
-/// Sends `piece` again and again, until the server has replied.
-pub(crate) async fn reply_to_endless(
-    connection: Connection,
-    piece: &str,
-    pause: Duration,
-) -> Reply {
-    let (mut input, mut output) = tokio::io::split(connection.socket);
-    let send = async {
-        while output.write_all(piece.as_bytes()).await.is_ok() {
-            tokio::time::sleep(pause).await;
-        }
-        std::future::pending().await
-    };
-    let mut response = String::new();
-    tokio::select! {
-        () = send => {}
-        // The server may reset the connection in the end, but only after its reply.
-        _ = soon(input.read_to_string(&mut response)) => {}
-    }
-    Reply::parse(&response)
-}
+use crate::client::{Client, Pair, next_call, soon, tools};
+use crate::raw::Raw;
 
 /// Lets a deadline pass without waiting for it, however often the server's timer starts late.
 async fn hurried<T>(step: Duration, future: impl Future<Output = T>) -> T {
@@ -72,11 +50,11 @@ async fn a_body_past_the_limit_is_refused() {
 
     let limit = "1000 bytes (max_body_bytes)";
     pair.client.send("POST", &(ping + " ")).await.reply().await.assert_refused(413, limit);
-    let announced = pair.client.with("Content-Length", "1001").head("POST").await;
+    let announced = Raw::head(&pair.client.with("Content-Length", "1001")).await;
     announced.reply().await.assert_refused(413, limit);
-    let endless = pair.client.with("Transfer-Encoding", "chunked").head("POST").await;
+    let endless = Raw::head(&pair.client.with("Transfer-Encoding", "chunked")).await;
     let chunk = format!("100\r\n{:256}\r\n", "");
-    reply_to_endless(endless, &chunk, Duration::ZERO).await.assert_refused(413, limit);
+    endless.reply_to_endless(&chunk, Duration::ZERO).await.assert_refused(413, limit);
     pair.assert_undisturbed(parked).await;
 }
 
@@ -90,13 +68,12 @@ async fn slow_headers_and_slow_bodies_are_refused() {
     let parked = pair.park(1).await;
     let (step, drip) = (Duration::from_secs(1), Duration::from_millis(20));
 
-    let silent = pair.client.open().await;
-    let mut slow_headers = pair.client.open().await;
-    slow_headers.write("POST / HTTP/1.1\r\nX: ").await;
-    let slow_body = pair.client.with("Content-Length", "1000000").head("POST").await;
+    let silent = Raw::open(&pair.client).await;
+    let slow_headers = Raw::open(&pair.client).await.write("POST / HTTP/1.1\r\nX: ").await;
+    let slow_body = Raw::head(&pair.client.with("Content-Length", "1000000")).await;
     let replies = async {
-        let slow_headers = reply_to_endless(slow_headers, "x", drip);
-        tokio::join!(silent.reply(), slow_headers, reply_to_endless(slow_body, " ", drip))
+        let slow_headers = slow_headers.reply_to_endless("x", drip);
+        tokio::join!(silent.reply(), slow_headers, slow_body.reply_to_endless(" ", drip))
     };
     let (silent, slow_headers, slow_body) = hurried(step, replies).await;
     silent.assert_refused(408, "20s (header_timeout)");
@@ -166,12 +143,15 @@ async fn connections_past_the_limit_are_refused_until_one_closes() {
     let parked = pair.park(1).await;
     let mut idle = Vec::new();
     for _ in 0..3 {
-        idle.push(pair.client.open().await);
+        idle.push(Raw::open(&pair.client).await);
     }
-    let reply = pair.client.request("ping", json!({})).await;
-    reply.assert_refused(503, "4 open connections (max_connections)");
+    // The refusal may come before the request has left, which an HTTP client takes for an error.
+    let body = r#"{"jsonrpc":"2.0","id":2,"method":"ping"}"#;
+    let client = pair.client.with("Content-Length", &body.len().to_string());
+    let ping = async || Raw::head(&client).await.write(body).await.reply().await;
+    ping().await.assert_refused(503, "4 open connections (max_connections)");
     drop(idle);
-    soon(async { while pair.client.request("ping", json!({})).await.status != 200 {} }).await;
+    soon(async { while ping().await.status != 200 {} }).await;
     pair.assert_undisturbed(parked).await;
 }
 
@@ -185,7 +165,7 @@ async fn events_that_the_owner_never_reads_do_not_pile_up() {
     let stranger = Client::new(&pair.endpoint);
     for _ in 0..3 {
         let reply = stranger.initialize("2025-11-25").await;
-        let session = stranger.with("Mcp-Session-Id", reply.header("mcp-session-id"));
+        let session = stranger.with("Mcp-Session-Id", reply.session());
         session.send("DELETE", "").await.reply().await;
     }
     stranger.initialize("2025-11-25").await.assert_refused(200, "4 events");

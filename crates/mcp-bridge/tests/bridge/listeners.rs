@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::client::{Client, Dialer, Pair, next_call, soon, text, tools};
+use crate::raw::Raw;
 
 const PAUSE: Duration = Duration::from_millis(100);
 
@@ -67,7 +68,7 @@ async fn deadlines_follow_the_paused_clock() {
     let (pair, _) = in_memory().await;
     sleep(Duration::from_secs(3600)).await;
     let start = Instant::now();
-    pair.client.open().await.reply().await.assert_refused(408, "header_timeout");
+    Raw::open(&pair.client).await.reply().await.assert_refused(408, "header_timeout");
     assert_eq!(start.elapsed(), Duration::from_secs(30));
 }
 

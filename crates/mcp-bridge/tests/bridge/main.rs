@@ -9,4 +9,5 @@ mod listeners;
 #[cfg(target_os = "linux")]
 mod memory;
 mod official_client;
+mod raw;
 mod tool_lists;

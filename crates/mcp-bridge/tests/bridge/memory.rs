@@ -8,7 +8,7 @@ use deferred_mcp::Bridge;
 use serde_json::json;
 
 use crate::client::{Pair, soon, text, tools};
-use crate::limits::reply_to_endless;
+use crate::raw::Raw;
 
 /// In the first process this runs the test in a second, which has 128 MiB, and returns false.
 fn is_alone_and_capped(test: &str) -> bool {
@@ -71,11 +71,11 @@ async fn input_past_the_default_limits_is_refused_within_a_memory_cap() {
     let mut pair = Pair::new().await;
     let parked = pair.park(1).await;
 
-    let terabyte = pair.client.with("Content-Length", "1000000000000").head("POST").await;
+    let terabyte = Raw::head(&pair.client.with("Content-Length", "1000000000000")).await;
     terabyte.reply().await.assert_refused(413, "max_body_bytes");
-    let endless = pair.client.with("Transfer-Encoding", "chunked").head("POST").await;
+    let endless = Raw::head(&pair.client.with("Transfer-Encoding", "chunked")).await;
     let chunk = format!("100000\r\n{}\r\n", " ".repeat(0x10_0000));
-    reply_to_endless(endless, &chunk, Duration::ZERO).await.assert_refused(413, "max_body_bytes");
+    endless.reply_to_endless(&chunk, Duration::ZERO).await.assert_refused(413, "max_body_bytes");
 
     let deep = "[".repeat(2_000_000) + &"]".repeat(2_000_000);
     let body = format!(r#"{{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{deep}}}"#);

@@ -1,10 +1,9 @@
 //! Plays the user's browser in a sign-in. Google's page is never fetched.
 
-use std::io::{Read, Write};
-use std::net::{Ipv4Addr, TcpStream};
+use anyhow::{Context, Result};
+use url::Url;
 
-use anyhow::{Context, Result, ensure};
-use url::{Position, Url};
+use crate::http;
 
 /// Where Google would send the browser after the user agrees: what a user pastes over SSH.
 pub fn redirect_address(link: &str) -> Result<String> {
@@ -21,14 +20,6 @@ pub fn redirect_address(link: &str) -> Result<String> {
 
 /// Completes the sign-in that `link` starts, by requesting its loopback redirect.
 pub fn browse(link: &str) -> Result<()> {
-    let address = Url::parse(&redirect_address(link)?)?;
-    ensure!(address.host_str() == Some("127.0.0.1"), "the redirect is not to loopback: {address}");
-    let port = address.port().context("the redirect names no port")?;
-    let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))
-        .context("the sign-in is no longer listening")?;
-    let target = &address[Position::BeforePath..];
-    stream
-        .write_all(format!("GET {target} HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n\r\n").as_bytes())?;
-    stream.read_to_end(&mut Vec::new())?;
+    http::get(&redirect_address(link)?).context("the sign-in's redirect failed")?;
     Ok(())
 }

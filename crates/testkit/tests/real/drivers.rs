@@ -1,12 +1,7 @@
 //! The fixture's own guarantees. What they drive is tested with the plugin.
 
-use std::{
-    io::{Read, Write},
-    net::TcpStream,
-};
-
 use testkit::dsh::{Dsh, Signal};
-use url::Url;
+use testkit::http;
 
 #[test]
 fn a_grandchild_is_found_until_it_ends() {
@@ -28,14 +23,9 @@ fn a_grandchild_is_found_until_it_ends() {
 fn the_web_ui_serves_at_the_address_given() {
     let dsh = Dsh::new();
     let web = dsh.web();
-    let url = Url::parse(&web.url).unwrap();
-    let mut stream = TcpStream::connect(url.authority()).unwrap();
-    let (target, host) = (&url[url::Position::BeforePath..], url.authority());
-    write!(stream, "GET {target} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").unwrap();
-    let mut response = String::new();
-    stream.read_to_string(&mut response).unwrap();
+    let response = http::get(&web.url).unwrap();
     // The token is traded for a cookie.
-    assert!(response.to_lowercase().contains("set-cookie"), "{response}");
+    assert!(response.headers().contains_key("set-cookie"), "{response:?}");
     assert!(!web.process.stderr().contains("workspace-controller"), "{}", web.process.stderr());
     assert_eq!(dsh.outbound_requests(), [""; 0]);
 }

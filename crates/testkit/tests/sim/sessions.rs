@@ -1,4 +1,4 @@
-use std::io::{Cursor, Read, Write};
+use std::io::{Cursor, Read};
 
 use serde_json::json;
 use testkit::Shape;
@@ -71,12 +71,7 @@ fn a_compaction_makes_used_fall() {
 fn the_mirror_serves_an_archive_that_holds_the_server() {
     let archive = Archive::build().unwrap();
     let mirror = Mirror::serve(&archive);
-    let url = url::Url::parse(&mirror.url()).unwrap();
-    let mut stream = std::net::TcpStream::connect(url.authority()).unwrap();
-    stream.write_all(b"GET /agy-acp-server.zip HTTP/1.1\r\n\r\n").unwrap();
-    let mut response = Vec::new();
-    stream.read_to_end(&mut response).unwrap();
-    assert!(response.ends_with(&archive.bytes));
+    assert!(testkit::http::get(&mirror.url()).unwrap().body()[..] == archive.bytes[..]);
     assert_eq!(mirror.requests(), 1);
 
     let mut zip = zip::ZipArchive::new(Cursor::new(&archive.bytes)).unwrap();
