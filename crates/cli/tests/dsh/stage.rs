@@ -122,7 +122,7 @@ impl Script {
         let standing = self.standing.iter().find(|(text, _)| prompt.contains(text));
         let reply = standing.map(|(_, reply)| reply.clone()).or_else(|| self.queue.pop_front());
         let reply = reply.unwrap_or_else(|| Reply::error(400, "No reply was queued."));
-        if self.is_crowded { reply.prompt_tokens(150_000) } else { reply }
+        if self.is_crowded { reply.prompt_tokens(240_000) } else { reply }
     }
 }
 
