@@ -50,13 +50,15 @@ export function descriptors(pid) {
 /**
  * The size of each file and folder below `folder`, which may be changing.
  * @param {string} folder
+ * @param {string} skipped A path to leave out, with all below it.
  * @returns {number[]}
  */
-export function sizes(folder) {
+export function sizes(folder, skipped) {
   try {
     return readdirSync(folder).flatMap((name) => {
-      const stats = statSync(join(folder, name), { throwIfNoEntry: false });
-      return stats ? [stats.size, ...(stats.isDirectory() ? sizes(join(folder, name)) : [])] : [];
+      const path = join(folder, name);
+      const stats = path !== skipped && statSync(path, { throwIfNoEntry: false });
+      return stats ? [stats.size, ...(stats.isDirectory() ? sizes(path, skipped) : [])] : [];
     });
   } catch (error) {
     if (/** @type {NodeJS.ErrnoException} */ (error).code === 'ENOENT') return [];

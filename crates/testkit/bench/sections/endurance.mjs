@@ -1,5 +1,7 @@
 // Whether anything grows over 1,000 turns in 200 conversations, none of which DSH closes.
 
+import { join } from 'node:path';
+
 import { Plugin } from '../plugin.mjs';
 import { megabytes, table } from '../report.mjs';
 import { CALL, Simulator } from '../server.mjs';
@@ -17,10 +19,10 @@ const GAUGES = [
   { name: "sidecar's child processes", read: () => children(sidecar()).length, show: String },
   { name: "sidecar's descriptors", read: () => descriptors(sidecar()), show: String },
   { name: "sidecar's memory", read: () => resident(sidecar(), 'VmRSS'), show: megabytes },
-  { name: 'files and folders', read: (home) => sizes(home).length, show: String },
+  { name: 'files and folders', read: (home) => files(home).length, show: String },
   {
     name: 'their size',
-    read: (home) => sizes(home).reduce((sum, size) => sum + size),
+    read: (home) => files(home).reduce((sum, size) => sum + size),
     show: megabytes,
   },
 ];
@@ -69,6 +71,14 @@ export async function endurance() {
     ],
     details: ['## 1,000 turns over 200 conversations', method, table(['', ...header], rows)],
   };
+}
+
+/**
+ * The log is left out: it has a bound of its own, 10 MB, and grows until then.
+ * @param {string} home
+ */
+function files(home) {
+  return sizes(home, join(home, 'cache', 'antigravity-acp', 'logs'));
 }
 
 /** @param {Plugin} plugin */
