@@ -1,6 +1,7 @@
-//! Runs testkit's benchmark on the packed release binary.
+//! Runs testkit's benchmarks on the packed binary.
 
 use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
 use xshell::{Shell, cmd};
 
 use crate::{
@@ -9,8 +10,30 @@ use crate::{
     provision, system,
 };
 
-/// With no `sections`, runs them all. `page` is a document to put the tables in.
-pub(crate) fn bench(sh: &Shell, sections: &[String], page: Option<&str>) -> Result<()> {
+#[derive(Debug, Subcommand)]
+pub(crate) enum Suite {
+    /// Time whole tasks in real DSH, with its own provider and with the plugin
+    Tasks(TaskOptions),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct TaskOptions {
+    /// Run only these: edit, reads, big-reads, subagents-3, subagents-8, review, compaction,
+    /// headless
+    tasks: Vec<String>,
+    /// Run on only this latency profile: slow or quick
+    #[arg(long)]
+    profile: Option<String>,
+    /// Measure the dev binary, which builds sooner and runs slower
+    #[arg(long)]
+    dev: bool,
+    /// Put the tables in docs/performance.md too
+    #[arg(long, conflicts_with_all = ["tasks", "profile", "dev"])]
+    write: bool,
+}
+
+/// With no `sections`, runs them all.
+pub(crate) fn bench(sh: &Shell, sections: &[String], write: bool) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark reads /proc, so run it on Linux");
     system::require_for_dsh(&[])?;
     provision::node_modules(sh)?;
@@ -20,11 +43,33 @@ pub(crate) fn bench(sh: &Shell, sections: &[String], page: Option<&str>) -> Resu
     // The floor pays for the simulator too, so it needs no release build.
     pack::build(sh, Profile::Dev, "sim-server")?;
     let bench = pack::build(sh, Profile::Dev, "bench")?;
-    let page = page.map(|page| format!("--page={}", crate::root().join(page).display()));
+    let page = write.then(page_option);
     cmd!(sh, "{bench} {page...} {sections...}")
         .env("TESTKIT_TARBALL", tarball)
         .env("BENCH_DSH", &dsh[0])
         .quiet()
         .run()?;
     Ok(())
+}
+
+pub(crate) fn tasks(sh: &Shell, options: TaskOptions) -> Result<()> {
+    let TaskOptions { tasks, profile, dev, write } = options;
+    ensure!(cfg!(unix), "the tasks run shell scripts, so run them on Linux or macOS");
+    system::require_for_dsh(&[])?;
+    provision::node_modules(sh)?;
+    provision::dsh(sh, &host::current())?;
+    let tarball = pack::pack(sh, if dev { Profile::Dev } else { Profile::Release })?;
+    pack::build(sh, Profile::Dev, "sim-server")?;
+    let bench = pack::build(sh, Profile::Dev, "bench-tasks")?;
+    let profile = profile.map(|profile| format!("--profile={profile}"));
+    let page = write.then(page_option);
+    cmd!(sh, "{bench} {page...} {profile...} {tasks...}")
+        .env("TESTKIT_TARBALL", tarball)
+        .quiet()
+        .run()?;
+    Ok(())
+}
+
+fn page_option() -> String {
+    format!("--page={}", crate::root().join("docs/performance.md").display())
 }

@@ -68,7 +68,10 @@ enum Task {
         recordings: PathBuf,
     },
     /// Measure the release binary, and print the tables of docs/performance.md
+    #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
     Bench {
+        #[command(subcommand)]
+        suite: Option<bench::Suite>,
         /// Run only these: latency, steps, stream, scaling, startup, memory, endurance, engine
         sections: Vec<String>,
         /// Put the tables in that page too
@@ -140,9 +143,8 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Smoke { args } => testkit::run(sh, "smoke", &args)?,
         Task::Test { dsh, filter } => test::test(sh, dsh.as_ref(), filter.as_deref())?,
         Task::Replay { recordings } => replay::replay(sh, &path::absolute(recordings)?)?,
-        Task::Bench { sections, write } => {
-            bench::bench(sh, &sections, write.then_some("docs/performance.md"))?;
-        }
+        Task::Bench { suite: Some(bench::Suite::Tasks(options)), .. } => bench::tasks(sh, options)?,
+        Task::Bench { suite: None, sections, write } => bench::bench(sh, &sections, write)?,
         Task::Cross { only } => cross::cross(sh, only)?,
         Task::Soak { seeds, seed } => soak::soak(sh, seeds, seed)?,
         Task::Fuzz { target, seconds } => fuzz::fuzz(sh, target.as_deref(), seconds)?,

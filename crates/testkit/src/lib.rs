@@ -1,5 +1,6 @@
 //! The stand-ins and drivers that the workspace's tests use. `README.md` is the guide.
 //!
+//! - [`deepseek`] is an endpoint for DSH's own provider, to compare the plugin with.
 //! - [`dsh`] drives real DSH, with the packed plugin installed.
 //! - [`engine`] is Google's real engine behind an ACP front, with a scripted model.
 //! - [`http`] is the one HTTP client.
@@ -8,6 +9,7 @@
 //! - [`sim`] is a simulated server: quick, strict, and able to misbehave.
 
 mod assertions;
+pub mod deepseek;
 pub mod dsh;
 pub mod engine;
 mod files;

@@ -1,0 +1,135 @@
+//! Has each side do its task twice, and times it.
+
+use std::{ops::Range, thread, time::Duration};
+
+use serde_json::json;
+use testkit::{
+    dsh::{Events, Sdk},
+    sim::now_micros,
+};
+
+use crate::{
+    Profile,
+    side::{Cost, Side},
+    task::{GREETING, HELLO, Task, Work},
+};
+
+/// Before each go, as a user would read and type.
+const PAUSE: Duration = Duration::from_secs(20);
+/// The sides mostly sleep, so they overlap. This keeps their moments of work apart.
+const STAGGER: Duration = Duration::from_millis(370);
+
+/// A task on one profile. Each side has the first go, then the repeat.
+pub(crate) struct Comparison {
+    pub(crate) task: Task,
+    pub(crate) profile: Profile,
+    pub(crate) own: [Cost; 2],
+    pub(crate) plugin: [Cost; 2],
+}
+
+struct Host {
+    label: String,
+    work: Work,
+    sdk: Sdk,
+    side: Side,
+}
+
+struct Go {
+    span: Range<u64>,
+    events: Events,
+}
+
+/// Starts a DSH for each side of each case, then measures them all side by side.
+pub(crate) fn in_running_hosts(cases: &[(Task, Profile)]) -> Vec<Comparison> {
+    let mut hosts = Vec::new();
+    for &(task, profile) in cases {
+        for side in Side::both(&task.work(), profile.latency()) {
+            let label = format!("{} ({profile}) with {}", task.row().0, side.name());
+            eprintln!("Starting DSH for {label}");
+            hosts.push(Host { label, work: task.work(), sdk: side.start(), side });
+        }
+    }
+    let goes = side_by_side(&hosts, |index, host| {
+        thread::sleep(STAGGER * index as u32);
+        assert_eq!(host.sdk.conversation().ask(GREETING).answer(), HELLO);
+        let goes = [(); 2].map(|()| {
+            thread::sleep(PAUSE);
+            host.go()
+        });
+        eprintln!("Measured {}", host.label);
+        goes
+    });
+    // Reading the logs takes processor time, so it waits until no clock is running.
+    let costs = side_by_side(&hosts, |index, host| {
+        goes[index].each_ref().map(|go| {
+            let cost = host.side.cost(&go.span);
+            host.work.assert_done(&go.events, cost.reviews);
+            cost
+        })
+    });
+    let compare = |(&(task, profile), sides): (_, &[_])| Comparison {
+        task,
+        profile,
+        own: sides[0],
+        plugin: sides[1],
+    };
+    cases.iter().zip(costs.chunks(2)).map(compare).collect()
+}
+
+/// Times whole runs. DSH's start keeps a core busy, so nothing may run beside this.
+pub(crate) fn headless(profile: Profile) -> Comparison {
+    let task = Task::Headless;
+    let [own, plugin] = Side::both(&task.work(), profile.latency()).map(|side| {
+        eprintln!("Measuring {} ({profile}) with {}", task.row().0, side.name());
+        // Installs the plugin before the clock starts.
+        side.dsh.plugin_dir("headless");
+        [(); 2].map(|()| {
+            let start = now_micros();
+            let run = side.dsh.headless(GREETING);
+            let span = start..now_micros();
+            assert_eq!(run.answer(), HELLO);
+            side.cost(&span)
+        })
+    });
+    Comparison { task, profile, own, plugin }
+}
+
+impl Host {
+    fn go(&self) -> Go {
+        for (name, text) in &self.work.files {
+            self.side.dsh.write(name, text);
+        }
+        let chat = self.sdk.conversation();
+        let session = json!({"sessionId": chat.id()});
+        if self.work.reviews > 0 {
+            // A command needs a session, and this creates one without a turn.
+            self.sdk.request("session/working-directory/get", session.clone());
+            chat.command("/permission auto");
+        }
+        let start = now_micros();
+        for prompt in &self.work.prompts {
+            let _turn = chat.start(prompt);
+            // Unlike the turn's end, this waits for subagents and for the answers to their reports.
+            self.sdk.request("session/wait", session.clone());
+        }
+        let events = chat.events();
+        // DSH's own timestamp is free of the driver's polling.
+        let end = events.0.iter().rfind(|event| event["type"] == "turn/end");
+        let end_ms = end.and_then(|event| event["time"].as_u64()).expect("a turn has ended");
+        Go { span: start..end_ms * 1000, events }
+    }
+}
+
+/// Each thread has its host's label as its name, which a failed check then prints.
+fn side_by_side<T: Send>(hosts: &[Host], job: impl Fn(usize, &Host) -> T + Sync) -> Vec<T> {
+    let job = &job;
+    thread::scope(|scope| {
+        let threads: Vec<_> = (hosts.iter().enumerate())
+            .map(|(index, host)| {
+                let thread = thread::Builder::new().name(host.label.clone());
+                thread.spawn_scoped(scope, move || job(index, host)).expect("a thread starts")
+            })
+            .collect();
+        threads.into_iter().map(|thread| thread.join().expect("the task is done")).collect()
+    })
+}
