@@ -34,6 +34,12 @@ impl Failure {
         )
     }
 
+    pub(crate) fn bug() -> Self {
+        let message = "The plugin met a bug of its own. Send the message again, and put what \
+            `/antigravity report` prints in a bug report.";
+        Self::new(Code::Bug, message)
+    }
+
     pub(crate) fn storage(error: std::io::Error) -> Self {
         Self::new(
             Code::Storage,
@@ -99,8 +105,6 @@ codes! {
     LaunchFailed = "ACP_LAUNCH_FAILED",
     /// The server cannot use DSH's tools.
     McpUnsupported = "ACP_MCP_UNSUPPORTED",
-    /// The model keeps replying with nothing, or with a tool call that cannot be run.
-    ModelOutput = "ACP_MODEL_OUTPUT",
     /// The server ran one of its own tools.
     NativeTools = "ACP_NATIVE_TOOLS_UNSUPPORTED",
     /// The proxy or the certificates keep the server from reaching Google.
@@ -131,6 +135,10 @@ codes! {
     Transport = "TRANSPORT",
     /// `toolPolicy` or the server's version rules the request out.
     UnsupportedOption = "UNSUPPORTED_OPTION",
+    /// The model keeps replying with nothing, or with a tool call that cannot be run.
+    ModelOutput = "ACP_MODEL_OUTPUT",
+    /// The plugin itself went wrong.
+    Bug = "ACP_PLUGIN_BUG",
 }
 
 impl Serialize for Code {

@@ -3,7 +3,7 @@
 use serde_json::json;
 use url::Url;
 
-use crate::google::log::Log;
+use crate::google::stderr::Stderr;
 use crate::google::turn::{Ending, TurnReader, Update};
 use crate::google::{error_text, sign_in_link};
 use crate::scrub::scrub;
@@ -13,7 +13,7 @@ use crate::scrub::scrub;
 /// The input is a turn's chunks, and also the server's stderr, with `|` between them.
 pub fn error_texts(input: &[u8]) {
     let input = String::from_utf8_lossy(input);
-    let (mut reader, mut log) = (TurnReader::default(), Log::default());
+    let (mut reader, mut log) = (TurnReader::default(), Stderr::default());
     let mut updates = Vec::new();
     for chunk in input.split('|') {
         let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"text": chunk}});

@@ -1,10 +1,7 @@
 //! Where the plugin keeps its files. The plugin and the CLI share them.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use crate::failure::{Code, Failure};
 use crate::platform;
@@ -81,8 +78,13 @@ impl Home {
         self.private().join("dsh-settings.json")
     }
 
-    pub(crate) fn ledger(&self) -> PathBuf {
+    pub(crate) fn session_records(&self) -> PathBuf {
         self.private().join("dsh-sessions")
+    }
+
+    /// Written to see whether the disk is full.
+    pub(crate) fn disk_probe(&self) -> PathBuf {
+        self.scratch().join("probe")
     }
 
     pub(crate) fn refused_images(&self) -> PathBuf {
@@ -94,7 +96,7 @@ impl Home {
     }
 
     pub(crate) fn create_folders(&self) -> io::Result<()> {
-        [self.private(), self.ledger(), self.workspace(), self.scratch()]
+        [self.private(), self.session_records(), self.workspace(), self.scratch()]
             .iter()
             .try_for_each(|folder| platform::create_private_folder(folder))
     }
@@ -105,47 +107,4 @@ pub(crate) fn expand_tilde(path: &Path) -> Option<PathBuf> {
         Ok(rest) => Some(std::env::home_dir()?.join(rest)),
         Err(_) => Some(path.to_owned()),
     }
-}
-
-/// The envelope of everything that we store.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Versioned<T> {
-    version: u32,
-    #[serde(flatten)]
-    content: T,
-}
-
-impl<T> Versioned<T> {
-    const CURRENT: u32 = 1;
-
-    pub(crate) fn new(content: T) -> Self {
-        Self { version: Self::CURRENT, content }
-    }
-
-    /// What a later release stored reads as absent: all of it can be made again.
-    pub(crate) fn current(self) -> Option<T> {
-        (self.version == Self::CURRENT).then_some(self.content)
-    }
-}
-
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    serde_json::from_slice::<Versioned<T>>(bytes).ok()?.current()
-}
-
-pub(crate) fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {
-    decode(&fs_err::read(file).ok()?)
-}
-
-pub(crate) fn store<T: Serialize>(file: &Path, content: &T) -> io::Result<()> {
-    replace(file, &serde_json::to_vec(&Versioned::new(content))?)
-}
-
-/// Readers see the old content or the new, and only the user can read either.
-pub(crate) fn replace(file: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = file.parent().unwrap_or(Path::new("."));
-    fs_err::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(bytes)?;
-    draft.persist(file)?;
-    Ok(())
 }

@@ -24,7 +24,9 @@
 //! ```
 
 mod adapter;
+mod context;
 mod conversation;
+mod driver;
 mod env;
 mod failure;
 #[cfg(any(test, fuzzing))]
@@ -33,20 +35,29 @@ mod google;
 mod home;
 mod host;
 mod log;
+mod outside;
 mod package;
 mod platform;
+mod pool;
 mod progress;
 mod recording;
-mod runtime;
 mod scrub;
+mod server;
+mod session;
 mod settings;
+mod shared;
 mod sidecar;
+#[cfg(test)]
+mod simulation;
+mod store;
+mod time;
+mod tool_names;
 
 pub use adapter::{Adapter, Check, Checked, Cleaned, Model, Status, Verdict, report};
 pub use failure::{Code, Failure};
-pub use google::locate::Program;
 pub use home::Home;
 pub use log::Log;
+pub use outside::Program;
 pub use package::Package;
 pub use progress::Progress;
 pub use settings::Settings;

@@ -4,9 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use agy_installer::Progress as Install;
-use tokio::sync::watch;
 
 use crate::failure::Failure;
+use crate::shared::Shared;
 
 const TERMS_NOTICE: &str = "This plugin is unofficial. Other clients report that Google's terms \
     (https://antigravity.google/terms) forbid third-party software on a personal sign-in, and that \
@@ -60,7 +60,23 @@ pub enum Progress {
 }
 
 /// Holds the latest step; a slow reader skips the ones between.
-pub(crate) type Reporter = watch::Sender<Option<Progress>>;
+pub(crate) type Reporter = Shared<Option<Progress>>;
+
+/// Awaits `work`, passing on what it tells `reporter`.
+pub(crate) async fn reporting<T>(
+    reporter: &Reporter,
+    mut on_progress: impl FnMut(Progress),
+    work: impl Future<Output = T>,
+) -> T {
+    let (mut work, mut shown) = (std::pin::pin!(work), None);
+    loop {
+        tokio::select! {
+            biased;
+            outcome = &mut work => return outcome,
+            step = reporter.next(&mut shown) => step.into_iter().for_each(&mut on_progress),
+        }
+    }
+}
 
 impl Progress {
     pub(crate) fn of_install(progress: Install) -> Self {

@@ -1,14 +1,14 @@
 //! The traffic with Google's server, without secrets, in the form that `cargo xtask replay` plays.
 
-use std::sync::Arc;
-
 use acp_driver::Direction;
 use serde_json::{Value, json};
-use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::home::Home;
 use crate::scrub::scrub;
+use crate::shared::Shared;
+
+pub(crate) type Tap = Box<dyn FnMut(Direction, &[u8]) + Send>;
 
 /// These look like secrets, but replaying needs them, and they open nothing.
 const KEPT_WHOLE: [&str; 3] = ["sessionId", "toolCallId", "data"];
@@ -19,19 +19,19 @@ const HIDDEN: [&str; 2] = ["url", "headers"];
 pub(crate) struct Recording {
     began: Instant,
     dsh_home: String,
-    entries: Arc<watch::Sender<Vec<Value>>>,
+    entries: Shared<Vec<Value>>,
 }
 
 impl Recording {
     pub(crate) fn new(home: &Home) -> Self {
         let dsh_home = home.folder().to_string_lossy().into_owned();
-        Self { began: Instant::now(), dsh_home, entries: Arc::default() }
+        Self { began: Instant::now(), dsh_home, entries: Shared::default() }
     }
 
     /// Takes the bytes of one process's standard input and output, in any pieces.
-    pub(crate) fn tap(&self, process: u64) -> impl FnMut(Direction, &[u8]) + Send + use<> {
+    pub(crate) fn tap(&self, process: u64) -> Tap {
         let (recording, mut partial) = (self.clone(), [Vec::new(), Vec::new()]);
-        move |direction, bytes| {
+        Box::new(move |direction, bytes| {
             let is_ours = direction == Direction::ToAgent;
             let partial = &mut partial[usize::from(is_ours)];
             for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
@@ -44,14 +44,14 @@ impl Recording {
                     recording.add(process, if is_ours { "out" } else { "in" }, message);
                 }
             }
-        }
+        })
     }
 
     fn add(&self, process: u64, direction: &str, mut message: Value) {
         self.conceal(&mut message);
         let time = self.began.elapsed().as_millis() as u64;
         let entry = json!({"t_ms": time, "dir": direction, "srv": process, "msg": message});
-        self.entries.send_modify(|entries| entries.push(entry));
+        self.entries.update(|entries| entries.push(entry));
     }
 
     fn conceal(&self, value: &mut Value) {
@@ -72,19 +72,20 @@ impl Recording {
     }
 
     pub(crate) fn lines(&self) -> String {
-        self.entries.borrow().iter().map(|entry| format!("{entry}\n")).collect()
+        self.entries.read(|entries| entries.iter().map(|entry| format!("{entry}\n")).collect())
     }
 
     /// The first reply, which is to `initialize`.
     pub(crate) fn greeting(&self) -> Value {
-        let entries = self.entries.borrow();
-        entries.iter().find_map(|entry| entry["msg"].get("result").cloned()).unwrap_or_default()
+        let reply = |entry: &Value| entry["msg"].get("result").cloned();
+        self.entries.read(|entries| entries.iter().find_map(reply)).unwrap_or_default()
     }
 
     pub(crate) fn updates(&self, kind: &str) -> Vec<Value> {
-        let entries = self.entries.borrow();
-        let updates = entries.iter().map(|entry| &entry["msg"]["params"]["update"]);
-        updates.filter(|update| update["sessionUpdate"] == kind).cloned().collect()
+        self.entries.read(|entries| {
+            let updates = entries.iter().map(|entry| &entry["msg"]["params"]["update"]);
+            updates.filter(|update| update["sessionUpdate"] == kind).cloned().collect()
+        })
     }
 
     /// Waits for the `stopReason` of the latest prompt.
@@ -94,8 +95,6 @@ impl Recording {
             let mut since = messages.take_while(|message| message["method"] != "session/prompt");
             since.find_map(|message| message["result"].get("stopReason").cloned())
         };
-        let mut entries = self.entries.subscribe();
-        let entries = entries.wait_for(|entries| reason(entries).is_some()).await;
-        entries.ok().and_then(|entries| reason(&entries)).unwrap_or_default()
+        self.entries.until(reason).await
     }
 }

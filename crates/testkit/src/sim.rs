@@ -24,11 +24,13 @@ mod folder;
 mod log;
 mod mirror;
 mod platform;
+mod process;
 mod rule;
 mod schema;
 mod script;
 mod server;
 pub mod step;
+mod surroundings;
 
 pub use archive::Archive;
 pub use browser::{browse, redirect_address};
@@ -38,9 +40,11 @@ pub use log::{
     ToolResult, Violation, now_micros,
 };
 pub use mirror::Mirror;
+pub use process::run as run_server;
 pub use rule::Rule;
 pub use script::{
     Action, Exit, Ignored, Intercept, Latency, LaunchFailure, Model, Script, SignIn, Stream,
 };
-pub use server::run as run_server;
+pub use server::serve;
 pub use step::Step;
+pub use surroundings::{Later, Socket, Surroundings};

@@ -1,41 +1,38 @@
 //! The account: signing in and out, its models and its quota.
 
-use super::{Adapter, Model, reporting};
+use super::{Adapter, Model};
 use crate::conversation::system_prompt;
 use crate::failure::{Code, Failure};
 use crate::google::sign_in_link;
 use crate::log::Timed;
-use crate::progress::{Progress, Reporter};
-use crate::runtime::session::{Session, SessionSpec};
-use crate::runtime::{Purpose, catalog, server, unblock};
+use crate::pool::Purpose;
+use crate::progress::{Progress, Reporter, reporting};
+use crate::session::{Session, SessionSpec};
+use crate::store::model_catalog;
 
 impl Adapter {
     /// Signs in, unless the user already is. The link comes as [`Progress::SignIn`].
     pub async fn login(&self, on_progress: impl FnMut(Progress)) -> Result<(), Failure> {
         let reporter = Reporter::default();
-        let spec = SessionSpec { is_attended: true, ..spec(Purpose::Conversation) };
-        reporting(
-            &reporter,
-            on_progress,
-            Session::open(&self.context, &self.pool, &spec, &reporter),
-        )
-        .await
-        .map(drop)
+        reporting(&reporter, on_progress, self.session(Purpose::Conversation, &reporter))
+            .await
+            .map(drop)
     }
 
     /// Completes a [`login`](Self::login) whose browser runs on another machine, given the address
     /// of the page that failed to load there.
     pub async fn complete_login(&self, pasted_address: &str) -> Result<(), Failure> {
         let failed = |message: String| Failure::new(Code::AuthRequired, message);
-        let link = self.context.observed.borrow().sign_in_link.clone();
-        let link = link
-            .ok_or_else(|| failed("No sign-in is waiting. Start one with `login`.".to_owned()))?;
+        let link =
+            self.context.sign_in_link.get().ok_or_else(|| {
+                failed("No sign-in is waiting. Start one with `login`.".to_owned())
+            })?;
         let redirect = sign_in_link::redirect_to_replay(&link, pasted_address)?;
         let config =
             ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         let agent =
             config.timeout_global(Some(self.context.settings.request_timeout)).build().new_agent();
-        match unblock(move || agent.get(redirect.as_str()).call()).await {
+        match self.context.unblock(move |_| agent.get(redirect.as_str()).call()).await {
             Ok(_) => Ok(()),
             Err(_) => Err(failed(
                 "Google's server no longer waits for that sign-in. Start another with `login`."
@@ -47,16 +44,15 @@ impl Adapter {
     /// Has the server forget the sign-in, and ends every session.
     pub async fn logout(&self) -> Result<(), Failure> {
         const DOING: &str = "signing out";
-        // A sign-in that is under way would keep a side call waiting.
-        self.pool.restart().await;
+        // It ends a sign-in that is under way.
+        self.restart().await;
         let reporter = Reporter::default();
-        let mut seat = self.pool.seat(Purpose::SideCall, &reporter).await?;
-        let server = seat.server(&reporter).await?;
-        let outcome = match tokio::time::timeout(
-            self.context.settings.request_timeout,
-            Timed::call("logout", server.client.logout()),
-        )
-        .await
+        let (_seat, server) =
+            self.unless_held_up(self.pool.seat(Purpose::SideCall, &reporter)).await?;
+        let outcome = match self
+            .context
+            .in_time(DOING, Timed::call("logout", server.client.logout()))
+            .await
         {
             Ok(Ok(())) => Ok(()),
             Ok(Err(acp_driver::Error::Agent(_))) if !server.announces("/auth/logout") => {
@@ -68,31 +64,49 @@ impl Adapter {
                 Err(Failure::new(Code::SessionFailed, message))
             }
             Ok(Err(error)) => Err(server.failure(DOING, error).await),
-            Err(_) => Err(server::too_slow(&self.context, DOING)),
+            Err(too_slow) => Err(too_slow),
         };
-        self.context.observed.send_modify(|observed| observed.plan = None);
-        self.pool.restart().await;
+        self.context.last_seen.update(|seen| seen.plan = None);
+        self.restart().await;
         outcome
     }
 
     /// Asks the server which models the account is offered. It neither downloads nor signs in.
     pub async fn models(&self) -> Result<Vec<Model>, Failure> {
-        self.unattended_session().await?;
-        Ok(catalog::stored(&self.context).models.into_iter().map(Model::of).collect())
+        self.unless_held_up(self.session(Purpose::SideCall, &Reporter::default())).await?;
+        let catalog = self.context.unblock(model_catalog::load).await;
+        Ok(catalog.models.into_iter().map(Model::of).collect())
     }
 
     /// Google's report of the five-hour and the weekly quota.
     pub(crate) async fn usage(&self) -> Result<String, Failure> {
-        self.unattended_session().await?.usage().await
-    }
-
-    async fn unattended_session(&self) -> Result<Session, Failure> {
-        Session::open(&self.context, &self.pool, &spec(Purpose::SideCall), &Reporter::default())
+        self.unless_held_up(self.session(Purpose::SideCall, &Reporter::default()))
+            .await?
+            .usage()
             .await
     }
-}
 
-/// A session that will see no model call.
-fn spec(purpose: Purpose) -> SessionSpec {
-    SessionSpec { purpose, system_prompt: system_prompt(None), resume: None, is_attended: false }
+    /// A sign-in or a download can take many minutes, so a command says so and does not wait.
+    pub(super) async fn unless_held_up<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        tokio::select! {
+            biased;
+            link = self.context.sign_in_link.until(Option::clone) => {
+                Err(Failure::new(Code::AuthRequired, format!("Finish signing in first: {link}")))
+            }
+            _ = self.context.download.until(Option::clone) => {
+                let message = "Google's server is still being downloaded. Try again when it is there.";
+                Err(Failure::new(Code::InstallFailed, message))
+            }
+            outcome = work => outcome,
+        }
+    }
+
+    /// A session that will see no model call.
+    async fn session(&self, purpose: Purpose, reporter: &Reporter) -> Result<Session, Failure> {
+        let spec = SessionSpec { purpose, system_prompt: system_prompt(None), resume: None };
+        Session::open(&self.context, &self.pool, &spec, reporter).await
+    }
 }

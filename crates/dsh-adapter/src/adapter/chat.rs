@@ -5,13 +5,12 @@ use serde_json::{Value, json};
 
 use super::Adapter;
 use crate::conversation::GenerationId;
+use crate::driver::stream::Piece;
 use crate::failure::Failure;
 use crate::host::chunk::{Block, Chunk, Finish};
 use crate::host::history::ToolCall;
-use crate::host::picker::DEFAULT_MODEL;
-use crate::host::request::WireRequest;
+use crate::host::request::{DEFAULT_MODEL, WireRequest};
 use crate::progress::Progress;
-use crate::settings::ToolPolicy;
 
 /// Dropping it ends the conversation, and any turn that it is in.
 pub(super) struct Chat<'a> {
@@ -34,6 +33,27 @@ pub(super) struct Answer {
 pub(super) enum Reading {
     GoOn,
     Stop,
+}
+
+impl Adapter {
+    /// Streams the answer to one prompt, without tools. It downloads and signs in as needed.
+    ///
+    /// Dropping the future stops the turn.
+    pub async fn ask(
+        &self,
+        model: Option<&str>,
+        prompt: &str,
+        on_progress: impl FnMut(Progress),
+        mut on_text: impl FnMut(&str),
+    ) -> Result<(), Failure> {
+        let mut chat = Chat::new(self, model);
+        chat.say(prompt);
+        let on_text = |text: &str| {
+            on_text(text);
+            Reading::GoOn
+        };
+        chat.answer(on_progress, on_text).await.map(drop)
+    }
 }
 
 impl<'a> Chat<'a> {
@@ -59,15 +79,21 @@ impl<'a> Chat<'a> {
     ) -> Result<Answer, Failure> {
         let request = WireRequest::deserialize(&self.request).expect("we wrote it");
         let id: GenerationId = fastrand::u64(..);
-        let mut chunks = self.adapter.router.generate(id, request.normalise(ToolPolicy::Bridge)?);
+        let mut stream = self.adapter.generate(id, request)?;
         let (mut answer, mut content) = (Answer::default(), Vec::new());
         loop {
-            match chunks.recv().await.ok_or_else(Failure::disposed)? {
-                Chunk::Progress(progress) => on_progress(progress),
+            let chunk = match stream.next().await {
+                Piece::Chunk(chunk) => chunk,
+                Piece::Progress(progress) => {
+                    on_progress(progress);
+                    continue;
+                }
+            };
+            match chunk {
                 Chunk::TextDelta { text, .. } => {
                     answer.text.push_str(&text);
                     if on_text(&text) == Reading::Stop {
-                        self.adapter.router.abort(id);
+                        self.adapter.drivers.abort(id);
                     }
                 }
                 Chunk::BlockEnd { block, .. } => {
@@ -90,7 +116,7 @@ impl<'a> Chat<'a> {
 
 impl Drop for Chat<'_> {
     fn drop(&mut self) {
-        self.adapter.router.close(std::mem::take(&mut self.id));
+        self.adapter.drivers.close(std::mem::take(&mut self.id));
     }
 }
 

@@ -1,19 +1,21 @@
 //! Walks the way to a first answer, short of a sign-in and a model call, and reports each step.
 
 use std::fmt;
-use std::time::Instant;
 
 use serde::Serialize;
+use tokio::time::Instant;
 
-use super::{Adapter, reporting};
+use super::Adapter;
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::google::diagnosis::RUN_DOCTOR;
 use crate::google::network;
 use crate::platform;
-use crate::progress::{Progress, Reporter};
-use crate::runtime::{Purpose, install};
+use crate::pool::Purpose;
+use crate::progress::{Progress, Reporter, reporting};
 use crate::scrub::scrub;
+use crate::server::install::{self, Download};
+use crate::server::proxy;
 
 const WEB_SEARCH: &str = "Google's own search is off. DSH's `web_search` needs a DeepSeek key of \
     its own: set DEEPSEEK_API_KEY, or enter it under Settings > Models.";
@@ -106,7 +108,8 @@ impl Adapter {
             Ok(format!("{} {} on {}", crate::NAME, crate::VERSION, platform::node_platform())),
         );
         report.step("settings", Ok(self.changed_settings()));
-        let folders = context.home.create_folders().map_err(Failure::storage);
+        let folders = context.unblock(|it| it.outside.replace(&it.home.disk_probe(), b"?"));
+        let folders = folders.await.map_err(Failure::storage);
         let mut can_go_on =
             report.step("folders", folders.map(|()| context.home.private().display().to_string()));
         can_go_on &= report.step("proxy", self.check_proxy());
@@ -146,8 +149,7 @@ impl Adapter {
     }
 
     fn check_proxy(&self) -> Result<String, Failure> {
-        let variables =
-            network::proxy_variables(self.context.settings.proxy.as_deref(), inherited)?;
+        let variables = proxy::variables(self.context.settings.proxy.as_deref(), inherited)?;
         if variables.is_empty() {
             return Ok("none is named, so the system's applies, if it has one".to_owned());
         }
@@ -159,11 +161,11 @@ impl Adapter {
     }
 
     async fn check_install(&self, reporter: &Reporter) -> Result<String, Failure> {
-        let mut program = install::obtain(&self.context, reporter).await?;
-        let is_damaged = install::is_damaged(&self.context, &program).await;
-        if is_damaged {
-            program = install::obtain(&self.context, reporter).await?;
+        if self.context.download.get().is_some() {
+            return self.unless_held_up(std::future::pending()).await;
         }
+        let program = install::obtain(&self.context, Download::IfMissing, reporter).await?;
+        let is_damaged = install::repair(&self.context, &program, reporter).await?.is_some();
         Ok(format!(
             "{} (from {}{})",
             program.path.display(),
@@ -174,21 +176,18 @@ impl Adapter {
 
     async fn check_start(&self) -> Result<String, Failure> {
         let reporter = Reporter::default();
-        self.pool.seat(Purpose::SideCall, &reporter).await?.server(&reporter).await?;
-        let version = self.context.observed.borrow().server_version.clone();
+        // A server that waits for a sign-in has started.
+        if self.context.sign_in_link.get().is_none() {
+            self.unless_held_up(self.pool.seat(Purpose::SideCall, &reporter)).await?;
+        }
+        let version = self.context.last_seen.read(|seen| seen.server_version.clone());
         Ok(format!("version {}", version.as_deref().unwrap_or("unknown")))
     }
 
     async fn check_sign_in(&self) -> Result<String, Failure> {
         let ids: Vec<_> = self.models().await?.into_iter().map(|model| model.id).collect();
-        let plan = self
-            .context
-            .observed
-            .borrow()
-            .plan
-            .as_ref()
-            .map(|plan| format!(", {plan}"))
-            .unwrap_or_default();
+        let plan = self.context.last_seen.read(|seen| seen.plan.clone());
+        let plan = plan.map(|plan| format!(", {plan}")).unwrap_or_default();
         Ok(format!("{}{plan}; models: {}", self.context.settings.auth.id(), ids.join(", ")))
     }
 }

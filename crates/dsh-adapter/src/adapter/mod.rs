@@ -5,6 +5,7 @@ mod chat;
 mod check;
 mod doctor;
 mod model;
+pub(crate) mod picker;
 mod report;
 mod status;
 
@@ -12,25 +13,30 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use chat::{Chat, Reading};
 pub use check::Checked;
 pub use doctor::{Check, Verdict};
-use duplex_rpc::Peer;
 pub use model::Model;
 pub use report::report;
 pub use status::Status;
+use tokio_util::sync::DropGuard;
 
+use crate::context::Context;
+use crate::conversation::GenerationId;
+use crate::driver::Drivers;
+use crate::driver::stream::Stream;
 use crate::failure::{Code, Failure};
-use crate::google::auth_method;
-use crate::google::locate::{self, Program};
-use crate::home::{self, Home};
-use crate::progress::{Progress, Reporter};
-use crate::runtime::context::Context;
-use crate::runtime::pool::Pool;
-use crate::runtime::router::{Router, Services};
-use crate::runtime::spare::Spare;
-use crate::runtime::{install, ledger, scratch, unblock};
-use crate::settings::Settings;
+use crate::home::Home;
+use crate::host::request::WireRequest;
+use crate::outside::Program;
+use crate::pool::Pool;
+use crate::progress::{Progress, Reporter, reporting};
+use crate::server::machine::Machine;
+use crate::server::{install, locate};
+use crate::session::spare::Spare;
+use crate::settings::{Settings, ToolPolicy};
+use crate::store::format::Format;
+use crate::store::server_settings;
+use crate::store::spare_recipe::Recipe;
 
 /// Google's server, started when it is first needed.
 ///
@@ -39,9 +45,10 @@ use crate::settings::Settings;
 #[derive(Clone)]
 pub struct Adapter {
     pub(crate) context: Arc<Context>,
-    pub(crate) router: Router,
+    pub(crate) drivers: Drivers,
     pool: Pool,
     spare: Spare,
+    _shuts_down: Arc<DropGuard>,
 }
 
 /// What [`Adapter::clean`] removed.
@@ -61,45 +68,32 @@ impl Adapter {
     /// # Panics
     /// Outside a tokio runtime.
     pub fn new(settings: Settings, home: Home) -> Self {
-        Self::with_host(settings, home, None)
+        let machine = Machine { settings: settings.clone(), home: home.clone() };
+        Self::around(Context::new(settings, home, Arc::new(machine)))
     }
 
-    pub(crate) fn with_host(settings: Settings, home: Home, host: Option<Peer>) -> Self {
-        if host.is_some() {
-            // A home that can't be written is reported by the first turn.
-            let _ = settings.remember(&home);
-        }
-        Self::around(Arc::new(Context::new(settings, home, host)))
-    }
-
-    fn around(context: Arc<Context>) -> Self {
+    pub(crate) fn around(context: Context) -> Self {
+        let context = Arc::new(context);
         let pool = Pool::start(context.clone());
-        let spare = Spare::start(context.clone(), pool.clone());
-        let router = Router::start(Services {
-            context: context.clone(),
-            pool: pool.clone(),
-            spare: spare.clone(),
-        });
-        Self { context, router, pool, spare }
+        let spare = Spare::new(context.clone(), pool.clone());
+        let drivers = Drivers::new(context.clone(), pool.clone(), spare.clone());
+        let _shuts_down = Arc::new(context.shutdown.clone().drop_guard());
+        Self { context, drivers, pool, spare, _shuts_down }
     }
 
-    /// Streams the answer to one prompt, without tools. It downloads and signs in as needed.
-    ///
-    /// Dropping the future stops the turn.
-    pub async fn ask(
+    pub(crate) fn generate(
         &self,
-        model: Option<&str>,
-        prompt: &str,
-        on_progress: impl FnMut(Progress),
-        mut on_text: impl FnMut(&str),
-    ) -> Result<(), Failure> {
-        let mut chat = Chat::new(self, model);
-        chat.say(prompt);
-        let on_text = |text: &str| {
-            on_text(text);
-            Reading::GoOn
-        };
-        chat.answer(on_progress, on_text).await.map(drop)
+        id: GenerationId,
+        mut request: WireRequest,
+    ) -> Result<Stream, Failure> {
+        let policy = self.context.settings.tool_policy;
+        if policy != ToolPolicy::Bridge && request.withhold_tools() && policy == ToolPolicy::Reject
+        {
+            let message = "This request offers tools, and `toolPolicy` is `reject`. Set it to \
+                `bridge` to use DSH's tools, or to `text-only` to answer without them.";
+            return Err(Failure::new(Code::UnsupportedOption, message));
+        }
+        Ok(self.drivers.generate(id, request.normalise()?))
     }
 
     /// Downloads the server into the cache, or checks and repairs the one that is there.
@@ -107,66 +101,53 @@ impl Adapter {
         let reporter = Reporter::default();
         let work = async {
             let program = install::download(&self.context, &reporter).await?;
-            if install::is_damaged(&self.context, &program).await {
-                install::download(&self.context, &reporter).await
-            } else {
-                Ok(program)
-            }
+            Ok(install::repair(&self.context, &program, &reporter).await?.unwrap_or(program))
         };
         reporting(&reporter, on_progress, work).await
     }
 
     /// Removes servers of other versions, expired transcripts and temp folders left by a crash.
     pub async fn clean(&self) -> Result<Cleaned, Failure> {
-        self.tidy().await;
-        let installer = locate::installer(&self.context.settings, &self.context.home);
         let keep = locate::archive(&self.context.settings)?;
-        let cleaned = unblock(move || installer.clean(&keep)).await.map_err(|error| {
-            Failure::new(
-                Code::Storage,
-                format!("The cache could not be cleaned: {error}. {}", error.hint()),
-            )
+        let cleaned = self.context.unblock(move |context| {
+            context.outside.tidy();
+            locate::installer(&context.settings, &context.home).clean(&keep)
+        });
+        let cleaned = cleaned.await.map_err(|error| {
+            let message = format!("The cache could not be cleaned: {error}. {}", error.hint());
+            Failure::new(Code::Storage, message)
         })?;
         Ok(Cleaned { removed: cleaned.removed, bytes_freed: cleaned.bytes_freed })
     }
 
-    pub(crate) async fn tidy(&self) {
-        let context = self.context.clone();
-        unblock(move || {
-            scratch::sweep(&context.home);
-            ledger::expire(&context.home, &context.settings);
-        })
-        .await;
-    }
-
     /// Starts the server ahead of the first turn, if that needs neither a download nor a sign-in.
-    pub(crate) fn warm(&self, host_stays_up: bool) {
-        let Context { settings, home, .. } = &*self.context;
-        if !settings.warm_start {
+    pub(crate) async fn warm(&self, host_stays_up: bool) {
+        if !self.context.settings.warm_start {
             return;
         }
-        let wants_spares = host_stays_up && settings.reuse_sessions;
-        if wants_spares {
+        if host_stays_up && self.context.settings.reuse_sessions {
             self.spare.enable();
         }
-        if auth_method::stored_method(home).as_deref() == Some(settings.auth.id())
-            && matches!(locate::find(settings, home), Ok(Some(_)))
-        {
+        let ready = self.context.unblock(|context @ Context { outside, home, .. }| {
+            let is_signed_in =
+                server_settings::method(&**outside, home)? == context.settings.auth.id();
+            outside.find_server().ok()?.filter(|_| is_signed_in)?;
+            Some(Recipe::load(context, &home.spare_recipe()))
+        });
+        if let Some(recipe) = ready.await {
             self.pool.warm();
-            if wants_spares && let Some(recipe) = home::load(&home.spare_recipe()) {
-                self.spare.prepare(recipe);
-            }
+            self.spare.refill(recipe);
         }
     }
 
     pub(crate) async fn restart(&self) {
-        self.pool.restart().await;
+        self.pool.end_all().await;
     }
 
     /// Ends every turn and every process, and removes their temp folders.
     pub async fn shut_down(&self) {
-        self.router.stop();
-        self.pool.shut_down().await;
+        self.context.shutdown.cancel();
+        self.pool.end_all().await;
     }
 }
 
@@ -174,25 +155,5 @@ impl Adapter {
 impl fmt::Debug for Adapter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Adapter").field("home", &self.context.home).finish_non_exhaustive()
-    }
-}
-
-/// Awaits `work`, passing on what it tells `reporter`.
-async fn reporting<T>(
-    reporter: &Reporter,
-    mut on_progress: impl FnMut(Progress),
-    work: impl Future<Output = T>,
-) -> T {
-    let mut steps = reporter.subscribe();
-    let mut work = std::pin::pin!(work);
-    loop {
-        tokio::select! {
-            biased;
-            outcome = &mut work => return outcome,
-            Ok(()) = steps.changed() => {
-                let step = steps.borrow_and_update().clone();
-                step.into_iter().for_each(&mut on_progress);
-            }
-        }
     }
 }

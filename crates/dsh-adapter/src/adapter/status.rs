@@ -6,11 +6,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Adapter;
+use crate::context::{Context, LastSeen, Timing};
 use crate::failure::Failure;
-use crate::google::auth_method;
-use crate::google::locate::{self, Program};
-use crate::runtime::catalog;
-use crate::runtime::context::Timing;
+use crate::outside::Program;
+use crate::store::{model_catalog, server_settings};
 
 /// The state of the install. `Display` gives it as lines.
 #[derive(Clone, Debug, Serialize)]
@@ -32,34 +31,29 @@ pub struct Status {
 impl Adapter {
     /// Starts nothing and downloads nothing.
     pub fn status(&self) -> Result<Status, Failure> {
-        let context = &self.context;
-        Ok(Status {
-            version: crate::VERSION,
-            server: locate::find(&context.settings, &context.home)?,
-            auth: context.settings.auth.id(),
-            last_sign_in: auth_method::stored_method(&context.home),
-            models: catalog::stored(context).models.into_iter().map(|model| model.id).collect(),
-        })
+        Status::read(&self.context)
     }
 
     /// The status, with what only a running plugin knows.
     pub(crate) async fn live_status(&self) -> Result<String, Failure> {
-        let mut lines = vec![self.status()?.to_string()];
-        let census = self.pool.census().await;
-        let observed = self.context.observed.borrow();
+        let mut lines = vec![self.context.unblock(Status::read).await?.to_string()];
+        let (census, seen) = (self.pool.census(), self.context.last_seen.read(LastSeen::clone));
+        lines
+            .extend(seen.server_version.iter().map(|version| format!("Server version: {version}")));
         lines.extend(
-            observed.server_version.iter().map(|version| format!("Server version: {version}")),
+            self.context
+                .sign_in_link
+                .get()
+                .iter()
+                .map(|link| format!("Waiting for you to sign in: {link}")),
         );
-        lines.extend(
-            observed.sign_in_link.iter().map(|link| format!("Waiting for you to sign in: {link}")),
-        );
-        lines.extend(observed.plan.iter().map(|plan| format!("Plan: {plan}")));
+        lines.extend(seen.plan.iter().map(|plan| format!("Plan: {plan}")));
         lines.push(format!(
             "Sessions: {} open, {} busy, {} waiting; server processes: {}",
             census.sessions, census.busy, census.waiting, census.processes
         ));
-        lines.extend(observed.last_answer.iter().map(timings));
-        lines.extend(observed.last_usage.iter().map(|usage| {
+        lines.extend(seen.answer.iter().map(timings));
+        lines.extend(seen.usage.iter().map(|usage| {
             let counts = [
                 ("inputTokens", "in"),
                 ("cachedReadTokens", "cached"),
@@ -76,6 +70,18 @@ impl Adapter {
     }
 }
 
+impl Status {
+    fn read(context: &Context) -> Result<Self, Failure> {
+        Ok(Self {
+            version: crate::VERSION,
+            server: context.outside.find_server()?,
+            auth: context.settings.auth.id(),
+            last_sign_in: server_settings::method(&*context.outside, &context.home),
+            models: model_catalog::load(context).models.into_iter().map(|model| model.id).collect(),
+        })
+    }
+}
+
 fn timings(timing: &Timing) -> String {
     let moments =
         [("sent", timing.sent), ("first text", timing.first_text), ("done", Some(timing.total))];
@@ -83,11 +89,7 @@ fn timings(timing: &Timing) -> String {
         Some(format!("{label} after {} ms", time?.as_millis()))
     };
     let moments: Vec<_> = moments.into_iter().filter_map(after).collect();
-    format!(
-        "Last turn ({}): {}",
-        timing.step.map_or("not sent", |step| step.name()),
-        moments.join(", ")
-    )
+    format!("Last turn ({}): {}", timing.step.unwrap_or("not sent"), moments.join(", "))
 }
 
 impl fmt::Display for Status {

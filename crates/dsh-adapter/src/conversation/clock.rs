@@ -8,12 +8,12 @@ use crate::failure::{Code, Failure};
 /// A cancel that overtakes a prompt or a result could keep it from the session, so it waits this
 /// long.
 pub(super) const DELIVERY: Duration = Duration::from_secs(1);
-/// Longer than DSH's longest pause between retries.
-pub(super) const LINGER: Duration = Duration::from_secs(60);
 /// The server has no heartbeat, so we show one.
 const SIGN_OF_LIFE: Duration = Duration::from_secs(30);
 /// How long the model may take to show that a spent quota was another session's.
 pub(super) const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(20);
+/// How long a silent turn waits for our listener to take connections again.
+pub(super) const SHORTAGE: Duration = Duration::from_secs(5);
 /// How long tool rounds may hold a process that others wait for.
 const GIVING_WAY: Duration = Duration::from_secs(10);
 /// A wake-up later than this means that the machine was asleep, and the server with it.
@@ -43,7 +43,7 @@ impl Conversation {
 
     /// From then on, the conversation moves to another process at its next tool call.
     pub(super) fn gives_way_at(&self) -> Option<Instant> {
-        Some(self.attachment.needed_since? + GIVING_WAY)
+        Some(self.stay.needed_since? + GIVING_WAY)
     }
 
     fn sign_of_life_due(&self) -> Option<Instant> {

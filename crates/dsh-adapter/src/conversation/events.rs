@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::memory::{Answer, Memory};
+use super::holdings::{Answer, Holdings};
 use crate::failure::Failure;
 use crate::google::dialect::Dialect;
 use crate::google::turn::{Ending, Update};
@@ -32,7 +32,7 @@ pub(crate) struct Limits {
 #[derive(Debug)]
 pub(crate) enum Input {
     /// The stored record of the session that the coming request's replay state names.
-    Recalled(Memory),
+    Recalled(Holdings),
     Request(GenerationId, Box<Request>),
     /// The user stopped this generation, or the tool run that it asked for.
     Abort(GenerationId),
@@ -45,9 +45,13 @@ pub(crate) enum Input {
     /// The process wants its idle sessions to leave.
     Retiring,
     /// Other turns wait for the process to end.
-    Needed,
+    MemoryWanted,
     /// The process is gone.
     Lost(Failure),
+    /// The server can make no new request to our tools. It comes again while that lasts.
+    ToolsUnreachable(Failure),
+    /// The last `Output::Record` was not stored. It must directly follow that output.
+    RecordFailed,
 
     Update(Update),
     TurnEnded(Ending),
@@ -73,7 +77,8 @@ impl Input {
         Some(match self {
             Self::Recalled(_) => "a stored record matches",
             Self::Abort(_) => "the user stopped the turn",
-            Self::Retiring | Self::Needed => "the process retires",
+            Self::Retiring | Self::MemoryWanted => "the process retires",
+            Self::RecordFailed => "the disk was full",
             Self::Lost(_) => "the process died",
             Self::Opened(Err(_)) | Self::Configured(Err(_)) => "the set-up failed",
             Self::Update(Update::Compacted) => "the engine compacted",
@@ -92,6 +97,7 @@ pub(crate) struct Opened {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Output {
     Chunk(GenerationId, Chunk),
+    Progress(GenerationId, Progress),
     /// Resume the session `resume` or, failing that, open a new one.
     Open {
         system_prompt: String,
@@ -103,9 +109,9 @@ pub(crate) enum Output {
     Answer(CallKey, Answer),
     Refuse(CallKey, String),
     /// Store what the session holds now, or, with `None`, that this is not known.
-    Record(Option<Memory>),
+    Record(Option<Holdings>),
     /// Store that Google refused these images, for the later requests of `origin`.
-    RecordRefusal {
+    RecordRefusedImages {
         origin: String,
         images: Vec<String>,
     },

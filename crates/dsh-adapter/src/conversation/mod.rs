@@ -7,26 +7,24 @@
 mod clock;
 mod events;
 mod fence;
-mod memory;
+mod holdings;
 mod meter;
-mod outbox;
 mod plan;
 mod render;
 #[cfg(test)]
-mod simulation;
-#[cfg(test)]
 mod tests;
 mod turn;
+mod unsent;
 
 use std::collections::VecDeque;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub(crate) use events::{CallKey, GenerationId, Input, Limits, Opened, Output, Step};
-use memory::Reply;
-pub(crate) use memory::{Answer, Memory};
+use holdings::Reply;
+pub(crate) use holdings::{Answer, Holdings};
 use meter::Meter;
-use outbox::Outbox;
 pub(crate) use render::system_prompt;
+use unsent::Unsent;
 
 use crate::failure::{Code, Failure};
 use crate::google::turn::Update;
@@ -35,22 +33,25 @@ use crate::host::history::{Prefix, ToolCall};
 use crate::host::request::{Request, Role, Setup};
 use crate::progress::Progress;
 
+/// Longer than DSH's longest pause between retries.
+const LINGER: Duration = Duration::from_secs(60);
+
 #[derive(Debug)]
 pub(crate) struct Conversation {
     limits: Limits,
     now: Instant,
     phase: Phase,
-    /// Outlives the attachment, so that the session can be resumed.
-    memory: Option<Memory>,
-    /// What `memory` counts as held but has not been sent.
-    outbox: Outbox,
+    /// Outlives the stay, so that the session can be resumed.
+    holdings: Option<Holdings>,
+    /// What `holdings` counts as held but has not been sent.
+    unsent: Unsent,
     meter: Meter,
     /// What the model streamed after its call, kept for the next generation.
     afterword: Vec<Update>,
-    attachment: Attachment,
+    stay: Stay,
     /// The request that DSH waits on.
     generation: Option<Generation>,
-    /// The request that `memory`'s reply answered.
+    /// The request that `holdings`'s reply answered.
     replied_to: Option<GenerationId>,
     /// Until when a detached conversation waits for DSH's retry, which may bear no replay state.
     lingers_until: Option<Instant>,
@@ -74,7 +75,7 @@ enum Phase {
         setup: Setup,
         parked: Option<Parked>,
     },
-    /// A prompt runs for the open generation. While the outbox holds more, its reply is discarded.
+    /// A prompt runs for the open generation. While the unsent holds more, its reply is discarded.
     Running(Turn),
     Parked(Parked),
     /// The prompt is no longer wanted. Until `due`, its cancellation is delayed or awaited.
@@ -108,7 +109,7 @@ struct Parked {
 
 /// What is known only about the current stay in a process.
 #[derive(Debug, Default)]
-struct Attachment {
+struct Stay {
     setup: Option<Setup>,
     retiring: bool,
     /// Since when other turns have waited for the process to end.
@@ -119,16 +120,18 @@ struct Attachment {
     may_lack_news: bool,
     /// Nobody listened while a call was parked, and what was missed now comes out of order.
     may_have_moved_on: bool,
+    /// The disk took no record, so the engine may hold what it could not save.
+    may_be_unsaved: bool,
     /// DSH has had text or a call from the latest prompt.
     has_passed_on: bool,
     /// Until when the model's latest call waits for DSH's result, and what streams is its afterword.
     awaits_result: Option<Instant>,
 }
 
-impl Attachment {
-    /// Whether the session may hold something else than the memory says.
+impl Stay {
+    /// Whether the session may hold something else than the holdings says.
     fn is_in_doubt(&self) -> bool {
-        self.may_lack_news || self.may_have_moved_on
+        self.may_lack_news || self.may_have_moved_on || self.may_be_unsaved
     }
 }
 
@@ -149,11 +152,11 @@ impl Conversation {
             limits,
             now,
             phase: Phase::Detached,
-            memory: None,
-            outbox: Outbox::default(),
+            holdings: None,
+            unsent: Unsent::default(),
             meter: Meter::default(),
             afterword: Vec::new(),
-            attachment: Attachment::default(),
+            stay: Stay::default(),
             generation: None,
             replied_to: None,
             lingers_until: None,
@@ -169,7 +172,7 @@ impl Conversation {
             self.note(setback);
         }
         match input {
-            Input::Recalled(memory) if !self.knows_a_session() => self.memory = Some(memory),
+            Input::Recalled(holdings) if !self.knows_a_session() => self.holdings = Some(holdings),
             Input::Recalled(_) => {}
             Input::Request(id, request) => self.on_request(id, request),
             Input::Abort(id) => self.on_abort(id),
@@ -177,12 +180,14 @@ impl Conversation {
             Input::Progress(progress) => self.on_progress(progress),
             Input::Opened(result) => self.on_opened(result),
             Input::Configured(result) => self.on_configured(result),
-            Input::Retiring => self.attachment.retiring = true,
-            Input::Needed => {
-                self.attachment.retiring = true;
-                self.attachment.needed_since.get_or_insert(now);
+            Input::Retiring => self.stay.retiring = true,
+            Input::MemoryWanted => {
+                self.stay.retiring = true;
+                self.stay.needed_since.get_or_insert(now);
             }
             Input::Lost(failure) => self.on_lost(failure),
+            Input::ToolsUnreachable(failure) => self.on_tools_unreachable(failure),
+            Input::RecordFailed => self.on_record_failed(),
             Input::Update(update) => self.on_update(update),
             Input::TurnEnded(ending) => self.on_turn_ended(ending),
             Input::Call { key, call } => self.on_call(key, call),
@@ -205,7 +210,7 @@ impl Conversation {
     }
 
     pub(crate) fn knows_a_session(&self) -> bool {
-        self.memory.is_some() || !matches!(self.phase, Phase::Detached)
+        self.holdings.is_some() || !matches!(self.phase, Phase::Detached)
     }
 
     /// Whether the session's process has work of ours.
@@ -233,9 +238,9 @@ impl Conversation {
         }
         let usage = self.meter.usage(text.len() + call.as_ref().map_or(0, |it| it.arguments.len()));
         let mut session = None;
-        if let Some(memory) = &mut self.memory {
-            memory.reply = Some(Reply { text, call, finished });
-            session = (generation.request.role != Role::SideCall).then(|| memory.session.clone());
+        if let Some(holdings) = &mut self.holdings {
+            holdings.reply = Some(Reply { text, call, finished });
+            session = (generation.request.role != Role::SideCall).then(|| holdings.session.clone());
         }
         self.replied_to = Some(generation.id);
         // DSH may exit as soon as it has the finish.
@@ -268,7 +273,7 @@ impl Conversation {
     fn interrupt(&mut self, reason: Finish) {
         if let Some(generation) = self.generation.take() {
             if generation.request.role != Role::SideCall {
-                self.lingers_until = Some(self.now + clock::LINGER);
+                self.lingers_until = Some(self.now + LINGER);
             }
             self.emit_finish(generation, reason, None, None);
         }
@@ -294,28 +299,36 @@ impl Conversation {
         });
     }
 
-    /// Stores the memory at a moment when it is exactly what the session holds.
+    /// Stores the holdings at a moment when it is exactly what the session holds.
     fn record(&mut self) {
         let is_settled = matches!(self.phase, Phase::Idle | Phase::Parked(_))
-            && self.outbox.is_empty()
-            && !self.attachment.is_in_doubt();
+            && self.unsent.is_empty()
+            && !self.stay.is_in_doubt();
         if is_settled && self.limits.reuse_sessions {
-            if let Some(memory) = self.memory.as_mut().filter(|_| !self.meter.is_fresh()) {
-                memory.tokens = Some(self.meter.context());
+            if let Some(holdings) = self.holdings.as_mut().filter(|_| !self.meter.is_fresh()) {
+                holdings.tokens = Some(self.meter.context());
             }
-            self.outputs.push_back(Output::Record(self.memory.clone()));
+            self.outputs.push_back(Output::Record(self.holdings.clone()));
+        }
+    }
+
+    /// The engine goes on in silence when it can't save, and loses that part when it next starts.
+    fn on_record_failed(&mut self) {
+        match self.phase {
+            Phase::Detached | Phase::Opening { .. } => self.forget_session(),
+            _ => self.stay.may_be_unsaved = true,
         }
     }
 
     /// Leaves the process. The session can be resumed, if what it holds is known.
     fn detach(&mut self) {
-        if self.attachment.is_in_doubt() {
+        if self.stay.is_in_doubt() {
             self.forget_session();
         }
         if !matches!(std::mem::replace(&mut self.phase, Phase::Detached), Phase::Detached) {
             self.outputs.push_back(Output::Detach);
         }
-        self.attachment = Attachment::default();
+        self.stay = Stay::default();
     }
 
     /// Leaves the session for good.
@@ -325,10 +338,10 @@ impl Conversation {
     }
 
     fn forget_session(&mut self) {
-        if self.memory.take().is_some() {
+        if self.holdings.take().is_some() {
             self.outputs.push_back(Output::Record(None));
         }
-        self.outbox = Outbox::default();
+        self.unsent = Unsent::default();
         self.meter = Meter::default();
     }
 }

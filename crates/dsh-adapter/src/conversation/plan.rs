@@ -1,6 +1,6 @@
 //! From DSH's request to a prompt or an answer on its way to a session.
 
-use super::memory::{Memory, Reply};
+use super::holdings::{Holdings, Reply};
 use super::meter::Meter;
 use super::{
     Conversation, Generation, GenerationId, Opened, Output, Parked, Phase, Step, Turn, render,
@@ -19,7 +19,7 @@ impl Conversation {
         }
         self.lingers_until = None;
         let ends_a_tool_round = matches!(self.phase, Phase::Parked(_));
-        if !self.limits.reuse_sessions && !ends_a_tool_round && self.memory.is_some() {
+        if !self.limits.reuse_sessions && !ends_a_tool_round && self.holdings.is_some() {
             self.discard_session();
         }
         let writer = MessageWriter::default();
@@ -73,9 +73,9 @@ impl Conversation {
             self.abort_generation();
         } else if self.replied_to == Some(id) {
             self.afterword.clear();
-            self.attachment.awaits_result = None;
+            self.stay.awaits_result = None;
             // The stop may have crossed the finish, so DSH may hold less than we sent.
-            if let Some(Memory { reply: Some(Reply { finished, .. }), .. }) = &mut self.memory {
+            if let Some(Holdings { reply: Some(Reply { finished, .. }), .. }) = &mut self.holdings {
                 *finished = false;
             }
             match self.phase {
@@ -102,7 +102,7 @@ impl Conversation {
         if progress != Progress::Opening || !generation.last_line.is_empty() {
             generation.show(progress.to_string(), self.now);
         }
-        generation.writer.progress(progress);
+        self.outputs.push_back(Output::Progress(generation.id, progress));
     }
 
     pub(super) fn on_opened(&mut self, result: Result<Opened, Failure>) {
@@ -111,16 +111,17 @@ impl Conversation {
             Ok(Opened { session, dialect }) => {
                 let instructions = instructions.clone();
                 self.phase = Phase::Idle;
-                match &self.memory {
-                    Some(memory) if memory.session == session && memory.dialect == dialect => {}
+                match &self.holdings {
+                    Some(holdings)
+                        if holdings.session == session && holdings.dialect == dialect => {}
                     // Another version of the server was told about DSH in another way.
-                    Some(memory) if memory.session == session => self.discard_session(),
+                    Some(holdings) if holdings.session == session => self.discard_session(),
                     _ => {
-                        if self.memory.is_some() {
+                        if self.holdings.is_some() {
                             self.setback = Some("the server could not resume the session");
                         }
-                        self.memory = Some(Memory::new(session, dialect, instructions));
-                        self.outbox = Default::default();
+                        self.holdings = Some(Holdings::new(session, dialect, instructions));
+                        self.unsent = Default::default();
                         self.meter = Default::default();
                         if let Some(generation) = &mut self.generation {
                             generation.step = Some(Step::Rebuild);
@@ -141,7 +142,7 @@ impl Conversation {
 
     pub(super) fn on_configured(&mut self, result: Result<(), Failure>) {
         let Phase::Configuring { setup, parked } = &mut self.phase else { return };
-        self.attachment.setup = result.is_ok().then(|| setup.clone());
+        self.stay.setup = result.is_ok().then(|| setup.clone());
         self.phase = parked.take().map_or(Phase::Idle, Phase::Parked);
         if let Err(failure) = result {
             if matches!(failure.code, Code::Disconnected | Code::Timeout | Code::SessionFailed) {
@@ -157,7 +158,7 @@ impl Conversation {
     /// Takes the next step that the current phase allows.
     pub(super) fn advance(&mut self) {
         let Some(generation) = &self.generation else {
-            if self.attachment.retiring && matches!(self.phase, Phase::Idle) {
+            if self.stay.retiring && matches!(self.phase, Phase::Idle) {
                 self.detach();
             }
             return;
@@ -166,7 +167,11 @@ impl Conversation {
             return;
         }
         let setup = generation.request.setup.clone();
-        if self.memory.as_ref().is_some_and(|memory| memory.news(&generation.request).is_none()) {
+        if self
+            .holdings
+            .as_ref()
+            .is_some_and(|holdings| holdings.news(&generation.request).is_none())
+        {
             self.note("DSH's history has changed");
             self.discard_session();
         }
@@ -174,7 +179,12 @@ impl Conversation {
         {
             self.detach();
         }
-        let applied = self.attachment.setup.as_ref();
+        let selection = self.stay.setup.as_ref().map(|applied| &applied.selection);
+        let may_restart = self.stay.may_be_closed || selection != Some(&setup.selection);
+        if matches!(self.phase, Phase::Idle) && self.stay.may_be_unsaved && may_restart {
+            self.discard_session();
+        }
+        let applied = self.stay.setup.as_ref();
         match self.phase {
             Phase::Detached => self.open(),
             // A model can only be changed between prompts.
@@ -190,7 +200,7 @@ impl Conversation {
                     _ => None,
                 };
                 if parked.is_some() {
-                    self.attachment.may_have_moved_on = true;
+                    self.stay.may_have_moved_on = true;
                     self.outputs.push_back(Output::Record(None));
                 }
                 self.outputs.push_back(Output::Configure(setup.clone()));
@@ -204,7 +214,7 @@ impl Conversation {
     fn open(&mut self) {
         let Some(generation) = &mut self.generation else { return };
         let history = &generation.request.history;
-        let resume = self.memory.as_ref().map(|memory| memory.session.clone());
+        let resume = self.holdings.as_ref().map(|holdings| holdings.session.clone());
         generation.step = Some(Step::Resume);
         let instructions = history.prefix(usize::from(history.instructions().is_some()));
         self.phase = Phase::Opening { instructions, progress: None };
@@ -215,18 +225,20 @@ impl Conversation {
     }
 
     fn prompt(&mut self) {
-        let (Some(generation), Some(memory)) = (&self.generation, &mut self.memory) else { return };
-        let Some(news) = memory.news(&generation.request) else { return };
+        let (Some(generation), Some(holdings)) = (&self.generation, &mut self.holdings) else {
+            return;
+        };
+        let Some(news) = holdings.news(&generation.request) else { return };
         let step = match generation.step {
             _ if generation.request.role == Role::SideCall => Step::OneShot,
             Some(step) => step,
-            None if memory.open_call(news).is_some() => Step::HandOver,
+            None if holdings.open_call(news).is_some() => Step::HandOver,
             None if news.is_empty() => Step::Retry,
             None => Step::Extend,
         };
         let request = &generation.request;
-        if let Some(tokens) = memory.tokens.filter(|_| self.meter.is_fresh()) {
-            self.meter = Meter::resumed(tokens, request.weight(memory.held.len));
+        if let Some(tokens) = holdings.tokens.filter(|_| self.meter.is_fresh()) {
+            self.meter = Meter::resumed(tokens, request.weight(holdings.held.len));
         }
         self.meter.prompted(request.weight(usize::MAX));
         // An afterword belongs only to the generation that follows its call's result.
@@ -235,38 +247,40 @@ impl Conversation {
         }
         // Parts left over from an interrupted message are reason enough to go on.
         let mut only_says_go_on = false;
-        if !news.is_empty() || self.outbox.is_empty() {
-            let sections = memory.absorb_as_prompt(news);
+        if !news.is_empty() || self.unsent.is_empty() {
+            let sections = holdings.absorb_as_prompt(news);
             only_says_go_on = news.is_empty() && sections.len() == 1;
-            sections.into_iter().for_each(|section| self.outbox.push(section));
+            sections.into_iter().for_each(|section| self.unsent.push(section));
         }
-        self.attachment.may_lack_news |= self.attachment.may_be_closed && !only_says_go_on;
+        self.stay.may_lack_news |= self.stay.may_be_closed && !only_says_go_on;
         self.outputs.extend([Output::Planned(step, self.setback.take()), Output::Record(None)]);
         self.send_next_part();
         self.write_afterword();
     }
 
     fn write_afterword(&mut self) {
-        self.attachment.awaits_result = None;
+        self.stay.awaits_result = None;
         let Some(generation) = &mut self.generation else { return };
         self.afterword.drain(..).for_each(|update| generation.write(update));
     }
 
     pub(super) fn send_next_part(&mut self) {
-        self.outputs.push_back(Output::Prompt(self.outbox.take(self.limits.prompt_bytes)));
-        self.attachment.has_passed_on = false;
+        self.outputs.push_back(Output::Prompt(self.unsent.take(self.limits.prompt_bytes)));
+        self.stay.has_passed_on = false;
         self.phase = Phase::Running(Turn::new(self.now));
     }
 
     fn answer_parked_call(&mut self) {
-        let (Some(generation), Some(memory)) = (&self.generation, &mut self.memory) else { return };
-        let news = memory.news(&generation.request);
-        let Some(answer) = news.and_then(|news| memory.absorb_as_answer(news)) else {
+        let (Some(generation), Some(holdings)) = (&self.generation, &mut self.holdings) else {
+            return;
+        };
+        let news = holdings.news(&generation.request);
+        let Some(answer) = news.and_then(|news| holdings.absorb_as_answer(news)) else {
             self.note("the result is too large, or more came with it");
             return self.stop_turn();
         };
         self.meter.answered(generation.request.weight(usize::MAX));
-        self.attachment.may_have_moved_on = false;
+        self.stay.may_have_moved_on = false;
         let turn = Turn { follows_answer: true, ..Turn::new(self.now) };
         if let Phase::Parked(Parked { key, .. }) =
             std::mem::replace(&mut self.phase, Phase::Running(turn))

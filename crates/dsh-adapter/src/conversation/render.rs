@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use super::fence::{MARKER, Section};
-use crate::google::dialect::{Dialect, MCP_SERVER};
+use crate::google::dialect::Dialect;
 use crate::google::wrapper;
 use crate::host::history::{Entry, Image, Part, ToolCall};
-use crate::host::tools::{Catalog, plain, published_name};
+use crate::host::tools::ToolSet;
+use crate::tool_names::{MCP_SERVER, plain, published_name};
 
 pub(super) const GO_ON: &str = "Your last turn was interrupted, and the user has seen none of it \
     since their last message or tool result. Go on from there and give your answer in full. Don't \
@@ -59,9 +60,9 @@ pub(super) fn directory(path: &str) -> Section {
     Section::note(format!("DSH's working directory is {}", serde_json::json!(path)))
 }
 
-/// What the model must be told about `catalog`, beyond what the server declares by itself.
-pub(super) fn tools(catalog: &Catalog, dialect: Dialect) -> Option<Section> {
-    if catalog.published().is_empty() {
+/// What the model must be told about `tools`, beyond what the server declares by itself.
+pub(super) fn tools(tools: &ToolSet, dialect: Dialect) -> Option<Section> {
+    if tools.published().is_empty() {
         return Some(Section::text("tools", "You have no tools now. Answer in text."));
     }
     if dialect.declares_tools() {
@@ -72,7 +73,7 @@ pub(super) fn tools(catalog: &Catalog, dialect: Dialect) -> Option<Section> {
          `{MCP_SERVER}`, ToolName is its name, and Arguments follow its parameters. There is no \
          schema file to read."
     );
-    for tool in catalog.published() {
+    for tool in tools.published() {
         text.push('\n');
         text.push_str(&serde_json::json!(tool).to_string());
     }

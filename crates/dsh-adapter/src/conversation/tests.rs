@@ -13,7 +13,7 @@ use crate::google::turn::{Ending, Update};
 use crate::host::chunk::{Chunk, Finish};
 use crate::host::history::{Entry, History, Image, Part, ToolCall};
 use crate::host::request::{Request, Role, Selection, Setup};
-use crate::host::tools::{Catalog, ToolSchema};
+use crate::host::tools::{ToolSchema, ToolSet};
 
 /// A conversation whose sessions open and take their setup at once.
 struct Chat {
@@ -98,7 +98,7 @@ impl Chat {
             history: History::new(self.history.clone()),
             setup: Setup {
                 selection: Selection { model: "model".into(), effort: None },
-                tools: Arc::new(Catalog::new(self.tools.iter().map(schema).collect()).unwrap()),
+                tools: Arc::new(ToolSet::new(self.tools.iter().map(schema).collect()).unwrap()),
             },
             directory: None,
             replay: None,
@@ -255,7 +255,7 @@ fn a_refusal_is_put_down_to_the_newest_images_alone() {
     chat.history.extend(["old", "new"].map(image));
     chat.ask();
     let outputs = chat.feed(failed(Damage::Image));
-    let refusal = Output::RecordRefusal { origin: String::new(), images: vec!["new".into()] };
+    let refusal = Output::RecordRefusedImages { origin: String::new(), images: vec!["new".into()] };
     assert!(outputs.contains(&refusal), "{outputs:?}");
 }
 
@@ -300,7 +300,7 @@ fn half_a_summary_is_a_failure() {
 #[test]
 fn quick_tool_rounds_give_way_to_those_who_wait_for_the_process() {
     let mut chat = Chat::asking();
-    chat.feed(Input::Needed);
+    chat.feed(Input::MemoryWanted);
     chat.wait(10);
     assert!(chat.park().contains(&Output::Cancel));
     chat.give_result("Done.");
@@ -310,8 +310,8 @@ fn quick_tool_rounds_give_way_to_those_who_wait_for_the_process() {
 #[test]
 fn the_size_that_trails_a_call_is_recorded() {
     let outputs = Chat::parked().feed(Input::Update(Update::Used(4_700)));
-    let [Output::Record(Some(memory))] = &outputs[..] else { panic!("{outputs:?}") };
-    assert_eq!(memory.tokens, Some(4_700));
+    let [Output::Record(Some(holdings))] = &outputs[..] else { panic!("{outputs:?}") };
+    assert_eq!(holdings.tokens, Some(4_700));
 }
 
 #[test]

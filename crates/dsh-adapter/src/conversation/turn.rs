@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use super::memory::Reply;
-use super::{CallKey, Conversation, Generation, Output, Parked, Phase, Turn, clock};
+use super::holdings::Reply;
+use super::{CallKey, Conversation, Generation, LINGER, Output, Parked, Phase, Turn, clock};
 use crate::failure::{Code, Failure};
 use crate::google::error_text::{Damage, Fault};
-use crate::google::log::Retry;
+use crate::google::stderr::Retry;
 use crate::google::turn::{Ending, Update};
 use crate::host::chunk::Finish;
 use crate::host::history::{Entry, Part, ToolCall};
@@ -46,7 +46,7 @@ impl Conversation {
         }
         match (update, &self.phase) {
             (Update::Used(tokens), _) => self.on_used(tokens),
-            (Update::Spent(sums), _) if self.outbox.is_empty() => self.meter.spent(sums),
+            (Update::Spent(sums), _) if self.unsent.is_empty() => self.meter.spent(sums),
             (Update::Compacted, _) => self.on_compacted(),
             (Update::BuiltInRan(tool), _) => self.on_built_in_ran(&tool),
             (Update::Hopeless(failure), Phase::Running(_)) => {
@@ -54,9 +54,9 @@ impl Conversation {
                 self.cancel_now();
                 self.fail(failure);
             }
-            (update, Phase::Running(_)) if self.outbox.is_empty() => self.write(update),
+            (update, Phase::Running(_)) if self.unsent.is_empty() => self.write(update),
             (update @ (Update::Text(_) | Update::Thought(_)), _)
-                if self.attachment.awaits_result.is_some_and(|until| self.now < until) =>
+                if self.stay.awaits_result.is_some_and(|until| self.now < until) =>
             {
                 self.afterword.push(update)
             }
@@ -81,14 +81,14 @@ impl Conversation {
         if (is_ours || !is_streaming) && turn.gives_up_at != Some(self.now) {
             let progress = Progress::Retrying { cause, wait };
             generation.show(progress.to_string(), self.now);
-            generation.writer.progress(progress);
+            self.outputs.push_back(Output::Progress(generation.id, progress));
         }
     }
 
     fn note_model_was_reached(&mut self) {
-        self.attachment.may_lack_news = false;
+        self.stay.may_lack_news = false;
         // A cancel that is under way may still close the conversation.
-        self.attachment.may_be_closed &= !matches!(self.phase, Phase::Running(_));
+        self.stay.may_be_closed &= !matches!(self.phase, Phase::Running(_));
     }
 
     fn write(&mut self, update: Update) {
@@ -96,12 +96,12 @@ impl Conversation {
             return;
         };
         generation.last_shown = self.now;
-        self.attachment.has_passed_on |= matches!(update, Update::Text(_));
+        self.stay.has_passed_on |= matches!(update, Update::Text(_));
         generation.write(update);
     }
 
     fn on_used(&mut self, tokens: u64) {
-        if self.memory.is_some() && self.outbox.is_empty() {
+        if self.holdings.is_some() && self.unsent.is_empty() {
             self.meter.used(tokens, self.limits.counts_cache_twice);
             // The size trails the call that was recorded.
             self.record();
@@ -112,15 +112,15 @@ impl Conversation {
         // A summary from a compacted context is better than none, and nothing can shrink its input.
         let is_side_call =
             self.generation.as_ref().is_some_and(|open| open.request.role == Role::SideCall);
-        let Some(memory) = self.memory.as_ref().filter(|_| !is_side_call) else { return };
-        let held = memory.held.clone();
+        let Some(holdings) = self.holdings.as_ref().filter(|_| !is_side_call) else { return };
+        let held = holdings.held.clone();
         self.discard_session();
         match &self.generation {
             Some(open) if open.request.history.starts_with(&held) => self.fail(overflow()),
             Some(_) => {}
             None => {
                 self.overflowed = Some(held);
-                self.lingers_until = Some(self.now + clock::LINGER);
+                self.lingers_until = Some(self.now + LINGER);
             }
         }
     }
@@ -140,9 +140,9 @@ impl Conversation {
     pub(super) fn on_call(&mut self, key: CallKey, mut call: ToolCall) {
         // Calls travel apart from updates, so one can trail the end of a cancelled prompt. The
         // server announces each call, so this prompt's own never comes before its first update.
-        let is_stale = self.attachment.may_be_closed
+        let is_stale = self.stay.may_be_closed
             && matches!(self.phase, Phase::Running(Turn { has_stirred: false, .. }));
-        let listener = self.generation.as_ref().filter(|_| self.outbox.is_empty() && !is_stale);
+        let listener = self.generation.as_ref().filter(|_| self.unsent.is_empty() && !is_stale);
         let (Phase::Running(turn), Some(generation)) = (&mut self.phase, listener) else {
             let reason =
                 "Not run: DSH is not taking tool calls at this moment. Wait for the next message.";
@@ -157,17 +157,17 @@ impl Conversation {
             return self.outputs.push_back(Output::Refuse(key, reason));
         };
         call.name = name.to_owned();
-        self.attachment.has_passed_on = true;
+        self.stay.has_passed_on = true;
         self.note_model_was_reached();
         self.phase = Phase::Parked(Parked { key, since: self.now });
-        self.attachment.awaits_result = Some(self.now + self.limits.parking);
+        self.stay.awaits_result = Some(self.now + self.limits.parking);
         self.succeed(Finish::ToolCalls, Some(call));
     }
 
     pub(super) fn on_call_abandoned(&mut self, abandoned: CallKey) {
         if matches!(self.phase, Phase::Parked(Parked { key, .. }) if key == abandoned) {
             // The model goes on without the result, or the engine was lost.
-            self.attachment.awaits_result = None;
+            self.stay.awaits_result = None;
             self.outputs.push_back(Output::Record(None));
             self.stop_turn();
         }
@@ -176,7 +176,7 @@ impl Conversation {
     /// A server that loses its engine starts the prompt over in a new one, text and calls included.
     pub(super) fn on_engine_connected(&mut self) {
         match &self.phase {
-            _ if !self.attachment.has_passed_on => {}
+            _ if !self.stay.has_passed_on && !self.stay.may_be_unsaved => {}
             Phase::Running(_) => {
                 let message = "Google's server lost its engine in the middle of the turn. Send the \
                     message again.";
@@ -191,24 +191,24 @@ impl Conversation {
     }
 
     pub(super) fn on_turn_ended(&mut self, ending: Ending) {
-        self.attachment.may_be_closed |= matches!(ending, Ending::Failed(_));
-        self.attachment.awaits_result = None;
+        self.stay.may_be_closed |= matches!(ending, Ending::Failed(_));
+        self.stay.awaits_result = None;
         match (&self.phase, ending) {
             (Phase::Running(_), Ending::Failed(fault)) => self.fail_with_damage(fault),
-            (Phase::Running(_), Ending::Answered | Ending::CutShort) if !self.outbox.is_empty() => {
+            (Phase::Running(_), Ending::Answered | Ending::CutShort) if !self.unsent.is_empty() => {
                 self.send_next_part()
             }
             (Phase::Running(_), ending) => self.conclude(ending),
             (Phase::Parked(_) | Phase::Stopping { .. }, ending) => {
                 self.phase = Phase::Idle;
-                if ending == Ending::Refused || self.attachment.may_have_moved_on {
+                if ending == Ending::Refused || self.stay.may_have_moved_on {
                     self.forget_session();
                 }
                 self.record();
                 if let Ending::Failed(fault) = ending {
                     self.repair(fault.damage);
                 }
-                if self.memory.is_none() {
+                if self.holdings.is_none() {
                     self.detach();
                 }
             }
@@ -228,7 +228,7 @@ impl Conversation {
                 let message = "The model ended its turn without a word. Send the message again.";
                 // An engine that closed the conversation answers everything with silence.
                 let damage =
-                    if self.attachment.may_be_closed { Damage::Process } else { Damage::Nothing };
+                    if self.stay.may_be_closed { Damage::Process } else { Damage::Nothing };
                 (Failure::new(Code::EmptyResponse, message), damage)
             }
             ending => {
@@ -240,6 +240,15 @@ impl Conversation {
             }
         };
         self.fail_with_damage(Fault { failure, damage });
+    }
+
+    pub(super) fn on_tools_unreachable(&mut self, failure: Failure) {
+        // A shortage may pass, and a model that is streaming needs no connection yet.
+        if matches!(&self.phase, Phase::Running(turn) if self.now >= turn.last_heard + clock::SHORTAGE)
+        {
+            self.discard_session();
+            self.fail(failure);
+        }
     }
 
     pub(super) fn on_lost(&mut self, failure: Failure) {
@@ -266,7 +275,7 @@ impl Conversation {
         if matches!(self.phase, Phase::Running(_)) {
             self.keep_partial_reply();
             self.phase = Phase::Idle;
-            self.attachment.may_be_closed = true;
+            self.stay.may_be_closed = true;
             if matches!(damage, Damage::Nothing | Damage::Process) {
                 self.record();
             }
@@ -302,12 +311,12 @@ impl Conversation {
         };
         let newest = request.history.entries().iter().rev().map(images).find(|ids| !ids.is_empty());
         let origin = request.origin.clone();
-        self.outputs.extend(newest.map(|images| Output::RecordRefusal { origin, images }));
+        self.outputs.extend(newest.map(|images| Output::RecordRefusedImages { origin, images }));
     }
 
     fn keep_partial_reply(&mut self) {
-        if let (Some(generation), Some(memory)) = (&self.generation, &mut self.memory) {
-            memory.reply = Some(Reply {
+        if let (Some(generation), Some(holdings)) = (&self.generation, &mut self.holdings) {
+            holdings.reply = Some(Reply {
                 text: generation.writer.written().to_owned(),
                 call: None,
                 finished: false,
@@ -328,7 +337,7 @@ impl Conversation {
     }
 
     pub(super) fn cancel_now(&mut self) {
-        self.attachment.may_be_closed = true;
+        self.stay.may_be_closed = true;
         self.outputs.push_back(Output::Cancel);
         self.phase = Phase::Stopping { cancelled: true, due: self.now + self.limits.cancel_grace };
     }

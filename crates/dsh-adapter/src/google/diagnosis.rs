@@ -1,14 +1,11 @@
 //! Why the server did not start, from what little it says.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::ExitStatus;
 
 use serde_json::Value;
 
-use super::launch::HARNESS_VARIABLE;
-use super::locate::Program;
-use crate::env::inherited;
 use crate::failure::{Code, Failure, REPORT_IT};
 use crate::platform;
 
@@ -75,26 +72,6 @@ impl Symptom {
     }
 }
 
-/// Without this check, sign-in works and every session fails with a bare `Internal error`.
-pub(crate) fn check_harness(program: &Program) -> Result<(), Failure> {
-    // Under any other name it may be a wrapper, which knows where the engine is.
-    let is_googles = program.path.ends_with(platform::SERVER_NAMES[0]);
-    match program.harness().or_else(|| inherited(HARNESS_VARIABLE).map(PathBuf::from)) {
-        Some(harness) if harness.is_file() && !platform::is_executable(&harness) => {
-            Err(Failure::new(
-                Code::LaunchFailed,
-                format!(
-                    "The server's engine, {}, is not executable. Run `chmod +x` on it.",
-                    harness.display()
-                ),
-            ))
-        }
-        Some(harness) if harness.is_file() => Ok(()),
-        _ if is_googles => Err(Symptom::NoHarness.failure()),
-        _ => Ok(()),
-    }
-}
-
 /// `agy acp` speaks ACP too, but has other modes and another sign-in, and cannot turn its tools off
 /// as we ask.
 pub(crate) fn check_identity(initialize: &Value) -> Result<(), Failure> {
@@ -106,10 +83,10 @@ pub(crate) fn check_identity(initialize: &Value) -> Result<(), Failure> {
     Err(Failure::new(Code::LaunchFailed, message))
 }
 
-pub(crate) fn could_not_spawn(program: &Program, error: &io::Error) -> Failure {
-    let path = program.path.display();
+pub(crate) fn could_not_spawn(program: &Path, error: &io::Error) -> Failure {
+    let path = program.display();
     // The kernel reports a missing loader as if the program itself were missing.
-    let message = if error.kind() == io::ErrorKind::NotFound && program.path.is_file() {
+    let message = if error.kind() == io::ErrorKind::NotFound && program.is_file() {
         format!("{path} exists, but its loader or interpreter does not. {NEEDS_GLIBC}")
     } else {
         format!(

@@ -5,11 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub(crate) const MCP_SERVER: &str = "dsh-bridge";
-/// The engine drops a tool whose `mcp_<server>_<tool>` exceeds 64 characters.
-pub(crate) const MAX_TOOL_NAME: usize = 59 - MCP_SERVER.len();
-/// The engine keeps only the first 192,000 bytes of a message, its own wrapping included.
-pub(crate) const MAX_PROMPT_BYTES: usize = 180_000;
+use crate::tool_names::MCP_SERVER;
+
 /// The images of one prompt, which in base64 must fit one frame.
 pub(crate) const MAX_IMAGE_BYTES: u64 = 32_000_000;
 /// At 180 s the engine tells the model that the call timed out, and goes on without it.

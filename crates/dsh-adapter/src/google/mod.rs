@@ -1,21 +1,17 @@
 //! All that is particular to Google's server, a file for each quirk.
 
 pub(crate) mod api_error;
-pub(crate) mod auth_method;
 pub(crate) mod compaction;
 pub(crate) mod diagnosis;
 pub(crate) mod dialect;
 pub(crate) mod error_text;
-pub(crate) mod launch;
-pub(crate) mod locate;
-pub(crate) mod log;
 pub(crate) mod models;
 pub(crate) mod network;
 pub(crate) mod options;
 pub(crate) mod permission;
 pub(crate) mod sign_in;
 pub(crate) mod sign_in_link;
-pub(crate) mod transcripts;
+pub(crate) mod stderr;
 pub(crate) mod turn;
 pub(crate) mod usage;
 pub(crate) mod wrapper;

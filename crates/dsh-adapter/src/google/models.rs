@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::dialect::Dialect;
 use super::options::{EFFORT_OPTION, MODEL_OPTION, Options, named};
 use crate::failure::{Code, Failure};
 
@@ -14,7 +15,7 @@ const USUAL_EFFORT: &str = "high";
 /// What an account is offered. This is also the stored model catalog.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Offer {
+pub(crate) struct ModelCatalog {
     pub(crate) models: Vec<Family>,
     pub(crate) default_model: String,
     pub(crate) default_effort: Option<String>,
@@ -35,19 +36,20 @@ pub(crate) struct Effort {
     pub(crate) variant: Option<String>,
 }
 
-impl Offer {
+impl ModelCatalog {
     /// `variants` is the session's `models.availableModels`, which has every family's efforts.
     pub(crate) fn read(options: &Options, variants: &Value) -> Self {
-        let mut offer = Self::default();
+        let mut catalog = Self::default();
         for (id, name) in options.choices(MODEL_OPTION) {
-            offer.add(id, name, true);
+            catalog.add(id, name, true);
         }
         for (id, name) in
             variants.as_array().into_iter().flatten().filter_map(|item| named(item, "modelId"))
         {
-            offer.add(id, name, false);
+            catalog.add(id, name, false);
         }
-        if let Some((model, effort)) = offer.find(options.current(MODEL_OPTION).unwrap_or_default())
+        if let Some((model, effort)) =
+            catalog.find(options.current(MODEL_OPTION).unwrap_or_default())
         {
             let level = options
                 .choices(EFFORT_OPTION)
@@ -55,17 +57,17 @@ impl Offer {
                 .find(|c| Some(c.0) == options.current(EFFORT_OPTION));
             let default_effort =
                 effort.map(|effort| effort.id.clone()).or(level.map(|(_, name)| slug(name)));
-            offer.default_model = model.id.clone();
-            offer.default_effort = default_effort;
+            catalog.default_model = model.id.clone();
+            catalog.default_effort = default_effort;
         }
-        for model in &mut offer.models {
-            if model.id == offer.default_model && model.efforts.is_empty() {
+        for model in &mut catalog.models {
+            if model.id == catalog.default_model && model.efforts.is_empty() {
                 model.efforts = options.efforts();
             }
             model.efforts.sort_by_key(|effort| rank(&effort.id));
             model.efforts.dedup_by(|a, b| a.id == b.id);
         }
-        offer
+        catalog
     }
 
     /// Keeps what only an `earlier` reading could tell: the default, and efforts of other families.
@@ -170,7 +172,39 @@ fn split_name(name: &str) -> (&str, Option<String>) {
     }
 }
 
-pub(super) fn slug(name: &str) -> String {
+impl Options {
+    /// The value of the model option that gives `model` at `effort`.
+    pub(crate) fn model_value<'a>(
+        &self,
+        model: &'a Family,
+        effort: Option<&'a Effort>,
+        dialect: Dialect,
+    ) -> &'a str {
+        let variant = effort.and_then(|effort| effort.variant.as_deref());
+        let choices = self.choices(MODEL_OPTION);
+        // The reply to a resume need not list the options.
+        let is_choice = |id: &&str| match choices[..] {
+            [] => dialect == Dialect::Lazy,
+            _ => choices.iter().any(|(value, _)| value == id),
+        };
+        variant.filter(is_choice).unwrap_or(&model.id)
+    }
+
+    /// The value of the effort option that comes closest to `effort`, if the model has that option.
+    pub(crate) fn effort_value(&self, effort: &str) -> Option<&str> {
+        let choices = self.choices(EFFORT_OPTION).into_iter();
+        Some(choices.min_by_key(|(_, name)| distance(&slug(name), effort))?.0)
+    }
+
+    fn efforts(&self) -> Vec<Effort> {
+        self.choices(EFFORT_OPTION)
+            .into_iter()
+            .map(|(_, name)| Effort { id: slug(name), variant: None })
+            .collect()
+    }
+}
+
+fn slug(name: &str) -> String {
     name.to_lowercase().replace([' ', '_'], "-")
 }
 
@@ -178,7 +212,7 @@ fn rank(effort: &str) -> usize {
     EFFORTS.iter().position(|known| *known == effort).unwrap_or(EFFORTS.len())
 }
 
-pub(super) fn distance(effort: &str, wanted: &str) -> (bool, usize) {
+fn distance(effort: &str, wanted: &str) -> (bool, usize) {
     (effort != wanted, rank(effort).abs_diff(rank(wanted)))
 }
 
@@ -203,7 +237,7 @@ mod tests {
         json!({"id": id, "currentValue": current, "options": options})
     }
 
-    fn shapes() -> [(Options, Offer); 2] {
+    fn shapes() -> [(Options, ModelCatalog); 2] {
         let variants = json!(VARIANTS.map(|(id, name)| json!({"modelId": id, "name": name})));
         let families = [
             ("gemini-3.8-flash", "Gemini 3.8 Flash"),
@@ -213,7 +247,9 @@ mod tests {
         let levels = select(EFFORT_OPTION, "high", &[("low", "Low"), ("high", "High")]);
         let old = json!([select(MODEL_OPTION, "gemini-3.8-flash-high", &VARIANTS)]);
         let new = json!([select(MODEL_OPTION, "gemini-3.8-flash", &families), levels]);
-        [old, new].map(Options).map(|options| (options.clone(), Offer::read(&options, &variants)))
+        [old, new]
+            .map(Options)
+            .map(|options| (options.clone(), ModelCatalog::read(&options, &variants)))
     }
 
     #[test]

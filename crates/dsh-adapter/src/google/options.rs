@@ -1,9 +1,6 @@
-//! A session's options, and the values in them that give a model and an effort.
+//! A session's options.
 
 use serde_json::Value;
-
-use super::dialect::Dialect;
-use super::models::{Effort, Family, distance, slug};
 
 pub(crate) const MODEL_OPTION: &str = "model";
 pub(crate) const EFFORT_OPTION: &str = "thinking_level";
@@ -29,36 +26,6 @@ impl Options {
             item["options"].as_array().map_or(std::slice::from_ref(item), Vec::as_slice)
         });
         flat.filter_map(|item| named(item, "value")).collect()
-    }
-
-    /// The value of the model option that gives `model` at `effort`.
-    pub(crate) fn model_value<'a>(
-        &self,
-        model: &'a Family,
-        effort: Option<&'a Effort>,
-        dialect: Dialect,
-    ) -> &'a str {
-        let variant = effort.and_then(|effort| effort.variant.as_deref());
-        let choices = self.choices(MODEL_OPTION);
-        // The reply to a resume need not list the options.
-        let is_choice = |id: &&str| match choices[..] {
-            [] => dialect == Dialect::Lazy,
-            _ => choices.iter().any(|(value, _)| value == id),
-        };
-        variant.filter(is_choice).unwrap_or(&model.id)
-    }
-
-    /// The value of the effort option that comes closest to `effort`, if the model has that option.
-    pub(crate) fn effort_value(&self, effort: &str) -> Option<&str> {
-        let choices = self.choices(EFFORT_OPTION).into_iter();
-        Some(choices.min_by_key(|(_, name)| distance(&slug(name), effort))?.0)
-    }
-
-    pub(super) fn efforts(&self) -> Vec<Effort> {
-        self.choices(EFFORT_OPTION)
-            .into_iter()
-            .map(|(_, name)| Effort { id: slug(name), variant: None })
-            .collect()
     }
 }
 

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::dialect::MCP_SERVER;
-use crate::host::tools::Catalog;
+use crate::tool_names::{MCP_SERVER, PREFIX};
 
 const BUILT_IN_KINDS: &[&str] = &["read", "edit", "delete", "move", "search", "execute", "fetch"];
 const BUILT_IN_NAMES: &[&str] = &[
@@ -34,7 +33,11 @@ const BUILT_IN_NAMES: &[&str] = &[
 ];
 
 /// The option to select, or `None` to cancel the request, which also denies it.
-pub(crate) fn choose<'a>(call: &Value, options: &'a Value, tools: &Catalog) -> Option<&'a str> {
+pub(crate) fn choose<'a>(
+    call: &Value,
+    options: &'a Value,
+    is_published: impl Fn(&str) -> bool,
+) -> Option<&'a str> {
     // Questions and workspace trust come this way too, and every option is then an answer.
     if call["toolCallId"].as_str().is_some_and(|id| id.starts_with("interaction_")) {
         return None;
@@ -44,8 +47,7 @@ pub(crate) fn choose<'a>(call: &Value, options: &'a Value, tools: &Catalog) -> O
     option("reject_once").or(option("reject_always"))?;
     // The bridge tells the model that a name is unknown, where a denial would blame the user.
     let names_the_bridge = call.pointer("/_meta/mcp").is_some();
-    let is_ours =
-        bridge_tool(call).is_some_and(|name| names_the_bridge || tools.dsh_name(name).is_some());
+    let is_ours = bridge_tool(call).is_some_and(|name| names_the_bridge || is_published(name));
     option(if is_ours || asks_for_our_resources(call) { "allow_once" } else { "reject_once" })
 }
 
@@ -79,7 +81,7 @@ pub(crate) fn built_in(call: &Value) -> Option<&'static str> {
         return None;
     }
     let name = titled_tool(call);
-    if name.is_some_and(|name| name.starts_with(crate::host::tools::PREFIX)) {
+    if name.is_some_and(|name| name.starts_with(PREFIX)) {
         return None;
     }
     let named = BUILT_IN_NAMES.iter().find(|known| Some(**known) == name);
@@ -91,15 +93,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::host::tools::ToolSchema;
 
     fn chosen(call: Value) -> Option<String> {
-        let tools =
-            Catalog::new(vec![ToolSchema { name: "bash".into(), ..Default::default() }]).unwrap();
         let options = json!([{"optionId": "always", "kind": "allow_always"},
             {"optionId": "allow", "kind": "allow_once"},
             {"optionId": "deny", "kind": "reject_once"}]);
-        choose(&call, &options, &tools).map(str::to_owned)
+        choose(&call, &options, |name| name == "dsh_bash").map(str::to_owned)
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::log;
+use super::stderr;
 use crate::failure::{Code, Failure};
 
 const LINK_LINE: &str = "Open the following link to authenticate";
@@ -10,7 +10,7 @@ const LINK_LINE: &str = "Open the following link to authenticate";
 /// The sign-in link in a line of the server's output, whatever words stand around it. We open it,
 /// so it must be Google's.
 pub(crate) fn link_in(line: &str) -> Option<String> {
-    if log::may_quote_the_conversation(line) {
+    if stderr::may_quote_the_conversation(line) {
         return None;
     }
     line.match_indices("https://").find_map(|(at, _)| {

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::api_error::ApiError;
 use super::error_text::{self, Damage, Fault};
-use super::log::Retry;
 use super::permission;
+use super::stderr::Retry;
 use super::usage::PromptUsage;
 use crate::failure::{Code, Failure};
 
@@ -182,7 +182,7 @@ impl TurnReader {
     }
 
     /// Whether the last chunk could be an error, which only stderr would mark for sure.
-    pub(crate) fn needs_the_log(&self, stop_reason: &str) -> bool {
+    pub(crate) fn needs_stderr(&self, stop_reason: &str) -> bool {
         stop_reason != "cancelled" && (self.ends_in_text || self.is_withheld)
     }
 

@@ -6,8 +6,6 @@ use serde_json::{Value, json};
 use super::history::ToolCall;
 use super::request::ReplayState;
 use crate::failure::Failure;
-use crate::home::Versioned;
-use crate::progress::Progress;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
@@ -42,9 +40,6 @@ pub(crate) enum Chunk {
         #[serde(skip_serializing_if = "Option::is_none")]
         replay_state: Option<Value>,
     },
-    /// Ours, not DSH's: it never leaves the process as a chunk.
-    #[serde(skip)]
-    Progress(Progress),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -133,10 +128,6 @@ impl MessageWriter {
         });
     }
 
-    pub(crate) fn progress(&mut self, progress: Progress) {
-        self.ready.push(Chunk::Progress(progress));
-    }
-
     /// All the answer's text so far.
     pub(crate) fn written(&self) -> &str {
         &self.text
@@ -154,8 +145,7 @@ impl MessageWriter {
     ) -> Vec<Chunk> {
         self.close();
         self.ready.extend(usage.map(|usage| Chunk::Usage { usage }));
-        let replay_state =
-            session.map(|session| json!({"response": Versioned::new(ReplayState { session })}));
+        let replay_state = session.map(|session| json!({"response": ReplayState::new(session)}));
         self.ready.push(Chunk::Finish { reason, replay_state });
         self.ready
     }

@@ -2,6 +2,5 @@
 
 pub(crate) mod chunk;
 pub(crate) mod history;
-pub(crate) mod picker;
 pub(crate) mod request;
 pub(crate) mod tools;

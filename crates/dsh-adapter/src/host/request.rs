@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::history::{Entry, History, Image, Part, ToolCall};
-use super::tools::{Catalog, ToolSchema};
-use crate::failure::{Code, Failure};
-use crate::home::Versioned;
-use crate::settings::ToolPolicy;
+use super::tools::{ToolSchema, ToolSet};
+use crate::failure::Failure;
+
+/// Stands for the `defaultModel` setting or, without it, the server's own choice.
+pub(crate) const DEFAULT_MODEL: &str = "server-default";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
@@ -41,7 +42,7 @@ pub(crate) enum Role {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Setup {
     pub(crate) selection: Selection,
-    pub(crate) tools: Arc<Catalog>,
+    pub(crate) tools: Arc<ToolSet>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +54,16 @@ pub(crate) struct Selection {
 /// What we leave on each of our messages in DSH's history.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ReplayState {
-    pub(crate) session: String,
+    version: u32,
+    session: String,
+}
+
+impl ReplayState {
+    const VERSION: u32 = 1;
+
+    pub(super) fn new(session: String) -> Self {
+        Self { version: Self::VERSION, session }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -102,7 +112,12 @@ impl Request {
 }
 
 impl WireRequest {
-    pub(crate) fn normalise(self, policy: ToolPolicy) -> Result<Request, Failure> {
+    /// Takes the tools out, and returns whether the model would have been offered any.
+    pub(crate) fn withhold_tools(&mut self) -> bool {
+        self.tools.take().is_some_and(|tools| !tools.is_empty()) && self.purpose.is_none()
+    }
+
+    pub(crate) fn normalise(self) -> Result<Request, Failure> {
         let replay = self.messages.iter().rev().find_map(Message::replayed_session);
         let mut entries: Vec<_> =
             self.system.filter(|text| !text.is_empty()).map(Entry::System).into_iter().collect();
@@ -124,18 +139,8 @@ impl WireRequest {
                 Role::Conversation { id: hex::encode(opening.digest), is_subagent }
             }
         };
-        let tools = match policy {
-            _ if role == Role::SideCall || schemas.is_empty() => Catalog::default(),
-            ToolPolicy::Bridge => Catalog::new(schemas)?,
-            ToolPolicy::TextOnly => Catalog::default(),
-            ToolPolicy::Reject => {
-                return Err(Failure::new(
-                    Code::UnsupportedOption,
-                    "This request offers tools, and `toolPolicy` is `reject`. Set it to `bridge` \
-                     to use DSH's tools, or to `text-only` to answer without them.",
-                ));
-            }
-        };
+        let tools =
+            if role == Role::SideCall { ToolSet::default() } else { ToolSet::new(schemas)? };
         let selection = Selection { model: self.model, effort: self.reasoning_effort };
         Ok(Request {
             role,
@@ -152,7 +157,8 @@ impl WireRequest {
 impl Message {
     fn replayed_session(&self) -> Option<String> {
         let stored = self.source.as_ref()?.replay_state.get("response")?;
-        Some(Versioned::<ReplayState>::deserialize(stored).ok()?.current()?.session)
+        let ReplayState { version, session } = ReplayState::deserialize(stored).ok()?;
+        (version == ReplayState::VERSION).then_some(session)
     }
 
     fn append_to(self, entries: &mut Vec<Entry>, parent: Option<&Value>) {
@@ -247,7 +253,7 @@ mod tests {
     use super::*;
 
     fn normalise(request: Value) -> Request {
-        WireRequest::deserialize(request).unwrap().normalise(ToolPolicy::Bridge).unwrap()
+        WireRequest::deserialize(request).unwrap().normalise().unwrap()
     }
 
     fn text(text: &str) -> Value {

@@ -4,13 +4,10 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
 use crate::failure::{Code, Failure};
-use crate::google::dialect::MAX_TOOL_NAME;
+use crate::tool_names::{PREFIX, published_name};
 
-/// An eager call is announced by its bare name, so ours must differ from every built-in's.
-pub(crate) const PREFIX: &str = "dsh_";
 const MAX_TOOLS: usize = 1_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,13 +19,13 @@ pub(crate) struct ToolSchema {
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub(crate) struct Catalog {
+pub(crate) struct ToolSet {
     published: Vec<ToolSchema>,
     dsh_names: Vec<String>,
     bytes: usize,
 }
 
-impl Catalog {
+impl ToolSet {
     pub(crate) fn new(schemas: Vec<ToolSchema>) -> Result<Self, Failure> {
         let invalid = |problem: String| {
             Failure::new(
@@ -42,7 +39,7 @@ impl Catalog {
                 schemas.len()
             )));
         }
-        let mut catalog = Self::default();
+        let mut set = Self::default();
         let mut taken = HashSet::new();
         for ToolSchema { name, mut description, mut parameters } in schemas {
             let published = published_name(&name);
@@ -56,11 +53,11 @@ impl Catalog {
             // without the second the engine passes on the arguments that it added for itself.
             parameters.entry("type").or_insert_with(|| "object".into());
             parameters.entry("properties").or_insert_with(|| Map::new().into());
-            catalog.published.push(ToolSchema { name: published, description, parameters });
-            catalog.dsh_names.push(name);
+            set.published.push(ToolSchema { name: published, description, parameters });
+            set.dsh_names.push(name);
         }
-        catalog.bytes = serde_json::to_vec(&catalog.published).map_or(0, |json| json.len());
-        Ok(catalog)
+        set.bytes = serde_json::to_vec(&set.published).map_or(0, |json| json.len());
+        Ok(set)
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -92,30 +89,13 @@ impl Catalog {
     }
 }
 
-/// A name that the engine accepts. It depends on nothing but `name`, so it never changes.
-pub(crate) fn published_name(name: &str) -> String {
-    const SUFFIX_BYTES: usize = 4;
-    let safe = plain(name);
-    if safe == name && PREFIX.len() + name.len() <= MAX_TOOL_NAME {
-        return format!("{PREFIX}{name}");
-    }
-    let room = MAX_TOOL_NAME - PREFIX.len() - 1 - 2 * SUFFIX_BYTES;
-    // A long name's end says most: its start names the server that it came from.
-    let tail = &safe[safe.len().saturating_sub(room)..];
-    format!("{PREFIX}{tail}_{}", hex::encode(&Sha256::digest(name)[..SUFFIX_BYTES]))
-}
-
-/// `text` with `_` for all but ASCII letters, digits and `-`.
-pub(crate) fn plain(text: &str) -> String {
-    text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tool_names::{MAX_TOOL_NAME, plain};
 
-    fn catalog(names: &[&str]) -> Result<Catalog, Failure> {
-        Catalog::new(
+    fn catalog(names: &[&str]) -> Result<ToolSet, Failure> {
+        ToolSet::new(
             names
                 .iter()
                 .map(|name| ToolSchema { name: (*name).into(), ..Default::default() })
@@ -127,9 +107,9 @@ mod tests {
     fn odd_names_map_both_ways() {
         let long = format!("mcp__{}__create_issue", "x".repeat(300));
         let names = ["bash", "view_file", "a.b", "a/b", "a_b", "读取", "写入", "", &long];
-        let catalog = catalog(&names).unwrap();
-        for (name, tool) in names.iter().zip(catalog.published()) {
-            assert_eq!(catalog.dsh_name(&tool.name), Some(*name));
+        let set = catalog(&names).unwrap();
+        for (name, tool) in names.iter().zip(set.published()) {
+            assert_eq!(set.dsh_name(&tool.name), Some(*name));
             assert!(
                 tool.name.len() <= MAX_TOOL_NAME && plain(&tool.name) == tool.name,
                 "{}",
@@ -139,7 +119,7 @@ mod tests {
         assert_eq!(published_name("bash"), "dsh_bash");
         assert_eq!(published_name("a.b"), "dsh_a_b_2e7336dc");
         assert!(published_name(&long).contains("__create_issue_"));
-        assert_eq!(catalog.published()[2].description, "DSH calls this tool `a.b`. ");
+        assert_eq!(set.published()[2].description, "DSH calls this tool `a.b`. ");
     }
 
     #[test]

@@ -34,7 +34,7 @@ enum Message {
 struct Lines(mpsc::SyncSender<Message>);
 
 impl Log {
-    /// Becomes the global subscriber, unless there is one. A log that can't be written is no error.
+    /// Becomes the global subscriber, unless there is one, and notes where a panic happens. A log that can't be written is no error.
     pub fn start(home: &Home) -> Self {
         let (sender, messages) = mpsc::sync_channel(WAITING_LINES);
         let (home, lines) = (home.clone(), sender.clone());
@@ -44,6 +44,13 @@ impl Log {
             .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), LevelFilter::INFO))
             .with(format.with_writer(move || Lines(lines.clone())));
         let _ = tracing::subscriber::set_global_default(subscriber);
+        let usual = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            // Its message may quote anything.
+            let place = panic.location().map(|at| (Path::new(at.file()).file_name(), at.line()));
+            tracing::error!(?place, "panic");
+            usual(panic);
+        }));
         Self(sender)
     }
 }

@@ -1,25 +1,26 @@
 //! The settings of the row `llm-antigravity-acp`: their names, defaults and accepted values.
 
+pub(crate) mod address;
+mod auth_method;
 mod reader;
 #[cfg(test)]
 mod tests;
 mod typed;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
-use std::{fmt, io};
 
+use address::DIRECT;
+pub(crate) use auth_method::AuthMethod;
 use reader::{MAX_NUMBER, Reader};
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
-use crate::google::auth_method::AuthMethod;
-use crate::google::dialect::MAX_PROMPT_BYTES;
-use crate::google::network::{self, DIRECT};
-use crate::home::{self, Home};
 
+/// The engine keeps only the first 192,000 bytes of a message, its own wrapping included.
+const MAX_PROMPT_BYTES: usize = 180_000;
 /// Below this a prompt has no room for text beside our markers.
 const MIN_PROMPT_BYTES: u64 = 2_000;
 
@@ -63,11 +64,6 @@ pub struct Settings {
     warnings: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Remembered {
-    settings: Map<String, Value>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ToolPolicy {
     Bridge,
@@ -107,20 +103,6 @@ impl Settings {
     /// The id of the sign-in method.
     pub fn auth(&self) -> &'static str {
         self.auth.id()
-    }
-
-    /// The values that DSH last gave the plugin in `home`, without those at their defaults.
-    pub fn last_given(home: &Home) -> Map<String, Value> {
-        home::load(&home.remembered_settings()).map_or_else(Map::new, |it: Remembered| it.settings)
-    }
-
-    /// Only DSH can compose its patches, so the command line learns the result from the plugin.
-    pub(crate) fn remember(&self, home: &Home) -> io::Result<()> {
-        if Self::last_given(home) == self.changed {
-            return Ok(());
-        }
-        home.create_folders()?;
-        home::store(&home.remembered_settings(), &Remembered { settings: self.changed.clone() })
     }
 }
 
@@ -168,7 +150,7 @@ impl Reader {
             proxy: self.mend("proxy", typed::proxy).text_that(
                 "proxy",
                 "a proxy's address, such as http://127.0.0.1:7890, or none",
-                |proxy| proxy == DIRECT || network::proxy_address(proxy).is_some(),
+                |proxy| proxy == DIRECT || address::proxy_address(proxy).is_some(),
             ),
             auth: self.choice(
                 "auth",

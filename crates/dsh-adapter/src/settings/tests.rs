@@ -105,15 +105,6 @@ fn a_missing_space_is_refused_without_the_value() {
 }
 
 #[test]
-fn version_1_of_the_remembered_settings_opens() {
-    let folder = tempfile::tempdir().unwrap();
-    let home = Home::at(folder.path()).unwrap();
-    let stored = br#"{"version": 1, "settings": {"proxy": "none"}}"#;
-    home::replace(&home.remembered_settings(), stored).unwrap();
-    assert_eq!(Value::from(Settings::last_given(&home)), json!({"proxy": "none"}));
-}
-
-#[test]
 fn an_unknown_name_only_warns() {
     let settings = read(json!({"timeout_ms": 5, "colour": true})).unwrap();
     assert_eq!(

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::google::network::{self, DIRECT};
+use super::address::{self, DIRECT};
 
 const YES: [&str; 5] = ["true", "yes", "on", "enabled", "1"];
 const NO: [&str; 5] = ["false", "no", "off", "disabled", "0"];
@@ -50,7 +50,7 @@ pub(super) fn proxy(given: &Value) -> Option<Value> {
         // It names no proxy, so it is refused as `true` is.
         true.into()
     } else {
-        network::proxy_address(&word)?.into()
+        address::proxy_address(&word)?.into()
     })
 }
 
@@ -64,7 +64,7 @@ pub(super) fn mirror(given: String) -> String {
     let lacks_a_slash =
         given.split_once(":/").is_some_and(|(it, _)| is_among(it, &["http", "https"]));
     if !given.contains("://") && (has_password || lacks_a_slash) {
-        network::with_scheme(&given, "https")
+        address::with_scheme(&given, "https")
     } else {
         given
     }

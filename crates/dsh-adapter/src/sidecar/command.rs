@@ -2,13 +2,13 @@
 
 use duplex_rpc::Request;
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
-use crate::adapter::{Adapter, report};
+use crate::adapter::Adapter;
 use crate::failure::{Code, Failure};
 use crate::home::Home;
 use crate::log::Timed;
 use crate::progress::Progress;
-use crate::runtime::unblock;
 
 const REMOTE_HINT: &str = "If your browser is on another machine, its last page will fail to load: \
     run `/antigravity login ADDRESS` with that page's address.";
@@ -24,11 +24,8 @@ pub(super) async fn respond(adapter: Result<Adapter, Failure>, request: Request)
             return login(adapter, request).await;
         }
         // It must work under wrong settings too.
-        (_, "report", "") => match Home::from_env() {
-            Ok(home) => Ok(unblock(move || report(&home)).await),
-            Err(failure) => Err(failure),
-        },
-        (Ok(adapter), verb, argument) => run(adapter, verb, argument).await,
+        (_, "report", "") => apart(async { Ok(report(Home::from_env()?).await) }).await,
+        (Ok(adapter), verb, argument) => apart(run(adapter, verb.into(), argument.into())).await,
         (Err(failure), ..) => Err(failure),
     };
     timed.end(outcome.as_ref().map_or_else(|failure| failure.code.as_str(), |_| "ok"));
@@ -42,8 +39,19 @@ fn result(outcome: Result<String, Failure>) -> Value {
     }
 }
 
-async fn run(adapter: Adapter, verb: &str, argument: &str) -> Result<String, Failure> {
-    match (verb, argument) {
+/// In a task of its own, so that a panic is answered too.
+async fn apart<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Failure>> + Send + 'static,
+) -> Result<T, Failure> {
+    tokio::spawn(work).await.unwrap_or_else(|_| Err(Failure::bug()))
+}
+
+async fn report(home: Home) -> String {
+    tokio::task::spawn_blocking(move || crate::report(&home)).await.unwrap_or_default()
+}
+
+async fn run(adapter: Adapter, verb: String, argument: String) -> Result<String, Failure> {
+    match (&*verb, &*argument) {
         ("" | "status", "") => adapter.live_status().await,
         ("usage", "") => adapter.usage().await.map(|report| without_markdown(&report)),
         ("login", address) => adapter
@@ -76,16 +84,21 @@ async fn run(adapter: Adapter, verb: &str, argument: &str) -> Result<String, Fai
 
 /// A command has one reply, so it is the link if there is one, and `loginEnded` tells the rest.
 async fn login(adapter: Adapter, request: Request) {
-    let mut request = Some(request);
-    let on_progress = |progress| {
-        if let Some(request) = request.take_if(|_| matches!(progress, Progress::SignIn { .. })) {
-            let mut reply = result(Ok(format!("{progress}\n{REMOTE_HINT}")));
-            reply["signIn"] = progress.to_string().into();
-            request.respond_now(Ok(reply));
-        }
-    };
-    let outcome =
-        result(adapter.login(on_progress).await.map(|()| "You are signed in.".to_owned()));
+    let (link, mut shown) = mpsc::unbounded_channel();
+    let signing_in = adapter.clone();
+    let signed_in = apart(async move {
+        let on_progress =
+            |step| drop(matches!(step, Progress::SignIn { .. }).then(|| link.send(step)));
+        signing_in.login(on_progress).await.map(|()| "You are signed in.".to_owned())
+    });
+    let (signed_in, request) = tokio::join!(biased; signed_in, async {
+        let Some(link) = shown.recv().await else { return Some(request) };
+        let mut reply = result(Ok(format!("{link}\n{REMOTE_HINT}")));
+        reply["signIn"] = link.to_string().into();
+        request.respond_now(Ok(reply));
+        None
+    });
+    let outcome = result(signed_in);
     match request {
         Some(request) => request.respond(Ok(outcome)).await,
         None => adapter.context.tell_host("loginEnded", outcome).await,

@@ -2,27 +2,42 @@
 
 mod command;
 
+use std::sync::Arc;
+
 use duplex_rpc::{ErrorObject, Message, Notification, Options, Peer, Request};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::mpsc;
 
-use crate::adapter::Adapter;
+use crate::adapter::{Adapter, picker};
+use crate::context::Context;
 use crate::conversation::GenerationId;
+use crate::driver::stream::{Piece, Stream};
 use crate::failure::{Code, Failure};
-use crate::google::models::Offer;
 use crate::home::Home;
 use crate::host::chunk::Chunk;
-use crate::host::picker;
 use crate::host::request::WireRequest;
 use crate::log;
 use crate::progress::Progress;
-use crate::runtime::catalog;
+use crate::server::machine::Machine;
 use crate::settings::Settings;
+use crate::store::{model_catalog, remembered_settings};
 
 /// Serves DSH's shim until `input` ends or `stop` resolves, and then ends every server process.
 pub async fn serve(
+    input: impl AsyncRead + Send + Unpin + 'static,
+    output: impl AsyncWrite + Send + Unpin + 'static,
+    stop: impl Future<Output = ()>,
+) {
+    let on_this_machine = |settings: Settings| {
+        let home = Home::from_env()?;
+        Ok(Context::new(settings.clone(), home.clone(), Arc::new(Machine { settings, home })))
+    };
+    serve_in(on_this_machine, input, output, stop).await;
+}
+
+pub(crate) async fn serve_in(
+    surround: impl Fn(Settings) -> Result<Context, Failure>,
     input: impl AsyncRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
     stop: impl Future<Output = ()>,
@@ -32,15 +47,21 @@ pub async fn serve(
     let serving = async {
         while let Some(message) = incoming.next().await {
             match message {
-                Message::Request(request) => sidecar.on_request(request).await,
+                Message::Request(request) if request.method() == "initialize" => {
+                    let reply =
+                        request.params().map(|params| sidecar.initialize(params, &surround));
+                    request.respond_now(reply);
+                }
+                Message::Request(request) => sidecar.on_request(request),
                 Message::Notification(notification) => sidecar.on_notification(&notification),
                 _ => {}
             }
         }
     };
     tokio::select! {
-        () = serving => {}
+        biased;
         () = stop => {}
+        () = serving => {}
     }
     if let Ok(adapter) = &sidecar.adapter {
         adapter.shut_down().await;
@@ -75,33 +96,21 @@ struct Streamed<'a> {
 }
 
 impl Sidecar {
-    async fn on_request(&mut self, request: Request) {
-        let outcome = match request.method() {
-            "initialize" => request.params().map(|params| self.initialize(params)),
-            "generate" => match request.params::<Generate>() {
-                Ok(params) => return self.generate(params, request),
-                Err(error) => Err(error),
+    fn on_request(&self, request: Request) {
+        match request.method() {
+            "generate" => match request.params() {
+                Ok(params) => self.generate(params, request),
+                Err(error) => request.respond_now(Err::<(), _>(error)),
             },
-            "command" => {
-                tokio::spawn(command::respond(self.adapter.clone(), request));
-                return;
+            "command" => drop(tokio::spawn(command::respond(self.adapter.clone(), request))),
+            "listModels" | "resolveModel" => {
+                drop(tokio::spawn(describe(self.adapter.clone(), request)))
             }
-            "listModels" => {
-                Ok(self.with_catalog(|settings, offer| json!(picker::list(settings, offer))))
+            method => {
+                let unknown = ErrorObject::method_not_found(method);
+                request.respond_now(Err::<(), _>(unknown));
             }
-            "resolveModel" => request.params::<Value>().map(|params| {
-                let id = params["model"].as_str().unwrap_or_default();
-                self.with_catalog(|settings, offer| picker::describe(settings, offer, id))
-            }),
-            method => Err(ErrorObject::method_not_found(method)),
-        };
-        request.respond(outcome).await;
-    }
-
-    /// Null under wrong settings: the shim then makes do, and the turn says what is wrong.
-    fn with_catalog(&self, read: impl FnOnce(&Settings, &Offer) -> Value) -> Value {
-        let Ok(Adapter { context, .. }) = &self.adapter else { return Value::Null };
-        read(&context.settings, &catalog::stored(context))
+        }
     }
 
     fn on_notification(&self, notification: &Notification) {
@@ -109,23 +118,32 @@ impl Sidecar {
             return;
         };
         match (notification.method(), params["generation"].as_u64(), params["sessionId"].as_str()) {
-            ("abort", Some(generation), _) => adapter.router.abort(generation),
-            ("close", _, Some(conversation)) => adapter.router.close(conversation.to_owned()),
+            ("abort", Some(generation), _) => adapter.drivers.abort(generation),
+            ("close", _, Some(conversation)) => adapter.drivers.close(conversation.to_owned()),
             _ => {}
         }
     }
 
-    fn initialize(&mut self, params: Initialize) -> Value {
+    fn initialize(
+        &mut self,
+        params: Initialize,
+        surround: impl Fn(Settings) -> Result<Context, Failure>,
+    ) -> Value {
         let dsh_version = log::word(&params.host_version);
         tracing::info!(version = %crate::VERSION, %dsh_version, stays_up = params.host_stays_up, "start");
-        let host = Some(self.peer.clone());
-        self.adapter = Settings::from_config(params.settings)
-            .and_then(|settings| Ok(Adapter::with_host(settings, Home::from_env()?, host)));
+        self.adapter =
+            Settings::from_config(params.settings).and_then(surround).map(|mut context| {
+                context.host = Some(self.peer.clone());
+                Adapter::around(context)
+            });
         match self.adapter.clone() {
             Ok(adapter) => {
-                adapter.warm(params.host_stays_up);
                 let warnings = json!({"warnings": adapter.context.settings.warnings()});
-                tokio::spawn(async move { adapter.tidy().await });
+                drop(adapter.context.unblock(remembered_settings::remember));
+                tokio::spawn(async move {
+                    adapter.warm(params.host_stays_up).await;
+                    adapter.context.unblock(|context| context.outside.tidy()).await;
+                });
                 warnings
             }
             Err(failure) => json!({"warnings": [failure.message]}),
@@ -135,49 +153,53 @@ impl Sidecar {
     /// The request reaches its conversation before the next message is read, so no abort overtakes
     /// it.
     fn generate(&self, Generate { generation, request: wire }: Generate, request: Request) {
-        let chunks = self.adapter.as_ref().map_err(Failure::clone).and_then(|adapter| {
-            Ok(adapter
-                .router
-                .generate(generation, wire.normalise(adapter.context.settings.tool_policy)?))
-        });
-        if let Err(failure) = &chunks {
+        let stream = self
+            .adapter
+            .as_ref()
+            .map_err(Failure::clone)
+            .and_then(|it| it.generate(generation, wire));
+        if let Err(failure) = &stream {
             log::Timed::begin("generate", 0).end(failure.code.as_str());
         }
         // Answered now, so that the request's bytes are not held while the model thinks.
         request.respond_now(Ok(()));
-        tokio::spawn(stream(self.peer.clone(), generation, chunks));
+        tokio::spawn(forward(self.peer.clone(), generation, stream));
     }
 }
 
-async fn stream(
-    peer: Peer,
-    generation: GenerationId,
-    mut chunks: Result<mpsc::Receiver<Chunk>, Failure>,
-) {
+/// Null under wrong settings: the shim then makes do, and the turn says what is wrong.
+async fn describe(adapter: Result<Adapter, Failure>, request: Request) {
+    let Ok(Adapter { context, .. }) = adapter else { return request.respond(Ok(())).await };
+    let catalog = context.unblock(model_catalog::load).await;
+    let reply = match request.params::<Value>().unwrap_or_default()["model"].as_str() {
+        Some(id) => picker::describe(&context.settings, &catalog, id),
+        None => picker::list(&context.settings, &catalog).into(),
+    };
+    request.respond(Ok(reply)).await;
+}
+
+async fn forward(peer: Peer, generation: GenerationId, mut stream: Result<Stream, Failure>) {
     loop {
-        let chunk = match &mut chunks {
-            Ok(chunks) => chunks.recv().await.unwrap_or_else(|| Chunk::failed(Failure::disposed())),
-            Err(failure) => Chunk::failed(failure.clone()),
+        let piece = match &mut stream {
+            Ok(stream) => stream.next().await,
+            Err(failure) => Piece::Chunk(Chunk::failed(failure.clone())),
         };
-        let sent = match &chunk {
-            Chunk::Progress(progress @ Progress::SignIn { .. }) => {
-                peer.notify(
-                    "signIn",
-                    &json!({"generation": generation, "text": progress.to_string()}),
-                )
-                .await
+        let sent = match &piece {
+            Piece::Progress(step @ Progress::SignIn { .. }) => {
+                let text = step.to_string();
+                peer.notify("signIn", &json!({"generation": generation, "text": text})).await
             }
-            Chunk::Progress(_) => continue,
-            chunk => peer.notify("chunk", &Streamed { generation, chunk }).await,
+            Piece::Progress(_) => continue,
+            Piece::Chunk(chunk) => peer.notify("chunk", &Streamed { generation, chunk }).await,
         };
         match sent {
             Err(duplex_rpc::Error::TooLarge { limit, .. }) => {
                 let message = format!(
                     "The answer is over the limit of {limit} bytes. Ask for a shorter one."
                 );
-                chunks = Err(Failure::new(Code::InvalidRequest, message));
+                stream = Err(Failure::new(Code::InvalidRequest, message));
             }
-            Ok(()) if !matches!(chunk, Chunk::Finish { .. }) => {}
+            Ok(()) if !matches!(piece, Piece::Chunk(Chunk::Finish { .. })) => {}
             _ => return,
         }
     }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::step::Closed;
 use super::{Rule, Step};
 use crate::Shape;
 
@@ -28,6 +29,8 @@ pub struct Script {
     pub call_deadline_ms: u64,
     /// The `stopReason` of a cancelled prompt.
     pub cancel_stop_reason: String,
+    /// Closes a conversation whose turn has failed or was cancelled, as the engine can.
+    pub closes: Option<Closed>,
     /// Requests that get something other than their usual answer.
     pub intercepts: Vec<Intercept>,
     /// Fails at start-up.
@@ -60,6 +63,7 @@ impl Default for Script {
             latency: Latency::default(),
             call_deadline_ms: 180_000,
             cancel_stop_reason: "cancelled".into(),
+            closes: None,
             intercepts: Vec::new(),
             launch_failure: None,
             no_ipv6: false,
@@ -187,6 +191,10 @@ pub struct Latency {
     pub new_session_ms: u64,
     /// Of `session/resume`.
     pub resume_ms: u64,
+    /// Of `session/set_config_option`.
+    pub set_option_ms: u64,
+    /// Until the engine has taken a prompt or a result in. A cancel can overtake it.
+    pub intake_ms: u64,
     /// Before each model response.
     pub model_call_ms: u64,
 }

@@ -1,4 +1,5 @@
-//! The `sim-server` process. It shares no code with the product, so that a bug can't cancel out.
+//! The simulated server, apart from what it runs in. It shares no code with the product, so that a
+//! bug can't cancel out.
 
 mod announce;
 mod auth;
@@ -6,7 +7,6 @@ mod calls;
 mod dispatch;
 mod history;
 mod http;
-mod launch;
 mod limits;
 mod mcp;
 mod play;
@@ -16,17 +16,17 @@ mod usage;
 mod wire;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::future::pending;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
-pub use self::launch::run;
 pub(super) use self::usage::context;
-use super::folder::Folder;
-use super::{Event, Script, Violation};
+use super::{Event, Exit, Script, Stream, Surroundings, Violation};
 use crate::Shape;
 use crate::json::{items, string};
 
@@ -35,56 +35,78 @@ type Reply = Result<Value, Value>;
 
 /// The state of one process. Its tasks all run on one thread.
 struct Server {
-    /// `None` when launched with no script.
-    folder: Option<Folder>,
+    outside: Rc<dyn Surroundings>,
     shape: Shape,
     /// `$GEMINI_HOME/antigravity-acp`.
     home: PathBuf,
     wire: wire::Wire,
     account: auth::Account,
-    sessions: RefCell<HashMap<String, Rc<session::Session>>>,
+    sessions: RefCell<BTreeMap<String, Rc<session::Session>>>,
     poisoned: Cell<bool>,
+    ended: CancellationToken,
+}
+
+/// Ends the server's tasks and sessions, which hold on to it.
+struct Running(Rc<Server>);
+
+/// Answers the client's `lines` until they end, within a `LocalSet`. `home` is `GEMINI_HOME`.
+pub async fn serve(
+    outside: Rc<dyn Surroundings>,
+    home: &Path,
+    lines: mpsc::UnboundedReceiver<Vec<u8>>,
+) {
+    let home = home.join("antigravity-acp");
+    let running = Running(Rc::new(Server {
+        shape: outside.script().shape,
+        account: auth::Account::load(&*outside, &home),
+        home,
+        wire: wire::Wire::new(outside.clone()),
+        sessions: RefCell::default(),
+        poisoned: Cell::default(),
+        ended: CancellationToken::new(),
+        outside,
+    }));
+    dispatch::until_eof(&running.0, lines).await;
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.ended.cancel();
+        self.0.sessions.take();
+    }
 }
 
 impl Server {
-    fn script(&self) -> Script {
-        self.folder.as_ref().map_or_else(Script::default, |folder| must(folder.read_script()))
+    fn script(&self) -> Rc<Script> {
+        self.outside.script()
     }
 
     fn log(&self, event: Event) {
-        if let Some(folder) = &self.folder {
-            must(folder.append(event));
-        }
+        self.outside.log(event);
     }
 
     fn violation(&self, kind: Violation, detail: impl Into<String>) {
         self.log(Event::Violation(kind, detail.into()));
     }
 
-    /// Whether something limited to `times` uses may happen once more.
     fn claim(&self, key: &str, times: Option<u32>) -> bool {
-        times.zip(self.folder.as_ref()).is_none_or(|(times, folder)| folder.claim(key, times))
+        times.is_none_or(|times| self.outside.claim(key, times))
     }
 
-    async fn wait_for_gate(&self, name: &str) {
-        while self.folder.as_ref().is_some_and(|folder| !folder.gate(name).exists()) {
-            pause(5).await;
-        }
+    fn complain(&self, line: &str) {
+        self.outside.print(Stream::Stderr, line);
     }
-}
 
-/// Ends the process when its own files fail it: a test must not go on with half a simulator.
-fn must<T>(result: Result<T, impl Into<anyhow::Error>>) -> T {
-    result.unwrap_or_else(|error| {
-        wire::print_stderr(&format!("sim-server: {:#}", error.into()));
-        std::process::exit(70)
-    })
-}
+    fn spawn<T: 'static>(
+        &self,
+        task: impl Future<Output = T> + 'static,
+    ) -> tokio::task::AbortHandle {
+        tokio::task::spawn_local(self.ended.clone().run_until_cancelled_owned(task)).abort_handle()
+    }
 
-/// Sleeps. Zero costs nothing, where a timer would round up to its next tick.
-async fn pause(ms: u64) {
-    if ms > 0 {
-        tokio::time::sleep(Duration::from_millis(ms)).await;
+    async fn die<T>(&self, exit: Exit) -> T {
+        self.outside.die(exit);
+        pending().await
     }
 }
 
@@ -92,6 +114,6 @@ fn rpc_error(code: i64, message: &str, data: Value) -> Value {
     json!({"code": code, "message": message, "data": data})
 }
 
-fn random_hex(digits: usize) -> String {
+pub(super) fn random_hex(digits: usize) -> String {
     (0..digits).map(|_| fastrand::digit(16)).collect()
 }

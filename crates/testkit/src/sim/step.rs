@@ -20,6 +20,7 @@ pub enum Step {
     CallUnasked { tool: String, arguments: Value },
     CallUnlisted { name: String, arguments: Value },
     WaitFor(String),
+    Pause(u64),
     Used(u64),
     ShowUsage,
     Compact,
@@ -101,6 +102,11 @@ pub fn call_unlisted(name: &str, arguments: Value) -> Step {
 /// Pauses until the test calls [`Sim::open_gate`](super::Sim::open_gate) with this name.
 pub fn wait_for(gate: &str) -> Step {
     Step::WaitFor(gate.into())
+}
+
+/// Says nothing for a while.
+pub fn pause(ms: u64) -> Step {
+    Step::Pause(ms)
 }
 
 /// Reports this `used` for the response, whatever the model holds.

@@ -54,16 +54,15 @@ fn history_and_rule_counts_carry_over_to_a_new_process() {
 }
 
 #[test]
-fn a_compaction_makes_used_fall() {
+fn the_cache_counts_twice_and_a_compaction_makes_used_fall() {
     let sim = Sim::new(Script::new().on("shrink", [step::compact()]));
     let mut client = Client::start(&sim);
     let session = client.open(json!([]));
-    let [before, after] = [&"x".repeat(40_000), "shrink"].map(|prompt| {
+    let [first, second, third] = [&"x".repeat(40_000), "shrink", "go on"].map(|prompt| {
         client.ask(&session, prompt);
         client.updates().find_map(|update| update["used"].as_u64()).unwrap()
     });
-    assert!(before > 10_000 && after < 100, "{before} then {after}");
-    client.ask(&session, "go on");
+    assert!(second > first * 19 / 10 && third < first, "{first}, {second}, {third}");
     assert!(matches!(sim.log().model_calls()[2].history[0], Entry::Summary(_)));
 }
 

@@ -2,17 +2,16 @@
 
 mod trials;
 
-use std::sync::Arc;
-
 use tokio::time::Instant;
 
 use self::trials::{Finding, Trials};
 use super::{Adapter, Check, Verdict};
+use crate::context::Context;
 use crate::failure::Failure;
 use crate::progress::Progress;
 use crate::recording::Recording;
-use crate::runtime::context::Context;
 use crate::scrub::scrub;
+use crate::settings::ToolPolicy;
 
 /// What [`Adapter::check`] found.
 #[derive(Clone, Debug)]
@@ -39,7 +38,12 @@ impl Adapter {
     ) -> Result<Checked, Failure> {
         // A server of its own, since it is recorded and restarted.
         let recording = Recording::new(&self.context.home);
-        let adapter = Self::around(Arc::new(Context::recorded(&self.context, recording.clone())));
+        let Context { settings, home, outside, host, .. } = &*self.context;
+        let mut context = Context::new(settings.clone(), home.clone(), outside.clone());
+        (context.settings.reuse_sessions, context.settings.tool_policy) =
+            (true, ToolPolicy::Bridge);
+        (context.host, context.recording) = (host.clone(), Some(recording.clone()));
+        let adapter = Self::around(context);
         let trials = Trials::new(&adapter, model, &recording, on_progress);
         let (mut holds, mut since) = (true, Instant::now());
         let mut report = |step, finding: Finding| {

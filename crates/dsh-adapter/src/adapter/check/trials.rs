@@ -12,9 +12,9 @@ use crate::adapter::chat::{Answer, Chat, Reading, text};
 use crate::failure::Failure;
 use crate::google::dialect::Dialect;
 use crate::google::{permission, usage};
-use crate::host::tools::published_name;
 use crate::progress::Progress;
 use crate::recording::Recording;
+use crate::tool_names::published_name;
 
 /// What is worth saying of an assumption that holds, or what was seen in its place.
 pub(super) type Finding = Result<String, String>;

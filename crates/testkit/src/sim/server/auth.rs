@@ -1,17 +1,14 @@
 //! Signing in and out, by the server's four methods.
 
-mod oauth;
-
 use std::cell::{Cell, RefCell};
-use std::env;
 use std::path::Path;
+use std::rc::Rc;
 
 use serde_json::{Value, json};
 
 use super::announce::AUTH_METHODS;
-use super::wire::print_stderr;
-use super::{Reply, Server, must, rpc_error, string};
-use crate::sim::SignIn;
+use super::{Reply, Server, rpc_error, string};
+use crate::sim::{SignIn, Surroundings};
 
 const SETTINGS: &str = "settings.json";
 const TOKEN: &str = "acp_token.json";
@@ -23,11 +20,9 @@ pub(super) struct Account {
 }
 
 impl Account {
-    pub(super) fn load(home: &Path) -> Self {
-        let settings = match fs_err::read(home.join(SETTINGS)) {
-            Ok(bytes) => must(serde_json::from_slice(&bytes)),
-            Err(_) => json!({}),
-        };
+    pub(super) fn load(outside: &dyn Surroundings, home: &Path) -> Self {
+        let settings = outside.read(&home.join(SETTINGS));
+        let settings = settings.map_or(json!({}), |it| serde_json::from_slice(&it).expect("JSON"));
         Self { settings: RefCell::new(settings), logged_out: false.into() }
     }
 
@@ -44,12 +39,13 @@ impl Account {
     }
 }
 
-pub(super) async fn authenticate(server: &'static Server, params: &Value) -> Reply {
+pub(super) async fn authenticate(server: &Rc<Server>, params: &Value) -> Reply {
     let method = string(&params["methodId"]);
     if !AUTH_METHODS.iter().any(|(id, _)| *id == method) {
         return Err(rpc_error(-32602, "Invalid params", json!({"methodId": method})));
     }
-    if let Some(sign_in) = server.script().sign_in.filter(|_| method.starts_with("oauth-")) {
+    if let Some(sign_in) = server.script().sign_in.clone().filter(|_| method.starts_with("oauth-"))
+    {
         obtain_token(server, &sign_in, method).await?;
     }
     server.account.logged_out.set(false);
@@ -58,9 +54,7 @@ pub(super) async fn authenticate(server: &'static Server, params: &Value) -> Rep
 }
 
 pub(super) fn logout(server: &Server) -> Value {
-    if server.home.join(TOKEN).exists() {
-        must(fs_err::remove_file(server.home.join(TOKEN)));
-    }
+    server.outside.remove(&server.home.join(TOKEN));
     store_auth(server, json!({}));
     server.account.logged_out.set(true);
     server.sessions.take().values().for_each(|session| session.cancel());
@@ -68,15 +62,15 @@ pub(super) fn logout(server: &Server) -> Value {
 }
 
 /// What opening a session demands. It may block on a browser.
-pub(super) async fn require(server: &'static Server) -> Result<(), Value> {
+pub(super) async fn require(server: &Rc<Server>) -> Result<(), Value> {
     server.account.check_not_logged_out()?;
     let auth = server.account.settings.borrow()["auth"].clone();
     let no_method = || lacking("Call authenticate, or set auth.type in settings.json.");
-    let Some(sign_in) = server.script().sign_in else {
+    let Some(sign_in) = server.script().sign_in.clone() else {
         // The user who starts out signed in stays so until a logout empties the setting.
         return if auth == json!({}) { Err(no_method()) } else { Ok(()) };
     };
-    let set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+    let set = |name| server.outside.has_variable(name);
     let has_project = set("GOOGLE_CLOUD_PROJECT") && set("GOOGLE_CLOUD_LOCATION");
     match auth["type"].as_str().or(sign_in.stored_method.as_deref()).ok_or_else(no_method)? {
         "gemini-api-key" if set("GEMINI_API_KEY") => Ok(()),
@@ -89,18 +83,14 @@ pub(super) async fn require(server: &'static Server) -> Result<(), Value> {
     }
 }
 
-async fn obtain_token(
-    server: &'static Server,
-    sign_in: &SignIn,
-    method: &str,
-) -> Result<(), Value> {
+async fn obtain_token(server: &Rc<Server>, sign_in: &SignIn, method: &str) -> Result<(), Value> {
     let gcp = server.account.settings.borrow()["gcp"].clone();
     if method == "oauth-business" && !(gcp["project"].is_string() && gcp["location"].is_string()) {
         return Err(lacking("Set gcp.project and gcp.location in settings.json."));
     }
-    if !server.home.join(TOKEN).exists() {
-        print_stderr("Credentials missing or invalid. Launching browser login flow...");
-        oauth::run(server, sign_in).await.map_err(onboarding_failed)?;
+    if server.outside.read(&server.home.join(TOKEN)).is_none() {
+        server.complain("Credentials missing or invalid. Launching browser login flow...");
+        server.outside.clone().sign_in(sign_in.clone()).await.map_err(onboarding_failed)?;
         write(server, TOKEN, &json!({"simulated": true}));
     }
     match &sign_in.ineligible {
@@ -117,12 +107,8 @@ fn store_auth(server: &Server, auth: Value) {
     write(server, SETTINGS, &settings);
 }
 
-/// Replaces a file at one stroke, since another server may be starting.
 fn write(server: &Server, name: &str, content: &Value) {
-    let draft = server.home.join(format!("{name}.{}", std::process::id()));
-    must(fs_err::create_dir_all(&server.home));
-    must(fs_err::write(&draft, content.to_string()));
-    must(fs_err::rename(draft, server.home.join(name)));
+    let _ = server.outside.write(&server.home.join(name), content.to_string().as_bytes());
 }
 
 fn required(data: Value) -> Value {

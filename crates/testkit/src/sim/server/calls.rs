@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::mcp::Client;
 use super::turn::Turn;
-use super::{limits, random_hex, string, wire};
+use super::{limits, random_hex, string};
 use crate::sim::{Entry, Event, Permission, ToolResult, Violation};
 
 pub(super) struct Target {
@@ -215,7 +215,10 @@ impl Turn {
         let deadline = Duration::from_millis(self.script.borrow().call_deadline_ms);
         match tokio::time::timeout(deadline, async { client.finish(request_id, sent?).await }).await
         {
-            Ok(Ok(result)) => limits::tool_result(session, name, step, &result),
+            Ok(Ok(result)) => {
+                self.take_in().await;
+                limits::tool_result(session, name, step, &result)
+            }
             Ok(Err(error)) => limits::failure(name, &format!("{error:#}")),
             Err(_) => {
                 let reason = "context deadline exceeded";
@@ -263,7 +266,7 @@ impl Turn {
 
     fn announce(&self, kind: &str, mut fields: Value) {
         fields["sessionUpdate"] = kind.into();
-        wire::update(&self.session.id, &fields);
+        self.server.wire.update(&self.session.id, &fields);
     }
 }
 

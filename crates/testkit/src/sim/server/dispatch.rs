@@ -1,15 +1,16 @@
 //! Routes each message from the client.
 
 use std::future::pending;
+use std::rc::Rc;
 
 use serde_json::{Value, json};
-use tokio::task::{spawn_local, yield_now};
+use tokio::sync::mpsc;
+use tokio::task::yield_now;
 
-use super::{Reply, Server, announce, auth, rpc_error, session, string, turn, wire};
-use crate::sim::{Action, Event, Received, Violation, platform};
+use super::{Reply, Server, announce, auth, rpc_error, session, string, turn};
+use crate::sim::{Action, Event, Received, Violation};
 
-pub(super) async fn until_eof(server: &'static Server) {
-    let mut lines = wire::stdin_lines();
+pub(super) async fn until_eof(server: &Rc<Server>, mut lines: mpsc::UnboundedReceiver<Vec<u8>>) {
     while let Some(line) = lines.recv().await {
         let message: Value =
             serde_json::from_slice(&line).unwrap_or_else(|_| String::from_utf8_lossy(&line).into());
@@ -26,13 +27,14 @@ pub(super) async fn until_eof(server: &'static Server) {
             let _ = pending.response.send(message);
         } else if is_call {
             // Local tasks start in order, so a cancel never overtakes its prompt.
-            spawn_local(handle(server, message));
+            let owned = server.clone();
+            server.spawn(async move { handle(&owned, message).await });
         }
     }
     yield_now().await;
 }
 
-async fn handle(server: &'static Server, message: Value) {
+async fn handle(server: &Rc<Server>, message: Value) {
     let (method, params) = (string(&message["method"]), &message["params"]);
     let Some(id) = message.get("id") else {
         if let ("session/cancel", Ok(session)) = (method, session::find(server, params)) {
@@ -41,7 +43,7 @@ async fn handle(server: &'static Server, message: Value) {
         return;
     };
     if let Some(reply) = intercept(server, method).await {
-        return wire::respond(id, &reply);
+        return server.wire.respond(id, &reply);
     }
     let reply = match method {
         "initialize" => Ok(announce::agent(server.shape, &params["protocolVersion"])),
@@ -51,6 +53,7 @@ async fn handle(server: &'static Server, message: Value) {
         "session/resume" => session::resume(server, params).await,
         "session/prompt" => return turn::prompt(server, id, params).await,
         "session/set_config_option" => {
+            server.outside.pause(server.script().latency.set_option_ms).await;
             session::set_option(server, params, string(&params["configId"]), &params["value"])
         }
         "session/set_mode" => {
@@ -58,9 +61,9 @@ async fn handle(server: &'static Server, message: Value) {
         }
         _ => method_not_found(server, method),
     };
-    wire::respond(id, &reply);
+    server.wire.respond(id, &reply);
     if let ("session/new", Ok(result)) = (method, &reply) {
-        wire::update(string(&result["sessionId"]), &announce::commands(server.shape));
+        server.wire.update(string(&result["sessionId"]), &announce::commands(server.shape));
     }
 }
 
@@ -72,18 +75,19 @@ fn method_not_found(server: &Server, method: &str) -> Reply {
 }
 
 async fn intercept(server: &Server, method: &str) -> Option<Reply> {
-    let (_, intercept) = (0..).zip(server.script().intercepts).find(|(index, intercept)| {
-        let key = format!("intercept{}", intercept.id.unwrap_or(*index));
-        intercept.method == method && server.claim(&key, intercept.times)
-    })?;
+    let (_, intercept) =
+        (0..).zip(server.script().intercepts.clone()).find(|(index, intercept)| {
+            let key = || format!("intercept{}", intercept.id.unwrap_or(*index));
+            intercept.method == method && server.claim(&key(), intercept.times)
+        })?;
     match intercept.action {
         Action::Reply(result) => Some(Ok(result)),
         Action::Fail(error) => Some(Err(error)),
         Action::WaitFor(gate) => {
-            server.wait_for_gate(&gate).await;
+            server.outside.gate(&gate).await;
             None
         }
         Action::Hang => pending().await,
-        Action::Die(exit) => platform::die(exit),
+        Action::Die(exit) => server.die(exit).await,
     }
 }

@@ -1,11 +1,12 @@
 //! A conversation, in memory and in the files from which another process resumes it.
 
-use std::io::Write;
+use std::io;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use serde_json::json;
 
-use super::{Server, limits, must};
+use super::{Server, limits};
 use crate::sim::{Entry, Violation};
 
 /// What the model reads for a call whose engine died under it.
@@ -15,7 +16,7 @@ const FORMAT: u32 = 1;
 const LOGS: &str = ".system_generated/logs";
 
 pub(super) struct History {
-    server: &'static Server,
+    server: Rc<Server>,
     /// `conversations/<id>.db`, an entry to a line.
     path: PathBuf,
     /// The engine's own log of steps, which a compaction only adds to.
@@ -27,19 +28,18 @@ pub(super) struct History {
 }
 
 impl History {
-    pub(super) fn create(server: &'static Server, id: &str) -> Self {
+    pub(super) fn create(server: &Rc<Server>, id: &str) -> io::Result<Self> {
         let history = Self::empty(server, id);
-        must(fs_err::create_dir_all(server.home.join("conversations")));
-        must(fs_err::create_dir_all(server.home.join("brain").join(id).join(LOGS)));
-        must(fs_err::write(&history.path, ""));
         let meta = json!({"version": FORMAT}).to_string();
-        must(fs_err::write(history.path.with_extension("meta"), meta));
-        history
+        server.outside.write(&history.path, b"")?;
+        server.outside.write(&history.transcript, b"")?;
+        server.outside.write(&history.path.with_extension("meta"), meta.as_bytes())?;
+        Ok(history)
     }
 
-    pub(super) fn load(server: &'static Server, id: &str) -> Option<Self> {
+    pub(super) fn load(server: &Rc<Server>, id: &str) -> Option<Self> {
         let mut history = Self::empty(server, id);
-        let bytes = fs_err::read(&history.path).ok()?;
+        let bytes = server.outside.read(&history.path)?;
         history.stored_bytes = bytes.len() as u64;
         // A line that does not parse is a write that a kill interrupted.
         let lines = bytes.split(|&byte| byte == b'\n');
@@ -54,11 +54,18 @@ impl History {
         Some(history)
     }
 
-    fn empty(server: &'static Server, id: &str) -> Self {
+    fn empty(server: &Rc<Server>, id: &str) -> Self {
         let path = server.home.join("conversations").join(format!("{id}.db"));
         let transcript =
             server.home.join("brain").join(id).join(LOGS).join("transcript_full.jsonl");
-        Self { server, path, transcript, stored_bytes: 0, entries: Vec::new(), held_bytes: 0 }
+        Self {
+            server: server.clone(),
+            path,
+            transcript,
+            stored_bytes: 0,
+            entries: Vec::new(),
+            held_bytes: 0,
+        }
     }
 
     pub(super) fn entries(&self) -> &[Entry] {
@@ -70,27 +77,27 @@ impl History {
     }
 
     pub(super) fn push(&mut self, entry: Entry) {
-        let line = format!("\n{}", must(serde_json::to_string(&entry)));
+        let line = format!("\n{}", json!(entry));
         let kind = if matches!(entry, Entry::Summary(_)) { "CHECKPOINT" } else { "GENERIC" };
         let step = json!({"type": kind, "content": entry.text()});
-        let transcript = fs_err::File::options().create(true).append(true).open(&self.transcript);
-        let _ = transcript.and_then(|mut file| file.write_all(format!("{step}\n").as_bytes()));
+        let _ = self.server.outside.append(&self.transcript, format!("{step}\n").as_bytes());
         self.hold(entry);
-        // The client may have deleted the transcript; the real server would write on unawares.
-        let Ok(mut file) = fs_err::File::options().append(true).open(&self.path) else { return };
-        let found_bytes = must(file.metadata()).len();
+        // The engine goes on unawares when the file is deleted, or the disk is full.
+        let Ok(found_bytes) = self.server.outside.append(&self.path, line.as_bytes()) else {
+            return;
+        };
         if found_bytes != self.stored_bytes {
             self.server.violation(Violation::SharedSession, self.path.display().to_string());
         }
-        must(file.write_all(line.as_bytes()));
         self.stored_bytes = found_bytes + line.len() as u64;
     }
 
     /// Keeps the newest user message and a summary of the rest.
     pub(super) fn compact(&mut self) {
         let dropped = std::mem::take(&mut self.entries);
-        must(fs_err::write(&self.path, ""));
-        (self.stored_bytes, self.held_bytes) = (0, 0);
+        self.stored_bytes =
+            self.server.outside.write(&self.path, b"").map_or(self.stored_bytes, |()| 0);
+        self.held_bytes = 0;
         self.push(Entry::Summary(format!("A summary of {} steps.", dropped.len())));
         if let Some(newest) = dropped.into_iter().rfind(|e| matches!(e, Entry::User { .. })) {
             self.push(newest);

@@ -1,19 +1,26 @@
-//! Just enough of an HTTP/1.1 client for MCP on loopback: one connection to a request.
+//! Just enough of an HTTP/1.1 client for MCP on loopback: one connection to a request. Unlike
+//! the tests' client, it knows when a request has been written, which a scripted death waits for.
 
 use std::net::IpAddr;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 use url::{Host, Position, Url};
+
+use crate::sim::{Socket, Surroundings};
 
 pub(super) type Headers = Vec<(String, String)>;
 
 /// A request that has been written. Dropping it closes the connection.
-pub(super) struct Sent(BufReader<TcpStream>);
+pub(super) struct Sent(BufReader<Box<dyn Socket>>);
 
-pub(super) async fn send(url: &Url, headers: &Headers, body: Option<&Value>) -> Result<Sent> {
+pub(super) async fn send(
+    outside: &dyn Surroundings,
+    url: &Url,
+    headers: &Headers,
+    body: Option<&Value>,
+) -> Result<Sent> {
     let ip: IpAddr = match url.host() {
         Some(Host::Ipv4(ip)) => ip.into(),
         Some(Host::Ipv6(ip)) => ip.into(),
@@ -35,8 +42,7 @@ pub(super) async fn send(url: &Url, headers: &Headers, body: Option<&Value>) -> 
         ),
         None => "Accept: text/event-stream\r\n\r\n".into(),
     };
-    let mut stream = TcpStream::connect((ip, url.port().unwrap_or(80))).await?;
-    stream.set_nodelay(true)?;
+    let mut stream = outside.connect((ip, url.port().unwrap_or(80)).into()).await?;
     stream.write_all(request.as_bytes()).await?;
     Ok(Sent(BufReader::new(stream)))
 }
@@ -57,7 +63,7 @@ impl Sent {
 pub(super) struct Response {
     pub(super) status: u16,
     headers: Headers,
-    reader: BufReader<TcpStream>,
+    reader: BufReader<Box<dyn Socket>>,
     ended: bool,
     buffer: Vec<u8>,
 }
@@ -125,7 +131,7 @@ impl Response {
     }
 }
 
-async fn line(reader: &mut BufReader<TcpStream>) -> Result<String> {
+async fn line(reader: &mut BufReader<Box<dyn Socket>>) -> Result<String> {
     let mut line = String::new();
     ensure!(reader.read_line(&mut line).await? > 0, "EOF");
     Ok(line.trim_end().into())

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::session::Session;
-use super::{Server, items, must, string};
+use super::{Server, items, string};
 use crate::sim::{Entry, Ignored, Image, ToolResult, Violation};
 
 /// The engine cuts at 192,000 bytes after it has put its opening tag in front.
@@ -35,13 +35,13 @@ pub(super) fn tool_result(
     let blocks = items(&result["content"]);
     let text = texts(blocks).collect::<Vec<_>>().join("\n");
     let read = if result["isError"] == true {
-        failure(tool, &cut(session.server, text))
+        failure(tool, &cut(&session.server, text))
     } else if text.len() > session.spill_bytes {
         notice(tool, &spill(session, step, &text))
     } else if text.is_empty() {
         notice(tool, "tool call completed")
     } else {
-        notice(tool, &cut(session.server, text))
+        notice(tool, &cut(&session.server, text))
     };
     ToolResult { images: images(blocks), ..read }
 }
@@ -59,9 +59,8 @@ fn spill(session: &Session, step: usize, text: &str) -> String {
     let detail = format!("a result of {} bytes was saved to a file", text.len());
     session.server.violation(Violation::ResultLost, detail);
     let folder = session.artifacts().join(format!(".system_generated/steps/{step}"));
-    must(fs_err::create_dir_all(&folder));
     let file = folder.join("output.txt");
-    must(fs_err::write(&file, text));
+    let _ = session.server.outside.write(&file, text.as_bytes());
     format!("The output was large and was saved to: file://{}", file.display())
 }
 

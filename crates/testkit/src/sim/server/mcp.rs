@@ -6,11 +6,11 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
-use tokio::task::{JoinHandle, spawn_local};
+use tokio::task::AbortHandle;
 use url::Url;
 
 use super::http::{self, Headers, Response, Sent};
-use super::{Server, items, pause, rpc_error, string};
+use super::{Server, items, rpc_error, string};
 use crate::sim::{Event, Tool, Violation};
 
 const DISCOVER_VERSION: &str = "2026-07-28";
@@ -46,13 +46,13 @@ impl Endpoint {
 /// A client that has shaken hands. Dropping it closes the notification stream.
 pub(super) struct Link {
     pub(super) client: Rc<Client>,
-    listener: JoinHandle<()>,
+    listener: AbortHandle,
 }
 
 impl Link {
-    pub(super) async fn connect(server: &'static Server, endpoint: Endpoint) -> Result<Self> {
+    pub(super) async fn connect(server: &Rc<Server>, endpoint: Endpoint) -> Result<Self> {
         let client = Rc::new(Client {
-            server,
+            server: server.clone(),
             headers: RefCell::new(endpoint.headers.clone()),
             endpoint,
             last_id: Cell::default(),
@@ -62,7 +62,7 @@ impl Link {
         client.discover().await;
         client.initialize().await?;
         let stream = client.open_stream().await?;
-        let link = Self { listener: spawn_local(client.clone().listen(stream)), client };
+        let link = Self { listener: server.spawn(client.clone().listen(stream)), client };
         link.client.notify("notifications/initialized", json!({})).await?;
         link.client.probe_oauth().await?;
         link.client.list_tools().await?;
@@ -84,7 +84,7 @@ pub(super) struct Catalog {
 }
 
 pub(super) struct Client {
-    server: &'static Server,
+    server: Rc<Server>,
     pub(super) endpoint: Endpoint,
     headers: RefCell<Headers>,
     last_id: Cell<u64>,
@@ -137,7 +137,9 @@ impl Client {
     /// Tells the server, without waiting, that a call is given up.
     pub(super) fn abandon(self: Rc<Self>, id: u64, reason: &'static str) {
         let params = json!({"requestId": id, "reason": reason});
-        spawn_local(async move { self.notify("notifications/cancelled", params).await });
+        self.server
+            .clone()
+            .spawn(async move { self.notify("notifications/cancelled", params).await });
     }
 
     async fn request(&self, method: &str, params: Value) -> Result<Value> {
@@ -147,7 +149,8 @@ impl Client {
 
     async fn post(&self, message: Value) -> Result<Sent> {
         let headers = self.headers.borrow().clone();
-        let sent = http::send(&self.endpoint.url, &headers, Some(&message)).await;
+        let sent =
+            http::send(&*self.server.outside, &self.endpoint.url, &headers, Some(&message)).await;
         self.server.log(Event::Mcp(string(&message["method"]).into()));
         sent.with_context(|| format!("Post \"{}\"", self.endpoint.url))
     }
@@ -192,14 +195,20 @@ impl Client {
         let url = &self.endpoint.url;
         for suffix in [url.path(), ""] {
             let url = url.join(&format!("/.well-known/oauth-protected-resource{suffix}"))?;
-            http::send(&url, &Headers::new(), None).await?.response().await?;
+            http::send(&*self.server.outside, &url, &Headers::new(), None)
+                .await?
+                .response()
+                .await?;
         }
         Ok(())
     }
 
     async fn open_stream(&self) -> Result<Response> {
         let headers = self.headers.borrow().clone();
-        http::send(&self.endpoint.url, &headers, None).await?.response().await
+        http::send(&*self.server.outside, &self.endpoint.url, &headers, None)
+            .await?
+            .response()
+            .await
     }
 
     async fn listen(self: Rc<Self>, mut stream: Response) {
@@ -210,7 +219,7 @@ impl Client {
                     let _ = self.list_tools().await;
                 }
             }
-            pause(REOPEN_STREAM_MS).await;
+            self.server.outside.pause(REOPEN_STREAM_MS).await;
             let Ok(reopened) = self.open_stream().await else { return };
             stream = reopened;
         }

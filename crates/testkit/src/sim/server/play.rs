@@ -7,8 +7,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::calls::{Asks, Queue, Target};
 use super::turn::{Interruption, POISONED, Turn};
-use super::{pause, wire};
-use crate::sim::{Exit, Step, now_micros, platform};
+use crate::sim::{Exit, Step, Stream, now_micros};
 
 const SERVER_ERROR: &str = "Internal error encountered.";
 
@@ -34,7 +33,7 @@ impl Turn {
         let session = &self.session.id;
         match step {
             Step::Text(text) => self.say(text),
-            Step::Thought(text) => wire::chunk(session, "agent_thought_chunk", text),
+            Step::Thought(text) => self.server.wire.chunk(session, "agent_thought_chunk", text),
             Step::Echo => self.say(&self.input.borrow()),
             Step::Recall(start) => {
                 let held = self.holdings().held_text();
@@ -43,7 +42,7 @@ impl Turn {
             }
             Step::Chunks { count, interval_ms, text } => {
                 for index in 0..*count {
-                    pause(if index == 0 { 0 } else { *interval_ms }).await;
+                    self.server.outside.pause(if index == 0 { 0 } else { *interval_ms }).await;
                     // Lets a cancel and other sessions in, even at full speed.
                     tokio::task::coop::consume_budget().await;
                     self.say(&text.clone().unwrap_or_else(|| format!("{} ", now_micros())));
@@ -65,7 +64,8 @@ impl Turn {
                 self.call(queue, Target::builtin(name, kind), arguments, Asks::No).await;
             }
             Step::Question { title, answers } => self.ask_question(title, answers).await,
-            Step::WaitFor(gate) => self.server.wait_for_gate(gate).await,
+            Step::WaitFor(gate) => self.server.outside.gate(gate).await,
+            Step::Pause(ms) => self.server.outside.pause(*ms).await,
             Step::Used(tokens) => self.scripted_used.set(Some(*tokens)),
             Step::ShowUsage => self.report_usage(),
             Step::Compact => self.session.history.borrow_mut().compact(),
@@ -75,13 +75,13 @@ impl Turn {
                 self.report_usage();
                 return Err(Interruption::Stop(reason.clone()));
             }
-            Step::Stdout(line) => wire::print_stdout(line),
-            Step::Stderr(line) => wire::print_stderr(line),
+            Step::Stdout(line) => self.server.outside.print(Stream::Stdout, line),
+            Step::Stderr(line) => self.server.complain(line),
             Step::StderrFlood(bytes) => {
                 let line = format!("RAW WS MSG: {}", "x".repeat(8192));
-                (0..bytes.div_ceil(line.len())).for_each(|_| wire::print_stderr(&line));
+                (0..bytes.div_ceil(line.len())).for_each(|_| self.server.complain(&line));
             }
-            Step::Update(update) => wire::update(session, update),
+            Step::Update(update) => self.server.wire.update(session, update),
             Step::Request { method, params } => {
                 let mut params = params.clone();
                 if let Value::Object(fields) = &mut params {
@@ -95,7 +95,7 @@ impl Turn {
                 pending().await
             }
             Step::Silence => pending().await,
-            Step::Die => platform::die(Exit::Code(1)),
+            Step::Die => self.server.die(Exit::Code(1)).await,
             Step::Poison => {
                 self.server.poisoned.set(true);
                 return Err(self.fail(POISONED, None));

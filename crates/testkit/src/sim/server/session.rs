@@ -9,13 +9,13 @@ use tokio::sync::oneshot;
 
 use super::history::History;
 use super::mcp::{Endpoint, Link};
-use super::{Reply, Server, announce, auth, items, limits, pause, random_hex, rpc_error, string};
+use super::{Reply, Server, announce, auth, items, limits, random_hex, rpc_error, string};
 use crate::Shape;
 use crate::sim::step::Closed;
 use crate::sim::{Event, Ignored, Model, Script, SessionOpened, Violation};
 
 pub(super) struct Session {
-    pub(super) server: &'static Server,
+    pub(super) server: Rc<Server>,
     pub(super) id: String,
     pub(super) system: String,
     pub(super) spill_bytes: usize,
@@ -52,19 +52,20 @@ pub(super) fn find(server: &Server, params: &Value) -> Result<Rc<Session>, Value
     server.sessions.borrow().get(id).cloned().ok_or_else(unknown)
 }
 
-pub(super) async fn create(server: &'static Server, params: &Value) -> Reply {
+pub(super) async fn create(server: &Rc<Server>, params: &Value) -> Reply {
     auth::require(server).await?;
-    pause(server.script().latency.new_session_ms).await;
+    server.outside.pause(server.script().latency.new_session_ms).await;
     let id = [8, 4, 4, 4, 12].map(random_hex).join("-");
-    let mut result = open(server, &id, History::create(server, &id), params)?;
+    let history = History::create(server, &id).map_err(|_| internal_error())?;
+    let mut result = open(server, &id, history, params)?;
     result["sessionId"] = id.as_str().into();
     server.log(Event::Session(SessionOpened { id, resumed: false }));
     Ok(result)
 }
 
-pub(super) async fn resume(server: &'static Server, params: &Value) -> Reply {
+pub(super) async fn resume(server: &Rc<Server>, params: &Value) -> Reply {
     auth::require(server).await?;
-    pause(server.script().latency.resume_ms).await;
+    server.outside.pause(server.script().latency.resume_ms).await;
     let id = string(&params["sessionId"]);
     let earlier = find(server, params).ok();
     if earlier.as_ref().is_some_and(|session| session.busy.get()) {
@@ -80,15 +81,15 @@ pub(super) async fn resume(server: &'static Server, params: &Value) -> Reply {
     Ok(result)
 }
 
-fn open(server: &'static Server, id: &str, history: History, params: &Value) -> Reply {
+fn open(server: &Rc<Server>, id: &str, history: History, params: &Value) -> Reply {
     check_isolation(server, params);
     let options = match server.shape {
         Shape::V1_5_2 => &params["_meta"]["antigravity"],
         Shape::V1_3_0 => &Value::Null,
     };
-    let Script { models, ignores, .. } = server.script();
-    let heeded = |option, value| if ignores == Some(option) { &Value::Null } else { value };
-    let model = models.first().ok_or_else(|| rpc_error(-32603, "Internal error", Value::Null))?;
+    let Script { models, ignores, .. } = &*server.script();
+    let heeded = |option, value| if *ignores == Some(option) { &Value::Null } else { value };
+    let model = models.first().ok_or_else(internal_error)?;
     let entries = items(&params["mcpServers"]);
     if entries.len() > 1 {
         server.violation(Violation::NotSimulated, "more than one MCP server");
@@ -97,7 +98,7 @@ fn open(server: &'static Server, id: &str, history: History, params: &Value) -> 
     let endpoint = entries.first().map(|entry| Endpoint::new(entry, eager)).transpose()?;
     let spill_bytes = heeded(Ignored::ResultLimit, &options["mcpMaxOutputBytes"]).as_u64();
     let session = Session {
-        server,
+        server: server.clone(),
         id: id.into(),
         system: string(heeded(Ignored::SystemPrompt, &options["systemPrompt"]["append"])).into(),
         spill_bytes: spill_bytes.map_or(limits::DEFAULT_SPILL_BYTES, |bytes| bytes as usize),
@@ -112,7 +113,7 @@ fn open(server: &'static Server, id: &str, history: History, params: &Value) -> 
         mode: RefCell::new("default".into()),
     };
     server.sessions.borrow_mut().insert(id.into(), Rc::new(session));
-    Ok(announce::session(server.shape, &models, model, "default"))
+    Ok(announce::session(server.shape, models, model, "default"))
 }
 
 fn check_isolation(server: &Server, params: &Value) {
@@ -122,7 +123,7 @@ fn check_isolation(server: &Server, params: &Value) {
         }
     }
     let cwd = string(&params["cwd"]);
-    if !fs_err::read_dir(cwd).is_ok_and(|mut entries| entries.next().is_none()) {
+    if !server.outside.is_empty_folder(cwd.as_ref()) {
         server.violation(Violation::WorkspaceNotEmpty, cwd);
     }
 }
@@ -137,7 +138,12 @@ pub(super) fn set_option(server: &Server, params: &Value, option: &str, value: &
         session.mode.replace(value.into());
     } else {
         let chosen = choose(server.shape, &script.models, &session.model.borrow(), option, value)?;
-        session.model.replace(chosen);
+        // Another model takes another engine, which knows only what was saved.
+        if session.model.replace(chosen.clone()) != chosen
+            && let Some(saved) = History::load(&session.server, &session.id)
+        {
+            session.history.replace(saved);
+        }
     }
     let (model, mode) = (session.model.borrow(), session.mode.borrow());
     Ok(json!({"configOptions": announce::options(server.shape, &script.models, &model, &mode)}))
@@ -175,4 +181,8 @@ fn choose(
             format!("Model '{value}' is not available for the current authentication method.");
         rpc_error(-32602, &message, json!({"modelId": value, "availableModels": ids}))
     })
+}
+
+fn internal_error() -> Value {
+    rpc_error(-32603, "Internal error", Value::Null)
 }

@@ -13,7 +13,7 @@ use super::history::STILL_RUNNING;
 use super::mcp::{Catalog, Client, Link};
 use super::session::{self, Session};
 use super::usage::{self, Usage};
-use super::{Reply, Server, announce, auth, items, limits, pause, rpc_error, wire};
+use super::{Reply, Server, announce, auth, items, limits, rpc_error};
 use crate::Shape;
 use crate::sim::step::{self, Closed};
 use crate::sim::{Entry, Event, ModelCall, Rule, Script, Step, Violation};
@@ -25,10 +25,10 @@ pub(super) const POISONED: &str = "Agent execution error: model unreachable: doR
     sending request: Post \"http://127.0.0.1:50000/v1internal:streamGenerateContent\": EOF";
 
 pub(super) struct Turn {
-    pub(super) server: &'static Server,
+    pub(super) server: Rc<Server>,
     pub(super) session: Rc<Session>,
     /// As read for the latest model call.
-    pub(super) script: RefCell<Script>,
+    pub(super) script: RefCell<Rc<Script>>,
     pub(super) catalog: RefCell<Rc<Catalog>>,
     /// What the latest model call answers.
     pub(super) input: RefCell<String>,
@@ -50,15 +50,15 @@ pub(super) enum Interruption {
     EngineLost,
 }
 
-pub(super) async fn prompt(server: &'static Server, id: &Value, params: &Value) {
+pub(super) async fn prompt(server: &Rc<Server>, id: &Value, params: &Value) {
     let session = match session::find(server, params) {
         Ok(session) => session,
-        Err(error) => return wire::respond(id, &Err(error)),
+        Err(error) => return server.wire.respond(id, &Err(error)),
     };
     if session.busy.replace(true) {
         server.violation(Violation::BusySession, format!("a second prompt in {}", session.id));
         let details = json!({"details": "A foreground turn is already active"});
-        return wire::respond(id, &Err(rpc_error(-32603, "Internal error", details)));
+        return server.wire.respond(id, &Err(rpc_error(-32603, "Internal error", details)));
     }
     let (canceller, cancelled) = oneshot::channel();
     session.canceller.set(Some(canceller));
@@ -76,9 +76,9 @@ pub(super) async fn prompt(server: &'static Server, id: &Value, params: &Value) 
     };
     let reply = turn.conclude(ending);
     turn.session.busy.set(false);
-    wire::respond(id, &reply);
+    server.wire.respond(id, &reply);
     if turn.replies_twice.get() {
-        wire::respond(id, &reply);
+        server.wire.respond(id, &reply);
     }
     turn.replied.set(true);
     let late_steps = turn.afterwards.take();
@@ -89,7 +89,7 @@ pub(super) async fn prompt(server: &'static Server, id: &Value, params: &Value) 
 impl Turn {
     fn new(session: Rc<Session>) -> Self {
         Self {
-            server: session.server,
+            server: session.server.clone(),
             script: RefCell::new(session.server.script()),
             session,
             catalog: RefCell::default(),
@@ -116,6 +116,8 @@ impl Turn {
             Some(Closed::Hangs) => pending().await,
             None => {}
         }
+        self.take_in().await;
+        self.record(message.clone());
         for _attempt in 0..2 {
             match self.converse(message).await {
                 Ok(()) => return Ok("end_turn".into()),
@@ -130,10 +132,15 @@ impl Turn {
         Ok("end_turn".into())
     }
 
+    pub(super) async fn take_in(&self) {
+        let ms = self.script.borrow().latency.intake_ms;
+        self.server.outside.pause(ms).await;
+    }
+
     fn run_command(&self, text: &str) -> bool {
         match text {
             "/usage" if self.server.shape == Shape::V1_5_2 => self.tell(announce::USAGE_REPORT),
-            "/logout" => drop(auth::logout(self.server)),
+            "/logout" => drop(auth::logout(&self.server)),
             _ if text.split_whitespace().next() == Some("/plan") => self.tell("A plan is ready."),
             _ => return false,
         }
@@ -142,7 +149,6 @@ impl Turn {
     }
 
     async fn converse(&self, message: &Entry) -> Result<(), Interruption> {
-        self.record(message.clone());
         if self.server.poisoned.get() {
             return Err(self.fail(POISONED, None));
         }
@@ -170,7 +176,7 @@ impl Turn {
     async fn connect(&self) -> Result<(), Interruption> {
         let Some(endpoint) = &self.session.endpoint else { return Ok(()) };
         if self.client().is_none_or(|client| client.expired.get()) {
-            let link = Link::connect(self.server, endpoint.clone()).await.map_err(|error| {
+            let link = Link::connect(&self.server, endpoint.clone()).await.map_err(|error| {
                 let text = format!(
                     "The MCP server '{}' failed to initialize: {error:#}. Fix the MCP server, or \
                      remove it from your configuration and start a new session, to continue.",
@@ -192,13 +198,17 @@ impl Turn {
         self.scripted_used.set(None);
         let context = usage::context(self.held_bytes());
         self.usage.borrow_mut().call(context, self.session.cached_context.replace(context));
-        let chosen = (0..).zip(script.rules).find(|(index, rule)| {
-            let key = format!("rule{}", rule.id.unwrap_or(*index));
-            self.matches(rule) && self.server.claim(&key, rule.times)
+        let call = self.model_call();
+        let steps = self.server.outside.respond(&call).or_else(|| {
+            let (_, rule) = (0..).zip(&script.rules).find(|(index, rule)| {
+                let key = format!("rule{}", rule.id.unwrap_or(*index));
+                self.matches(rule) && self.server.claim(&key, rule.times)
+            })?;
+            Some(rule.steps.clone())
         });
-        self.log_model_call();
-        pause(script.latency.model_call_ms).await;
-        chosen.map_or_else(|| vec![step::text("ACP_OK")], |(_, rule)| rule.steps)
+        self.server.log(Event::ModelCall(call));
+        self.server.outside.pause(script.latency.model_call_ms).await;
+        steps.unwrap_or_else(|| vec![step::text("ACP_OK")])
     }
 
     fn matches(&self, rule: &Rule) -> bool {
@@ -208,16 +218,16 @@ impl Turn {
             && (has_tools || !rule.needs_tools())
     }
 
-    fn log_model_call(&self) {
+    fn model_call(&self) -> ModelCall {
         let holdings = self.script.borrow().log_holdings.then(|| self.holdings());
         let model = self.session.model.borrow();
-        self.server.log(Event::ModelCall(ModelCall {
+        ModelCall {
             session: self.session.id.clone(),
             model: model.id.clone(),
             effort: model.effort.clone(),
             held_bytes: self.held_bytes(),
             ..holdings.unwrap_or_default()
-        }));
+        }
     }
 
     pub(super) fn holdings(&self) -> ModelCall {
@@ -234,6 +244,7 @@ impl Turn {
         self.cancel_calls();
         self.record_text();
         let reason = ending.unwrap_or_else(|| {
+            self.close_if_scripted();
             self.tell(CANCELLED);
             self.report_usage();
             Ok(self.script.borrow().cancel_stop_reason.clone())
@@ -256,13 +267,13 @@ impl Turn {
 
     /// Streams text of the server's own, which looks the same but stays out of the history.
     fn tell(&self, text: &str) {
-        wire::chunk(&self.session.id, "agent_message_chunk", text);
+        self.server.wire.chunk(&self.session.id, "agent_message_chunk", text);
     }
 
     pub(super) fn fail(&self, text: &str, stderr: Option<&str>) -> Interruption {
         if let Some(error) = stderr {
             let id = &self.session.id;
-            wire::print_stderr(&format!(
+            self.server.complain(&format!(
                 "I0101 00:00:00.000000 1 local_connection.py:1] harness stderr: {error}\n\
                  E0101 00:00:00.000000 1 server.py:1] Antigravity SDK error processing prompt \
                  for session {id}\n\
@@ -270,8 +281,13 @@ impl Turn {
                  AntigravityConnectionError: (\"agent executor error: {error}\")"
             ));
         }
+        self.close_if_scripted();
         self.tell(text);
         Interruption::Stop("end_turn".into())
+    }
+
+    fn close_if_scripted(&self) {
+        self.session.closed.set(self.session.closed.get().or(self.script.borrow().closes));
     }
 
     pub(super) fn record(&self, entry: Entry) {
@@ -300,7 +316,7 @@ impl Turn {
                 .unwrap_or_else(|| self.usage.borrow().used(self.server.account.has_key()));
             let update =
                 json!({"used": used, "size": CONTEXT_SIZE, "sessionUpdate": "usage_update"});
-            wire::update(&self.session.id, &update);
+            self.server.wire.update(&self.session.id, &update);
         }
     }
 

@@ -1,0 +1,110 @@
+//! The models as DSH's picker sees them.
+
+use serde_json::{Value, json};
+
+use crate::google::models::{EFFORTS, ModelCatalog, split_id};
+use crate::host::request::DEFAULT_MODEL;
+use crate::settings::Settings;
+
+/// Declared where the model is not known, so that an effort saved in DSH still resolves.
+const COMMON_EFFORTS: [&str; 3] = ["low", "medium", "high"];
+
+pub(crate) fn list(settings: &Settings, catalog: &ModelCatalog) -> Vec<Value> {
+    let offered = catalog.models.iter().map(|model| model.id.as_str());
+    let mut ids = Vec::new();
+    for id in
+        [DEFAULT_MODEL].into_iter().chain(offered).chain(settings.models.iter().map(String::as_str))
+    {
+        if !id.is_empty() && !ids.contains(&id) {
+            ids.push(id);
+        }
+    }
+    ids.into_iter().map(|id| describe(settings, catalog, id)).collect()
+}
+
+pub(crate) fn describe(settings: &Settings, catalog: &ModelCatalog, id: &str) -> Value {
+    let target = if id == DEFAULT_MODEL {
+        settings.default_model.as_ref().unwrap_or(&catalog.default_model)
+    } else {
+        id
+    };
+    let found = catalog.find(target);
+    let name = match found {
+        _ if id == DEFAULT_MODEL => "Antigravity default".to_owned(),
+        Some((model, Some(effort))) => format!("{} ({})", model.name, title_case(&effort.id)),
+        Some((model, None)) => model.name.clone(),
+        None => id.to_owned(),
+    };
+    let window =
+        [id, target, split_id(target).0].iter().find_map(|id| settings.context_windows.get(*id));
+    let mut info = json!({
+        "id": id,
+        "name": name,
+        "inputModalities": ["text", "image"],
+        "context": {"contextWindow": window.unwrap_or(&settings.context_window)},
+        "systemPromptUpdate": "in-history",
+    });
+
+    let mut efforts: Vec<&str> =
+        found.iter().flat_map(|(model, _)| &model.efforts).map(|effort| &*effort.id).collect();
+    let family = found.filter(|(model, _)| model.id == id).map(|(model, _)| model);
+    if family.is_none() {
+        efforts.retain(|effort| !COMMON_EFFORTS.contains(effort));
+        efforts.splice(..0, COMMON_EFFORTS);
+    }
+    let named = |ids: &[&str]| -> Value {
+        ids.iter().map(|id| json!({"id": id, "name": title_case(id)})).collect()
+    };
+    // A call takes any effort, as the model's nearest: DSH may have saved one for another model.
+    // The model's own come first, since DSH makes its title call at the first.
+    let others = EFFORTS.iter().copied().filter(|id| !efforts.contains(id));
+    info["acceptedEfforts"] = named(&efforts.iter().copied().chain(others).collect::<Vec<_>>());
+    if !efforts.is_empty() {
+        info["reasoning"] = json!({"efforts": named(&efforts)});
+        let default =
+            found.and_then(|(_, fixed)| fixed).or_else(|| catalog.nearest_effort(family?, None));
+        if let Some(default) = default {
+            info["reasoning"]["defaultEffort"] = json!(default.id);
+        }
+    }
+    info
+}
+
+fn title_case(id: &str) -> String {
+    let capitalised = |word: &str| {
+        let mut letters = word.chars();
+        letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>()
+    };
+    id.split('-').map(capitalised).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_1_catalog_opens_and_fills_the_picker() {
+        let settings = Settings::default();
+        assert_eq!(list(&settings, &ModelCatalog::default()).len(), 1);
+
+        let efforts =
+            json!([{"id": "low", "variant": "f-low"}, {"id": "extra-high", "variant": null}]);
+        let catalog = json!({"version": 1, "defaultModel": "f", "defaultEffort": "low",
+            "models": [{"id": "f", "name": "Flash", "efforts": efforts},
+                {"id": "p", "name": "Plain", "efforts": []}]});
+        let catalog = crate::store::format::Format::decode(catalog.to_string().as_bytes()).unwrap();
+
+        let [default, flash, plain] = &list(&settings, &catalog)[..] else {
+            panic!("three models")
+        };
+        assert_eq!(default["reasoning"]["efforts"].as_array().unwrap().len(), 4);
+        let efforts =
+            json!([{"id": "low", "name": "Low"}, {"id": "extra-high", "name": "Extra High"}]);
+        assert_eq!(flash["reasoning"], json!({"efforts": efforts, "defaultEffort": "low"}));
+        assert_eq!(
+            (&plain["reasoning"], &plain["context"]["contextWindow"]),
+            (&Value::Null, &json!(180_000))
+        );
+        assert_eq!(describe(&settings, &catalog, "f-low")["name"], "Flash (Low)");
+    }
+}

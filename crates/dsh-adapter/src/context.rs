@@ -1,0 +1,141 @@
+//! What every task may use: the settings, the folders, the outside, and the line to DSH.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deferred_mcp::Bridge;
+use duplex_rpc::Peer;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::{OnceCell, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use crate::env::inherited;
+use crate::failure::{Code, Failure};
+use crate::home::Home;
+use crate::outside::Outside;
+use crate::progress::Reporter;
+use crate::recording::Recording;
+use crate::settings::Settings;
+use crate::shared::Shared;
+use crate::time;
+
+#[derive(Debug)]
+pub(crate) struct Context {
+    pub(crate) settings: Settings,
+    pub(crate) home: Home,
+    pub(crate) outside: Arc<dyn Outside>,
+    /// The shim, unless we run from the command line.
+    pub(crate) host: Option<Peer>,
+    pub(crate) recording: Option<Recording>,
+    pub(crate) last_seen: Shared<LastSeen>,
+    /// The one link that the user is asked to follow. While there is one, no other sign-in starts.
+    pub(crate) sign_in_link: Shared<Option<String>>,
+    /// How far the server's download has come, while there is one.
+    pub(crate) download: Reporter,
+    pub(crate) shutdown: CancellationToken,
+    bridge: OnceCell<Bridge>,
+}
+
+/// For the status. No decision depends on it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LastSeen {
+    pub(crate) server_version: Option<String>,
+    pub(crate) plan: Option<String>,
+    pub(crate) answer: Option<Timing>,
+    /// The `usage` of the last prompt, which sums all its model calls.
+    pub(crate) usage: Option<Value>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Timing {
+    pub(crate) step: Option<&'static str>,
+    pub(crate) sent: Option<Duration>,
+    pub(crate) first_text: Option<Duration>,
+    pub(crate) total: Duration,
+}
+
+impl Context {
+    pub(crate) fn new(settings: Settings, home: Home, outside: Arc<dyn Outside>) -> Self {
+        Self {
+            settings,
+            home,
+            outside,
+            host: None,
+            recording: None,
+            last_seen: Shared::default(),
+            sign_in_link: Shared::default(),
+            download: Reporter::default(),
+            shutdown: CancellationToken::new(),
+            bridge: OnceCell::new(),
+        }
+    }
+
+    /// Runs blocking work off the runtime's only thread. It runs even if the future is dropped.
+    pub(crate) fn unblock<T: Send + 'static, W: FnOnce(&Self) -> T + Send + 'static>(
+        self: &Arc<Self>,
+        work: W,
+    ) -> impl Future<Output = T> + use<T, W> {
+        let (context, (sender, outcome)) = (self.clone(), oneshot::channel());
+        self.outside.run_apart(Box::new(move || drop(sender.send(work(&context)))));
+        // The work has panicked, and its caller does the same.
+        async { outcome.await.unwrap_or_else(|gone| std::panic::resume_unwind(Box::new(gone))) }
+    }
+
+    /// Why a task ended without an answer.
+    pub(crate) fn vanished(&self) -> Failure {
+        if self.shutdown.is_cancelled() { Failure::disposed() } else { Failure::bug() }
+    }
+
+    /// Awaits a request to the server, in which we are `doing` something.
+    pub(crate) async fn in_time<T>(
+        &self,
+        doing: &str,
+        request: impl Future<Output = T>,
+    ) -> Result<T, Failure> {
+        time::within(self.settings.request_timeout, request).await.ok_or_else(|| {
+            let seconds = self.settings.request_timeout.as_secs_f32();
+            let message = format!(
+                "Google's server took over {seconds} s {doing}. Check your network and `proxy`, \
+                 or raise `requestTimeoutMs`."
+            );
+            Failure::new(Code::Timeout, message)
+        })
+    }
+
+    pub(crate) async fn bridge(&self) -> Result<&Bridge, Failure> {
+        self.bridge.get_or_try_init(|| self.outside.listen()).await.map_err(|error| {
+            let message = format!(
+                "DSH's tools cannot be served on 127.0.0.1: {error}. Let this program listen on \
+                 loopback."
+            );
+            Failure::new(Code::McpUnsupported, message)
+        })
+    }
+
+    /// `None` if there is no DSH to ask, or it has no answer.
+    pub(crate) async fn ask_host<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: Value,
+    ) -> Option<T> {
+        let request = self.host.as_ref()?.request::<Option<T>>(method, &params);
+        time::within(self.settings.request_timeout, request).await?.ok()?
+    }
+
+    pub(crate) async fn tell_host(&self, method: &str, params: Value) {
+        if let Some(host) = &self.host {
+            // A host that has gone is noticed where its input ends.
+            let _ = host.notify(method, &params).await;
+        }
+    }
+
+    /// The key that the `auth` setting asks for, if it asks for one.
+    pub(crate) async fn api_key(&self) -> Option<String> {
+        let name = self.settings.auth.key_variable()?;
+        // DSH too prefers a stored credential to the environment.
+        let stored = self.ask_host::<String>("credential", json!({"name": name})).await;
+        let stored = stored.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+        stored.or_else(|| inherited(name))
+    }
+}

@@ -1,0 +1,357 @@
+//! One conversation's task: it feeds the state machine, and carries out what that asks.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc;
+
+use super::stream::Piece;
+use crate::context::{Context, Timing};
+use crate::conversation::{Conversation, GenerationId, Input, Limits, Output};
+use crate::failure::{Code, Failure};
+use crate::google::dialect::MAX_PARKING;
+use crate::google::turn::Update;
+use crate::host::chunk::{Chunk, Finish};
+use crate::host::request::{Request, Role};
+use crate::log::Timed;
+use crate::outside::Later;
+use crate::pool::{Activity, Pool, Purpose};
+use crate::progress::{Progress, Reporter};
+use crate::session::spare::Spare;
+use crate::session::{Session, SessionSpec};
+use crate::store::refused_images;
+use crate::store::session_record::SessionLock;
+use crate::store::spare_recipe::Recipe;
+use crate::time;
+
+/// DSH asks for a title at the same moment as for the first answer, which must get ahead.
+const SIDE_CALL_HEAD_START: Duration = Duration::from_millis(100);
+
+#[derive(Debug)]
+pub(super) enum Command {
+    Generate(GenerationId, Box<Request>, mpsc::Sender<Piece>),
+    Abort(GenerationId),
+    Close,
+}
+
+pub(super) struct Driver {
+    context: Arc<Context>,
+    pool: Pool,
+    spare: Spare,
+    role: Role,
+    machine: Conversation,
+    readers: BTreeMap<GenerationId, Reader>,
+    session: Option<Session>,
+    errand: Option<Errand>,
+    lock: Option<SessionLock>,
+    /// The system prompt of a session that was new, until the next spare is ordered with it.
+    spare_prompt: Option<String>,
+    spare_recipe: Option<Recipe>,
+    was_busy: bool,
+}
+
+struct Reader {
+    pieces: mpsc::Sender<Piece>,
+    began: Instant,
+    timing: Timing,
+    timed: Timed,
+}
+
+/// Slow work, during which DSH is still heard. It ends with the session, and the input that says so.
+struct Errand {
+    work: Later<(Option<Session>, Input)>,
+    has_session: bool,
+    progress: Reporter,
+    shown: Option<Progress>,
+}
+
+impl Driver {
+    pub(super) fn new(context: Arc<Context>, pool: Pool, spare: Spare, role: Role) -> Self {
+        let settings = &context.settings;
+        let limits = Limits {
+            prompt_bytes: settings.max_prompt_bytes,
+            silence: settings.silence_timeout,
+            parking: settings.tool_timeout.min(MAX_PARKING),
+            cancel_grace: settings.cancel_grace,
+            reuse_sessions: settings.reuse_sessions,
+            counts_cache_twice: settings.auth.counts_cache_twice(),
+        };
+        Self {
+            context,
+            pool,
+            spare,
+            role,
+            machine: Conversation::new(limits, time::now()),
+            readers: BTreeMap::new(),
+            session: None,
+            errand: None,
+            lock: None,
+            spare_prompt: None,
+            spare_recipe: None,
+            was_busy: false,
+        }
+    }
+
+    /// Waits for one thing to happen, and does all that follows from it.
+    pub(super) async fn step(&mut self, commands: &mut mpsc::UnboundedReceiver<Command>) {
+        let event = async { Some(self.session.as_mut()?.next_event().await) };
+        let errand = async { Some(self.errand.as_mut()?.next().await) };
+        let inputs = tokio::select! {
+            biased;
+            command = commands.recv() => self.obey(command.unwrap_or(Command::Close)).await,
+            Some(event) = event => match &mut self.session {
+                Some(session) => session.interpret(event).await,
+                None => Vec::new(),
+            },
+            Some((session, input)) = errand => {
+                if !matches!(input, Input::Progress(_) | Input::Tick) {
+                    self.attach(session);
+                }
+                vec![input]
+            }
+            () = time::sleep_until(self.machine.deadline()) => vec![Input::Tick],
+        };
+        inputs.into_iter().for_each(|input| self.feed(input));
+        while let Some(output) = self.machine.poll() {
+            if let Some(report) = self.perform(output).await {
+                self.feed(report);
+            }
+        }
+        self.report_activity();
+    }
+
+    /// Whether nothing would be lost by ending the task.
+    pub(super) fn is_spent(&self) -> bool {
+        self.machine.is_spent()
+    }
+
+    fn feed(&mut self, input: Input) {
+        match &input {
+            Input::Update(Update::Used(used)) => tracing::info!(used, "usage_update"),
+            Input::Update(Update::Compacted) => tracing::warn!("the engine compacted"),
+            Input::RecordFailed => tracing::warn!("the session's record could not be written"),
+            _ => {}
+        }
+        self.machine.handle(input, time::now());
+    }
+
+    async fn obey(&mut self, command: Command) -> Vec<Input> {
+        let (id, mut request, pieces) = match command {
+            Command::Generate(id, request, pieces) => (id, request, pieces),
+            Command::Abort(id) => return vec![Input::Abort(id)],
+            Command::Close => return vec![Input::Closed],
+        };
+        let timed = Timed::begin("generate", request.weight(usize::MAX) as usize);
+        self.readers
+            .insert(id, Reader { pieces, began: time::now(), timing: Timing::default(), timed });
+        let may_resume = self.context.settings.reuse_sessions && !self.machine.knows_a_session();
+        let stored = self.conversation().zip(request.replay.clone()).filter(|_| may_resume);
+        self.lock.take_if(|_| stored.is_some());
+        let origin = request.origin.clone();
+        let read = self.context.unblock(move |context| {
+            let recalled = stored.and_then(|(conversation, session)| {
+                let lock = SessionLock::take(&*context.outside, &context.home, &session)?;
+                Some((lock.recall(&conversation)?, lock))
+            });
+            (refused_images::of(context, &origin), recalled)
+        });
+        let recalled;
+        (request.refused_images, recalled) = read.await;
+        let (held, lock) = recalled.unzip();
+        self.lock = lock.or(self.lock.take());
+        held.map(Input::Recalled).into_iter().chain([Input::Request(id, request)]).collect()
+    }
+
+    fn conversation(&self) -> Option<String> {
+        match &self.role {
+            Role::Conversation { id, .. } => Some(id.clone()),
+            Role::SideCall => None,
+        }
+    }
+
+    /// Returns the input that reports on `output`, if there is one.
+    async fn perform(&mut self, output: Output) -> Option<Input> {
+        match output {
+            Output::Chunk(id, chunk) => self.deliver(id, chunk).await,
+            Output::Progress(id, progress) => {
+                self.readers.get(&id)?.pieces.send(Piece::Progress(progress)).await.ok()?;
+            }
+            Output::Open { system_prompt, resume } => self.open(system_prompt, resume),
+            Output::Configure(setup) => {
+                if let Some(system_prompt) = self.spare_prompt.take() {
+                    self.spare_recipe =
+                        Some(Recipe { system_prompt, selection: setup.selection.clone() });
+                }
+                self.report_activity();
+                let mut session = self.session.take()?;
+                let work = Box::pin(async move {
+                    let outcome = session.configure(&setup).await;
+                    (Some(session), Input::Configured(outcome))
+                });
+                let progress = Reporter::default();
+                self.errand = Some(Errand { work, has_session: true, progress, shown: None });
+            }
+            Output::Prompt(parts) => return self.session.as_mut()?.prompt(parts).await,
+            Output::Cancel => self.session.as_mut()?.cancel().await,
+            Output::Answer(key, answer) => {
+                let is_taken = self.session.as_mut()?.answer(key, answer).await;
+                return (!is_taken).then_some(Input::AnswerLost);
+            }
+            Output::Refuse(key, reason) => self.session.as_mut()?.refuse(key, reason),
+            Output::Record(held) => {
+                let (conversation, lock, has_content) =
+                    (self.conversation()?, self.lock.clone(), held.is_some());
+                let written = self.context.unblock(|_| lock?.record(conversation, held).ok()).await;
+                return (written.is_none() && has_content).then_some(Input::RecordFailed);
+            }
+            Output::RecordRefusedImages { origin, images } => {
+                self.context
+                    .unblock(move |context| refused_images::add(context, &origin, images))
+                    .await;
+            }
+            Output::Detach => {
+                if let Some(errand) = self.errand.take().filter(|errand| errand.has_session) {
+                    // A call may be parked in it, whose prompt must still be stopped.
+                    tokio::spawn(async {
+                        errand.work.await.0?.cancel().await;
+                        Some(())
+                    });
+                }
+                self.session.take()?.cancel().await;
+                if self.role == Role::SideCall {
+                    // The spare may have found no room, or had to give way.
+                    self.spare.refill(None);
+                }
+            }
+            Output::RetireProcess => self.session.as_ref()?.seat.retire_process(),
+            Output::Planned(step, why) => {
+                tracing::info!(step = step.name(), why, "plan");
+                for Reader { timing, began, .. } in self.readers.values_mut() {
+                    (timing.step, timing.sent) = (Some(step.name()), Some(time::now() - *began));
+                }
+            }
+        }
+        None
+    }
+
+    fn open(&mut self, system_prompt: String, resume: Option<String>) {
+        let (context, pool, spare) = (self.context.clone(), self.pool.clone(), self.spare.clone());
+        let purpose =
+            if self.role == Role::SideCall { Purpose::SideCall } else { Purpose::Conversation };
+        if matches!(self.role, Role::Conversation { is_subagent: false, .. }) && resume.is_none() {
+            self.spare_prompt = Some(system_prompt.clone());
+        }
+        let (spec, reporter) =
+            (SessionSpec { purpose, system_prompt, resume }, Reporter::default());
+        let progress = reporter.clone();
+        let work = Box::pin(async move {
+            let spare = match purpose {
+                Purpose::SideCall => {
+                    tokio::time::sleep(SIDE_CALL_HEAD_START).await;
+                    None
+                }
+                _ if spec.resume.is_some() => None,
+                _ => spare.take(&spec.system_prompt, &reporter).await,
+            };
+            let outcome = match spare {
+                Some(session) => Ok(session),
+                None => Session::open(&context, &pool, &spec, &reporter).await,
+            };
+            let opened = outcome.as_ref().map(Session::opened).map_err(Failure::clone);
+            (outcome.ok(), Input::Opened(opened))
+        });
+        self.errand = Some(Errand { work, has_session: false, progress, shown: None });
+    }
+
+    fn attach(&mut self, session: Option<Session>) {
+        (self.errand, self.session) = (None, session);
+        if let Some(session) = &mut self.session
+            && self.lock.as_ref().is_none_or(|lock| lock.session != session.opened().session)
+        {
+            self.lock = session.lock.take();
+        }
+    }
+
+    async fn deliver(&mut self, id: GenerationId, mut chunk: Chunk) {
+        if let Chunk::Finish { reason: Finish::Error { failure }, .. } = &mut chunk
+            && let Some(cause) = full_disk_behind(failure, &self.context).await
+        {
+            *failure = cause;
+        }
+        let Some(reader) = self.readers.get_mut(&id) else { return };
+        let elapsed = time::now() - reader.began;
+        let mut ending = None;
+        match &chunk {
+            Chunk::TextDelta { .. } => _ = reader.timing.first_text.get_or_insert(elapsed),
+            Chunk::Finish { reason, .. } => ending = Some(reason.name()),
+            _ => {}
+        }
+        if ending.is_some() && self.role != Role::SideCall {
+            let timing = Timing { total: elapsed, ..reader.timing.clone() };
+            self.context.last_seen.update(|seen| seen.answer = Some(timing));
+        }
+        // A reader that has gone also aborts or closes.
+        let _ = reader.pieces.send(Piece::Chunk(chunk)).await;
+        if let Some(ending) = ending
+            && let Some(reader) = self.readers.remove(&id)
+        {
+            reader.timed.end(ending);
+        }
+    }
+
+    fn report_activity(&mut self) {
+        let Some(session) = &mut self.session else { return };
+        let is_busy = self.machine.is_busy();
+        session.seat.set_activity(match (is_busy, self.readers.is_empty()) {
+            (true, false) => Activity::Busy,
+            (true, true) => Activity::Parked,
+            (false, _) => Activity::Idle,
+        });
+        // Only now, so that opening the spare doesn't slow the turn.
+        if std::mem::replace(&mut self.was_busy, is_busy) && !is_busy {
+            self.spare.refill(self.spare_recipe.take());
+        }
+    }
+}
+
+/// After a panic, nobody knows what the session holds, and its prompt must not run on.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let lock = self.lock.take();
+            drop(self.context.unblock(|_| lock?.record(String::new(), None).ok()));
+            self.session
+                .take()
+                .map(|mut session| tokio::spawn(async move { session.cancel().await }));
+        }
+    }
+}
+
+impl Errand {
+    /// Cancel-safe.
+    async fn next(&mut self) -> (Option<Session>, Input) {
+        tokio::select! {
+            biased;
+            step = self.progress.next(&mut self.shown) => (None, step.map_or(Input::Tick, Input::Progress)),
+            done = &mut self.work => done,
+        }
+    }
+}
+
+/// On a full disk the server fails in ways that look like Google's fault, and that DSH would retry.
+async fn full_disk_behind(failure: &Failure, context: &Arc<Context>) -> Option<Failure> {
+    use Code::{Disconnected, EmptyResponse, Server, SessionFailed, Transport};
+    if !matches!(failure.code, Disconnected | EmptyResponse | Server | SessionFailed | Transport) {
+        return None;
+    }
+    let probe =
+        context.unblock(|context| match context.outside.lock(&context.home.disk_probe())? {
+            Some(file) => file.overwrite(b"?"),
+            None => Ok(()),
+        });
+    let error = probe.await.err()?;
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+        .then(|| Failure::storage(error))
+}

@@ -1,0 +1,67 @@
+//! The one seam to all that is outside this process. `Machine` is behind it, or the simulation.
+
+use std::fmt::Debug;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::process::ExitStatus;
+
+use acp_driver::Client;
+use deferred_mcp::Bridge;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::failure::Failure;
+use crate::progress::Reporter;
+use crate::recording::Tap;
+
+pub(crate) type Later<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// All but the first three methods block, so they are called within `Context::unblock`.
+pub(crate) trait Outside: Debug + Send + Sync {
+    fn run_apart(&self, job: Box<dyn FnOnce() + Send>);
+    fn listen(&self) -> Later<io::Result<Bridge>>;
+    /// Fills or repairs the cache.
+    fn install(&self, reporter: Reporter) -> Later<Result<Program, Failure>>;
+
+    fn find_server(&self) -> Result<Option<Program>, Failure>;
+    /// If so, the next install repairs it.
+    fn is_damaged(&self, program: &Program) -> bool;
+    /// The future runs the process, and resolves once all of it is gone and all its output is read.
+    fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure>;
+    fn open_browser(&self, link: &str);
+
+    fn read(&self, file: &Path, offset: u64) -> io::Result<Vec<u8>>;
+    /// Readers see the old content or the new, and only the user can read either.
+    fn replace(&self, file: &Path, bytes: &[u8]) -> io::Result<()>;
+    /// `None` if another holds it.
+    fn lock(&self, file: &Path) -> io::Result<Option<Box<dyn LockedFile>>>;
+    /// Removes expired transcripts, and the temp folders of processes that are gone.
+    fn tidy(&self);
+}
+
+pub(crate) trait LockedFile: Debug + Send + Sync {
+    /// Writes in place, since the lock belongs to this file.
+    fn overwrite(&self, bytes: &[u8]) -> io::Result<()>;
+    fn content(&self) -> io::Result<Vec<u8>>;
+}
+
+pub(crate) struct Launch {
+    pub(crate) program: Program,
+    pub(crate) api_key: Option<String>,
+    pub(crate) extra_argument: Option<&'static str>,
+    /// Gets stderr, and what on stdout is not ACP.
+    pub(crate) on_line: Box<dyn Fn(&str) + Send>,
+    pub(crate) tap: Option<Tap>,
+    pub(crate) stop: CancellationToken,
+}
+
+/// Google's server on this machine.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Program {
+    /// The executable.
+    pub path: PathBuf,
+    /// Where it was found: `command`, `AGY_ACP_BIN`, `PATH` or `cache`.
+    pub source: &'static str,
+}

@@ -1,0 +1,240 @@
+//! Which process a session goes to, and when one ends. `seating` decides, and this carries it out.
+
+mod seating;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub(crate) use seating::{Activity, Census, Notice, Purpose};
+use seating::{ProcessId, SeatId, Seating};
+use tracing::Instrument;
+
+use crate::context::Context;
+use crate::failure::{Code, Failure};
+use crate::progress::{Progress, Reporter, reporting};
+use crate::server::connection::Server;
+use crate::server::install::Download;
+use crate::server::process::Process;
+use crate::shared::Shared;
+use crate::{platform, time};
+
+const MAX_WAITING: usize = 256;
+/// A shorter wait is not worth telling the user about.
+const NOTICEABLE: Duration = Duration::from_millis(100);
+/// With no turn begun or ended for this long, freed memory is given back.
+const QUIET: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pool {
+    context: Arc<Context>,
+    state: Shared<State>,
+}
+
+/// A place in the queue, and then the right to one session in a process. The process lives at
+/// least until this is dropped, or it dies.
+#[derive(Debug)]
+pub(crate) struct Seat {
+    pool: Pool,
+    id: SeatId,
+    activity: Activity,
+}
+
+#[derive(Debug)]
+struct State {
+    seating: Seating<Start>,
+    changes: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Start {
+    progress: Reporter,
+    outcome: Shared<Option<Result<Arc<Server>, Failure>>>,
+}
+
+impl Pool {
+    pub(crate) fn start(context: Arc<Context>) -> Self {
+        let seating = Seating::new(&context.settings);
+        let state = Shared::new(State { seating, changes: 0 });
+        let pool = Self { context, state };
+        tokio::spawn(pool.clone().keep());
+        pool
+    }
+
+    /// Waits for a seat, and for its process to start.
+    pub(crate) async fn seat(
+        &self,
+        purpose: Purpose,
+        reporter: &Reporter,
+    ) -> Result<(Seat, Arc<Server>), Failure> {
+        if self.census().waiting >= MAX_WAITING {
+            let message = format!(
+                "{MAX_WAITING} turns are already waiting for Antigravity. Stop some, or let them \
+                 finish."
+            );
+            return Err(Failure::new(Code::SessionLimit, message));
+        }
+        let id = self.change(|seating, now| seating.enqueue(purpose, now));
+        let seat = Seat { pool: self.clone(), id, activity: purpose.first_activity() };
+        let seated = || {
+            self.state.until(|State { seating, .. }| {
+                let start = seating.process_of(id).map(|process| process.start.clone());
+                (!seating.is_waiting(id)).then_some(start)
+            })
+        };
+        if tokio::time::timeout(NOTICEABLE, seated()).await.is_err() {
+            reporter.set(Some(Progress::Queued));
+        }
+        let Start { progress, outcome } = seated().await.ok_or_else(|| self.cut_short())?;
+        let server =
+            reporting(&progress, |step| reporter.set(Some(step)), outcome.until(Option::clone));
+        Ok((seat, server.await?))
+    }
+
+    /// Starts a process for conversations, if there is none at all.
+    pub(crate) fn warm(&self) {
+        self.change(Seating::warm);
+    }
+
+    /// Ends every process. Unless we are shutting down, new ones start as they are needed.
+    pub(crate) async fn end_all(&self) {
+        let newest =
+            self.change(|seating, _| seating.end_all(self.context.shutdown.is_cancelled()));
+        let is_older = |process: &seating::Process<Start>| process.id <= newest;
+        self.state
+            .until(|state| (!state.seating.processes.iter().any(is_older)).then_some(()))
+            .await;
+    }
+
+    pub(crate) fn census(&self) -> Census {
+        self.state.read(|state| state.seating.census())
+    }
+
+    fn cut_short(&self) -> Failure {
+        if self.context.shutdown.is_cancelled() {
+            return Failure::disposed();
+        }
+        Failure::new(Code::Disconnected, "Google's server was restarted. Send the message again.")
+    }
+
+    fn change<R>(&self, change: impl FnOnce(&mut Seating<Start>, Instant) -> R) -> R {
+        self.state.update(|state| {
+            let outcome = change(&mut state.seating, time::now());
+            state.seating.settle(time::now());
+            state.changes += 1;
+            outcome
+        })
+    }
+
+    /// Starts the processes that `seating` adds, and keeps its deadlines.
+    async fn keep(self) {
+        let (mut seen, mut started, mut quiet_at) = (0, 0, None);
+        loop {
+            let changed = self.state.until(|state| Some(state.changes).filter(|it| *it != seen));
+            tokio::select! {
+                biased;
+                () = self.context.shutdown.cancelled() => break,
+                changes = changed => (seen, quiet_at) = (changes, Some(time::now() + QUIET)),
+                () = time::sleep_until(self.state.read(|state| state.seating.deadline())) => {
+                    self.change(|_, _| ());
+                }
+                () = time::sleep_until(quiet_at) => {
+                    platform::release_freed_memory();
+                    quiet_at = None;
+                }
+            }
+            started = self.start_processes_after(started);
+        }
+        self.change(|seating, _| seating.end_all(true));
+        // They end at once, and strike themselves off.
+        self.start_processes_after(started);
+    }
+
+    /// Returns the id of the newest.
+    fn start_processes_after(&self, started: ProcessId) -> ProcessId {
+        let new: Vec<_> = self.state.read(|State { seating, .. }| {
+            let new = seating.processes.iter().filter(|process| process.id > started);
+            new.map(|process| (process.id, process.start.clone(), process.has_user())).collect()
+        });
+        new.into_iter().fold(started, |_, (id, start, has_user)| {
+            let download = if has_user { Download::IfMissing } else { Download::Never };
+            let run = Running { pool: self.clone(), id, start }.run(download);
+            tokio::spawn(run.instrument(tracing::info_span!(parent: None, "server", n = id)));
+            id
+        })
+    }
+}
+
+/// A process's task. Its drop strikes the process off, so that not even a panic leaves it listed.
+struct Running {
+    pool: Pool,
+    id: ProcessId,
+    start: Start,
+}
+
+impl Running {
+    async fn run(self, download: Download) {
+        let Self { pool, id, start } = &self;
+        let process = Process::new(pool.context.clone(), *id);
+        let is_ending = |state: &State| {
+            state.seating.processes.iter().any(|it| it.id == *id && it.notice == Notice::Ending)
+        };
+        let asked_to_end = || pool.state.until(|state| is_ending(state).then_some(()));
+        let started = tokio::select! {
+            biased;
+            () = asked_to_end() => Err(pool.cut_short()),
+            started = process.start(download, &start.progress) => started.map(Arc::new),
+        };
+        match &started {
+            Ok(server) => {
+                pool.change(|seating, now| seating.ready(*id, now));
+                start.outcome.set(Some(started.clone()));
+                tokio::select! {
+                    biased;
+                    _ = server.signs.exited() => {}
+                    () = asked_to_end() => {}
+                }
+            }
+            Err(failure) => tracing::warn!(code = %failure.code.as_str(), "no start"),
+        }
+        // First this, so that nobody is seated here after seeing a failure.
+        pool.change(|seating, _| seating.ask(*id, Notice::Ending));
+        start.outcome.set(Some(started));
+        process.end().await;
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.start.outcome.update(|outcome| _ = outcome.get_or_insert(Err(Failure::bug())));
+        self.pool.change(|seating, _| seating.ended(self.id));
+    }
+}
+
+impl Seat {
+    pub(crate) fn set_activity(&mut self, activity: Activity) {
+        if std::mem::replace(&mut self.activity, activity) != activity {
+            self.pool.change(|seating, now| seating.set_activity(self.id, activity, now));
+        }
+    }
+
+    /// Waits until the process asks more of its sessions than `seen`. Cancel-safe.
+    pub(crate) async fn notice_beyond(&self, seen: Notice) -> Notice {
+        let notice = |state: &State| {
+            state.seating.process_of(self.id).map_or(Notice::Ending, |process| process.notice)
+        };
+        self.pool.state.until(|state| Some(notice(state)).filter(|now| *now > seen)).await
+    }
+
+    pub(crate) fn retire_process(&self) {
+        self.pool.change(|seating, _| {
+            let process = seating.process_of(self.id).map(|process| process.id);
+            process.into_iter().for_each(|id| seating.ask(id, Notice::Retiring));
+        });
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.pool.change(|seating, now| seating.leave(self.id, now));
+    }
+}

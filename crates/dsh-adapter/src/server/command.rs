@@ -1,0 +1,133 @@
+//! The command that starts the server, kept apart from the user's own Google set-up.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::proxy;
+use crate::env::inherited;
+use crate::failure::{Code, Failure};
+use crate::google::diagnosis::Symptom;
+use crate::home::Home;
+use crate::outside::{Launch, Outside};
+use crate::platform;
+use crate::settings::{AuthMethod, Settings};
+use crate::store::server_settings;
+
+const HARNESS_VARIABLE: &str = "ANTIGRAVITY_HARNESS_PATH";
+
+/// As DSH does for its own children, we keep back each variable that has one in its name.
+const SECRET_WORDS: [&str; 4] = ["KEY", "PASSWORD", "SECRET", "TOKEN"];
+/// Inherited, these would bill a project that the user did not choose for DSH.
+const PROJECT_PREFIXES: [&str; 5] = [
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_CLOUD_",
+    "GOOGLE_GENAI_USE_VERTEXAI",
+    "GCLOUD_PROJECT",
+    "CLOUDSDK_CORE_PROJECT",
+];
+
+/// `temp` is this process's own: on Windows it unpacks hundreds of megabytes there.
+pub(super) fn build(
+    outside: &dyn Outside,
+    settings: &Settings,
+    home: &Home,
+    launch: &Launch,
+    temp: &Path,
+) -> Result<Command, Failure> {
+    let mut command = Command::new(&launch.program.path);
+    // The user's come first, so that `command` can be an interpreter and `args` its script.
+    command.args(&settings.args);
+    let is_given = |ours: &&&str| settings.args.iter().any(|given| given.starts_with(**ours));
+    command.args(platform::SERVER_ARGS.iter().filter(|ours| !is_given(ours)));
+    command
+        .args(launch.extra_argument)
+        .current_dir(home.workspace())
+        .env("GEMINI_HOME", home.private())
+        // Else macOS shares one Keychain item among all homes.
+        .env("AGY_ACP_FORCE_FILE_STORAGE", "1")
+        .env("PYTHONUNBUFFERED", "1")
+        .envs(platform::idle_browser().map(|browser| ("BROWSER", browser)))
+        .envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, temp)));
+    if let Some(harness) = harness(&launch.program.path)? {
+        command.env(HARNESS_VARIABLE, harness);
+    }
+    for (name, value) in proxy::variables(settings.proxy.as_deref(), inherited)? {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    pass_credentials(outside, settings, home, launch.api_key.as_deref(), &mut command)?;
+    Ok(command)
+}
+
+fn pass_credentials(
+    outside: &dyn Outside,
+    settings: &Settings,
+    home: &Home,
+    api_key: Option<&str>,
+    command: &mut Command,
+) -> Result<(), Failure> {
+    let auth = settings.auth;
+    for (name, _) in std::env::vars_os() {
+        let upper = name.to_string_lossy().to_ascii_uppercase();
+        let names_project = PROJECT_PREFIXES.iter().any(|prefix| upper.starts_with(prefix));
+        if SECRET_WORDS.iter().any(|word| upper.contains(word))
+            || (names_project && auth != AuthMethod::AgentPlatform)
+        {
+            command.env_remove(name);
+        }
+    }
+    command.envs(auth.key_variable().zip(api_key));
+
+    let project = settings.gcp_project.clone().or_else(|| inherited("GOOGLE_CLOUD_PROJECT"));
+    let location = settings.gcp_location.clone().or_else(|| inherited("GOOGLE_CLOUD_LOCATION"));
+    let lacks = |what: &str| {
+        Err(Failure::new(
+            Code::AuthRequired,
+            format!("`auth` is `{}`, which needs {what}.", auth.id()),
+        ))
+    };
+    match (auth, api_key, project.zip(location)) {
+        (AuthMethod::ApiKey, None, _) => lacks(
+            "a key. Set GEMINI_API_KEY in the environment or, for the plugin alone, in DSH's \
+                 credentials",
+        ),
+        (AuthMethod::Business, _, None) => lacks("a project. Set `gcpProject` and `gcpLocation`"),
+        (AuthMethod::Business, _, Some((project, location))) => {
+            server_settings::set_project(outside, home, &project, &location)
+                .map_err(Failure::storage)
+        }
+        (AuthMethod::AgentPlatform, None, None) => lacks(
+            "GOOGLE_API_KEY, or Application Default Credentials with `gcpProject` and \
+                 `gcpLocation`",
+        ),
+        (AuthMethod::AgentPlatform, _, Some((project, location))) => {
+            command.env("GOOGLE_CLOUD_PROJECT", project).env("GOOGLE_CLOUD_LOCATION", location);
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The engine beside the server, which the server fails to find through a symbolic link. Without
+/// it, sign-in works and every session fails with a bare `Internal error`.
+fn harness(server: &Path) -> Result<Option<PathBuf>, Failure> {
+    let real = if server.is_symlink() { server.canonicalize().ok() } else { Some(server.into()) };
+    let beside = real.map(|real| real.with_file_name(platform::HARNESS_NAME));
+    match beside
+        .into_iter()
+        .chain(inherited(HARNESS_VARIABLE).map(PathBuf::from))
+        .find(|it| it.is_file())
+    {
+        Some(harness) if !platform::is_executable(&harness) => {
+            let path = harness.display();
+            let message =
+                format!("The server's engine, {path}, is not executable. Run `chmod +x` on it.");
+            Err(Failure::new(Code::LaunchFailed, message))
+        }
+        // Under any other name it may be a wrapper, which knows where the engine is.
+        None if server.ends_with(platform::SERVER_NAMES[0]) => Err(Symptom::NoHarness.failure()),
+        found => Ok(found),
+    }
+}

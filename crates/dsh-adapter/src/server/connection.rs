@@ -1,0 +1,103 @@
+//! A server that has answered `initialize`, and what to make of its failures.
+
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
+
+use acp_driver::{Client, Error};
+use serde_json::Value;
+
+use crate::failure::{Code, Failure};
+use crate::google::diagnosis::{self, RUN_DOCTOR, Symptom};
+use crate::google::dialect::Dialect;
+use crate::google::stderr::{Retry, Stderr};
+use crate::google::{network, sign_in, sign_in_link};
+use crate::scrub::scrub;
+use crate::shared::Shared;
+
+#[derive(Debug)]
+pub(crate) struct Server {
+    pub(crate) client: Client,
+    pub(crate) dialect: Dialect,
+    /// The reply to `initialize`.
+    pub(super) announced: Value,
+    /// The method of signing in that was stored at the start, which is when the server reads it.
+    pub(super) stored_method: Option<String>,
+    /// How the first session's opening went. It is locked meanwhile, so that turns share a sign-in.
+    pub(super) first_session: tokio::sync::Mutex<Option<Result<(), OpenError>>>,
+    pub(crate) signs: Signs,
+    /// Each running prompt holds a clone.
+    pub(crate) running_prompts: Arc<()>,
+}
+
+/// What a process tells beside ACP.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Signs {
+    pub(crate) stderr: Shared<Stderr>,
+    /// The latest, with a number that tells it from an equal one.
+    pub(crate) retry: Shared<Option<(u64, Retry)>>,
+    /// The sign-in link that the server waits on.
+    pub(super) link: Shared<Option<String>>,
+    pub(super) exit: Shared<Option<Option<ExitStatus>>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum OpenError {
+    Failed(Failure),
+    /// This process is of no more use, but another could sign the user in.
+    NeedsUser,
+}
+
+impl From<Failure> for OpenError {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl Signs {
+    pub(super) fn read(&self, line: &str) {
+        if let Some(link) = sign_in_link::link_in(line) {
+            tracing::info!("sign-in link");
+            self.link.set(Some(link));
+        } else if let Some(retry) = self.stderr.update(|stderr| stderr.read(line)) {
+            let (status, wait_ms) = (retry.http_status, retry.wait.as_millis());
+            tracing::warn!(status, wait_ms, cause = %retry.cause.code.as_str(), "Google retries");
+            self.retry.update(|last| *last = Some((last.take().map_or(0, |it| it.0 + 1), retry)));
+        }
+    }
+
+    pub(crate) async fn exited(&self) -> Option<ExitStatus> {
+        self.exit.until(|exit| *exit).await
+    }
+}
+
+impl Server {
+    pub(crate) fn announces(&self, capability: &str) -> bool {
+        let value = self.announced["agentCapabilities"].pointer(capability);
+        !matches!(value, None | Some(Value::Null | Value::Bool(false)))
+    }
+
+    /// The failure for a request that went wrong while we were `doing` something.
+    pub(crate) async fn failure(&self, doing: &str, error: Error) -> Failure {
+        let said = match error {
+            Error::Closed => {
+                // A server that only closed its output has no status to wait for.
+                let exit = tokio::time::timeout(Duration::from_millis(500), self.signs.exited());
+                return diagnosis::died(exit.await.ok().flatten());
+            }
+            Error::Agent(error) => match sign_in::failure(&error) {
+                Some(failure) => return failure,
+                None => sign_in::describe(&error),
+            },
+            other => other.to_string(),
+        };
+        if self.signs.stderr.read(Stderr::symptom) == Some(Symptom::NoHarness) {
+            return Symptom::NoHarness.failure();
+        }
+        network::failure(&said).unwrap_or_else(|| {
+            let said = scrub(said.trim_end_matches('.'));
+            let message = format!("Google's server failed while {doing}: {said}. {RUN_DOCTOR}");
+            Failure::new(Code::SessionFailed, message)
+        })
+    }
+}

@@ -1,0 +1,59 @@
+//! Finds or fetches the server.
+
+use std::sync::Arc;
+
+use crate::context::Context;
+use crate::failure::{Code, Failure};
+use crate::outside::Program;
+use crate::progress::{Progress, Reporter, reporting};
+
+/// A download is made only for a user who waits, and sees its progress.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Download {
+    IfMissing,
+    Never,
+}
+
+pub(crate) async fn obtain(
+    context: &Arc<Context>,
+    download: Download,
+    reporter: &Reporter,
+) -> Result<Program, Failure> {
+    match context.unblock(|context| context.outside.find_server()).await? {
+        Some(program) => Ok(program),
+        None if context.settings.auto_install && download == Download::IfMissing => {
+            self::download(context, reporter).await
+        }
+        None => {
+            let message = "Google's server is not installed. Run `dsh-antigravity-acp install`, \
+                or set `command` to its path.";
+            Err(Failure::new(Code::InstallFailed, message))
+        }
+    }
+}
+
+pub(crate) async fn download(
+    context: &Arc<Context>,
+    reporter: &Reporter,
+) -> Result<Program, Failure> {
+    let steps = Reporter::default();
+    let _under_way = context.download.hold(Progress::Downloading { done: 0, total: None });
+    let report = |step: Progress| {
+        context.download.set(Some(step.clone()));
+        reporter.set(Some(step));
+    };
+    reporting(&steps, report, context.outside.install(steps.clone())).await
+}
+
+/// The program again, if the cached one differed from its receipt.
+pub(crate) async fn repair(
+    context: &Arc<Context>,
+    program: &Program,
+    reporter: &Reporter,
+) -> Result<Option<Program>, Failure> {
+    let program = program.clone();
+    if context.unblock(move |context| context.outside.is_damaged(&program)).await {
+        return download(context, reporter).await.map(Some);
+    }
+    Ok(None)
+}

@@ -1,0 +1,135 @@
+//! The real outside: this machine's processes, loopback and disk.
+
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::process::ExitStatus;
+
+use acp_driver::{AgentProcess, Client};
+use deferred_mcp::Bridge;
+
+use super::scratch::{self, Scratch};
+use super::{command, locate};
+use crate::failure::Failure;
+use crate::google::diagnosis;
+use crate::home::Home;
+use crate::outside::{Later, Launch, LockedFile, Outside, Program};
+use crate::progress::{Progress, Reporter};
+use crate::settings::Settings;
+use crate::store::transcripts;
+use crate::tool_names::MCP_SERVER;
+
+/// A record would fit in the block that it has just freed, on a disk too full for the engine.
+const HEADROOM: usize = 64 * 1024;
+
+#[derive(Debug)]
+pub(crate) struct Machine {
+    pub(crate) settings: Settings,
+    pub(crate) home: Home,
+}
+
+impl Outside for Machine {
+    fn run_apart(&self, job: Box<dyn FnOnce() + Send>) {
+        tokio::task::spawn_blocking(job);
+    }
+
+    fn listen(&self) -> Later<io::Result<Bridge>> {
+        Box::pin(Bridge::bind(MCP_SERVER, crate::VERSION))
+    }
+
+    fn find_server(&self) -> Result<Option<Program>, Failure> {
+        locate::find(&self.settings, &self.home)
+    }
+
+    fn install(&self, reporter: Reporter) -> Later<Result<Program, Failure>> {
+        let (archive, installer) =
+            (locate::archive(&self.settings), locate::installer(&self.settings, &self.home));
+        let installed = tokio::task::spawn_blocking(move || {
+            let report = |step| reporter.set(Some(Progress::of_install(step)));
+            installer.install(&archive?, report).map(Program::from).map_err(locate::install_failure)
+        });
+        Box::pin(async { installed.await.unwrap_or_else(|_| Err(Failure::bug())) })
+    }
+
+    fn is_damaged(&self, program: &Program) -> bool {
+        let installer = locate::installer(&self.settings, &self.home);
+        program.source == locate::CACHE
+            && locate::archive(&self.settings).is_ok_and(|it| installer.verify(&it).is_err())
+    }
+
+    fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure> {
+        let scratch = Scratch::create(&self.home).map_err(Failure::storage)?;
+        let command = command::build(self, &self.settings, &self.home, &launch, scratch.path())?;
+        let Launch { program, on_line, tap, stop, .. } = launch;
+        let spawned = match tap {
+            Some(tap) => AgentProcess::spawn_observed(command, tap),
+            None => AgentProcess::spawn(command),
+        };
+        let (process, client, mut output) =
+            spawned.map_err(|error| diagnosis::could_not_spawn(&program.path, &error))?;
+        let grace = self.settings.dispose_grace;
+        let run = async move {
+            let read = async move {
+                while let Some(line) = output.next().await {
+                    on_line(&line.text);
+                }
+            };
+            let end = async {
+                stop.run_until_cancelled(process.exited()).await;
+                process.shutdown(grace).await;
+            };
+            tokio::join!(read, end);
+            let _ = tokio::task::spawn_blocking(|| drop(scratch)).await;
+            process.exited().await.status
+        };
+        Ok((client, Box::pin(run)))
+    }
+
+    fn open_browser(&self, link: &str) {
+        // The user has the link in any case, so a machine without a browser is no failure.
+        let _ = opener::open_browser(link);
+    }
+
+    fn read(&self, file: &Path, offset: u64) -> io::Result<Vec<u8>> {
+        read_from(&fs_err::File::open(file)?, offset)
+    }
+
+    fn replace(&self, file: &Path, bytes: &[u8]) -> io::Result<()> {
+        let folder = file.parent().unwrap_or(Path::new("."));
+        self.home.create_folders().and_then(|()| fs_err::create_dir_all(folder))?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(bytes)?;
+        Ok(draft.persist(file).map(drop)?)
+    }
+
+    fn lock(&self, file: &Path) -> io::Result<Option<Box<dyn LockedFile>>> {
+        let file = fs_err::OpenOptions::new().read(true).write(true).create(true).open(file)?;
+        Ok(file.file().try_lock().ok().map(|()| Box::new(file) as _))
+    }
+
+    fn tidy(&self) {
+        scratch::sweep(&self.home);
+        transcripts::expire(self, &self.home, &self.settings);
+    }
+}
+
+impl LockedFile for fs_err::File {
+    fn overwrite(mut self: &Self, bytes: &[u8]) -> io::Result<()> {
+        self.set_len(0)?;
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.rewind()?;
+        let written = self.write_all(&[bytes, &[b' '; HEADROOM]].concat());
+        self.set_len(if written.is_ok() { bytes.len() as u64 } else { 0 }).and(written)
+    }
+
+    fn content(&self) -> io::Result<Vec<u8>> {
+        read_from(self, 0)
+    }
+}
+
+fn read_from(mut file: &fs_err::File, offset: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_to_end(&mut bytes).map(|_| bytes)
+}

@@ -1,0 +1,149 @@
+//! Sees a server from its download to its reply to `initialize`, and later to its end.
+
+use std::sync::Arc;
+
+use acp_driver::schema::{Implementation, InitializeRequest};
+use acp_driver::{Error, ProtocolVersion};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+use tracing::{Instrument, Span};
+
+use super::connection::{Server, Signs};
+use super::install::{self, Download};
+use crate::context::Context;
+use crate::failure::{Code, Failure};
+use crate::google::diagnosis::{self, NO_IPV6_FLAG, Symptom};
+use crate::google::dialect::Dialect;
+use crate::google::stderr::Stderr;
+use crate::log::{self, Timed};
+use crate::outside::{Launch, Program};
+use crate::progress::{Progress, Reporter};
+use crate::scrub::scrub;
+use crate::store::server_settings;
+use crate::time;
+
+/// Dropping it ends whatever it has launched.
+pub(crate) struct Process {
+    context: Arc<Context>,
+    number: u64,
+    stop: DropGuard,
+    launches: TaskTracker,
+}
+
+impl Process {
+    pub(crate) fn new(context: Arc<Context>, number: u64) -> Self {
+        let stop = CancellationToken::new().drop_guard();
+        Self { context, number, stop, launches: TaskTracker::new() }
+    }
+
+    pub(crate) async fn start(
+        &self,
+        download: Download,
+        reporter: &Reporter,
+    ) -> Result<Server, Failure> {
+        let program = install::obtain(&self.context, download, reporter).await?;
+        reporter.set(Some(Progress::Starting));
+        let failure = match self.launch(program.clone(), None).await {
+            Ok(server) => return Ok(server),
+            Err(failure) => failure,
+        };
+        if failure == Symptom::NoIpv6.failure() {
+            return self.launch(program, Some(NO_IPV6_FLAG)).await;
+        }
+        if matches!(failure.code, Code::Disconnected | Code::LaunchFailed)
+            && download == Download::IfMissing
+            && let Some(repaired) = install::repair(&self.context, &program, reporter).await?
+        {
+            reporter.set(Some(Progress::Starting));
+            return self.launch(repaired, None).await;
+        }
+        Err(failure)
+    }
+
+    /// Returns when nothing is left of it.
+    pub(crate) async fn end(self) {
+        drop(self.stop);
+        self.launches.close();
+        self.launches.wait().await;
+        self.context.unblock(|context| context.outside.tidy()).await;
+    }
+
+    async fn launch(
+        &self,
+        program: Program,
+        extra_argument: Option<&'static str>,
+    ) -> Result<Server, Failure> {
+        let (context, signs) = (&self.context, Signs::default());
+        let (path, stop) = (program.path.clone(), self.stop.token().child_token());
+        tracing::info!(source = %program.source, "launch");
+        let (reader, exit) = (signs.clone(), signs.exit.clone());
+        let launch = Launch {
+            program,
+            api_key: context.api_key().await,
+            extra_argument,
+            on_line: Box::new(move |line| reader.read(line)),
+            tap: context.recording.as_ref().map(|recording| recording.tap(self.number)),
+            stop: stop.clone(),
+        };
+        let (counted, span, asked) = (self.launches.token(), Span::current(), stop.clone());
+        // If this fails or is dropped, the process is not left running beside the next.
+        let unwanted = stop.drop_guard();
+        let launched = context.unblock(move |context| {
+            let stored_method = server_settings::method(&*context.outside, &context.home);
+            let (client, run) = context.outside.launch(launch)?;
+            let watch = async move {
+                let status = run.await;
+                let how = status.map(|status| status.to_string());
+                tracing::info!(how, was_asked = asked.is_cancelled(), "exit");
+                exit.set(Some(status));
+            };
+            counted.task_tracker().spawn(watch.instrument(span));
+            Ok::<_, Failure>((client, stored_method))
+        });
+        let (client, stored_method) = launched.await?;
+
+        let request = InitializeRequest::new(ProtocolVersion::V1)
+            .client_info(Implementation::new(crate::NAME, crate::VERSION));
+        let request = Timed::call("initialize", client.initialize(request));
+        let last_words = || signs.stderr.read(Stderr::last_words);
+        let announced = match time::within(context.settings.startup_timeout, request).await {
+            Some(Ok(reply)) => reply.raw,
+            Some(Err(Error::Closed)) => {
+                drop(unwanted);
+                let (status, symptom) = (signs.exited().await, signs.stderr.read(Stderr::symptom));
+                return Err(diagnosis::died_starting(status, symptom, &last_words()));
+            }
+            Some(Err(error)) => {
+                let message = format!(
+                    "{} refused to start: {}. Check that it is Google's ACP server.",
+                    path.display(),
+                    scrub(&error.to_string())
+                );
+                return Err(Failure::new(Code::LaunchFailed, message));
+            }
+            None => {
+                let message = format!(
+                    "Google's server did not start within {} s. A virus scanner can slow it that \
+                     much: exempt DSH's home folder, or raise `startupTimeoutMs`.{}",
+                    context.settings.startup_timeout.as_secs_f32(),
+                    last_words()
+                );
+                return Err(Failure::new(Code::Timeout, message));
+            }
+        };
+        diagnosis::check_identity(&announced)?;
+        unwanted.disarm();
+        let version = announced["agentInfo"]["version"].as_str();
+        tracing::info!(server_version = %log::word(version.unwrap_or_default()), "ready");
+        context.last_seen.update(|seen| seen.server_version = version.map(str::to_owned));
+        Ok(Server {
+            client,
+            dialect: Dialect::announced_by(&announced),
+            announced,
+            stored_method,
+            first_session: Default::default(),
+            signs,
+            running_prompts: Arc::default(),
+        })
+    }
+}

@@ -1,0 +1,181 @@
+//! Opens a session, signing in if need be. A process's first session opens alone.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+
+use acp_driver::schema::{AuthenticateRequest, NewSessionRequest, ResumeSessionRequest};
+use acp_driver::{Error, Session};
+use serde_json::Value;
+
+use super::connection::{OpenError, Server};
+use crate::context::Context;
+use crate::failure::{Code, Failure};
+use crate::google::sign_in;
+use crate::google::stderr::Stderr;
+use crate::log::Timed;
+use crate::progress::{Progress, Reporter};
+use crate::settings::AuthMethod;
+use crate::time;
+
+const OPENING: &str = "opening a session";
+
+#[derive(Clone, Copy)]
+pub(crate) struct SessionRequest<'a> {
+    pub(crate) context: &'a Arc<Context>,
+    pub(crate) new: &'a NewSessionRequest,
+    /// Tried first.
+    pub(crate) resume: Option<&'a ResumeSessionRequest>,
+    /// `None` if nobody is there to see a sign-in link.
+    pub(crate) user: Option<&'a Reporter>,
+}
+
+/// With the reply that announced it.
+type Opened = (Session, Value);
+
+impl SessionRequest<'_> {
+    fn unattended(self) -> Self {
+        Self { user: None, ..self }
+    }
+}
+
+impl Server {
+    /// After an error, retire the process.
+    pub(crate) async fn open(&self, request: SessionRequest<'_>) -> Result<Opened, OpenError> {
+        tokio::select! {
+            biased;
+            never = show_links(request) => match never {},
+            outcome = self.open_in_turn(request) => outcome,
+        }
+    }
+
+    async fn open_in_turn(&self, request: SessionRequest<'_>) -> Result<Opened, OpenError> {
+        let mut first = self.first_session.lock().await;
+        if let Some(outcome) = first.clone() {
+            drop(first);
+            outcome?;
+            // Sessions now open side by side, and a token that has expired would give each a
+            // sign-in of its own. In the next process they share one.
+            return self.request_session(request.unattended()).await?.ok_or(OpenError::NeedsUser);
+        }
+        let mut outcome = self.sign_in_and_open(request).await;
+        if let Err(OpenError::Failed(Failure { code: Code::SessionFailed, message })) = &mut outcome
+        {
+            message.push_str(&self.signs.stderr.read(Stderr::last_words));
+        }
+        *first = Some(outcome.as_ref().map(drop).map_err(OpenError::clone));
+        outcome
+    }
+
+    /// Signs in at most once, so a failure can't loop.
+    async fn sign_in_and_open(&self, request: SessionRequest<'_>) -> Result<Opened, OpenError> {
+        let method = request.context.settings.auth.id();
+        let has_changed = self.stored_method.as_ref().is_some_and(|stored| stored != method);
+        if !has_changed && let Some(opened) = self.request_session(request).await? {
+            return Ok(opened);
+        }
+        let authenticate = self.client.authenticate(AuthenticateRequest::new(method));
+        if let Err(error) = self.attend(Timed::call("authenticate", authenticate), request).await? {
+            return Err(match sign_in::not_offered(method, &self.announced, &error) {
+                Some(failure) => failure.into(),
+                None => self.failure("signing in", error).await.into(),
+            });
+        }
+        match self.request_session(request.unattended()).await {
+            Ok(Some(opened)) => Ok(opened),
+            Ok(None) | Err(OpenError::NeedsUser) => {
+                let message = format!(
+                    "Google's server did not accept the `{method}` sign-in. Check its credentials, \
+                     or change `auth`."
+                );
+                Err(Failure::new(Code::AuthRequired, message).into())
+            }
+            Err(failed) => Err(failed),
+        }
+    }
+
+    /// `None` if the server wants a sign-in first.
+    async fn request_session(
+        &self,
+        request: SessionRequest<'_>,
+    ) -> Result<Option<Opened>, OpenError> {
+        let resume_or_open = async {
+            let resume = request.resume.filter(|_| self.announces("/sessionCapabilities/resume"));
+            if let Some(resume) = resume {
+                match Timed::call("session/resume", self.client.resume_session(resume.clone()))
+                    .await
+                {
+                    Ok((session, reply)) => return Ok((session, reply.raw)),
+                    Err(Error::Agent(error)) if sign_in::failure(&error).is_some() => {
+                        return Err(Error::Agent(error));
+                    }
+                    // The history is DSH's, so a session that is gone is only built again.
+                    Err(_) => {}
+                }
+            }
+            let opened = Timed::call("session/new", self.client.new_session(request.new.clone()));
+            opened.await.map(|(session, reply)| (session, reply.raw))
+        };
+        match self.attend(resume_or_open, request).await? {
+            Ok(opened) => Ok(Some(opened)),
+            Err(Error::Agent(error)) if sign_in::is_needed(&error) => Ok(None),
+            Err(error) => Err(self.failure(OPENING, error).await.into()),
+        }
+    }
+
+    /// Awaits a call during which the server may print a link and wait for the user.
+    async fn attend<T>(
+        &self,
+        call: impl Future<Output = Result<T, Error>>,
+        SessionRequest { context, user, .. }: SessionRequest<'_>,
+    ) -> Result<Result<T, Error>, OpenError> {
+        // The server is in a sign-in that nobody attends.
+        if self.signs.link.get().is_some() {
+            return Err(OpenError::NeedsUser);
+        }
+        let (mut call, mut has_rival) = (pin!(call), false);
+        let watch_for_rival = async {
+            context.sign_in_link.until(Option::clone).await;
+            has_rival = true;
+            std::future::pending::<Infallible>().await
+        };
+        let link = tokio::select! {
+            biased;
+            never = watch_for_rival => match never {},
+            reply = &mut call => return Ok(reply),
+            link = context.in_time(OPENING, self.signs.link.until(Option::clone)) => link?,
+        };
+        user.ok_or(OpenError::NeedsUser)?;
+        if has_rival {
+            // Another process has asked first, and its token will serve this one's successor.
+            context.sign_in_link.until(|link| link.is_none().then_some(())).await;
+            return Err(OpenError::NeedsUser);
+        }
+        let _shown = context.sign_in_link.hold(link.clone());
+        if context.settings.open_browser {
+            drop(context.unblock(move |context| context.outside.open_browser(&link)));
+        }
+        let cause = match time::within(context.settings.auth_timeout, call).await {
+            // As a lost connection DSH would retry it, and open the browser again and again.
+            Some(Err(Error::Closed)) => "Google's server ended during the sign-in.",
+            Some(reply) => {
+                self.signs.link.set(None);
+                return Ok(reply);
+            }
+            None => sign_in::TOO_LATE,
+        };
+        Err(sign_in::unfinished(cause, "").into())
+    }
+}
+
+/// Every turn that waits sees the link, not only the one that caused it.
+async fn show_links(SessionRequest { context, user, .. }: SessionRequest<'_>) -> Infallible {
+    let personal = context.settings.auth == AuthMethod::Personal;
+    let mut link = context.sign_in_link.get();
+    while let Some(reporter) = user {
+        let step = link.clone().map(|link| Progress::SignIn { link, personal });
+        reporter.set(step.or(Some(Progress::Opening)));
+        context.sign_in_link.next(&mut link).await;
+    }
+    std::future::pending().await
+}

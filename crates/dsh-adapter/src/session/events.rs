@@ -1,0 +1,231 @@
+//! A session's traffic: prompts and answers out, and what comes back as the conversation's inputs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use acp_driver::{Error, TurnEnd};
+use deferred_mcp::{Content, ToolResult};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{RunningPrompt, Session, images};
+use crate::conversation::{Answer, CallKey, Input};
+use crate::env::inherited;
+use crate::failure::{Code, Failure};
+use crate::google::error_text::{self, Damage, Fault};
+use crate::google::stderr::{Retry, Stderr};
+use crate::google::turn::{Ending, TurnReader, Update};
+use crate::google::usage::PromptUsage;
+use crate::google::{network, permission, sign_in};
+use crate::host::history::{Part, ToolCall};
+use crate::log::Timed;
+use crate::pool::{Notice, Purpose};
+use crate::time;
+
+/// How far stderr may trail the reply on stdout.
+const STDERR_DELAY: Duration = Duration::from_millis(50);
+
+#[derive(Debug)]
+pub(crate) enum Event {
+    Acp(acp_driver::Event),
+    Mcp(deferred_mcp::Event),
+    Notice(Notice),
+    Retry(Retry),
+}
+
+impl Session {
+    /// Cancel-safe.
+    pub(crate) async fn next_event(&mut self) -> Event {
+        let mcp = async { Some(self.endpoint.as_mut()?.next_event().await) };
+        let retry =
+            async { self.server.signs.retry.next(&mut self.prompt.as_mut()?.retry_seen).await };
+        tokio::select! {
+            // Text that the model wrote before a call must come out before it.
+            biased;
+            event = self.acp.next_event() => Event::Acp(event),
+            Some(event) = mcp => Event::Mcp(event),
+            Some((_, retry)) = retry => Event::Retry(retry),
+            notice = self.seat.notice_beyond(self.notice_seen) => Event::Notice(notice),
+        }
+    }
+
+    pub(crate) async fn interpret(&mut self, event: Event) -> Vec<Input> {
+        use acp_driver::Event as Acp;
+        use deferred_mcp::Event as Mcp;
+        match event {
+            Event::Acp(Acp::Update(mut update)) => {
+                if update.raw["sessionUpdate"] == "config_option_update" {
+                    self.adopt_options(update.raw["configOptions"].take()).await;
+                }
+                let has_failed = self.server.signs.stderr.read(|it| it.has_failed(self.acp.id()));
+                // What comes between turns belongs to none.
+                let read =
+                    self.prompt.iter_mut().flat_map(|it| it.reader.read(&update.raw, has_failed));
+                read.map(Input::Update).collect()
+            }
+            Event::Acp(Acp::Permission(request)) => {
+                let raw = request.raw();
+                let choice = self.prompt.as_mut().and_then(|prompt| {
+                    let call = prompt.reader.note_permission_request(&raw["toolCall"])?;
+                    let is_published = |name: &str| self.tools.dsh_name(name).is_some();
+                    permission::choose(call, &raw["options"], is_published)
+                        .filter(|_| !prompt.is_cancelled)
+                });
+                match choice.map(str::to_owned) {
+                    Some(option) => request.select(&option),
+                    None => request.cancel(),
+                }
+                vec![Input::Update(Update::Alive)]
+            }
+            Event::Acp(Acp::TurnEnded(Ok(end))) => self.end_turn(end).await,
+            Event::Acp(Acp::TurnEnded(Err(error))) => vec![self.fail_turn(error).await],
+            Event::Acp(_) => vec![self.fail_turn(Error::Closed).await],
+            Event::Mcp(Mcp::Call(call)) => {
+                let (key, id) = (call.id().get(), format!("acp_{:016x}", fastrand::u64(..)));
+                let arguments = Value::Object(call.arguments().clone()).to_string();
+                tracing::info!(bytes = arguments.len(), "tools/call");
+                let name = call.name().to_owned();
+                self.calls.insert(key, call);
+                let input = Input::Call { key, call: ToolCall { id, name, arguments } };
+                self.compaction().await.into_iter().chain([input]).collect()
+            }
+            Event::Mcp(Mcp::Abandoned(id)) => {
+                tracing::info!("tools/call given up");
+                self.calls.remove(&id.get());
+                vec![Input::CallAbandoned(id.get())]
+            }
+            Event::Mcp(Mcp::Connected) => vec![Input::EngineConnected],
+            Event::Mcp(Mcp::CannotAccept(error)) => {
+                let message = format!(
+                    "Google's server cannot reach DSH's tools: {error}. Close other programs, or \
+                     raise the limit on open files (`ulimit -n`), and send the message again."
+                );
+                vec![Input::ToolsUnreachable(Failure::new(Code::McpUnsupported, message))]
+            }
+            Event::Mcp(_) => Vec::new(),
+            Event::Retry(retry) => {
+                // The server holds one count itself.
+                let is_ours = Arc::strong_count(&self.server.running_prompts) == 2;
+                vec![Input::Update(Update::Retrying { retry, is_ours })]
+            }
+            Event::Notice(notice) => {
+                self.notice_seen = notice;
+                vec![if notice == Notice::Retiring { Input::Retiring } else { Input::MemoryWanted }]
+            }
+        }
+    }
+
+    /// Reads what came between turns, which must not pass for part of the next.
+    pub(super) async fn catch_up(&mut self) {
+        use acp_driver::Event::{Permission, Update};
+        while self.prompt.is_none() {
+            tokio::select! {
+                biased;
+                // The only other event now is the connection's end, which is told again.
+                event = self.acp.next_event() => match event {
+                    Update(_) | Permission(_) => drop(self.interpret(Event::Acp(event)).await),
+                    _ => return,
+                },
+                () = std::future::ready(()) => return,
+            }
+        }
+    }
+
+    async fn compaction(&mut self) -> Option<Input> {
+        let (file, offset) = (self.checkpoints.file.clone(), self.checkpoints.offset);
+        let bytes = self.context.unblock(move |context| context.outside.read(&file, offset)).await;
+        self.checkpoints.read(&bytes.ok()?).then_some(Input::Update(Update::Compacted))
+    }
+
+    async fn end_turn(&mut self, mut end: TurnEnd) -> Vec<Input> {
+        let Some(RunningPrompt { reader, timed, is_cancelled, .. }) = self.prompt.take() else {
+            return Vec::new();
+        };
+        // Only now is it safe to let go of them: the model would have read an answer and gone on.
+        self.calls.clear();
+        let compaction = self.compaction().await;
+        let (id, last_chunk, stderr) =
+            (self.acp.id(), reader.last_chunk(), &self.server.signs.stderr);
+        let marks = |it: &Stderr| (it.has_failed(id), it.error_behind(last_chunk).cloned());
+        if reader.needs_stderr(&end.stop_reason) {
+            let is_told = |(has_failed, error): (bool, Option<_>)| {
+                (has_failed && (error.is_some() || error_text::is_servers(last_chunk)))
+                    .then_some(())
+            };
+            let _ = tokio::time::timeout(STDERR_DELAY, stderr.until(|it| is_told(marks(it)))).await;
+        }
+        let (has_failed, logged) = stderr.read(marks);
+        let usage = end.raw.get_mut("usage").map(Value::take);
+        let spent = usage.as_ref().and_then(|usage| PromptUsage::deserialize(usage).ok());
+        if usage.is_some() && self.purpose != Purpose::SideCall {
+            self.context.last_seen.update(|seen| seen.usage = usage);
+        }
+        let is_unreachable = error_text::is_unreachable(last_chunk);
+        let (text, mut ending) = reader.end(&end.stop_reason, has_failed, logged);
+        if let Ending::Failed(fault) = &mut ending
+            && is_unreachable
+            && let Err(cause) =
+                self.context.unblock(|_| network::check_certificates(inherited)).await
+        {
+            fault.failure = cause;
+        }
+        timed.end(if is_cancelled { "cancelled" } else { ending.name() });
+        let updates = text.into_iter().chain(spent.map(Update::Spent)).map(Input::Update);
+        updates.chain(compaction).chain([Input::TurnEnded(ending)]).collect()
+    }
+
+    /// After an error in the protocol, nobody knows how much of the prompt the session holds.
+    async fn fail_turn(&mut self, error: Error) -> Input {
+        self.prompt.take().into_iter().for_each(|prompt| prompt.timed.fail(&error));
+        let failure = match error {
+            Error::Closed => {
+                self.seat.retire_process();
+                return Input::Lost(self.server.failure("answering", error).await);
+            }
+            Error::Agent(error) => sign_in::failure(&error)
+                .unwrap_or_else(|| error_text::classify(&sign_in::describe(&error), None).failure),
+            other => self.server.failure("answering", other).await,
+        };
+        Input::TurnEnded(Ending::Failed(Fault { failure, damage: Damage::Everything }))
+    }
+
+    /// Returns the input that reports a prompt which could not be sent.
+    pub(crate) async fn prompt(&mut self, parts: Vec<Part>) -> Option<Input> {
+        let takes_images = self.server.announces("/promptCapabilities/image");
+        let parts = if takes_images { parts } else { images::without(parts) };
+        let bytes = parts.iter().map(Part::bytes).sum();
+        let blocks = images::prompt(&self.context, parts).await;
+        self.catch_up().await;
+        // A mark that came too late for the last turn must not fail this one.
+        self.server.signs.stderr.update(|stderr| stderr.forget_failure(self.acp.id()));
+        self.prompt = Some(RunningPrompt {
+            reader: TurnReader::default(),
+            timed: Timed::begin("session/prompt", bytes),
+            retry_seen: self.server.signs.retry.get(),
+            is_cancelled: false,
+            _counted: self.server.running_prompts.clone(),
+        });
+        let error = self.acp.prompt(blocks).await.err()?;
+        Some(self.fail_turn(error).await)
+    }
+
+    /// Stops the prompt, if one runs, so that it spends no more quota.
+    pub(crate) async fn cancel(&mut self) {
+        if self.prompt.as_mut().is_some_and(|it| !std::mem::replace(&mut it.is_cancelled, true)) {
+            // A server that has stopped reading must not hold up the deadline that deals with it.
+            time::within(self.context.settings.cancel_grace, self.acp.cancel()).await;
+        }
+    }
+
+    /// Whether the server was still waiting for it.
+    pub(crate) async fn answer(&mut self, key: CallKey, answer: Answer) -> bool {
+        let Some(call) = self.calls.remove(&key) else { return false };
+        call.respond(images::tool_result(&self.context, answer).await).is_ok()
+    }
+
+    pub(crate) fn refuse(&mut self, key: CallKey, reason: String) {
+        if let Some(call) = self.calls.remove(&key) {
+            let _ = call.respond(ToolResult::error(vec![Content::text(reason)]));
+        }
+    }
+}

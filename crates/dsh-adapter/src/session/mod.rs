@@ -1,0 +1,174 @@
+//! A live ACP session with its MCP endpoint: opened here, configured in `setup`, read in `events`.
+
+mod events;
+mod images;
+mod setup;
+pub(crate) mod spare;
+mod usage;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use acp_driver::schema::{
+    HttpHeader, McpServer, McpServerHttp, NewSessionRequest, ResumeSessionRequest,
+};
+use deferred_mcp::{Call, Endpoint};
+use serde_json::Value;
+
+use crate::context::Context;
+use crate::conversation::{CallKey, Opened};
+use crate::failure::{Code, Failure};
+use crate::google::compaction::Checkpoints;
+use crate::google::dialect;
+use crate::google::models::ModelCatalog;
+use crate::google::options::Options;
+use crate::google::stderr::Retry;
+use crate::google::turn::TurnReader;
+use crate::host::tools::ToolSet;
+use crate::log::Timed;
+use crate::pool::{Notice, Pool, Purpose, Seat};
+use crate::progress::Reporter;
+use crate::server::connection::{OpenError, Server};
+use crate::server::sign_in::SessionRequest;
+use crate::settings::ToolPolicy;
+use crate::store::model_catalog;
+use crate::store::session_record::SessionLock;
+use crate::tool_names::MCP_SERVER;
+
+#[derive(Debug)]
+pub(crate) struct Session {
+    context: Arc<Context>,
+    server: Arc<Server>,
+    purpose: Purpose,
+    acp: acp_driver::Session,
+    endpoint: Option<Endpoint>,
+    tools: Arc<ToolSet>,
+    calls: BTreeMap<CallKey, Call>,
+    options: Options,
+    /// `models.availableModels`, which only the reply that opens a session has.
+    variants: Value,
+    models: ModelCatalog,
+    prompt: Option<RunningPrompt>,
+    checkpoints: Checkpoints,
+    notice_seen: Notice,
+    /// For a new session. A resumed one was locked before it was opened.
+    pub(crate) lock: Option<SessionLock>,
+    pub(crate) seat: Seat,
+}
+
+#[derive(Debug)]
+struct RunningPrompt {
+    reader: TurnReader,
+    timed: Timed,
+    retry_seen: Option<(u64, Retry)>,
+    is_cancelled: bool,
+    _counted: Arc<()>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SessionSpec {
+    pub(crate) purpose: Purpose,
+    pub(crate) system_prompt: String,
+    pub(crate) resume: Option<String>,
+}
+
+impl Session {
+    pub(crate) async fn open(
+        context: &Arc<Context>,
+        pool: &Pool,
+        spec: &SessionSpec,
+        reporter: &Reporter,
+    ) -> Result<Self, Failure> {
+        let outcome = match Self::open_in_next_seat(context, pool, spec, reporter).await {
+            // The process gave its sign-in up because nobody was there. Now somebody is.
+            Err(OpenError::NeedsUser) if spec.purpose == Purpose::Conversation => {
+                Self::open_in_next_seat(context, pool, spec, reporter).await
+            }
+            outcome => outcome,
+        };
+        outcome.map_err(|error| match error {
+            OpenError::Failed(failure) => failure,
+            OpenError::NeedsUser => Failure::new(
+                Code::AuthRequired,
+                "You are not signed in. Send a message, or run `/antigravity login` or \
+                 `dsh-antigravity-acp login`.",
+            ),
+        })
+    }
+
+    async fn open_in_next_seat(
+        context: &Arc<Context>,
+        pool: &Pool,
+        spec: &SessionSpec,
+        reporter: &Reporter,
+    ) -> Result<Self, OpenError> {
+        let (seat, server) = pool.seat(spec.purpose, reporter).await?;
+        let has_tools =
+            spec.purpose != Purpose::SideCall && context.settings.tool_policy == ToolPolicy::Bridge;
+        if has_tools && !server.announces("/mcpCapabilities/http") {
+            let message = "This server cannot use tools over HTTP MCP. Unset `command` to use \
+                Google's ACP server, or set `toolPolicy` to `text-only`.";
+            return Err(Failure::new(Code::McpUnsupported, message).into());
+        }
+        let endpoint = if has_tools { Some(context.bridge().await?.endpoint()) } else { None };
+        if spec.purpose == Purpose::Spare {
+            // A process's first session opens alone, so a turn that waited for it goes first.
+            tokio::task::yield_now().await;
+        }
+
+        let servers = Vec::from_iter(endpoint.as_ref().map(|endpoint| {
+            let headers = vec![HttpHeader::new("Authorization", endpoint.authorization())];
+            McpServer::Http(McpServerHttp::new(MCP_SERVER, endpoint.url()).headers(headers))
+        }));
+        let (meta, folder) =
+            (server.dialect.session_meta(&spec.system_prompt), context.home.workspace());
+        let resume = spec.resume.clone().map(|id| {
+            ResumeSessionRequest::new(id, &folder).mcp_servers(servers.clone()).meta(meta.clone())
+        });
+        let request = SessionRequest {
+            context,
+            new: &NewSessionRequest::new(folder).mcp_servers(servers).meta(meta),
+            resume: resume.as_ref(),
+            user: (spec.purpose == Purpose::Conversation).then_some(reporter),
+        };
+        let (acp, mut reply) = server.open(request).await.inspect_err(|_| seat.retire_process())?;
+
+        if let Some(name) = dialect::plan(&reply) {
+            context.last_seen.update(|seen| seen.plan = Some(name.to_owned()));
+        }
+        let new_id = Some(acp.id().to_owned()).filter(|id| spec.resume.as_ref() != Some(id));
+        let (lock, models) = context
+            .unblock(|context| {
+                let known = model_catalog::load(context);
+                let Some(id) = new_id else { return (None, known) };
+                // Only a new session is sure to start on the server's default.
+                let models = ModelCatalog { models: known.models, ..ModelCatalog::default() };
+                (SessionLock::take(&*context.outside, &context.home, &id), models)
+            })
+            .await;
+        let variants = reply.pointer_mut("/models/availableModels").map(Value::take);
+        let mut session = Self {
+            checkpoints: Checkpoints::of(&context.home.server_data(), acp.id()),
+            context: context.clone(),
+            server,
+            purpose: spec.purpose,
+            acp,
+            endpoint,
+            tools: Arc::default(),
+            calls: BTreeMap::new(),
+            options: Options::default(),
+            variants: variants.unwrap_or_default(),
+            models,
+            prompt: None,
+            notice_seen: Notice::Serving,
+            lock,
+            seat,
+        };
+        session.adopt_options(reply["configOptions"].take()).await;
+        Ok(session)
+    }
+
+    pub(crate) fn opened(&self) -> Opened {
+        Opened { session: self.acp.id().to_owned(), dialect: self.server.dialect }
+    }
+}

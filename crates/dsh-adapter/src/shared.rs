@@ -1,0 +1,78 @@
+//! A value that tasks share, and can wait on.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::Notify;
+
+/// Unlike tokio's `watch`, it wakes its waiters in a fixed order, so a simulated run repeats.
+#[derive(Debug, Default)]
+pub(crate) struct Shared<T>(Arc<(Mutex<T>, Notify)>);
+
+impl<T> Shared<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(Arc::new((Mutex::new(value), Notify::new())))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn read<R>(&self, read: impl FnOnce(&T) -> R) -> R {
+        read(&self.lock())
+    }
+
+    pub(crate) fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let outcome = change(&mut self.lock());
+        self.0.1.notify_waiters();
+        outcome
+    }
+
+    pub(crate) fn set(&self, value: T) {
+        self.update(|old| std::mem::replace(old, value));
+    }
+
+    /// Waits until `find` finds something. Cancel-safe.
+    pub(crate) async fn until<R>(&self, mut find: impl FnMut(&T) -> Option<R>) -> R {
+        loop {
+            let changed = self.0.1.notified();
+            match self.read(&mut find) {
+                Some(found) => return found,
+                None => changed.await,
+            }
+        }
+    }
+}
+
+impl<T: Clone + PartialEq> Shared<T> {
+    pub(crate) fn get(&self) -> T {
+        self.read(T::clone)
+    }
+
+    /// Waits until the value is not `seen`, and takes note of it. Cancel-safe.
+    pub(crate) async fn next(&self, seen: &mut T) -> T {
+        *seen = self.until(|value| (value != seen).then(|| value.clone())).await;
+        seen.clone()
+    }
+}
+
+impl<T> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<T> Shared<Option<T>> {
+    /// Sets the value, and clears it when the guard is dropped.
+    pub(crate) fn hold(&self, value: T) -> impl Drop + use<'_, T> {
+        struct Guard<'a, T>(&'a Shared<Option<T>>);
+
+        impl<T> Drop for Guard<'_, T> {
+            fn drop(&mut self) {
+                self.0.set(None);
+            }
+        }
+
+        self.set(Some(value));
+        Guard(self)
+    }
+}

@@ -1,0 +1,198 @@
+//! The invariants of `docs/architecture.md`, judged by what the simulated server holds.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use testkit::Shape;
+use testkit::sim::ModelCall;
+
+use super::chat::Chat;
+use super::mishap::Mishap;
+use super::shim::Answer;
+use super::transcript::{self, Block};
+use super::world::{World, world};
+use crate::host::history::{Entry, Part};
+
+/// A few starts, sessions and model calls at their slowest, but less than a crowd lasts.
+pub(super) const BOUNDED_WAIT: Duration = Duration::from_secs(150);
+
+/// The parts of a conversation, in a form that DSH's history and a transcript share.
+#[derive(Debug, PartialEq)]
+enum Piece<'a> {
+    /// A session may hold more words and calls than DSH kept, and words later than their calls.
+    Word(&'a str),
+    Call(&'a str),
+    /// Kind, text, whether it is an error, and whether an image follows.
+    Message(&'a str, Cow<'a, str>, bool, bool),
+}
+
+/// What one of DSH's turns has been given.
+pub(super) struct Turn {
+    disturbances: u32,
+    is_whole: bool,
+    words: Vec<u64>,
+}
+
+impl Turn {
+    pub(super) fn begin() -> Self {
+        Self { disturbances: world(|world| world.disturbances), is_whole: true, words: Vec::new() }
+    }
+
+    /// Invariants 1, 3, 8 and 11, for an answer to `chat` that was asked for at `since`.
+    pub(super) fn check(&mut self, chat: &Chat, answer: &Answer, since: Duration) {
+        let words = words(&answer.text).map(|word| word[1..].parse::<u64>().unwrap());
+        let calls =
+            answer.calls.iter().map(|it| it.arguments.trim_matches(|c: char| !c.is_numeric()));
+        let numbers: Vec<_> = words.chain(calls.map(|number| number.parse().unwrap())).collect();
+        let is_kept = answer.failure_code().is_none() && !answer.finish.is_null();
+        assert!(!is_kept || !numbers.is_empty(), "generation {} is an empty success", answer.id);
+        self.is_whole &= is_kept;
+        for number in numbers {
+            let (knew, shape) = world(|world| {
+                let word = world.words.get_mut(&number).unwrap();
+                let is_repeated = std::mem::replace(&mut word.has_reached_host, true);
+                assert!(!is_repeated, "word or call {number} reaches DSH twice");
+                (word.knew.take(), world.shape)
+            });
+            if let Some(knew) = knew.filter(|_| is_kept && !answer.text.contains("incomplete")) {
+                let held = transcript::read(&knew);
+                check_history(&held, chat);
+                check_surroundings(&knew, &held, chat, shape);
+            }
+            self.words.push(number);
+        }
+        if let Some(code) = answer.failure_code() {
+            world(|world| check_cause(world, code, since));
+        }
+    }
+
+    /// Invariant 10.
+    pub(super) fn check_nothing_is_lost(&self) {
+        world(|world| {
+            if !self.is_whole || world.disturbances != self.disturbances {
+                return;
+            }
+            let responses: Vec<_> = self.words.iter().map(|it| world.words[it].response).collect();
+            let said =
+                world.words.iter().filter(|(_, it)| it.is_sent && responses.contains(&it.response));
+            let heard = self.words.iter().filter(|number| world.words[number].is_sent);
+            assert_eq!(Vec::from_iter(heard), Vec::from_iter(said.map(|it| it.0)), "text is lost");
+        });
+    }
+}
+
+/// A failure is put down to something that did happen.
+fn check_cause(world: &World, code: &str, since: Duration) {
+    use Mishap::*;
+    let causes: &[Mishap] = match code {
+        "ACP_SESSION_BUSY" | "ACP_INVALID_REQUEST" | "ACP_TOOL_RESULTS_MISSING" => &[],
+        "ABORTED" => &[Dispose],
+        "ACP_TIMEOUT" => Mishap::STALLS,
+        "ACP_PLUGIN_BUG" => &[Panic],
+        "ACP_DISPOSED" => &[Shutdown],
+        "ACP_STORAGE_FAILED" => &[DiskFull],
+        "ACP_AUTH_REQUIRED" => &[SignedOut, TokenExpires],
+        "ACP_SESSION_FAILED" if world.full_since.is_some_and(|full| full < since) => &[Panic],
+        _ => return assert!(world.disturbances > 0, "{code} comes of nothing"),
+    };
+    assert!(world.has_seen(causes), "{code} has no cause");
+}
+
+/// Invariant 9.
+pub(super) fn check_side_call_wait(waited: Duration) {
+    use Mishap::*;
+    let first_run = [NotInstalled, SignedOut, TokenExpires];
+    let is_excused = world(|world| world.has_seen(Mishap::STALLS) || world.has_seen(&first_run));
+    assert!(is_excused || waited < BOUNDED_WAIT, "a side call waits {waited:?}");
+}
+
+/// Invariant 6.
+pub(super) fn check_memory() {
+    world(|world| {
+        let mebibytes: usize = world.processes.values().map(|it| 300 + 150 * it.len()).sum();
+        let limit = 2_250 - 150 * (8 - world.sessions_per_process);
+        // A process whose task has panicked ends beside its successor.
+        let is_excused = world.has_seen(&[Mishap::Panic]);
+        assert!(mebibytes <= limit || is_excused, "the processes take {mebibytes} MiB");
+    });
+}
+
+/// The session holds all of the history in order, each message once and whole, and no other.
+fn check_history(held: &[Block], chat: &Chat) {
+    let held: Vec<_> = held.iter().flat_map(pieces_of_block).collect();
+    let expected = chat.messages.iter().flat_map(|(entry, _)| pieces_of_entry(entry));
+    let (said, told): (Vec<_>, Vec<_>) = expected.partition(|it| !matches!(it, Piece::Message(..)));
+    let messages: Vec<_> = held.iter().filter(|it| matches!(it, Piece::Message(..))).collect();
+    for index in 0..told.len().max(messages.len()) {
+        let (has, due) = (messages.get(index).copied(), told.get(index));
+        assert!(has == due, "the session holds {} where DSH has {}", brief(&has), brief(&due));
+    }
+    let lacked = said.iter().find(|piece| !held.contains(piece));
+    assert_eq!(lacked, None, "the session lacks what the model said");
+}
+
+fn brief(piece: &impl std::fmt::Debug) -> String {
+    format!("{piece:?}").replace("....", "")
+}
+
+fn pieces_of_entry(entry: &Entry) -> Vec<Piece<'_>> {
+    let message = |kind, is_error| match entry.parts() {
+        [Part::Text(text), image @ ..] => {
+            vec![Piece::Message(kind, text.into(), is_error, !image.is_empty())]
+        }
+        parts => panic!("the simulated user never sends {parts:?}"),
+    };
+    match entry {
+        Entry::System(text) => vec![Piece::Message("system", text.into(), false, false)],
+        Entry::Human(_) => message("user", false),
+        Entry::Context { .. } => message("context", false),
+        Entry::ToolResult { is_error, .. } => message("tool-result", *is_error),
+        Entry::Assistant { text, calls } => {
+            let calls = calls.iter().map(|call| Piece::Call(&call.arguments));
+            words(text).map(Piece::Word).chain(calls).collect()
+        }
+    }
+}
+
+fn pieces_of_block(block: &Block) -> Vec<Piece<'_>> {
+    match &*block.kind {
+        "note" | "tools" => Vec::new(),
+        "assistant" => words(&block.content).map(Piece::Word).collect(),
+        "tool-call" => vec![Piece::Call(&block.content)],
+        kind => {
+            let before_image = block.content.rsplit_once("[A").map(|(text, _)| text.trim_end());
+            let text = before_image.unwrap_or(&block.content);
+            let text =
+                if text.contains('\\') { text.replace(r"<\", "<").into() } else { text.into() };
+            vec![Piece::Message(
+                kind,
+                text,
+                block.attributes.ends_with(" error"),
+                before_image.is_some(),
+            )]
+        }
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(' ')
+        .filter(|word| word.strip_prefix('w').is_some_and(|it| it.parse::<u64>().is_ok()))
+}
+
+/// The right model answers, and knows how to read, where it is, and which tools it has.
+fn check_surroundings(call: &ModelCall, held: &[Block], chat: &Chat, shape: Shape) {
+    assert_eq!(call.model, chat.model, "the wrong model answers");
+    let tools: Vec<_> = call.tools.iter().map(|tool| &tool.name["dsh_".len()..]).collect();
+    assert_eq!(tools, chat.tools, "the model has the wrong tools");
+    assert!(held[0].is_note("You are the model behind"), "the preamble is missing");
+    let newest =
+        |is_it: fn(&Block) -> bool| held.iter().rfind(|it| is_it(it)).map_or("", |it| &it.content);
+    let told = newest(|block| block.kind == "note" && block.content.starts_with("DSH's working"));
+    assert!(told.contains(&chat.directory), "the model was not told of {}", chat.directory);
+    let told = newest(|block| block.kind == "tools");
+    assert_eq!(told.starts_with("You have no tools"), tools.is_empty(), "{told}");
+    if shape == Shape::V1_3_0 {
+        let listed: Vec<_> = told.lines().skip(1).flat_map(|line| line.split('"').nth(3)).collect();
+        assert_eq!(listed, Vec::from_iter(call.tools.iter().map(|tool| &tool.name)));
+    }
+}

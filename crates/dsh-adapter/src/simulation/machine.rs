@@ -1,0 +1,174 @@
+//! The seam's other side: a disk, a listener and processes that exist only in memory.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::sync::Mutex;
+
+use acp_driver::Client;
+use deferred_mcp::{Bridge, Connection, Listener};
+use tokio::io::DuplexStream;
+use tokio::sync::{mpsc, oneshot};
+
+use super::mishap::Mishap;
+use super::world::{World, happens, within, world};
+use crate::failure::{Code, Failure};
+use crate::outside::{Later, Launch, LockedFile, Outside, Program};
+use crate::progress::Reporter;
+
+#[derive(Debug)]
+pub(super) struct Machine {
+    pub(super) launches: mpsc::UnboundedSender<Launched>,
+    pub(super) connections: Mutex<Option<mpsc::UnboundedReceiver<DuplexStream>>>,
+}
+
+/// A process that is yet to run. It has exited when this is dropped.
+pub(super) struct Launched {
+    pub(super) launch: Launch,
+    pub(super) stdio: DuplexStream,
+    pub(super) _alive: oneshot::Sender<()>,
+}
+
+struct Pipes(mpsc::UnboundedReceiver<DuplexStream>);
+
+#[derive(Debug)]
+struct Locked(PathBuf);
+
+/// The world, for a method that would block.
+fn blocking<R>(act: impl FnOnce(&mut World) -> R) -> R {
+    assert!(world(|world| world.is_in_blocking_job), "the runtime's only thread is blocked");
+    if happens(Mishap::Panic, 60) {
+        // Unlike `panic!`, this passes the hook by, which takes every panic for a fault.
+        std::panic::resume_unwind(Box::new(()));
+    }
+    world(act)
+}
+
+impl World {
+    pub(super) fn write(&mut self, file: &Path, bytes: &[u8]) -> io::Result<()> {
+        if self.is_frozen || (self.full_since.is_some() && !bytes.is_empty()) {
+            return Err(ErrorKind::StorageFull.into());
+        }
+        self.files.insert(file.to_owned(), bytes.to_owned());
+        Ok(())
+    }
+}
+
+impl Outside for Machine {
+    fn run_apart(&self, job: Box<dyn FnOnce() + Send>) {
+        tokio::spawn(async {
+            within(2).await;
+            world(|world| world.is_in_blocking_job = true);
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(job));
+            world(|world| world.is_in_blocking_job = false);
+        });
+    }
+
+    fn listen(&self) -> Later<io::Result<Bridge>> {
+        let pipes = Pipes(self.connections.lock().unwrap().take().expect("only one listens"));
+        Box::pin(std::future::ready(Ok(Bridge::serve(pipes, "simulation", "1"))))
+    }
+
+    fn find_server(&self) -> Result<Option<Program>, Failure> {
+        Ok(blocking(|world| world.is_installed).then(program))
+    }
+
+    fn install(&self, _: Reporter) -> Later<Result<Program, Failure>> {
+        Box::pin(async {
+            world(|world| world.is_downloading = true);
+            within(800_000).await;
+            let fails = happens(Mishap::DownloadFails, 3);
+            world(|world| (world.is_downloading, world.is_installed) = (false, !fails));
+            if fails {
+                Err(Failure::new(Code::InstallFailed, "No way out."))
+            } else {
+                Ok(program())
+            }
+        })
+    }
+
+    fn is_damaged(&self, _: &Program) -> bool {
+        blocking(|_| false)
+    }
+
+    fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure> {
+        blocking(|_| ());
+        let ((ours, stdio), (_alive, exited)) = (tokio::io::duplex(1 << 16), oneshot::channel());
+        let _ = self.launches.send(Launched { launch, stdio, _alive });
+        let (reader, writer) = tokio::io::split(ours);
+        Ok((Client::connect(reader, writer), Box::pin(async { exited.await.ok().and(None) })))
+    }
+
+    fn open_browser(&self, _: &str) {
+        blocking(|_| ());
+    }
+
+    fn read(&self, file: &Path, offset: u64) -> io::Result<Vec<u8>> {
+        let rest = |bytes: &Vec<u8>| bytes.get(offset as usize..).unwrap_or_default().to_vec();
+        blocking(|world| world.files.get(file).map(rest).ok_or(ErrorKind::NotFound.into()))
+    }
+
+    fn replace(&self, file: &Path, bytes: &[u8]) -> io::Result<()> {
+        blocking(|world| world.write(file, bytes))
+    }
+
+    fn lock(&self, file: &Path) -> io::Result<Option<Box<dyn LockedFile>>> {
+        let is_free = blocking(|world| world.locked.insert(file.to_owned()));
+        Ok(is_free.then(|| Box::new(Locked(file.to_owned())) as _))
+    }
+
+    fn tidy(&self) {
+        blocking(|world| {
+            let is_free = |file: &&PathBuf| {
+                let is_its_lock = |locked: &PathBuf| locked.file_stem() == file.file_stem();
+                file.extension().is_some_and(|it| it == "db")
+                    && !world.locked.iter().any(is_its_lock)
+            };
+            let free = world.files.keys().find(is_free).cloned();
+            if let Some(file) = free.filter(|_| world.happens(Mishap::TranscriptExpired, 3)) {
+                world.files.remove(&file);
+            }
+        });
+    }
+}
+
+fn program() -> Program {
+    Program { path: "server".into(), source: "cache" }
+}
+
+impl LockedFile for Locked {
+    fn overwrite(&self, bytes: &[u8]) -> io::Result<()> {
+        assert!(world(|world| world.is_in_blocking_job), "the runtime's only thread is blocked");
+        world(|world| world.write(&self.0, b"").and_then(|()| world.write(&self.0, bytes)))
+    }
+
+    fn content(&self) -> io::Result<Vec<u8>> {
+        Ok(blocking(|world| world.files.get(&self.0).cloned().unwrap_or_default()))
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        world(|world| world.locked.remove(&self.0));
+    }
+}
+
+impl Listener for Pipes {
+    fn address(&self) -> SocketAddr {
+        ([127, 0, 0, 1], 1).into()
+    }
+
+    async fn accept(&mut self) -> io::Result<Box<dyn Connection>> {
+        std::future::poll_fn(|context| {
+            // Only a connection that waits shows the want of a descriptor.
+            if !world(|world| world.has_descriptors) && !self.0.is_empty() {
+                return Err(io::Error::other("too many open files")).into();
+            }
+            self.0
+                .poll_recv(context)
+                .map(|pipe| Ok(Box::new(pipe.ok_or(ErrorKind::BrokenPipe)?) as _))
+        })
+        .await
+    }
+}

@@ -1,0 +1,163 @@
+//! What comes of one call of the model.
+
+use std::rc::Rc;
+
+use serde_json::json;
+use testkit::sim::step::{self, Closed};
+use testkit::sim::{Entry, ModelCall, Step};
+
+use super::mishap::Mishap;
+use super::world::{Word, World};
+
+/// The base64 of an image that Google refuses.
+pub(super) const UNREADABLE: &str = "BAD=";
+
+const BAD_IMAGE: &str = "Unable to process input image. Please retry or report in a forum";
+const RATE_LIMIT: &str = "Error 429, Message: Slow down, Status: RESOURCE_EXHAUSTED";
+const SPENT: &str = "Error 429, Message: Individual quota reached., Status: RESOURCE_EXHAUSTED";
+const ERRORS: [&str; 5] = [
+    "Agent execution error: Error 429, Message: Slow down, Status: RESOURCE_EXHAUSTED",
+    "Usage Limit Reached\n\nYou have reached your current quota for this period.",
+    "Agent execution error: model unreachable: doRequest: error sending request: EOF",
+    "Agent execution error: exceeding max_token_limit (256000)",
+    "Agent connection was lost and could not be re-established: WS close code 1011",
+];
+
+struct Response<'a> {
+    world: &'a mut World,
+    /// `None` after the first call, since what follows may reach DSH in a later request.
+    knew: Option<Rc<ModelCall>>,
+    first_word: Option<u64>,
+    steps: Vec<Step>,
+}
+
+pub(super) fn respond(world: &mut World, call: &ModelCall) -> Vec<Step> {
+    let images = call.history.iter().flat_map(|entry| match entry {
+        Entry::User { images, .. } => &images[..],
+        Entry::Result(result) => &result.images[..],
+        _ => &[],
+    });
+    if images.into_iter().any(|image| image.data == UNREADABLE) {
+        return vec![step::api_error(400, "INVALID_ARGUMENT", BAD_IMAGE)];
+    }
+    let prompt = call.history.iter().rfind(|entry| matches!(entry, Entry::User { .. }));
+    let prompt = prompt.map_or("", Entry::text);
+    assert!(prompt.len() <= world.prompt_bytes, "a prompt of {} bytes is too long", prompt.len());
+    world.seen_marker = prompt[prompt.rfind("\n</dsh-").unwrap_or(prompt.len())..].to_owned();
+    for (phrase, mishap) in
+        [("more of it follows", Mishap::MessageInParts), ("did reach DSH", Mishap::HandOver)]
+    {
+        prompt.contains(phrase).then(|| world.saw(mishap));
+    }
+    let knew = Some(Rc::new(call.clone()));
+    let mut response = Response { world, knew, first_word: None, steps: Vec::new() };
+    response.compose(call, prompt.contains("more of it follows"));
+    response.steps
+}
+
+/// Takes a line that the server prints.
+pub(super) fn note_sent(world: &mut World, line: &str) {
+    let number =
+        line.split_once(r#"{"text":"w"#).and_then(|(_, it)| it.split(' ').next()?.parse().ok());
+    if let Some(word) = number.and_then(|number| world.words.get_mut(&number)) {
+        word.is_sent = true;
+    }
+}
+
+impl Response<'_> {
+    fn compose(&mut self, call: &ModelCall, awaits_more: bool) {
+        let has_tools = !call.tools.is_empty();
+        if has_tools && self.world.happens(Mishap::SilentCompaction, 25) {
+            self.knew = self.knew.take().map(|_| Rc::default());
+            self.steps.push(step::compact());
+        }
+        self.perhaps(Mishap::LongSilence, 15, [step::pause(2_000_000)]);
+        let retried = self.world.rng.choice([RATE_LIMIT, SPENT]).unwrap();
+        self.perhaps(Mishap::SilentRetry, 15, [step::retry("30s", retried), step::pause(60_000)]);
+        if self.world.rng.u8(..5) == 0 {
+            self.steps.push(step::thought("Hm."));
+        }
+        if self.world.rng.bool() {
+            self.say();
+        }
+        if self.goes_wrong(has_tools) {
+            return;
+        }
+        let is_crowded = self.world.awake() < self.world.busy_until;
+        let tool = self.world.rng.choice(&call.tools).filter(|_| match awaits_more {
+            true => self.world.happens(Mishap::CallBetweenParts, 8),
+            false => is_crowded || self.world.rng.u8(..5) < 2,
+        });
+        let Some(tool) = tool else {
+            self.say();
+            let late = step::update(json!({"sessionUpdate": "session_info_update"}));
+            self.perhaps(Mishap::LateUpdate, 10, [step::after_turn([late])]);
+            self.perhaps(Mishap::CutShort, 20, [step::stop("max_tokens")]);
+            return;
+        };
+        self.steps.extend(is_crowded.then(|| step::pause(300_000 / 16)));
+        if self.perhaps(Mishap::UnknownTool, 15, [step::call_unlisted("made_up", json!({}))]) {
+            return;
+        }
+        self.call(&tool.name);
+        if self.world.happens(Mishap::TextAfterCall, 5) {
+            self.say();
+        }
+        while self.world.happens(Mishap::QueuedCall, 3) {
+            self.call(&tool.name);
+        }
+        self.perhaps(Mishap::LostEngine, 15, [step::pause(4_000), step::lose_engine()]);
+        self.perhaps(Mishap::Death, 15, [step::pause(4_000), step::die()]);
+    }
+
+    fn goes_wrong(&mut self, has_tools: bool) -> bool {
+        let mut errors = ERRORS.map(step::error_text).to_vec();
+        errors.extend([step::close_conversation(Closed::Empty), step::poison()]);
+        let error = self.world.rng.choice(errors).unwrap();
+        let view = step::builtin_unasked("view_file", "read", json!({}));
+        let is_silent = self.first_word.is_none();
+        self.perhaps(Mishap::ErrorText, 10, [error])
+            || is_silent && self.perhaps(Mishap::EmptyAnswer, 12, [])
+            || self.perhaps(
+                Mishap::EndlessEmptyReplies,
+                40,
+                vec![step::show_usage(); 7].into_iter().chain([step::silence()]),
+            )
+            || self.perhaps(Mishap::Refusal, 40, [step::stop("refusal")])
+            || self.perhaps(Mishap::BuiltIn, 40, [view])
+            || self.perhaps(Mishap::Hang, 40, [step::hang()])
+            || self.perhaps(Mishap::Death, 30, [step::pause(100), step::die()])
+            || has_tools && self.perhaps(Mishap::LostEngine, 30, [step::lose_engine()])
+    }
+
+    fn perhaps(
+        &mut self,
+        mishap: Mishap,
+        one_in: u32,
+        steps: impl IntoIterator<Item = Step>,
+    ) -> bool {
+        let happens = self.world.happens(mishap, one_in);
+        self.steps.extend(steps.into_iter().filter(|_| happens));
+        happens
+    }
+
+    fn say(&mut self) {
+        let number = self.number();
+        self.steps.extend([step::text(format!("w{number} ")), step::pause(200)]);
+    }
+
+    fn call(&mut self, tool: &str) {
+        let number = self.number();
+        self.steps.push(step::call(tool, json!({"n": number})));
+        self.knew = None;
+    }
+
+    fn number(&mut self) -> u64 {
+        let number = self.world.fresh_number();
+        let response = *self.first_word.get_or_insert(number);
+        let word =
+            Word { knew: self.knew.clone(), response, is_sent: false, has_reached_host: false };
+        self.world.words.insert(number, word);
+        number
+    }
+}

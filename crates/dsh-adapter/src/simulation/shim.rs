@@ -1,0 +1,125 @@
+//! The shim's end of the wire: it sends requests, and sees each generation to its finish.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use duplex_rpc::{Incoming, Message, Peer};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::model::UNREADABLE;
+use super::world::{awake, pass, within, world};
+use crate::host::history::ToolCall;
+
+/// Far more than the pipes take, and less than the server takes for anything.
+const STOP_HEARD: Duration = Duration::from_millis(500);
+
+pub(super) struct Shim {
+    pub(super) peer: Peer,
+    /// Once the sidecar is told to stop, the real shim starts another for new requests.
+    pub(super) is_closing: Rc<Cell<bool>>,
+    listeners: RefCell<BTreeMap<u64, mpsc::UnboundedSender<Value>>>,
+}
+
+/// What DSH has of a generation.
+#[derive(Debug, Default)]
+pub(super) struct Answer {
+    pub(super) id: u64,
+    pub(super) text: String,
+    pub(super) calls: Vec<ToolCall>,
+    /// Null if the user stopped it.
+    pub(super) finish: Value,
+    has_open_block: bool,
+}
+
+impl Shim {
+    pub(super) fn new(peer: Peer) -> Rc<Self> {
+        Rc::new(Self { peer, is_closing: Rc::default(), listeners: RefCell::default() })
+    }
+
+    pub(super) async fn listen(self: Rc<Self>, mut incoming: Incoming) {
+        while let Some(message) = incoming.next().await {
+            match message {
+                Message::Notification(note) if note.method() == "chunk" => {
+                    let mut params: Value = note.params().unwrap();
+                    let id = params["generation"].as_u64().unwrap();
+                    world(|world| world.trace(format_args!("DSH gets {}", note.raw_params())));
+                    let sent = self.listeners.borrow()[&id].send(params["chunk"].take());
+                    assert!(sent.is_ok(), "generation {id} goes on after its finish");
+                }
+                Message::Request(request) => {
+                    let is_bad = request.raw_params().contains("unreadable");
+                    request.respond_now(Ok(if is_bad { UNREADABLE } else { "AAAA" }));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Like the real shim, it ends the stream by itself when the user stops it.
+    pub(super) async fn generate(&self, request: Value, is_stopped: bool) -> Answer {
+        let (id, (listener, mut chunks)) =
+            (world(|it| it.fresh_number()), mpsc::unbounded_channel());
+        self.listeners.borrow_mut().insert(id, listener);
+        world(|world| world.trace(format_args!("DSH asks {id} for {}", request["sessionId"])));
+        let params = json!({"generation": id, "request": request});
+        if self.is_closing.get()
+            || self.peer.request_in_order("generate", &params, drop::<Result<(), _>>).await.is_err()
+        {
+            return std::future::pending().await;
+        }
+        let mut answer = Answer { id, ..Answer::default() };
+        tokio::select! {
+            biased;
+            () = within(20_000), if is_stopped => {}
+            () = answer.read_to_finish(&mut chunks) => return answer,
+        }
+        self.abort(id).await;
+        let mut rest = Answer { id, has_open_block: answer.has_open_block, ..Answer::default() };
+        let is_closing = self.is_closing.clone();
+        tokio::task::spawn_local(async move {
+            let since = awake();
+            tokio::select! {
+                biased;
+                () = rest.read_to_finish(&mut chunks) => {}
+                () = pass(STOP_HEARD) => assert!(is_closing.get(), "the Stop of {id} at {since:?} goes unheard"),
+            }
+        });
+        answer
+    }
+
+    pub(super) async fn abort(&self, id: u64) {
+        world(|world| world.trace(format_args!("DSH stops {id}")));
+        let _ = self.peer.notify("abort", &json!({"generation": id})).await;
+    }
+
+    pub(super) async fn close(&self, chat: usize) {
+        let _ = self.peer.notify("close", &json!({"sessionId": chat.to_string()})).await;
+    }
+}
+
+impl Answer {
+    /// Checks invariant 4 on the way.
+    async fn read_to_finish(&mut self, chunks: &mut mpsc::UnboundedReceiver<Value>) {
+        while self.finish.is_null() {
+            let Some(chunk) = chunks.recv().await else { return std::future::pending().await };
+            let kind = chunk["type"].as_str().unwrap();
+            let is_in_block = kind.ends_with("-delta") || kind == "block-end";
+            assert_eq!(self.has_open_block, is_in_block, "a block is out of order at {chunk}");
+            self.has_open_block = kind == "block-start" || kind.ends_with("-delta");
+            match kind {
+                "text-delta" => self.text.push_str(chunk["text"].as_str().unwrap()),
+                "block-end" => self.calls.extend(ToolCall::deserialize(&chunk["block"])),
+                "finish" => self.finish = chunk,
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn failure_code(&self) -> Option<&str> {
+        self.finish["reason"]["failure"]["code"].as_str()
+    }
+}

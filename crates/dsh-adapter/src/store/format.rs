@@ -1,0 +1,44 @@
+//! The envelope of everything that we store.
+
+use std::io;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::context::Context;
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// See `docs/stored-formats.md` before changing one.
+pub(crate) trait Format: Serialize + DeserializeOwned {
+    const VERSION: u32;
+
+    /// What a later release stored reads as absent: all of it can be made again.
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let Envelope { version, content } = serde_json::from_slice(bytes).ok()?;
+        (version == Self::VERSION).then_some(content)
+    }
+
+    fn encode(&self) -> io::Result<Vec<u8>> {
+        Ok(serde_json::to_vec(&Envelope { version: Self::VERSION, content: self })?)
+    }
+
+    fn load(context: &Context, file: &Path) -> Option<Self> {
+        Self::decode(&context.outside.read(file, 0).ok()?)
+    }
+
+    /// Returns whether the file held something else.
+    fn save(&self, context: &Context, file: &Path) -> io::Result<bool> {
+        let bytes = self.encode()?;
+        if context.outside.read(file, 0).is_ok_and(|stored| stored == bytes) {
+            return Ok(false);
+        }
+        context.outside.replace(file, &bytes).map(|()| true)
+    }
+}

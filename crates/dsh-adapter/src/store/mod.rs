@@ -1,0 +1,12 @@
+//! A file for each stored format. All of it blocks.
+
+pub(crate) mod format;
+pub(crate) mod model_catalog;
+pub(crate) mod refused_images;
+pub(crate) mod remembered_settings;
+pub(crate) mod server_settings;
+pub(crate) mod session_record;
+pub(crate) mod spare_recipe;
+#[cfg(test)]
+mod tests;
+pub(crate) mod transcripts;

@@ -1,0 +1,40 @@
+//! The server's own `settings.json`, where it notes the way of signing in.
+
+use std::io;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use crate::home::Home;
+use crate::outside::Outside;
+
+fn file(home: &Home) -> PathBuf {
+    home.server_data().join("settings.json")
+}
+
+fn load(outside: &dyn Outside, home: &Home) -> Value {
+    let bytes = outside.read(&file(home), 0).unwrap_or_default();
+    let settings = serde_json::from_slice(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes));
+    settings.ok().filter(Value::is_object).unwrap_or_else(|| json!({}))
+}
+
+/// The method of the last sign-in. Whether its token is still good, only the server knows.
+pub(crate) fn method(outside: &dyn Outside, home: &Home) -> Option<String> {
+    load(outside, home)["auth"]["type"].as_str().map(str::to_owned)
+}
+
+/// `oauth-business` reads its project from here alone.
+pub(crate) fn set_project(
+    outside: &dyn Outside,
+    home: &Home,
+    project: &str,
+    location: &str,
+) -> io::Result<()> {
+    let mut settings = load(outside, home);
+    let gcp = json!({"project": project, "location": location});
+    if settings["gcp"] == gcp {
+        return Ok(());
+    }
+    settings["gcp"] = gcp;
+    outside.replace(&file(home), settings.to_string().as_bytes())
+}

@@ -1,0 +1,60 @@
+//! A record for each ACP session of what it holds, locked by whoever may write to the session.
+//!
+//! Replay state only names a session. Whether that session still matches the history is known
+//! here, because a failed turn, a fork or another DSH may have moved it on since.
+
+use std::io;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::format::Format;
+use crate::conversation::Holdings;
+use crate::home::Home;
+use crate::outside::{LockedFile, Outside};
+use crate::tool_names::plain;
+
+/// The exclusive right to use a session.
+#[derive(Clone, Debug)]
+pub(crate) struct SessionLock {
+    pub(crate) session: String,
+    file: Arc<dyn LockedFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    /// A fork of this conversation bears the same replay state, but must not take the session.
+    conversation: String,
+    memory: Holdings,
+}
+
+impl Format for Record {
+    const VERSION: u32 = 1;
+}
+
+impl SessionLock {
+    /// `None` if the session is someone else's, or can't be recorded.
+    pub(crate) fn take(outside: &dyn Outside, home: &Home, session: &str) -> Option<Self> {
+        if session.is_empty() || plain(session) != session {
+            return None;
+        }
+        let file = outside.lock(&home.session_records().join(session).with_extension("json"));
+        Some(Self { session: session.to_owned(), file: file.ok()??.into() })
+    }
+
+    pub(crate) fn recall(&self, conversation: &str) -> Option<Holdings> {
+        let record = Record::decode(&self.file.content().ok()?)?;
+        (record.conversation == conversation && record.memory.session == self.session)
+            .then_some(record.memory)
+    }
+
+    /// A torn record reads as none.
+    pub(crate) fn record(&self, conversation: String, held: Option<Holdings>) -> io::Result<()> {
+        let record = held.map(|memory| Record { conversation, memory }.encode()).transpose()?;
+        self.file.overwrite(&record.unwrap_or_default())
+    }
+
+    pub(super) fn is_blank(&self) -> bool {
+        self.file.content().is_ok_and(|bytes| bytes.is_empty())
+    }
+}
