@@ -43,11 +43,18 @@ struct Go {
 pub(crate) fn in_running_hosts(cases: &[(Task, Profile)]) -> Vec<Comparison> {
     let mut hosts = Vec::new();
     for &(task, profile) in cases {
-        for side in Side::both(&task.work(), profile.latency()) {
-            let label = format!("{} ({profile}) with {}", task.row().0, side.name());
-            eprintln!("Starting DSH for {label}");
-            hosts.push(Host { label, work: task.work(), sdk: side.start(), side });
-        }
+        let case = format!("{} ({profile})", task.row().0);
+        eprintln!("Starting DSH for {case}");
+        let start = |side: Side| {
+            let label = format!("{case} with {}", side.name());
+            Host { label, work: task.work(), sdk: side.start(), side }
+        };
+        // No clock is running yet, and a start keeps one core busy.
+        let sides = Side::both(&task.work(), profile.latency());
+        hosts.extend(thread::scope(|scope| {
+            let starts = sides.map(|side| scope.spawn(|| start(side)));
+            starts.map(|thread| thread.join().expect("DSH starts"))
+        }));
     }
     let goes = side_by_side(&hosts, |index, host| {
         thread::sleep(STAGGER * index as u32);
