@@ -74,6 +74,12 @@ pub(crate) fn in_running_hosts(cases: &[(Task, Profile)]) -> Vec<Comparison> {
             cost
         })
     });
+    // Deleting a home takes seconds, mostly of waiting for the disk.
+    thread::scope(|scope| {
+        for host in hosts {
+            scope.spawn(move || drop(host));
+        }
+    });
     let compare = |(&(task, profile), sides): (_, &[_])| Comparison {
         task,
         profile,
