@@ -46,7 +46,13 @@ impl Profile {
             Profile::Slow => (8000, 5000, 5000),
             Profile::Quick => (1300, 3000, 3000),
         };
-        Latency { start_ms, new_session_ms: session_ms, resume_ms: session_ms, model_call_ms }
+        Latency {
+            start_ms,
+            new_session_ms: session_ms,
+            resume_ms: session_ms,
+            model_call_ms,
+            ..Latency::default()
+        }
     }
 }
 
