@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::{
-    api,
+    api, layers,
     platform::venv_program,
     provision,
     system::{self, Program, cargo},
@@ -62,6 +62,10 @@ pub(crate) fn lint(sh: &Shell) -> Result<()> {
     if let Err(error) = api::check(sh) {
         eprintln!("{error:#}");
         failed.push("public-api");
+    }
+    if let Err(error) = layers::check() {
+        eprintln!("{error:#}");
+        failed.push("the direction of imports");
     }
     ensure!(failed.is_empty(), "these checks failed: {}", failed.join(", "));
     Ok(())

@@ -6,6 +6,7 @@ mod binary;
 mod cross;
 mod fuzz;
 mod host;
+mod layers;
 mod lint;
 mod pack;
 mod pin;

@@ -105,6 +105,8 @@ impl Conversation {
     fn on_silence(&mut self) {
         let Phase::Running(turn) = &mut self.phase else { return };
         let seconds = self.limits.silence.as_secs_f32();
+        // A conversation that the engine has closed can meet every prompt with silence.
+        let is_closed = self.stay.may_be_closed && !turn.has_stirred && turn.retry_cause.is_none();
         let failure = match turn.retry_cause.take() {
             Some(cause) if turn.gives_up_at.is_some() => cause,
             cause => {
@@ -118,7 +120,11 @@ impl Conversation {
                 Failure::new(Code::Timeout, message)
             }
         };
-        self.stop_turn();
+        if is_closed {
+            self.discard_session()
+        } else {
+            self.stop_turn()
+        }
         self.fail(failure);
     }
 }

@@ -332,3 +332,11 @@ fn no_spelling_of_a_marker_in_a_result_goes_unfenced() {
         assert!(text.starts_with("<dsh-tool-result:"), "{text}");
     }
 }
+
+#[test]
+fn a_closed_conversation_that_stays_silent_is_given_up() {
+    let mut chat = Chat::stopped();
+    chat.say("Next.");
+    (0..60).for_each(|_| drop(chat.wait(10)));
+    assert_eq!(step(&chat.say("Hello?")), Some(Step::Rebuild));
+}

@@ -127,7 +127,7 @@ impl TurnReader {
         update["used"].as_u64().filter(|used| *used > 0).map(Update::Used)
     }
 
-    fn is_cancellation(&self) -> bool {
+    pub(crate) fn is_cancellation(&self) -> bool {
         let lead = self.last_chunk.trim_end().strip_suffix(CANCELLED);
         let lead = lead.map(|lead| lead.trim_matches([' ', '\n', ':', '.']));
         matches!(lead, Some("" | "context canceled"))

@@ -143,6 +143,10 @@ impl Session {
         };
         // Only now is it safe to let go of them: the model would have read an answer and gone on.
         self.calls.clear();
+        // The server may end a cancelled prompt as usual.
+        if is_cancelled && reader.is_cancellation() {
+            end.stop_reason = "cancelled".into();
+        }
         let compaction = self.compaction().await;
         let (id, last_chunk, stderr) =
             (self.acp.id(), reader.last_chunk(), &self.server.signs.stderr);

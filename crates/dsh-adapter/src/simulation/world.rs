@@ -78,7 +78,7 @@ pub(super) fn happens(mishap: Mishap, one_in: u32) -> bool {
 /// Waits up to this long while the machine is awake, with short waits as likely as long ones.
 pub(super) async fn within(max_millis: u64) {
     let wait = world(|world| {
-        let scale = max_millis >> world.rng.u32(..=max_millis.max(1).ilog2());
+        let scale = max_millis >> world.rng.u32(..=max_millis.max(1).ilog2().min(6));
         Duration::from_millis(world.rng.u64(..=scale))
     });
     pass(wait).await;
