@@ -29,7 +29,7 @@ pub(crate) const CA_BUNDLES: &[&str] = if cfg!(target_os = "linux") {
 
 /// glibc keeps all freed memory that lies below a block in use, so a busy minute would set our size for good.
 pub(crate) fn release_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
     {
         #[expect(unsafe_code, reason = "the function takes no pointer and has no precondition")]
         unsafe extern "C" {

@@ -1,5 +1,6 @@
 //! From DSH's request to a prompt or an answer on its way to a session.
 
+use super::fence::Section;
 use super::holdings::{Holdings, Reply};
 use super::meter::Meter;
 use super::{
@@ -251,6 +252,14 @@ impl Conversation {
             let sections = holdings.absorb_as_prompt(news);
             only_says_go_on = news.is_empty() && sections.len() == 1;
             sections.into_iter().for_each(|section| self.unsent.push(section));
+        }
+        let afterword = self.afterword.iter().filter_map(|update| match update {
+            Update::Text(text) if step == Step::Rebuild => Some(&**text),
+            _ => None,
+        });
+        if let Some(said) = Some(String::from_iter(afterword)).filter(|said| !said.is_empty()) {
+            // Another session wrote it, and DSH will keep it as the start of this one's answer.
+            self.unsent.push(Section::text("assistant", said));
         }
         self.stay.may_lack_news |= self.stay.may_be_closed && !only_says_go_on;
         self.outputs.extend([Output::Planned(step, self.setback.take()), Output::Record(None)]);

@@ -29,13 +29,17 @@ enum Piece<'a> {
 /// What one of DSH's turns has been given.
 pub(super) struct Turn {
     disturbances: u32,
+    /// Words with a lower number were said in an earlier turn.
+    first_number: u64,
     is_whole: bool,
     words: Vec<u64>,
 }
 
 impl Turn {
     pub(super) fn begin() -> Self {
-        Self { disturbances: world(|world| world.disturbances), is_whole: true, words: Vec::new() }
+        let (disturbances, first_number) =
+            world(|world| (world.disturbances, world.fresh_number()));
+        Self { disturbances, first_number, is_whole: true, words: Vec::new() }
     }
 
     /// Invariants 1, 3, 8 and 11, for an answer to `chat` that was asked for at `since`.
@@ -59,7 +63,7 @@ impl Turn {
                 check_history(&held, chat);
                 check_surroundings(&knew, &held, chat, shape);
             }
-            self.words.push(number);
+            self.words.extend(Some(number).filter(|number| *number > self.first_number));
         }
         if let Some(code) = answer.failure_code() {
             world(|world| check_cause(world, code, since));

@@ -28,6 +28,8 @@ use crate::sidecar::serve_in;
 
 /// Far more than any run needs, so that reaching it means a hang.
 const PATIENCE: Duration = Duration::from_secs(200_000);
+/// A crowd takes as long as dozens of other seeds.
+const CROWD_EVERY: u64 = 200;
 const IDLE: Duration = Duration::from_secs(300);
 
 thread_local!(static FAULT: RefCell<Option<String>> = const { RefCell::new(None) });
@@ -54,7 +56,7 @@ pub(super) fn run(seed: u64, is_traced: bool) -> Result<Run, String> {
     fastrand::seed(seed);
     WORLD.set(Some(World::new(seed, is_traced)));
     let home = Home::at("/home").unwrap();
-    let settings = world(|world| furnish(world, &home));
+    let settings = world(|world| furnish(world, &home, seed.is_multiple_of(CROWD_EVERY)));
     let mut is_over = false;
     while !is_over && FAULT.with_borrow(Option::is_none) {
         let mut builder = tokio::runtime::Builder::new_current_thread();
@@ -70,10 +72,11 @@ pub(super) fn run(seed: u64, is_traced: bool) -> Result<Run, String> {
 }
 
 /// Returns the plugin's settings.
-fn furnish(world: &mut World, home: &Home) -> Value {
+fn furnish(world: &mut World, home: &Home, is_crowd: bool) -> Value {
     let mut chats = world.rng.usize(1..3);
     let mut max_active = world.rng.choice([1, 2, 16]).unwrap();
-    if world.happens(Mishap::Crowd, 40) {
+    if is_crowd {
+        world.saw(Mishap::Crowd);
         world.keep_only(&[Mishap::Command, Mishap::Title]);
         (chats, max_active, world.sessions_per_process) = (world.rng.usize(9..13), 16, 8);
         world.busy_until = BOUNDED_WAIT + Duration::from_secs(30);

@@ -107,7 +107,7 @@ impl World {
         };
         Self {
             enabled,
-            chances: rng.u32(60..500),
+            chances: rng.u32(40..300),
             happened: BTreeSet::new(),
             disturbances: 0,
             last_number: 0,
@@ -146,6 +146,7 @@ impl World {
     }
 
     pub(super) fn keep_only(&mut self, mishaps: &[Mishap]) {
+        self.chances = 1_000;
         self.enabled = mishaps.iter().map(|mishap| 1 << *mishap as u32).sum();
     }
 
