@@ -24,6 +24,7 @@ const UNREAD = {
  * @property {() => Record<string, unknown>} settings
  * @property {boolean} staysUp
  * @property {string} [version]
+ * @property {() => boolean | undefined} [isChosen] Whether we are the default provider, if known.
  * @property {() => {provider: string, model: string} | undefined} [savedModel]
  * @property {(sessionId: string) => {cwd?: string, parentSession?: unknown} | undefined} sessionHeader
  * @property {(attachment: object) => Promise<Uint8Array>} readImage
@@ -287,7 +288,7 @@ export function createAdapter(Base, host) {
           if (open.sidecar === sidecar) open.generation.end('error', failure);
         this.#endLogin(sidecar, failure.message);
       });
-      const greeting = { hostStaysUp: host.staysUp, hostVersion: host.version };
+      const greeting = { hostStaysUp: host.staysUp, hostVersion: host.version, isChosen: host.isChosen?.() };
       sidecar.request('initialize', { settings: host.settings(), ...greeting }).then(
         (/** @type {{warnings: string[]}} */ { warnings }) =>
           warnings.forEach((warning) => host.warn(warning)),

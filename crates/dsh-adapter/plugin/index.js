@@ -71,6 +71,10 @@ export function apply(ctx, config) {
     staysUp: !isHeadless,
     version: llm.APP_IDENTITY?.version,
     savedModel: () => ctx.get('agentDefaultModel')?.currentSelection?.(),
+    isChosen() {
+      const chosen = this.savedModel?.();
+      return chosen && chosen.provider === provider;
+    },
     sessionHeader(sessionId) {
       const session = ctx.get('sessions')?.get(sessionId);
       // The header keeps the directory in which the conversation began.

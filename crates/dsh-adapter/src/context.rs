@@ -27,6 +27,8 @@ pub(crate) struct Context {
     pub(crate) outside: Arc<dyn Outside>,
     /// The shim, unless we run from the command line.
     pub(crate) host: Option<Peer>,
+    /// Whether more may follow the first conversation.
+    pub(crate) host_stays_up: bool,
     pub(crate) recording: Option<Recording>,
     pub(crate) last_seen: Shared<LastSeen>,
     /// The one link that the user is asked to follow. While there is one, no other sign-in starts.
@@ -62,6 +64,7 @@ impl Context {
             home,
             outside,
             host: None,
+            host_stays_up: false,
             recording: None,
             last_seen: Shared::default(),
             sign_in_link: Shared::default(),

@@ -91,10 +91,6 @@ impl Home {
         self.private().join("dsh-refused-images.json")
     }
 
-    pub(crate) fn spare_recipe(&self) -> PathBuf {
-        self.private().join("dsh-spare.json")
-    }
-
     pub(crate) fn create_folders(&self) -> io::Result<()> {
         [self.private(), self.session_records(), self.workspace(), self.scratch()]
             .iter()

@@ -33,6 +33,7 @@ export function apply(ctx) {
       description: 'Waits for a file.',
       parameters,
       output,
+      isConcurrencySafe: () => true,
       execute: deliver,
     }),
   );

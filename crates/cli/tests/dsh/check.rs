@@ -24,6 +24,9 @@ fn obey(request: &Request) -> Reply {
         Some(name) if request.tool("page").is_some() => Reply::function(name, json!({"page": 1})),
         Some(name) => Reply::mcp_call(name, json!({"page": 1})),
         None if prompt.contains("for page 2") => Reply::call("page", json!({"page": 2})),
+        None if prompt.contains("pages 3 and 4") => {
+            Reply::call("page", json!({"page": 3})).then(Reply::call("page", json!({"page": 4})))
+        }
         None if prompt.contains("that image") => Reply::text(match &request.images()[..] {
             [image] if image.bytes.starts_with(b"\x89PNG") => "Purple.",
             _ => "NONE",

@@ -5,7 +5,7 @@ use testkit::Shape;
 use testkit::dsh::SHELL_TOOL;
 use testkit::engine::Reply;
 
-use crate::stage::{Stage, assert_agrees};
+use crate::stage::{Stage, assert_agrees, deliver};
 
 crate::on_both_shapes!(the_model_reads_what_dsh_made_of_each_call);
 
@@ -63,4 +63,24 @@ fn the_model_reads_what_dsh_made_of_each_call(shape: Shape) {
     assert!(read.contains("nested text") && read.contains("Always mind the gap."), "{read}");
     assert_agrees(&chat, &stage.engine.last_request());
     assert_eq!((stage.count("session/new"), stage.count("session/cancel")), (1, 0));
+}
+
+/// No call can end before all five have begun.
+#[test]
+fn five_calls_of_one_response_run_together() {
+    let stage = Stage::new(Shape::V1_5_2);
+    let sdk = stage.dsh.sdk();
+    let chat = sdk.conversation();
+    let files = [0, 1, 2, 3, 4].map(|number| format!("part{number}"));
+    let calls = files.iter().map(|file| deliver(file)).reduce(Reply::then);
+    stage.queue(calls.into_iter().chain([Reply::text("Done.")]));
+    let turn = chat.start("Fetch all five.");
+    files.iter().for_each(|file| stage.wait_for_tool(file));
+    files.iter().for_each(|file| stage.dsh.write(file, format!("The text of {file}.")));
+    assert_eq!(turn.wait().answer(), "Done.");
+
+    let requests = stage.engine.requests();
+    assert_eq!((requests.len(), stage.count("session/prompt")), (2, 1));
+    assert_eq!(files.map(|file| stage.dsh.deliveries(&file)), [1; 5]);
+    assert_agrees(&chat, &requests[1]);
 }

@@ -12,6 +12,7 @@ fn obedient(first: Script) -> Script {
     first
         .on("reply with the code that it", [step::call("page", json!({"page": 1}))])
         .on("for page 2", [step::call("page", json!({"page": 2}))])
+        .on("pages 3 and 4", [3, 4].map(|page| step::call("page", json!({"page": page}))))
         .on("[image]", [step::text("Purple.")])
         .on("from 1 to 2000", [step::text("1 "), step::silence()])
         .on("", [step::recall("KIWI")])
@@ -35,7 +36,7 @@ fn every_assumption_holds_in_as_many_model_calls_as_it_says() {
     for rig in Rig::on_both_shapes(obedient(Script::new())) {
         let file = rig.dsh.workspace().join("traffic.ndjson");
         let run = rig.dsh.spawn(rig.command(BINARY).args(["check", "--record"]).arg(&file)).wait();
-        assert_says(&run.stdout, &["Every assumption holds."]);
+        assert_says(&run.stdout, &["asks for all at once", "Every assumption holds."]);
         let calls = rig.sim.log().model_calls().len();
         assert!(run.stderr.starts_with(&format!("This spends {calls} model calls")), "{run:?}");
 
@@ -69,4 +70,11 @@ fn each_broken_assumption_fails_its_own_line() {
     ] {
         assert_eq!(failures(script), [line]);
     }
+}
+
+#[test]
+fn it_says_when_a_server_asks_for_one_call_at_a_time() {
+    let rig = Rig::new(obedient(Script { asks_one_at_a_time: true, ..Script::new() }));
+    let run = rig.dsh.spawn(rig.command(BINARY).arg("check")).wait();
+    assert_says(&run.stdout, &["came one at a time", "Every assumption holds."]);
 }

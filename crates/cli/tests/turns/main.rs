@@ -1,5 +1,6 @@
 //! Turns through the real binary, against the simulated server.
 
+mod batches;
 mod check;
 mod commands;
 mod context;
@@ -12,6 +13,7 @@ mod models;
 mod planning;
 mod pool;
 mod resume;
+mod spares;
 mod text;
 mod tools;
 

@@ -17,22 +17,23 @@ pub use check::Checked;
 pub use doctor::{Check, Verdict};
 pub use model::Model;
 pub use report::report;
+use serde_json::Value;
 pub use status::Status;
 use tokio_util::sync::DropGuard;
 
 use crate::context::Context;
-use crate::conversation::GenerationId;
+use crate::conversation::{GenerationId, system_prompt};
 use crate::driver::Drivers;
 use crate::driver::stream::Stream;
 use crate::failure::{Code, Failure};
 use crate::home::Home;
-use crate::host::request::WireRequest;
+use crate::host::request::{ReplayState, WireRequest};
 use crate::outside::Program;
 use crate::pool::Pool;
 use crate::progress::{Progress, Reporter, reporting};
 use crate::server::machine::Machine;
 use crate::server::{install, locate};
-use crate::session::spare::Spare;
+use crate::session::spares::Spares;
 use crate::settings::{Settings, ToolPolicy};
 use crate::store::format::Format;
 use crate::store::server_settings;
@@ -47,7 +48,7 @@ pub struct Adapter {
     pub(crate) context: Arc<Context>,
     pub(crate) drivers: Drivers,
     pool: Pool,
-    spare: Spare,
+    spares: Spares,
     _shuts_down: Arc<DropGuard>,
 }
 
@@ -75,10 +76,10 @@ impl Adapter {
     pub(crate) fn around(context: Context) -> Self {
         let context = Arc::new(context);
         let pool = Pool::start(context.clone());
-        let spare = Spare::new(context.clone(), pool.clone());
-        let drivers = Drivers::new(context.clone(), pool.clone(), spare.clone());
+        let spares = Spares::new(context.clone(), pool.clone());
+        let drivers = Drivers::new(context.clone(), pool.clone(), spares.clone());
         let _shuts_down = Arc::new(context.shutdown.clone().drop_guard());
-        Self { context, drivers, pool, spare, _shuts_down }
+        Self { context, drivers, pool, spares, _shuts_down }
     }
 
     pub(crate) fn generate(
@@ -121,22 +122,37 @@ impl Adapter {
     }
 
     /// Starts the server ahead of the first turn, if that needs neither a download nor a sign-in.
-    pub(crate) async fn warm(&self, host_stays_up: bool) {
+    pub(crate) async fn warm(&self) {
         if !self.context.settings.warm_start {
             return;
-        }
-        if host_stays_up && self.context.settings.reuse_sessions {
-            self.spare.enable();
         }
         let ready = self.context.unblock(|context @ Context { outside, home, .. }| {
             let is_signed_in =
                 server_settings::method(&**outside, home)? == context.settings.auth.id();
             outside.find_server().ok()?.filter(|_| is_signed_in)?;
-            Some(Recipe::load(context, &home.spare_recipe()))
+            Some(Recipe::load(context, &Recipe::file(context)))
         });
         if let Some(recipe) = ready.await {
             self.pool.warm();
-            self.spare.refill(recipe);
+            recipe.into_iter().for_each(|recipe| self.spares.learn(recipe));
+            self.spares.expect_conversation();
+        }
+    }
+
+    /// The user is typing in `conversation`, whose last answer bears `replay_state`.
+    pub(crate) async fn wake(
+        &self,
+        conversation: String,
+        replay_state: &Value,
+        system: Option<&str>,
+    ) {
+        if !self.context.settings.warm_start {
+            return;
+        }
+        let Some(session) = ReplayState::session_in(replay_state) else { return self.warm().await };
+        let given = system.map(|system| system_prompt(Some(system)));
+        if let Some(system_prompt) = given.or_else(|| self.spares.system_prompt()) {
+            self.drivers.wake(conversation, session, system_prompt);
         }
     }
 

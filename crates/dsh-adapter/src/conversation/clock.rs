@@ -22,7 +22,7 @@ const OVERSLEPT: Duration = Duration::from_secs(20);
 impl Conversation {
     /// When `Input::Tick` is next due.
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        [self.phase_deadline(), self.sign_of_life_due(), self.lingers_until]
+        [self.phase_deadline(), self.batch_deadline(), self.sign_of_life_due(), self.lingers_until]
             .into_iter()
             .flatten()
             .min()
@@ -70,6 +70,12 @@ impl Conversation {
 
     pub(super) fn check_deadlines(&mut self) {
         self.lingers_until = self.lingers_until.filter(|until| *until > self.now);
+        if self.batch_deadline().is_some_and(|due| due <= self.now) {
+            match &self.phase {
+                Phase::Running(turn) if turn.batch.is_some() => self.gather(),
+                _ => self.hand_results_over(),
+            }
+        }
         if self.phase_deadline().is_some_and(|due| due <= self.now) {
             match self.phase {
                 Phase::Running(_) => self.on_silence(),

@@ -36,6 +36,10 @@ pub(crate) enum Input {
     Request(GenerationId, Box<Request>),
     /// The user stopped this generation, or the tool run that it asked for.
     Abort(GenerationId),
+    /// The user is typing, so a request is coming.
+    Wake {
+        system_prompt: String,
+    },
     /// DSH has disposed of the conversation.
     Closed,
 
@@ -55,7 +59,8 @@ pub(crate) enum Input {
 
     Update(Update),
     TurnEnded(Ending),
-    /// `call` bears the name that the model used.
+    /// The server may make this call. Here and in `Call`, it bears the name that the model used.
+    Permitted(ToolCall),
     Call {
         key: CallKey,
         call: ToolCall,

@@ -1,5 +1,7 @@
 //! What an ACP session holds, and so what of DSH's history is new to it.
 
+use std::collections::VecDeque;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -29,7 +31,7 @@ pub(crate) struct Holdings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Reply {
     pub(super) text: String,
-    pub(super) call: Option<ToolCall>,
+    pub(super) calls: Vec<ToolCall>,
     /// False when it was stopped or failed: DSH then keeps any beginning of it, or nothing.
     pub(super) finished: bool,
 }
@@ -75,11 +77,12 @@ impl Holdings {
         history.starts_with(&self.held).then(|| &history.entries()[self.held.len..])
     }
 
-    /// The call that the model made last, if DSH took it.
-    pub(super) fn open_call(&self, news: News<'_>) -> Option<&ToolCall> {
-        let call = self.reply.as_ref()?.call.as_ref()?;
-        let kept = news.request.history.entries().get(self.held.len)?;
-        matches!(kept, Entry::Assistant { calls, .. } if calls.contains(call)).then_some(call)
+    /// The calls that the model made last, as far as DSH took them.
+    pub(super) fn open_calls<'a>(&self, news: News<'a>) -> &'a [ToolCall] {
+        match news.request.history.entries().get(self.held.len) {
+            Some(Entry::Assistant { calls, .. }) if news.shown_back => calls,
+            _ => &[],
+        }
     }
 
     /// Takes `news` as held, and returns the sections of the prompt that makes it so.
@@ -90,7 +93,7 @@ impl Holdings {
             sections.push(render::preamble(self.dialect));
         }
         sections.extend(self.brief(news.request));
-        sections.extend(self.open_call(news).map(|call| render::hand_over(call, self.dialect)));
+        sections.extend(render::hand_over(self.open_calls(news), self.dialect));
         let was_dropped = |reply: &Reply| !news.shown_back && !reply.text.trim().is_empty();
         if !news.is_empty() && self.reply.as_ref().is_some_and(was_dropped) {
             sections.push(Section::note(render::NOT_SEEN));
@@ -110,33 +113,40 @@ impl Holdings {
         sections
     }
 
-    /// Takes `news` as held, if it can travel as the answer to the parked call.
-    pub(super) fn absorb_as_answer(&mut self, news: News<'_>) -> Option<Answer> {
-        let call = self.open_call(news)?;
-        let [result @ Entry::ToolResult { call_id, is_error, .. }, reminders @ ..] = news.entries
-        else {
-            return None;
-        };
+    /// Takes `news` as held, if it can travel as the answers to the calls.
+    pub(super) fn absorb_as_answers(&mut self, news: News<'_>) -> Option<VecDeque<KeptResult>> {
+        let calls = Some(self.open_calls(news))
+            .filter(|it| Some(it.len()) == self.reply.as_ref().map(|it| it.calls.len()))?;
+        let (results, reminders) = news.entries.split_at_checked(calls.len())?;
         // The human and the system must not speak from inside a tool's result.
-        if *call_id != call.id
-            || !reminders.iter().all(|entry| matches!(entry, Entry::Context { .. }))
-        {
+        if !reminders.iter().all(|entry| matches!(entry, Entry::Context { .. })) {
             return None;
         }
-        let refused_images = &news.request.refused_images;
         let mut after = self.clone();
         let mut additions = after.brief(news.request);
-        let render = |entry| render::entry(entry, refused_images, self.dialect);
+        let render = |entry| render::entry(entry, &news.request.refused_images, self.dialect);
         additions.extend(reminders.iter().flat_map(render));
-        let parts = render::parked_answer(render(result).remove(0), additions);
-        if parts.iter().map(engine_bytes).sum::<usize>().saturating_sub(1)
-            > self.dialect.max_result_bytes()
-        {
-            return None;
+        let mut kept = VecDeque::new();
+        for (call, result) in calls.iter().zip(results).rev() {
+            let &Entry::ToolResult { ref call_id, is_error, .. } = result else { return None };
+            let mut sections = render(result);
+            // They go with the last result.
+            sections.append(&mut additions);
+            let parts = render::parked_answer(sections.clone());
+            let bytes = parts.iter().map(engine_bytes).sum::<usize>().saturating_sub(1);
+            if *call_id != call.id || bytes > self.dialect.max_result_bytes() {
+                return None;
+            }
+            sections.splice(..0, render::hand_over(std::slice::from_ref(call), self.dialect));
+            kept.push_front(KeptResult {
+                call: call.clone(),
+                answer: Answer { parts, is_error },
+                as_prompt: sections,
+            });
         }
         after.hold(news);
         *self = after;
-        Some(Answer { parts, is_error: *is_error })
+        Some(kept)
     }
 
     fn hold(&mut self, news: News<'_>) {
@@ -166,6 +176,14 @@ impl Holdings {
     }
 }
 
+/// The result of a call that DSH has run, in both forms that it may reach the session in.
+#[derive(Debug)]
+pub(super) struct KeptResult {
+    pub(super) call: ToolCall,
+    pub(super) answer: Answer,
+    pub(super) as_prompt: Vec<Section>,
+}
+
 /// The answer to a parked call.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Answer {
@@ -183,12 +201,11 @@ impl Reply {
     fn was_kept_as(&self, entry: &Entry) -> bool {
         let Entry::Assistant { text, calls } = entry else { return false };
         if self.finished {
-            return *text == self.text && calls == self.call.as_slice();
+            return *text == self.text && *calls == self.calls;
         }
         // DSH drops the blank blocks of a stopped message.
         let mut said = visible(&self.text);
-        visible(text).all(|kept| said.next() == Some(kept))
-            && (calls.is_empty() || calls == self.call.as_slice())
+        visible(text).all(|kept| said.next() == Some(kept)) && self.calls.starts_with(calls)
     }
 }
 

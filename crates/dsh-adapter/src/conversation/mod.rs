@@ -1,9 +1,10 @@
 //! One conversation as a state machine with no I/O: inputs and the time go in, outputs come out.
 //!
 //! The state lives here. `plan` decides how a request reaches the model, `turn` follows a running
-//! prompt, and `clock` holds the deadlines. Outputs must be carried out in order, and all of them
+//! prompt, `batch` its tool calls, and `clock` holds the deadlines. Outputs must be carried out in order, and all of them
 //! before the next input, except for the inputs that report on an output.
 
+mod batch;
 mod clock;
 mod events;
 mod fence;
@@ -15,13 +16,14 @@ mod render;
 mod tests;
 mod turn;
 mod unsent;
+mod wake;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 pub(crate) use events::{CallKey, GenerationId, Input, Limits, Opened, Output, Step};
-use holdings::Reply;
 pub(crate) use holdings::{Answer, Holdings};
+use holdings::{KeptResult, Reply};
 use meter::Meter;
 pub(crate) use render::system_prompt;
 use unsent::Unsent;
@@ -30,7 +32,7 @@ use crate::failure::{Code, Failure};
 use crate::google::turn::Update;
 use crate::host::chunk::{Finish, MessageWriter, Usage};
 use crate::host::history::{Prefix, ToolCall};
-use crate::host::request::{Request, Role, Setup};
+use crate::host::request::{Request, Setup};
 use crate::progress::Progress;
 
 /// Longer than DSH's longest pause between retries.
@@ -99,11 +101,26 @@ struct Turn {
     /// Whether the server has sent any update since the prompt or answer went out.
     has_stirred: bool,
     follows_answer: bool,
+    /// The usage has come, and no call since.
+    is_response_over: bool,
+    batch: Option<Batch>,
+    /// DSH has run these calls, and the engine is yet to make them.
+    results: VecDeque<KeptResult>,
+    /// The calls that we have answered and the engine has not reported as ended.
+    answered: usize,
+}
+
+/// Calls on their way to DSH, each with the request that waits for it, if that has come.
+#[derive(Debug)]
+struct Batch {
+    calls: Vec<(Option<CallKey>, ToolCall)>,
+    takes_more: bool,
+    since: Instant,
 }
 
 #[derive(Debug)]
 struct Parked {
-    key: CallKey,
+    calls: Vec<(Option<CallKey>, ToolCall)>,
     since: Instant,
 }
 
@@ -122,6 +139,10 @@ struct Stay {
     may_have_moved_on: bool,
     /// The disk took no record, so the engine may hold what it could not save.
     may_be_unsaved: bool,
+    /// The calls that the running prompt may make and has not.
+    permitted: VecDeque<ToolCall>,
+    /// The system prompt that the session was resumed with before any request named one.
+    woken_with: Option<String>,
     /// DSH has had text or a call from the latest prompt.
     has_passed_on: bool,
     /// Until when the model's latest call waits for DSH's result, and what streams is its afterword.
@@ -142,6 +163,8 @@ struct Generation {
     writer: MessageWriter,
     /// Set when the request has to wait for a session, which then names its step.
     step: Option<Step>,
+    /// An answer that may be JSON in a Markdown fence, which its caller could not read.
+    fenced: String,
     last_line: String,
     last_shown: Instant,
 }
@@ -190,6 +213,8 @@ impl Conversation {
             Input::RecordFailed => self.on_record_failed(),
             Input::Update(update) => self.on_update(update),
             Input::TurnEnded(ending) => self.on_turn_ended(ending),
+            Input::Wake { system_prompt } => self.on_wake(system_prompt),
+            Input::Permitted(call) => self.on_permitted(call),
             Input::Call { key, call } => self.on_call(key, call),
             Input::CallAbandoned(key) => self.on_call_abandoned(key),
             // The server went on without the result, and what it did since is not known.
@@ -228,19 +253,20 @@ impl Conversation {
     }
 
     /// Ends the open generation with a whole message.
-    fn succeed(&mut self, reason: Finish, call: Option<ToolCall>) {
+    fn succeed(&mut self, reason: Finish, calls: Vec<ToolCall>) {
         let Some(mut generation) = self.generation.take() else { return };
         let text = generation.writer.written().to_owned();
         // A blank message is not part of the history.
-        let finished = call.is_some() || !text.trim().is_empty();
-        if let Some(call) = &call {
+        let finished = !calls.is_empty() || !text.trim().is_empty();
+        for call in &calls {
             generation.writer.tool_call(call.clone());
         }
-        let usage = self.meter.usage(text.len() + call.as_ref().map_or(0, |it| it.arguments.len()));
+        let usage =
+            self.meter.usage(text.len() + calls.iter().map(|it| it.arguments.len()).sum::<usize>());
         let mut session = None;
         if let Some(holdings) = &mut self.holdings {
-            holdings.reply = Some(Reply { text, call, finished });
-            session = (generation.request.role != Role::SideCall).then(|| holdings.session.clone());
+            holdings.reply = Some(Reply { text, calls, finished });
+            session = (!generation.request.role.is_side_call()).then(|| holdings.session.clone());
         }
         self.replied_to = Some(generation.id);
         // DSH may exit as soon as it has the finish.
@@ -258,12 +284,12 @@ impl Conversation {
         match &mut self.generation {
             Some(Generation { request, writer, .. })
                 if spares_the_text
-                    && request.role != Role::SideCall
+                    && !request.role.is_side_call()
                     // An error that is not known by its words streams before it is known as one.
                     && !failure.googles_words().ends_with(writer.written().trim()) =>
             {
                 writer.text(format!("\n\n[This answer may be incomplete. {failure}]"));
-                self.succeed(Finish::Stop, None);
+                self.succeed(Finish::Stop, Vec::new());
             }
             _ => self.interrupt(Finish::Error { failure }),
         }
@@ -272,7 +298,7 @@ impl Conversation {
     /// Ends the open generation with a message that DSH keeps in part or not at all.
     fn interrupt(&mut self, reason: Finish) {
         if let Some(generation) = self.generation.take() {
-            if generation.request.role != Role::SideCall {
+            if !generation.request.role.is_side_call() {
                 self.lingers_until = Some(self.now + LINGER);
             }
             self.emit_finish(generation, reason, None, None);
@@ -288,7 +314,7 @@ impl Conversation {
     ) {
         let chunks = generation.writer.finish(reason, usage, session);
         self.outputs.extend(chunks.into_iter().map(|chunk| Output::Chunk(generation.id, chunk)));
-        if generation.request.role == Role::SideCall {
+        if generation.request.role.is_side_call() {
             self.discard_session();
         }
     }
@@ -315,7 +341,10 @@ impl Conversation {
     /// The engine goes on in silence when it can't save, and loses that part when it next starts.
     fn on_record_failed(&mut self) {
         match self.phase {
-            Phase::Detached | Phase::Opening { .. } => self.forget_session(),
+            // The next engine is on its way already.
+            Phase::Detached | Phase::Opening { .. } | Phase::Configuring { .. } => {
+                self.discard_session()
+            }
             _ => self.stay.may_be_unsaved = true,
         }
     }

@@ -10,7 +10,7 @@ use crate::failure::{Code, Failure};
 use crate::google::turn::Update;
 use crate::host::chunk::{Chunk, MessageWriter};
 use crate::host::history::Entry;
-use crate::host::request::{Request, Role};
+use crate::host::request::{Aside, Request, Role};
 use crate::progress::Progress;
 
 impl Conversation {
@@ -29,6 +29,7 @@ impl Conversation {
             request,
             writer,
             step: None,
+            fenced: String::new(),
             last_line: String::new(),
             last_shown: self.now,
         });
@@ -107,6 +108,9 @@ impl Conversation {
     }
 
     pub(super) fn on_opened(&mut self, result: Result<Opened, Failure>) {
+        if self.stay.woken_with.is_some() {
+            return self.on_woken(result);
+        }
         let Phase::Opening { instructions, .. } = &self.phase else { return };
         match result {
             Ok(Opened { session, dialect }) => {
@@ -158,6 +162,7 @@ impl Conversation {
 
     /// Takes the next step that the current phase allows.
     pub(super) fn advance(&mut self) {
+        self.check_woken_session();
         let Some(generation) = &self.generation else {
             if self.stay.retiring && matches!(self.phase, Phase::Idle) {
                 self.detach();
@@ -217,12 +222,12 @@ impl Conversation {
         let history = &generation.request.history;
         let resume = self.holdings.as_ref().map(|holdings| holdings.session.clone());
         generation.step = Some(Step::Resume);
-        let instructions = history.prefix(usize::from(history.instructions().is_some()));
+        // A side call is given its system prompt in a message, so that any ready session serves it.
+        let given = history.instructions().filter(|_| !generation.request.role.is_side_call());
+        let instructions = history.prefix(usize::from(given.is_some()));
         self.phase = Phase::Opening { instructions, progress: None };
-        self.outputs.push_back(Output::Open {
-            system_prompt: render::system_prompt(history.instructions()),
-            resume,
-        });
+        self.outputs
+            .push_back(Output::Open { system_prompt: render::system_prompt(given), resume });
     }
 
     fn prompt(&mut self) {
@@ -231,9 +236,13 @@ impl Conversation {
         };
         let Some(news) = holdings.news(&generation.request) else { return };
         let step = match generation.step {
-            _ if generation.request.role == Role::SideCall => Step::OneShot,
+            _ if generation.request.role.is_side_call() => Step::OneShot,
             Some(step) => step,
-            None if holdings.open_call(news).is_some() => Step::HandOver,
+            None if !holdings.open_calls(news).is_empty()
+                || !self.unsent.is_empty() && news.is_empty() =>
+            {
+                Step::HandOver
+            }
             None if news.is_empty() => Step::Retry,
             None => Step::Extend,
         };
@@ -276,6 +285,7 @@ impl Conversation {
     pub(super) fn send_next_part(&mut self) {
         self.outputs.push_back(Output::Prompt(self.unsent.take(self.limits.prompt_bytes)));
         self.stay.has_passed_on = false;
+        self.stay.permitted.clear();
         self.phase = Phase::Running(Turn::new(self.now));
     }
 
@@ -284,21 +294,18 @@ impl Conversation {
             return;
         };
         let news = holdings.news(&generation.request);
-        let Some(answer) = news.and_then(|news| holdings.absorb_as_answer(news)) else {
+        let Some(results) = news.and_then(|news| holdings.absorb_as_answers(news)) else {
             self.note("the result is too large, or more came with it");
             return self.stop_turn();
         };
         self.meter.answered(generation.request.weight(usize::MAX));
         self.stay.may_have_moved_on = false;
-        let turn = Turn { follows_answer: true, ..Turn::new(self.now) };
-        if let Phase::Parked(Parked { key, .. }) =
+        let turn = Turn { results, ..Turn::new(self.now) };
+        if let Phase::Parked(Parked { calls, .. }) =
             std::mem::replace(&mut self.phase, Phase::Running(turn))
         {
-            self.outputs.extend([
-                Output::Planned(Step::Continue, None),
-                Output::Record(None),
-                Output::Answer(key, answer),
-            ]);
+            self.outputs.extend([Output::Planned(Step::Continue, None), Output::Record(None)]);
+            calls.into_iter().map_while(|(key, _)| key).for_each(|key| self.answer_next(key));
             self.write_afterword();
         }
     }
@@ -307,15 +314,33 @@ impl Conversation {
 impl Generation {
     pub(super) fn write(&mut self, update: Update) {
         match update {
+            Update::Text(text) if self.may_be_fenced(&text) => self.fenced.push_str(&text),
             Update::Text(text) => self.writer.text(text),
             Update::Thought(text) => self.writer.reasoning(text),
             _ => {}
         }
     }
 
+    /// DSH's auto-review, which names no purpose, fails on JSON in a fence.
+    fn may_be_fenced(&self, text: &str) -> bool {
+        let opens_one =
+            self.writer.written().trim().is_empty() && text.trim_start().starts_with('`');
+        self.request.role == Role::SideCall(Aside::Other) && (opens_one || !self.fenced.is_empty())
+    }
+
+    pub(super) fn unfence(&mut self) {
+        let text = std::mem::take(&mut self.fenced);
+        let inner = text.trim().trim_matches('`').trim_start_matches(char::is_alphabetic).trim();
+        let is_json =
+            inner.starts_with('{') && serde_json::from_str::<serde_json::Value>(inner).is_ok();
+        if !text.is_empty() {
+            self.writer.text(if is_json { inner.to_owned() } else { text });
+        }
+    }
+
     /// Shows a line of ours as reasoning, the one live channel that every DSH front end has.
     pub(super) fn show(&mut self, line: String, now: std::time::Instant) {
-        if line != self.last_line && self.request.role != Role::SideCall {
+        if line != self.last_line && !self.request.role.is_side_call() {
             self.writer.reasoning(format!("{line}\n"));
             self.last_line = line;
         }

@@ -84,15 +84,17 @@ pub(super) fn declared_tools() -> Section {
     Section::text("tools", "DSH's tools are declared to you now.")
 }
 
-/// The engine shows a cancelled call and those queued behind it alike, so we say which one ran.
-pub(super) fn hand_over(call: &ToolCall, dialect: Dialect) -> Section {
-    Section::note(format!(
-        "Your call of `{}` (id {}) did reach DSH, whatever you read about it being cancelled, \
-         timed out or still running. Don't repeat it: what came of it follows. Calls queued behind \
-         it did not run; make them again if you still need them.",
-        dialect.callable(&published_name(&call.name)),
-        label(&call.id),
-    ))
+/// The engine shows a cancelled call and those queued behind it alike, so we say which ones ran.
+pub(super) fn hand_over(calls: &[ToolCall], dialect: Dialect) -> Option<Section> {
+    let named = calls.iter().map(|call| {
+        format!("`{}` (id {})", dialect.callable(&published_name(&call.name)), label(&call.id))
+    });
+    let named = named.reduce(|all, next| format!("{all}, and then of {next}"))?;
+    Some(Section::note(format!(
+        "Your call of {named} did reach DSH, whatever you read about it being cancelled, timed out \
+         or still running. Don't repeat it: what came of it follows. A call that has no result \
+         here or above did not run; make it again if you still need it."
+    )))
 }
 
 pub(super) fn entry(
@@ -135,16 +137,14 @@ pub(super) fn entry(
 
 /// The answer to a parked call: the result as it is, unless it needs telling apart from our
 /// markers.
-pub(super) fn parked_answer(result: Section, additions: Vec<Section>) -> Vec<Part> {
+pub(super) fn parked_answer(mut sections: Vec<Section>) -> Vec<Part> {
     let imitates =
         |part: &Part| matches!(part, Part::Text(text) if wrapper::occurs_in(text, &MARKER[1..]));
-    if additions.is_empty() && !result.parts.iter().any(imitates) {
-        return result.parts;
+    if matches!(&sections[..], [result] if !result.parts.iter().any(imitates)) {
+        return sections.remove(0).parts;
     }
     let mut parts = Vec::new();
-    for section in [result].into_iter().chain(additions) {
-        section.escaped().write_to(&mut parts);
-    }
+    sections.into_iter().for_each(|section| section.escaped().write_to(&mut parts));
     parts
 }
 

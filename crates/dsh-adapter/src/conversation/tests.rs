@@ -12,7 +12,7 @@ use crate::google::error_text::{Damage, Fault};
 use crate::google::turn::{Ending, Update};
 use crate::host::chunk::{Chunk, Finish};
 use crate::host::history::{Entry, History, Image, Part, ToolCall};
-use crate::host::request::{Request, Role, Selection, Setup};
+use crate::host::request::{Aside, Request, Role, Selection, Setup};
 use crate::host::tools::{ToolSchema, ToolSet};
 
 /// A conversation whose sessions open and take their setup at once.
@@ -288,7 +288,7 @@ fn a_refused_prompt_is_not_counted_as_held() {
 
 #[test]
 fn half_a_summary_is_a_failure() {
-    let mut chat = Chat { role: Role::SideCall, ..Chat::new() };
+    let mut chat = Chat { role: Role::SideCall(Aside::Compaction), ..Chat::new() };
     chat.say("Sum this up.");
     chat.feed(text("First,"));
     let outputs: Vec<_> = (0..60).flat_map(|_| chat.wait(10)).collect();

@@ -3,14 +3,13 @@
 use std::time::Instant;
 
 use super::holdings::Reply;
-use super::{CallKey, Conversation, Generation, LINGER, Output, Parked, Phase, Turn, clock};
+use super::{Conversation, Generation, LINGER, Output, Phase, Turn, clock};
 use crate::failure::{Code, Failure};
 use crate::google::error_text::{Damage, Fault};
 use crate::google::stderr::Retry;
 use crate::google::turn::{Ending, Update};
 use crate::host::chunk::Finish;
-use crate::host::history::{Entry, Part, ToolCall};
-use crate::host::request::Role;
+use crate::host::history::{Entry, Part};
 use crate::progress::Progress;
 
 impl Turn {
@@ -23,6 +22,10 @@ impl Turn {
             gives_up_at: None,
             has_stirred: false,
             follows_answer: false,
+            is_response_over: false,
+            batch: None,
+            answered: 0,
+            results: Default::default(),
         }
     }
 }
@@ -38,14 +41,26 @@ impl Conversation {
             (turn.retry_cause, turn.gives_up_at) = (None, None);
             // Just after an answer, text may still be the end of what came with the call.
             let may_be_older = turn.follows_answer && self.now < turn.counts_from + clock::DELIVERY;
-            turn.is_acknowledged |=
-                matches!(update, Update::Text(_) | Update::Thought(_)) && !may_be_older;
+            let is_news = matches!(update, Update::Text(_) | Update::Thought(_)) && !may_be_older;
+            turn.is_acknowledged |= is_news;
+            match update {
+                Update::Used(_) => turn.is_response_over = true,
+                Update::CallAnnounced => turn.is_response_over = false,
+                Update::CallEnded if turn.answered > 0 => turn.answered -= 1,
+                _ if (is_news || update == Update::CallEnded) && !turn.results.is_empty() => {
+                    return self.hand_results_over();
+                }
+                _ => {}
+            }
         }
-        if update != Update::Alive {
+        if !matches!(update, Update::Alive | Update::CallAnnounced | Update::CallEnded) {
             self.note_model_was_reached();
         }
         match (update, &self.phase) {
-            (Update::Used(tokens), _) => self.on_used(tokens),
+            (Update::Used(tokens), _) => {
+                self.on_used(tokens);
+                self.gather();
+            }
             (Update::Spent(sums), _) if self.unsent.is_empty() => self.meter.spent(sums),
             (Update::Compacted, _) => self.on_compacted(),
             (Update::BuiltInRan(tool), _) => self.on_built_in_ran(&tool),
@@ -85,14 +100,18 @@ impl Conversation {
         }
     }
 
-    fn note_model_was_reached(&mut self) {
+    pub(super) fn note_model_was_reached(&mut self) {
         self.stay.may_lack_news = false;
         // A cancel that is under way may still close the conversation.
         self.stay.may_be_closed &= !matches!(self.phase, Phase::Running(_));
     }
 
     fn write(&mut self, update: Update) {
-        let Some(generation) = self.generation.as_mut().filter(|_| update != Update::Alive) else {
+        let Some(generation) = self
+            .generation
+            .as_mut()
+            .filter(|_| matches!(update, Update::Text(_) | Update::Thought(_)))
+        else {
             return;
         };
         generation.last_shown = self.now;
@@ -111,7 +130,7 @@ impl Conversation {
     fn on_compacted(&mut self) {
         // A summary from a compacted context is better than none, and nothing can shrink its input.
         let is_side_call =
-            self.generation.as_ref().is_some_and(|open| open.request.role == Role::SideCall);
+            self.generation.as_ref().is_some_and(|open| open.request.role.is_side_call());
         let Some(holdings) = self.holdings.as_ref().filter(|_| !is_side_call) else { return };
         let held = holdings.held.clone();
         self.discard_session();
@@ -137,42 +156,6 @@ impl Conversation {
         });
     }
 
-    pub(super) fn on_call(&mut self, key: CallKey, mut call: ToolCall) {
-        // Calls travel apart from updates, so one can trail the end of a cancelled prompt. The
-        // server announces each call, so this prompt's own never comes before its first update.
-        let is_stale = self.stay.may_be_closed
-            && matches!(self.phase, Phase::Running(Turn { has_stirred: false, .. }));
-        let listener = self.generation.as_ref().filter(|_| self.unsent.is_empty() && !is_stale);
-        let (Phase::Running(turn), Some(generation)) = (&mut self.phase, listener) else {
-            let reason =
-                "Not run: DSH is not taking tool calls at this moment. Wait for the next message.";
-            return self.outputs.push_back(Output::Refuse(key, reason.to_owned()));
-        };
-        turn.last_heard = self.now;
-        let tools = &generation.request.setup.tools;
-        let Some(name) = tools.dsh_name(&call.name) else {
-            let names: Vec<_> = tools.published().iter().map(|tool| tool.name.as_str()).collect();
-            let reason =
-                format!("Unknown tool `{}`. The tools are: {}.", call.name, names.join(", "));
-            return self.outputs.push_back(Output::Refuse(key, reason));
-        };
-        call.name = name.to_owned();
-        self.stay.has_passed_on = true;
-        self.note_model_was_reached();
-        self.phase = Phase::Parked(Parked { key, since: self.now });
-        self.stay.awaits_result = Some(self.now + self.limits.parking);
-        self.succeed(Finish::ToolCalls, Some(call));
-    }
-
-    pub(super) fn on_call_abandoned(&mut self, abandoned: CallKey) {
-        if matches!(self.phase, Phase::Parked(Parked { key, .. }) if key == abandoned) {
-            // The model goes on without the result, or the engine was lost.
-            self.stay.awaits_result = None;
-            self.outputs.push_back(Output::Record(None));
-            self.stop_turn();
-        }
-    }
-
     /// A server that loses its engine starts the prompt over in a new one, text and calls included.
     pub(super) fn on_engine_connected(&mut self) {
         match &self.phase {
@@ -193,6 +176,7 @@ impl Conversation {
     pub(super) fn on_turn_ended(&mut self, ending: Ending) {
         self.stay.may_be_closed |= matches!(ending, Ending::Failed(_));
         self.stay.awaits_result = None;
+        self.shelve_results();
         match (&self.phase, ending) {
             (Phase::Running(_), Ending::Failed(fault)) => self.fail_with_damage(fault),
             (Phase::Running(_), Ending::Answered | Ending::CutShort) if !self.unsent.is_empty() => {
@@ -217,6 +201,7 @@ impl Conversation {
     }
 
     fn conclude(&mut self, ending: Ending) {
+        self.generation.iter_mut().for_each(Generation::unfence);
         let said = self.generation.as_ref().map_or("", |open| open.writer.written().trim());
         let (failure, damage) = match ending {
             Ending::Refused => {
@@ -235,7 +220,7 @@ impl Conversation {
                 self.phase = Phase::Idle;
                 return self.succeed(
                     if ending == Ending::CutShort { Finish::MaxTokens } else { Finish::Stop },
-                    None,
+                    Vec::new(),
                 );
             }
         };
@@ -315,10 +300,11 @@ impl Conversation {
     }
 
     fn keep_partial_reply(&mut self) {
+        self.shelve_results();
         if let (Some(generation), Some(holdings)) = (&self.generation, &mut self.holdings) {
             holdings.reply = Some(Reply {
                 text: generation.writer.written().to_owned(),
-                call: None,
+                calls: Vec::new(),
                 finished: false,
             });
         }

@@ -16,14 +16,14 @@ use crate::conversation::GenerationId;
 use crate::host::request::{Request, Role};
 use crate::log;
 use crate::pool::Pool;
-use crate::session::spare::Spare;
+use crate::session::spares::Spares;
 use crate::shared::Shared;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Drivers {
     context: Arc<Context>,
     pool: Pool,
-    spare: Spare,
+    spares: Spares,
     inboxes: Shared<BTreeMap<Key, mpsc::UnboundedSender<Command>>>,
 }
 
@@ -34,23 +34,30 @@ enum Key {
 }
 
 impl Drivers {
-    pub(crate) fn new(context: Arc<Context>, pool: Pool, spare: Spare) -> Self {
-        Self { context, pool, spare, inboxes: Shared::default() }
+    pub(crate) fn new(context: Arc<Context>, pool: Pool, spares: Spares) -> Self {
+        Self { context, pool, spares, inboxes: Shared::default() }
     }
 
     pub(crate) fn generate(&self, id: GenerationId, request: Request) -> Stream {
         let key = match &request.role {
             Role::Conversation { id, .. } => Key::Conversation(id.clone()),
-            Role::SideCall => Key::SideCall(id),
+            Role::SideCall(_) => Key::SideCall(id),
         };
         let (pieces, stream) = Stream::new(self.context.clone());
-        self.inboxes.update(|inboxes| {
-            // Those that are spent, or have panicked.
-            inboxes.retain(|_, inbox| !inbox.is_closed());
-            let inbox = inboxes.entry(key).or_insert_with(|| self.spawn(&request));
-            let _ = inbox.send(Command::Generate(id, Box::new(request), pieces));
-        });
+        let (role, origin) = (request.role.clone(), request.origin.clone());
+        self.send(key, role, &origin, Command::Generate(id, Box::new(request), pieces));
         stream
+    }
+
+    /// Resumes `session`, if that is still the conversation's.
+    pub(crate) fn wake(&self, id: String, session: String, system_prompt: String) {
+        let role = Role::Conversation { id: id.clone(), is_subagent: false };
+        self.send(
+            Key::Conversation(id.clone()),
+            role,
+            &id,
+            Command::Wake { session, system_prompt },
+        );
     }
 
     /// A stop can come long after the finish; each conversation knows its own generations.
@@ -63,15 +70,23 @@ impl Drivers {
         self.inboxes.read(|inboxes| inboxes.get(&key).map(|inbox| inbox.send(Command::Close)));
     }
 
-    fn spawn(&self, request: &Request) -> mpsc::UnboundedSender<Command> {
-        let id = log::tag(&request.origin);
-        let span = match request.role {
+    fn send(&self, key: Key, role: Role, origin: &str, command: Command) {
+        self.inboxes.update(|inboxes| {
+            // Those that are spent, or have panicked.
+            inboxes.retain(|_, inbox| !inbox.is_closed());
+            let _ = inboxes.entry(key).or_insert_with(|| self.spawn(role, origin)).send(command);
+        });
+    }
+
+    fn spawn(&self, role: Role, origin: &str) -> mpsc::UnboundedSender<Command> {
+        let id = log::tag(origin);
+        let span = match role {
             Role::Conversation { .. } => tracing::info_span!("conversation", %id),
-            Role::SideCall => tracing::info_span!("side_call", of = %id),
+            Role::SideCall(_) => tracing::info_span!("side_call", of = %id),
         };
-        let Self { context, pool, spare, inboxes } = self.clone();
+        let Self { context, pool, spares, inboxes } = self.clone();
         let (inbox, mut commands) = mpsc::unbounded_channel();
-        let mut driver = Driver::new(context, pool, spare, request.role.clone());
+        let mut driver = Driver::new(context, pool, spares, role);
         let run = async move {
             while !commands.is_closed() {
                 driver.step(&mut commands).await;

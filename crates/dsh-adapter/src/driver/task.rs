@@ -14,24 +14,24 @@ use crate::failure::{Code, Failure};
 use crate::google::dialect::MAX_PARKING;
 use crate::google::turn::Update;
 use crate::host::chunk::{Chunk, Finish};
-use crate::host::request::{Request, Role};
+use crate::host::request::{Aside, Request, Role, Selection};
 use crate::log::Timed;
 use crate::outside::Later;
 use crate::pool::{Activity, Pool, Purpose};
 use crate::progress::{Progress, Reporter};
-use crate::session::spare::Spare;
+use crate::session::spares::Spares;
 use crate::session::{Session, SessionSpec};
 use crate::store::refused_images;
 use crate::store::session_record::SessionLock;
-use crate::store::spare_recipe::Recipe;
 use crate::time;
 
 /// DSH asks for a title at the same moment as for the first answer, which must get ahead.
-const SIDE_CALL_HEAD_START: Duration = Duration::from_millis(100);
+const TITLE_DELAY: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(super) enum Command {
     Generate(GenerationId, Box<Request>, mpsc::Sender<Piece>),
+    Wake { session: String, system_prompt: String },
     Abort(GenerationId),
     Close,
 }
@@ -39,16 +39,15 @@ pub(super) enum Command {
 pub(super) struct Driver {
     context: Arc<Context>,
     pool: Pool,
-    spare: Spare,
+    spares: Spares,
     role: Role,
     machine: Conversation,
     readers: BTreeMap<GenerationId, Reader>,
     session: Option<Session>,
     errand: Option<Errand>,
     lock: Option<SessionLock>,
-    /// The system prompt of a session that was new, until the next spare is ordered with it.
-    spare_prompt: Option<String>,
-    spare_recipe: Option<Recipe>,
+    /// That of the latest request.
+    selection: Option<Selection>,
     was_busy: bool,
 }
 
@@ -68,7 +67,7 @@ struct Errand {
 }
 
 impl Driver {
-    pub(super) fn new(context: Arc<Context>, pool: Pool, spare: Spare, role: Role) -> Self {
+    pub(super) fn new(context: Arc<Context>, pool: Pool, spares: Spares, role: Role) -> Self {
         let settings = &context.settings;
         let limits = Limits {
             prompt_bytes: settings.max_prompt_bytes,
@@ -81,15 +80,14 @@ impl Driver {
         Self {
             context,
             pool,
-            spare,
+            spares,
             role,
             machine: Conversation::new(limits, time::now()),
             readers: BTreeMap::new(),
             session: None,
             errand: None,
             lock: None,
-            spare_prompt: None,
-            spare_recipe: None,
+            selection: None,
             was_busy: false,
         }
     }
@@ -140,34 +138,41 @@ impl Driver {
     async fn obey(&mut self, command: Command) -> Vec<Input> {
         let (id, mut request, pieces) = match command {
             Command::Generate(id, request, pieces) => (id, request, pieces),
+            Command::Wake { session, system_prompt } => {
+                let recalled = self.recall(Some(session)).await;
+                return recalled.into_iter().chain([Input::Wake { system_prompt }]).collect();
+            }
             Command::Abort(id) => return vec![Input::Abort(id)],
             Command::Close => return vec![Input::Closed],
         };
         let timed = Timed::begin("generate", request.weight(usize::MAX) as usize);
         self.readers
             .insert(id, Reader { pieces, began: time::now(), timing: Timing::default(), timed });
-        let may_resume = self.context.settings.reuse_sessions && !self.machine.knows_a_session();
-        let stored = self.conversation().zip(request.replay.clone()).filter(|_| may_resume);
-        self.lock.take_if(|_| stored.is_some());
+        self.selection = Some(request.setup.selection.clone());
         let origin = request.origin.clone();
+        request.refused_images =
+            self.context.unblock(move |context| refused_images::of(context, &origin)).await;
+        let recalled = self.recall(request.replay.clone()).await;
+        recalled.into_iter().chain([Input::Request(id, request)]).collect()
+    }
+
+    async fn recall(&mut self, session: Option<String>) -> Option<Input> {
+        let may_resume = self.context.settings.reuse_sessions && !self.machine.knows_a_session();
+        let (conversation, session) = self.conversation().zip(session).filter(|_| may_resume)?;
+        self.lock = None;
         let read = self.context.unblock(move |context| {
-            let recalled = stored.and_then(|(conversation, session)| {
-                let lock = SessionLock::take(&*context.outside, &context.home, &session)?;
-                Some((lock.recall(&conversation)?, lock))
-            });
-            (refused_images::of(context, &origin), recalled)
+            let lock = SessionLock::take(&*context.outside, &context.home, &session)?;
+            Some((lock.recall(&conversation)?, lock))
         });
-        let recalled;
-        (request.refused_images, recalled) = read.await;
-        let (held, lock) = recalled.unzip();
-        self.lock = lock.or(self.lock.take());
-        held.map(Input::Recalled).into_iter().chain([Input::Request(id, request)]).collect()
+        let (held, lock) = read.await?;
+        self.lock = Some(lock);
+        Some(Input::Recalled(held))
     }
 
     fn conversation(&self) -> Option<String> {
         match &self.role {
             Role::Conversation { id, .. } => Some(id.clone()),
-            Role::SideCall => None,
+            Role::SideCall(_) => None,
         }
     }
 
@@ -180,10 +185,6 @@ impl Driver {
             }
             Output::Open { system_prompt, resume } => self.open(system_prompt, resume),
             Output::Configure(setup) => {
-                if let Some(system_prompt) = self.spare_prompt.take() {
-                    self.spare_recipe =
-                        Some(Recipe { system_prompt, selection: setup.selection.clone() });
-                }
                 self.report_activity();
                 let mut session = self.session.take()?;
                 let work = Box::pin(async move {
@@ -220,9 +221,9 @@ impl Driver {
                     });
                 }
                 self.session.take()?.cancel().await;
-                if self.role == Role::SideCall {
+                if self.role.is_side_call() {
                     // The spare may have found no room, or had to give way.
-                    self.spare.refill(None);
+                    self.spares.refill();
                 }
             }
             Output::RetireProcess => self.session.as_ref()?.seat.retire_process(),
@@ -237,28 +238,35 @@ impl Driver {
     }
 
     fn open(&mut self, system_prompt: String, resume: Option<String>) {
-        let (context, pool, spare) = (self.context.clone(), self.pool.clone(), self.spare.clone());
-        let purpose =
-            if self.role == Role::SideCall { Purpose::SideCall } else { Purpose::Conversation };
-        if matches!(self.role, Role::Conversation { is_subagent: false, .. }) && resume.is_none() {
-            self.spare_prompt = Some(system_prompt.clone());
-        }
+        let (context, pool, spares) =
+            (self.context.clone(), self.pool.clone(), self.spares.clone());
+        let (role, selection) = (self.role.clone(), self.selection.clone());
+        let purpose = match role {
+            // Nobody waits for a session that is woken.
+            _ if self.readers.is_empty() && resume.is_some() => Purpose::Spare,
+            Role::Conversation { .. } => Purpose::Conversation,
+            Role::SideCall(Aside::Title) if context.host_stays_up => Purpose::Title,
+            Role::SideCall(Aside::Title) => Purpose::LastTitle,
+            Role::SideCall(_) => Purpose::SideCall,
+        };
         let (spec, reporter) =
             (SessionSpec { purpose, system_prompt, resume }, Reporter::default());
         let progress = reporter.clone();
         let work = Box::pin(async move {
-            let spare = match purpose {
-                Purpose::SideCall => {
-                    tokio::time::sleep(SIDE_CALL_HEAD_START).await;
-                    None
+            if role == Role::SideCall(Aside::Title) {
+                tokio::time::sleep(TITLE_DELAY).await;
+            }
+            let obtain = async {
+                match if spec.resume.is_none() { spares.take(&spec, &reporter).await } else { None }
+                {
+                    Some(session) => Ok(session),
+                    None => Session::open(&context, &pool, &spec, &reporter).await,
                 }
-                _ if spec.resume.is_some() => None,
-                _ => spare.take(&spec.system_prompt, &reporter).await,
             };
-            let outcome = match spare {
-                Some(session) => Ok(session),
-                None => Session::open(&context, &pool, &spec, &reporter).await,
-            };
+            // In this order, so that the spares which it orders come after its own session.
+            let (outcome, ()) = tokio::join!(biased; obtain, async {
+                selection.into_iter().for_each(|it| spares.note_demand(&role, &spec, it));
+            });
             let opened = outcome.as_ref().map(Session::opened).map_err(Failure::clone);
             (outcome.ok(), Input::Opened(opened))
         });
@@ -285,10 +293,21 @@ impl Driver {
         let mut ending = None;
         match &chunk {
             Chunk::TextDelta { .. } => _ = reader.timing.first_text.get_or_insert(elapsed),
+            Chunk::Usage { usage } if !self.role.is_side_call() => {
+                let context = usage.input_tokens + usage.cache_read_tokens.unwrap_or(0);
+                // DSH compacts at about two thirds of the window.
+                if let Some(selection) = self
+                    .selection
+                    .clone()
+                    .filter(|_| context * 2 > self.context.settings.context_window)
+                {
+                    self.spares.expect_side_call(selection);
+                }
+            }
             Chunk::Finish { reason, .. } => ending = Some(reason.name()),
             _ => {}
         }
-        if ending.is_some() && self.role != Role::SideCall {
+        if ending.is_some() && !self.role.is_side_call() {
             let timing = Timing { total: elapsed, ..reader.timing.clone() };
             self.context.last_seen.update(|seen| seen.answer = Some(timing));
         }
@@ -311,7 +330,7 @@ impl Driver {
         });
         // Only now, so that opening the spare doesn't slow the turn.
         if std::mem::replace(&mut self.was_busy, is_busy) && !is_busy {
-            self.spare.refill(self.spare_recipe.take());
+            self.spares.refill();
         }
     }
 }

@@ -51,6 +51,13 @@ pub(crate) fn choose<'a>(
     option(if is_ours || asks_for_our_resources(call) { "allow_once" } else { "reject_once" })
 }
 
+/// The tool and the arguments of a call for our MCP server.
+pub(crate) fn bridge_call(call: &Value) -> Option<(&str, &Value)> {
+    let is_lazy = call.pointer("/_meta/mcp").is_some();
+    let arguments = call.pointer(if is_lazy { "/rawInput/arguments" } else { "/rawInput" })?;
+    Some((bridge_tool(call)?, arguments)).filter(|_| arguments.is_object())
+}
+
 /// The model tries these when it is unsure. Allowed, they tell it that the bridge has none.
 fn asks_for_our_resources(call: &Value) -> bool {
     matches!(titled_tool(call), Some("list_resources" | "read_resource"))

@@ -36,6 +36,8 @@ pub(crate) enum Update {
     Hopeless(Failure),
     /// One of the server's own tools ran without asking.
     BuiltInRan(String),
+    CallAnnounced,
+    CallEnded,
     /// Anything else.
     Alive,
 }
@@ -98,7 +100,7 @@ impl TurnReader {
             ("usage_update", _) => (None, self.read_usage(update)),
             ("tool_call", _) => {
                 (self.ends_in_text, self.fruitless_calls) = (false, 0);
-                (self.release(), self.read_tool_call(update))
+                (self.release(), self.read_tool_call(update).or(Some(Update::CallAnnounced)))
             }
             ("tool_call_update", _) => (None, self.read_tool_call(update)),
             _ => (None, None),
@@ -149,10 +151,12 @@ impl TurnReader {
         let has_run_unasked =
             matches!(status, Some("in_progress" | "completed")) && !call.has_asked;
         let built_in = permission::built_in(&call.identity).filter(|_| has_run_unasked);
-        if matches!(status, Some("completed" | "failed")) {
+        let has_ended = matches!(status, Some("completed" | "failed"));
+        if has_ended {
             self.calls.remove(update["toolCallId"].as_str()?);
         }
-        built_in.map(|name| Update::BuiltInRan(name.to_owned()))
+        let ran = built_in.map(|name| Update::BuiltInRan(name.to_owned()));
+        ran.or(has_ended.then_some(Update::CallEnded))
     }
 
     /// Returns what is known of the call: ACP lets the request bear only its id.
@@ -263,13 +267,13 @@ mod tests {
             json!({"sessionUpdate": "tool_call_update", "toolCallId": "1", "status": "completed"});
 
         let mut unasked = TurnReader::default();
-        assert_eq!(unasked.read(&call, false), [Update::Alive]);
+        assert_eq!(unasked.read(&call, false), [Update::CallAnnounced]);
         assert_eq!(unasked.read(&done, false), [Update::BuiltInRan("view_file".into())]);
 
         let mut denied = TurnReader::default();
         denied.read(&call, false);
         let known = denied.note_permission_request(&json!({"toolCallId": "1"})).unwrap();
         assert_eq!(known["title"], "Run view_file?");
-        assert_eq!(denied.read(&done, false), [Update::Alive]);
+        assert_eq!(denied.read(&done, false), [Update::CallEnded]);
     }
 }

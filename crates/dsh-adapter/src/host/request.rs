@@ -34,8 +34,22 @@ pub(crate) enum Role {
         id: String,
         is_subagent: bool,
     },
-    /// A title, a compaction or the like: one answer, with no tools.
-    SideCall,
+    /// One answer, with no tools.
+    SideCall(Aside),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Aside {
+    Title,
+    Compaction,
+    /// Such as auto-review.
+    Other,
+}
+
+impl Role {
+    pub(crate) fn is_side_call(&self) -> bool {
+        matches!(self, Self::SideCall(_))
+    }
 }
 
 /// What must be applied to a session before it answers.
@@ -60,6 +74,11 @@ pub(crate) struct ReplayState {
 
 impl ReplayState {
     const VERSION: u32 = 1;
+
+    pub(crate) fn session_in(replay_state: &Value) -> Option<String> {
+        let Self { version, session } = Self::deserialize(replay_state.get("response")?).ok()?;
+        (version == Self::VERSION).then_some(session)
+    }
 
     pub(super) fn new(session: String) -> Self {
         Self { version: Self::VERSION, session }
@@ -118,7 +137,10 @@ impl WireRequest {
     }
 
     pub(crate) fn normalise(self) -> Result<Request, Failure> {
-        let replay = self.messages.iter().rev().find_map(Message::replayed_session);
+        let replay =
+            self.messages.iter().rev().find_map(|message| {
+                ReplayState::session_in(&message.source.as_ref()?.replay_state)
+            });
         let mut entries: Vec<_> =
             self.system.filter(|text| !text.is_empty()).map(Entry::System).into_iter().collect();
         for message in self.messages {
@@ -129,18 +151,22 @@ impl WireRequest {
         let schemas = self.tools.unwrap_or_default();
         let is_subagent = self.parent_session.is_some();
         let origin = self.session_id.clone().unwrap_or_default();
+        let aside = match self.purpose.as_deref() {
+            Some("session-title") => Aside::Title,
+            Some("compaction") => Aside::Compaction,
+            _ => Aside::Other,
+        };
         let role = match self.session_id {
-            _ if self.purpose.is_some() => Role::SideCall,
+            _ if self.purpose.is_some() => Role::SideCall(aside),
             Some(id) => Role::Conversation { id, is_subagent },
-            None if schemas.is_empty() => Role::SideCall,
+            None if schemas.is_empty() => Role::SideCall(aside),
             // A caller without a session still has tool rounds, which share their opening.
             None => {
                 let opening = history.prefix(history.entries().len().min(2));
                 Role::Conversation { id: hex::encode(opening.digest), is_subagent }
             }
         };
-        let tools =
-            if role == Role::SideCall { ToolSet::default() } else { ToolSet::new(schemas)? };
+        let tools = if role.is_side_call() { ToolSet::default() } else { ToolSet::new(schemas)? };
         let selection = Selection { model: self.model, effort: self.reasoning_effort };
         Ok(Request {
             role,
@@ -155,12 +181,6 @@ impl WireRequest {
 }
 
 impl Message {
-    fn replayed_session(&self) -> Option<String> {
-        let stored = self.source.as_ref()?.replay_state.get("response")?;
-        let ReplayState { version, session } = ReplayState::deserialize(stored).ok()?;
-        (version == ReplayState::VERSION).then_some(session)
-    }
-
     fn append_to(self, entries: &mut Vec<Entry>, parent: Option<&Value>) {
         let mut parts = Vec::new();
         let mut calls = Vec::new();
@@ -282,7 +302,7 @@ mod tests {
             normalise(json!({"sessionId": "s", "purpose": "weather", "novelty": 1, "messages": [
             {"role": "user", "source": {"kind": "oracle"},
              "content": [{"type": "chart", "text": 7}]}]}));
-        assert_eq!(request.role, Role::SideCall);
+        assert_eq!(request.role, Role::SideCall(Aside::Other));
         let parts = vec![Part::Text(r#"{"type":"chart","text":7}"#.into())];
         assert_eq!(request.history.entries(), [Entry::Context { source: "oracle".into(), parts }]);
     }

@@ -85,6 +85,7 @@ impl Pool {
             reporter.set(Some(Progress::Queued));
         }
         let Start { progress, outcome } = seated().await.ok_or_else(|| self.cut_short())?;
+        reporter.update(|step| step.take_if(|step| *step == Progress::Queued));
         let server =
             reporting(&progress, |step| reporter.set(Some(step)), outcome.until(Option::clone));
         Ok((seat, server.await?))
@@ -134,7 +135,7 @@ impl Pool {
                 biased;
                 () = self.context.shutdown.cancelled() => break,
                 changes = changed => (seen, quiet_at) = (changes, Some(time::now() + QUIET)),
-                () = time::sleep_until(self.state.read(|state| state.seating.deadline())) => {
+                () = time::sleep_until(self.state.read(|state| state.seating.deadline(time::now()))) => {
                     self.change(|_, _| ());
                 }
                 () = time::sleep_until(quiet_at) => {
@@ -153,7 +154,8 @@ impl Pool {
     fn start_processes_after(&self, started: ProcessId) -> ProcessId {
         let new: Vec<_> = self.state.read(|State { seating, .. }| {
             let new = seating.processes.iter().filter(|process| process.id > started);
-            new.map(|process| (process.id, process.start.clone(), process.has_user())).collect()
+            new.map(|process| (process.id, process.start.clone(), process.has_conversation))
+                .collect()
         });
         new.into_iter().fold(started, |_, (id, start, has_user)| {
             let download = if has_user { Download::IfMissing } else { Download::Never };

@@ -11,8 +11,12 @@ use crate::settings::Settings;
 /// A server costs about 300 MiB and a session 150, so costs are counted in sessions.
 const PROCESS_COST: usize = 2;
 const SIDE_CALLS_PER_PROCESS: usize = 3;
-/// How long a side call lets later conversations go first.
+/// How long a title lets later requests go first, and any side call a conversation's start.
 const COURTESY: Duration = Duration::from_secs(5);
+/// How long a replaced process is kept for its conversations, which may be waiting for subagents.
+const GRACE: Duration = Duration::from_secs(12);
+/// A spare that has found no room by then is no longer wanted.
+const SPARE_WAIT: Duration = Duration::from_secs(60);
 
 pub(super) type ProcessId = u64;
 pub(super) type SeatId = u64;
@@ -21,8 +25,14 @@ pub(super) type SeatId = u64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Conversation,
+    /// A review, a compaction or a command: someone waits for it.
     SideCall,
+    Title,
+    /// In a host that ends with its first answer, for which no second process is worth starting.
+    LastTitle,
+    /// For a conversation that may come.
     Spare,
+    SideSpare,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,8 +83,7 @@ pub(super) struct Seating<T> {
 struct Waiter {
     id: SeatId,
     purpose: Purpose,
-    /// From then on, nobody who comes later goes first. A spare lets everyone.
-    due: Option<Instant>,
+    since: Instant,
 }
 
 #[derive(Debug)]
@@ -83,6 +92,7 @@ pub(super) struct Process<T> {
     pub(super) start: T,
     pub(super) notice: Notice,
     for_side_calls: bool,
+    pub(super) has_conversation: bool,
     opened: usize,
     capacity: usize,
     seats: BTreeMap<SeatId, Activity>,
@@ -93,17 +103,20 @@ pub(super) struct Process<T> {
 }
 
 impl Purpose {
+    pub(crate) fn is_spare(self) -> bool {
+        matches!(self, Self::Spare | Self::SideSpare)
+    }
+
+    pub(crate) fn is_side_call(self) -> bool {
+        !matches!(self, Self::Conversation | Self::Spare)
+    }
+
     pub(super) fn first_activity(self) -> Activity {
-        if self == Self::Spare { Activity::Idle } else { Activity::Opening }
+        if self.is_spare() { Activity::Idle } else { Activity::Opening }
     }
 }
 
 impl<T> Process<T> {
-    /// Whether a conversation waits for it.
-    pub(super) fn has_user(&self) -> bool {
-        !self.for_side_calls && self.active() > 0
-    }
-
     fn has_room(&self) -> bool {
         self.notice == Notice::Serving && self.opened < self.capacity
     }
@@ -118,11 +131,6 @@ impl<T> Process<T> {
 
     fn ask(&mut self, notice: Notice) {
         self.notice = self.notice.max(notice);
-    }
-
-    fn lapses_at(&self, idle_timeout: Duration) -> Option<Instant> {
-        let is_idle = self.is_ready && self.notice == Notice::Serving && self.active() == 0;
-        is_idle.then(|| self.last_active + idle_timeout)
     }
 }
 
@@ -142,13 +150,11 @@ impl<T: Default> Seating<T> {
 
     pub(super) fn enqueue(&mut self, purpose: Purpose, now: Instant) -> SeatId {
         self.last_seat += 1;
-        let due = match purpose {
-            Purpose::Conversation => Some(now),
-            Purpose::SideCall => Some(now + COURTESY),
-            Purpose::Spare => None,
-        };
-        self.queue.push(Waiter { id: self.last_seat, purpose, due });
-        self.queue.sort_by_key(|waiter| (waiter.due.is_none(), waiter.due));
+        self.queue.push(Waiter { id: self.last_seat, purpose, since: now });
+        self.queue.sort_by_key(|&Waiter { purpose, since, .. }| {
+            let is_title = matches!(purpose, Purpose::Title | Purpose::LastTitle);
+            (purpose.is_spare(), since + if is_title { COURTESY } else { Duration::ZERO })
+        });
         self.last_seat
     }
 
@@ -193,6 +199,7 @@ impl<T: Default> Seating<T> {
     /// Returns the id of the newest process.
     pub(super) fn end_all(&mut self, for_good: bool) -> ProcessId {
         self.is_closed |= for_good;
+        self.queue.retain(|waiter| !waiter.purpose.is_spare());
         self.processes.iter_mut().for_each(|process| process.ask(Notice::Ending));
         self.last_process
     }
@@ -204,26 +211,22 @@ impl<T: Default> Seating<T> {
     /// Seats who can be seated, retires the processes that have served their turn, and ends those
     /// that are empty.
     pub(super) fn settle(&mut self, now: Instant) {
-        self.queue.retain(|_| !self.is_closed);
+        let is_stale = |it: &Waiter| it.purpose.is_spare() && now >= it.since + SPARE_WAIT;
+        self.queue.retain(|waiter| !self.is_closed && !is_stale(waiter));
         for waiter in self.queue.clone() {
             // Who waits for memory is passed by nobody, or it might never be freed for them.
-            if !self.must_stand_aside(waiter, now) && !self.seat(waiter, now) {
+            if !self.must_stand_aside(waiter, now)
+                && !self.seat(waiter, now)
+                && self.is_freeing_for(waiter)
+            {
                 break;
             }
         }
-        // A spare is worth having only if it costs nobody a wait, so it waits only for an exit.
-        let is_freeing =
-            self.processes.iter().any(|it| it.notice != Notice::Serving && it.seats.is_empty());
-        self.queue.retain(|waiter| waiter.purpose != Purpose::Spare || is_freeing);
-
-        let newest_in_use =
-            self.for_conversations().filter(|it| it.active() > 0).map(|it| it.id).max();
-        for process in &mut self.processes {
+        for index in 0..self.processes.len() {
+            let retires = self.retires_at(&self.processes[index]).is_some_and(|at| at <= now);
+            let process = &mut self.processes[index];
             process.is_used |= process.active() > 0;
-            // A full process goes on until a conversation needs its successor.
-            let is_replaced = process.opened >= process.capacity
-                && (process.for_side_calls || newest_in_use > Some(process.id));
-            if is_replaced || process.lapses_at(self.idle_timeout).is_some_and(|at| at <= now) {
+            if retires {
                 process.ask(Notice::Retiring);
             }
             if process.notice != Notice::Serving && process.seats.is_empty() {
@@ -232,8 +235,30 @@ impl<T: Default> Seating<T> {
         }
     }
 
-    pub(super) fn deadline(&self) -> Option<Instant> {
-        self.processes.iter().filter_map(|process| process.lapses_at(self.idle_timeout)).min()
+    /// When to settle again, if nothing happens before.
+    pub(super) fn deadline(&self, now: Instant) -> Option<Instant> {
+        let waits = self.queue.iter().flat_map(|it| [it.since + COURTESY, it.since + SPARE_WAIT]);
+        let retirements = self.processes.iter().filter_map(|process| self.retires_at(process));
+        waits.filter(|at| *at > now).chain(retirements).min()
+    }
+
+    fn retires_at(&self, process: &Process<T>) -> Option<Instant> {
+        let is_idle =
+            process.is_ready && process.notice == Notice::Serving && process.active() == 0;
+        // A full process goes on until a conversation uses its successor.
+        let is_replaced = self.for_conversations().any(|it| it.id > process.id && it.is_used);
+        let wait = match process.has_room() {
+            false if process.seats.is_empty() => Duration::ZERO,
+            false if is_replaced && !process.for_side_calls => GRACE.min(self.idle_timeout),
+            _ => self.idle_timeout,
+        };
+        is_idle.then(|| process.last_active + wait)
+    }
+
+    /// A spare holds others up only for a process that is ending.
+    fn is_freeing_for(&self, waiter: Waiter) -> bool {
+        !waiter.purpose.is_spare()
+            || self.processes.iter().any(|it| it.notice >= Notice::MemoryWanted)
     }
 
     pub(super) fn census(&self) -> Census {
@@ -241,7 +266,7 @@ impl<T: Default> Seating<T> {
             processes: self.processes.len(),
             sessions: self.processes.iter().map(|process| process.seats.len()).sum(),
             busy: self.processes.iter().map(Process::active).sum(),
-            waiting: self.queue.len(),
+            waiting: self.queue.iter().filter(|waiter| !waiter.purpose.is_spare()).count(),
         }
     }
 
@@ -253,14 +278,15 @@ impl<T: Default> Seating<T> {
         let count = |of| self.for_conversations().map(|process| process.count(of)).sum::<usize>();
         match waiter.purpose {
             Purpose::Conversation => count(&[Activity::Opening, Activity::Busy]) >= self.max_active,
+            Purpose::Spare => false,
             // A second start would slow the first, and race with it to refresh the sign-in.
-            Purpose::SideCall => {
+            _ => {
                 let is_serving = count(&[Activity::Busy, Activity::Parked]) > 0;
                 let is_starting = self.for_conversations().any(|process| !process.is_ready);
-                (is_starting || count(&[Activity::Opening]) > 0)
-                    && !(is_serving && waiter.due <= Some(now))
+                let is_awaited =
+                    waiter.purpose == Purpose::SideCall || now >= waiter.since + COURTESY;
+                (is_starting || count(&[Activity::Opening]) > 0) && !(is_serving && is_awaited)
             }
-            Purpose::Spare => false,
         }
     }
 
@@ -269,35 +295,39 @@ impl<T: Default> Seating<T> {
         // Room for one full process of each kind: 2,250 MiB at the default of 8.
         let budget = 2 * PROCESS_COST + self.sessions_per_process + SIDE_CALLS_PER_PROCESS;
         let spent: usize = self.processes.iter().map(|it| PROCESS_COST + it.opened).sum();
-        let for_side_calls = purpose == Purpose::SideCall;
+        let for_side_calls = purpose.is_side_call() && purpose != Purpose::LastTitle;
         let existing = self
             .processes
             .iter()
             .position(|it| it.for_side_calls == for_side_calls && it.has_room());
-        if spent + 1 + existing.map_or(PROCESS_COST, |_| 0) > budget {
-            self.make_room(purpose);
+        let lack = (spent + 1 + existing.map_or(PROCESS_COST, |_| 0)).saturating_sub(budget);
+        if lack > 0 {
+            self.make_room(purpose, lack);
             return false;
         }
         let index = existing.unwrap_or_else(|| self.add(for_side_calls, now));
         let process = &mut self.processes[index];
         (process.opened, process.last_active) = (process.opened + 1, now);
+        process.has_conversation |= purpose == Purpose::Conversation;
         process.seats.insert(id, purpose.first_activity());
         self.queue.retain(|waiter| waiter.id != id);
         true
     }
 
-    fn make_room(&mut self, purpose: Purpose) {
+    fn make_room(&mut self, purpose: Purpose, lack: usize) {
         let newest_used = self.for_conversations().filter(|it| it.is_used).map(|it| it.id).max();
         for process in &mut self.processes {
+            let is_unused = process.for_side_calls && process.active() == 0;
             let must_go = match purpose {
-                Purpose::Conversation => !process.has_room() || process.for_side_calls,
-                Purpose::SideCall if process.for_side_calls => !process.has_room(),
-                // A spare is given up for a side call, and the conversations' newest process never.
-                Purpose::SideCall => {
-                    Some(process.id) != newest_used && (!process.has_room() || !process.is_used)
+                Purpose::Conversation | Purpose::LastTitle => {
+                    !process.has_room() || process.for_side_calls
                 }
-                // Nobody waits for a title, so the next one can pay for a start.
-                Purpose::Spare => process.for_side_calls && process.seats.is_empty(),
+                // The next side call can pay for a start.
+                Purpose::Spare => is_unused && PROCESS_COST + process.opened >= lack,
+                Purpose::SideSpare => false,
+                _ if process.for_side_calls => !process.has_room(),
+                // A spare is given up for a side call, and the conversations' newest process never.
+                _ => Some(process.id) != newest_used && (!process.has_room() || !process.is_used),
             };
             if must_go {
                 process.ask(Notice::MemoryWanted);
@@ -312,6 +342,7 @@ impl<T: Default> Seating<T> {
             start: T::default(),
             notice: Notice::Serving,
             for_side_calls,
+            has_conversation: false,
             opened: 0,
             capacity: if for_side_calls {
                 SIDE_CALLS_PER_PROCESS

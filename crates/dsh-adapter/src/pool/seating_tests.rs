@@ -46,10 +46,16 @@ fn a_full_process_retires_when_its_successor_is_used_and_an_idle_one_lapses() {
     assert_eq!(seating.processes[0].notice, Notice::Serving);
     seating.set_activity(2, Activity::Busy, now);
     seating.settle(now);
+    seating.settle(now);
+    assert_eq!(
+        (seating.processes[0].notice, seating.deadline(now)),
+        (Notice::Serving, Some(now + GRACE))
+    );
+    seating.settle(now + GRACE);
     assert_eq!(seating.processes[0].notice, Notice::Retiring);
 
     seating.set_activity(2, Activity::Idle, now);
-    assert_eq!(seating.deadline(), Some(now + IDLE));
+    assert_eq!(seating.deadline(now), Some(now + IDLE));
     seating.settle(now + IDLE);
     assert_eq!(seating.processes[1].notice, Notice::Retiring);
 }
@@ -89,4 +95,11 @@ fn any_demand_stays_under_the_memory_limit_and_is_served() {
             assert!(mebibytes <= 2_250, "seed {seed}: {mebibytes} MiB");
         }
     }
+}
+
+#[test]
+fn a_compaction_goes_ahead_of_a_title_that_came_first() {
+    let (mut seating, now) = seating(8);
+    let seats = [Purpose::Title, Purpose::SideCall].map(|purpose| seating.enqueue(purpose, now));
+    assert_eq!(Vec::from_iter(seating.queue.iter().map(|it| it.id)), [seats[1], seats[0]]);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use acp_driver::{Error, TurnEnd};
 use deferred_mcp::{Content, ToolResult};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{RunningPrompt, Session, images};
@@ -19,7 +19,7 @@ use crate::google::usage::PromptUsage;
 use crate::google::{network, permission, sign_in};
 use crate::host::history::{Part, ToolCall};
 use crate::log::Timed;
-use crate::pool::{Notice, Purpose};
+use crate::pool::Notice;
 use crate::time;
 
 /// How far stderr may trail the reply on stdout.
@@ -65,28 +65,29 @@ impl Session {
             }
             Event::Acp(Acp::Permission(request)) => {
                 let raw = request.raw();
-                let choice = self.prompt.as_mut().and_then(|prompt| {
-                    let call = prompt.reader.note_permission_request(&raw["toolCall"])?;
-                    let is_published = |name: &str| self.tools.dsh_name(name).is_some();
-                    permission::choose(call, &raw["options"], is_published)
-                        .filter(|_| !prompt.is_cancelled)
-                });
+                let prompt = self.prompt.as_mut().filter(|prompt| !prompt.is_cancelled);
+                let call =
+                    prompt.and_then(|it| it.reader.note_permission_request(&raw["toolCall"]));
+                let is_published = |name: &str| self.tools.dsh_name(name).is_some();
+                let choice =
+                    call.and_then(|it| permission::choose(it, &raw["options"], is_published));
+                let permitted = choice.and(call).and_then(permission::bridge_call);
+                let permitted =
+                    permitted.map(|(name, arguments)| Input::Permitted(tool_call(name, arguments)));
                 match choice.map(str::to_owned) {
                     Some(option) => request.select(&option),
                     None => request.cancel(),
                 }
-                vec![Input::Update(Update::Alive)]
+                [Input::Update(Update::Alive)].into_iter().chain(permitted).collect()
             }
             Event::Acp(Acp::TurnEnded(Ok(end))) => self.end_turn(end).await,
             Event::Acp(Acp::TurnEnded(Err(error))) => vec![self.fail_turn(error).await],
             Event::Acp(_) => vec![self.fail_turn(Error::Closed).await],
             Event::Mcp(Mcp::Call(call)) => {
-                let (key, id) = (call.id().get(), format!("acp_{:016x}", fastrand::u64(..)));
-                let arguments = Value::Object(call.arguments().clone()).to_string();
-                tracing::info!(bytes = arguments.len(), "tools/call");
-                let name = call.name().to_owned();
+                let (key, made) = (call.id().get(), tool_call(call.name(), call.arguments()));
+                tracing::info!(bytes = made.arguments.len(), "tools/call");
                 self.calls.insert(key, call);
-                let input = Input::Call { key, call: ToolCall { id, name, arguments } };
+                let input = Input::Call { key, call: made };
                 self.compaction().await.into_iter().chain([input]).collect()
             }
             Event::Mcp(Mcp::Abandoned(id)) => {
@@ -161,7 +162,7 @@ impl Session {
         let (has_failed, logged) = stderr.read(marks);
         let usage = end.raw.get_mut("usage").map(Value::take);
         let spent = usage.as_ref().and_then(|usage| PromptUsage::deserialize(usage).ok());
-        if usage.is_some() && self.purpose != Purpose::SideCall {
+        if usage.is_some() && !self.purpose.is_side_call() {
             self.context.last_seen.update(|seen| seen.usage = usage);
         }
         let is_unreachable = error_text::is_unreachable(last_chunk);
@@ -231,5 +232,14 @@ impl Session {
         if let Some(call) = self.calls.remove(&key) {
             let _ = call.respond(ToolResult::error(vec![Content::text(reason)]));
         }
+    }
+}
+
+fn tool_call(name: &str, arguments: &impl Serialize) -> ToolCall {
+    let id = format!("acp_{:016x}", fastrand::u64(..));
+    ToolCall {
+        id,
+        name: name.to_owned(),
+        arguments: serde_json::to_string(arguments).unwrap_or_default(),
     }
 }

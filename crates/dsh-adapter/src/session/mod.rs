@@ -3,7 +3,7 @@
 mod events;
 mod images;
 mod setup;
-pub(crate) mod spare;
+pub(crate) mod spares;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -104,14 +104,14 @@ impl Session {
     ) -> Result<Self, OpenError> {
         let (seat, server) = pool.seat(spec.purpose, reporter).await?;
         let has_tools =
-            spec.purpose != Purpose::SideCall && context.settings.tool_policy == ToolPolicy::Bridge;
+            !spec.purpose.is_side_call() && context.settings.tool_policy == ToolPolicy::Bridge;
         if has_tools && !server.announces("/mcpCapabilities/http") {
             let message = "This server cannot use tools over HTTP MCP. Unset `command` to use \
                 Google's ACP server, or set `toolPolicy` to `text-only`.";
             return Err(Failure::new(Code::McpUnsupported, message).into());
         }
         let endpoint = if has_tools { Some(context.bridge().await?.endpoint()) } else { None };
-        if spec.purpose == Purpose::Spare {
+        if spec.purpose.is_spare() {
             // A process's first session opens alone, so a turn that waited for it goes first.
             tokio::task::yield_now().await;
         }

@@ -79,6 +79,8 @@ struct Sidecar {
 struct Initialize {
     settings: Value,
     host_stays_up: bool,
+    /// Whether we are DSH's default provider, if the shim can tell yet.
+    is_chosen: Option<bool>,
     #[serde(default)]
     host_version: String,
 }
@@ -120,6 +122,14 @@ impl Sidecar {
         match (notification.method(), params["generation"].as_u64(), params["sessionId"].as_str()) {
             ("abort", Some(generation), _) => adapter.drivers.abort(generation),
             ("close", _, Some(conversation)) => adapter.drivers.close(conversation.to_owned()),
+            ("wake", _, Some(conversation)) => {
+                let (adapter, conversation) = (adapter.clone(), conversation.to_owned());
+                tokio::spawn(async move {
+                    adapter
+                        .wake(conversation, &params["replayState"], params["system"].as_str())
+                        .await;
+                });
+            }
             _ => {}
         }
     }
@@ -133,7 +143,8 @@ impl Sidecar {
         tracing::info!(version = %crate::VERSION, %dsh_version, stays_up = params.host_stays_up, "start");
         self.adapter =
             Settings::from_config(params.settings).and_then(surround).map(|mut context| {
-                context.host = Some(self.peer.clone());
+                (context.host, context.host_stays_up) =
+                    (Some(self.peer.clone()), params.host_stays_up);
                 Adapter::around(context)
             });
         match self.adapter.clone() {
@@ -141,7 +152,9 @@ impl Sidecar {
                 let warnings = json!({"warnings": adapter.context.settings.warnings()});
                 drop(adapter.context.unblock(remembered_settings::remember));
                 tokio::spawn(async move {
-                    adapter.warm(params.host_stays_up).await;
+                    if params.host_stays_up || params.is_chosen != Some(false) {
+                        adapter.warm().await;
+                    }
                     adapter.context.unblock(|context| context.outside.tidy()).await;
                 });
                 warnings

@@ -39,6 +39,10 @@ pub(super) fn start(shim: &Rc<Shim>, chat: usize) {
             let is_crowded = world(|world| world.awake() < world.busy_until);
             within(if !is_crowded && world(|it| it.rng.u8(..4) == 0) { 2_000_000 } else { 8_000 })
                 .await;
+            if happens(Mishap::Typing, 3) {
+                host.shim.wake(chat, &host.snapshot()).await;
+                within(30_000).await;
+            }
             let is_calm = host.begin_turn().await;
             if host.take_turn().await && is_calm {
                 break;
@@ -71,7 +75,7 @@ impl Host {
         let is_calm = world(|world| world.add_question(self.chat));
         if happens(Mishap::Title, 3) {
             let host = Self { shim: self.shim.clone(), chat: self.chat };
-            spawn_local(async move { host.ask_aside("session-title", 1).await });
+            spawn_local(async move { host.ask_aside(Some("session-title"), 1).await });
         }
         if happens(Mishap::Compaction, 15) {
             self.compact().await;
@@ -136,6 +140,9 @@ impl Host {
         if happens(Mishap::ResultNeverComes, 20) {
             return false;
         }
+        if happens(Mishap::Review, 3) {
+            self.ask_aside(None, 1).await;
+        }
         self.branch(Mishap::Subagent, 4, |parent| Chat {
             is_subagent: true,
             ..Chat::new(vec![parent.messages[0].0.clone()])
@@ -154,19 +161,22 @@ impl Host {
     }
 
     async fn compact(&self) {
-        let summary = self.ask_aside("compaction", 3).await;
+        let summary = self.ask_aside(Some("compaction"), 3).await;
         if summary.finish["reason"]["kind"] == "stop" {
             assert!(!summary.text.contains("incomplete"), "half a summary replaces the history");
             world(|world| world.replace_with_summary(self.chat));
         }
     }
 
-    async fn ask_aside(&self, purpose: &str, messages: usize) -> Answer {
+    async fn ask_aside(&self, purpose: Option<&str>, messages: usize) -> Answer {
         let mut chat = Chat { tools: &[], directory: String::new(), ..self.snapshot() };
         chat.messages.truncate(messages);
         chat.messages.push((Entry::Human(world(|world| world.compose())), Value::Null));
         let (mut request, since) = (chat.request(self.chat), awake());
         (request["purpose"], request["cwd"]) = (json!(purpose), Value::Null);
+        if purpose.is_none() {
+            request["sessionId"].take();
+        }
         let answer = self.shim.generate(request, happens(Mishap::Stop, 10)).await;
         Turn::begin().check(&chat, &answer, since);
         invariants::check_side_call_wait(awake() - since);

@@ -51,6 +51,9 @@ impl Turn {
         let is_kept = answer.failure_code().is_none() && !answer.finish.is_null();
         assert!(!is_kept || !numbers.is_empty(), "generation {} is an empty success", answer.id);
         self.is_whole &= is_kept;
+        if answer.calls.len() > 1 {
+            world(|world| world.saw(Mishap::Batch));
+        }
         for number in numbers {
             let (knew, shape) = world(|world| {
                 let word = world.words.get_mut(&number).unwrap();
@@ -131,7 +134,13 @@ fn check_history(held: &[Block], chat: &Chat) {
         let (has, due) = (messages.get(index).copied(), told.get(index));
         assert!(has == due, "the session holds {} where DSH has {}", brief(&has), brief(&due));
     }
-    let lacked = said.iter().find(|piece| !held.contains(piece));
+    let may_be_unsaved = |piece: &Piece<'_>| match piece {
+        Piece::Word(word) => world(|world| {
+            world.words.get(&word[1..].parse().unwrap()).is_some_and(|it| it.follows_a_call)
+        }),
+        _ => false,
+    };
+    let lacked = said.iter().find(|piece| !held.contains(piece) && !may_be_unsaved(piece));
     assert_eq!(lacked, None, "the session lacks what the model said");
 }
 

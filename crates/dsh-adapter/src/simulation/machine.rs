@@ -77,9 +77,14 @@ impl Outside for Machine {
     fn install(&self, _: Reporter) -> Later<Result<Program, Failure>> {
         Box::pin(async {
             world(|world| world.is_downloading = true);
-            within(800_000).await;
+            for _ in 0..world(|world| world.rng.u8(..40)) {
+                // It waits for the lock of another download, and then finds it done.
+                within(if world(|world| world.is_installed) { 0 } else { 40_000 }).await;
+            }
             let fails = happens(Mishap::DownloadFails, 3);
-            world(|world| (world.is_downloading, world.is_installed) = (false, !fails));
+            world(|world| {
+                (world.is_downloading, world.is_installed) = (false, world.is_installed || !fails)
+            });
             if fails {
                 Err(Failure::new(Code::InstallFailed, "No way out."))
             } else {

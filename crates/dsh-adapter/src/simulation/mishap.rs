@@ -13,7 +13,7 @@ macro_rules! mishaps {
 
 mishaps! {
     // Those that disturb no turn.
-    Subagent Title Command Reminder LongText ImitatedMarker Image TextAfterCall QueuedCall
+    Subagent Title Command Reminder LongText ImitatedMarker Image TextAfterCall Typing OneAtATime Review QueuedCall
 
     // DSH and its user.
     Stop Edit Rewind Fork Interjection OtherProvider NewSystemPrompt ModelSwitch ToolChange
@@ -28,10 +28,10 @@ mishaps! {
     SignedOut TokenExpires SignInAbandoned Death RequestFails RequestHangs ErrorText EmptyAnswer
     EndlessEmptyReplies Refusal CutShort LongSilence Hang LostEngine ClosedConversation
     SilentCompaction SilentRetry BuiltIn DroppedCall UnknownTool CallBetweenParts LateUpdate
-    CancelEndsAsUsual
+    CancelEndsAsUsual SkippedCall LateUsage
 
     // What the others lead to.
-    EagerServer LazyServer MessageInParts HandOver Resume
+    EagerServer LazyServer MessageInParts Batch HandOver Resume
 }
 
 impl Mishap {

@@ -103,9 +103,17 @@ impl Response<'_> {
         if self.world.happens(Mishap::TextAfterCall, 5) {
             self.say();
         }
-        while self.world.happens(Mishap::QueuedCall, 3) {
+        while self.world.happens(Mishap::QueuedCall, 2) {
+            let pause = self.world.rng.choice([0, 0, 400]).unwrap();
+            self.steps.push(step::pause(pause));
             self.call(&tool.name);
+            if self.world.happens(Mishap::SkippedCall, 6)
+                && let Some(Step::Call { tool, arguments }) = self.steps.pop()
+            {
+                self.steps.push(Step::CallSkipped { tool, arguments });
+            }
         }
+        self.perhaps(Mishap::LateUsage, 5, [step::pause(8_000)]);
         self.perhaps(Mishap::LostEngine, 15, [step::pause(4_000), step::lose_engine()]);
         self.perhaps(Mishap::Death, 15, [step::pause(4_000), step::die()]);
     }
@@ -155,8 +163,13 @@ impl Response<'_> {
     fn number(&mut self) -> u64 {
         let number = self.world.fresh_number();
         let response = *self.first_word.get_or_insert(number);
-        let word =
-            Word { knew: self.knew.clone(), response, is_sent: false, has_reached_host: false };
+        let word = Word {
+            knew: self.knew.clone(),
+            response,
+            follows_a_call: self.knew.is_none(),
+            is_sent: false,
+            has_reached_host: false,
+        };
         self.world.words.insert(number, word);
         number
     }

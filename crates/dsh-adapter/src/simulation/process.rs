@@ -123,6 +123,7 @@ fn scripts() -> [Rc<Script>; 2] {
     if happens(Mishap::ClosedConversation, 3) {
         wild.closes = world(|it| it.rng.choice([Closed::Empty, Closed::Raises, Closed::Hangs]));
     }
+    wild.asks_one_at_a_time = happens(Mishap::OneAtATime, 5);
     if happens(Mishap::DroppedCall, 4) {
         wild.call_deadline_ms = 2_000;
     }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use super::chat::Chat;
 use super::model::UNREADABLE;
 use super::world::{awake, pass, within, world};
 use crate::host::history::ToolCall;
@@ -94,6 +95,12 @@ impl Shim {
     pub(super) async fn abort(&self, id: u64) {
         world(|world| world.trace(format_args!("DSH stops {id}")));
         let _ = self.peer.notify("abort", &json!({"generation": id})).await;
+    }
+
+    pub(super) async fn wake(&self, id: usize, chat: &Chat) {
+        let state = chat.messages.iter().map(|(_, state)| state).rfind(|state| !state.is_null());
+        let params = json!({"sessionId": id.to_string(), "replayState": state});
+        let _ = self.peer.notify("wake", &params).await;
     }
 
     pub(super) async fn close(&self, chat: usize) {

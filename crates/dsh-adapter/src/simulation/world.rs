@@ -62,6 +62,8 @@ pub(super) struct Word {
     pub(super) knew: Option<Rc<ModelCall>>,
     /// The number of the response's first word.
     pub(super) response: u64,
+    /// The engine may die before it has saved such a word.
+    pub(super) follows_a_call: bool,
     pub(super) is_sent: bool,
     pub(super) has_reached_host: bool,
 }

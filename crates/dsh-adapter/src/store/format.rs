@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::context::Context;
 
@@ -19,10 +20,15 @@ struct Envelope<T> {
 pub(crate) trait Format: Serialize + DeserializeOwned {
     const VERSION: u32;
 
+    /// Turns the content of `version` into that of the next.
+    fn upgrade(_version: u32, _content: &mut Value) {}
+
     /// What a later release stored reads as absent: all of it can be made again.
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let Envelope { version, content } = serde_json::from_slice(bytes).ok()?;
-        (version == Self::VERSION).then_some(content)
+        let Envelope { version, mut content } = serde_json::from_slice(bytes).ok()?;
+        (1..=Self::VERSION).contains(&version).then_some(())?;
+        (version..Self::VERSION).for_each(|version| Self::upgrade(version, &mut content));
+        serde_json::from_value(content).ok()
     }
 
     fn encode(&self) -> io::Result<Vec<u8>> {

@@ -7,6 +7,7 @@ use std::io;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::format::Format;
 use crate::conversation::Holdings;
@@ -29,7 +30,15 @@ struct Record {
 }
 
 impl Format for Record {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
+
+    /// Version 1 had one `call`, or null.
+    fn upgrade(_: u32, content: &mut Value) {
+        if let Some(Value::Object(reply)) = content.pointer_mut("/memory/reply") {
+            let call = reply.remove("call").filter(|call| !call.is_null());
+            reply.insert("calls".to_owned(), call.into_iter().collect());
+        }
+    }
 }
 
 impl SessionLock {

@@ -39,7 +39,12 @@ fn a_version_1_record_opens_whole_for_its_own_conversation_and_one_holder() {
 
     assert_eq!(take(&context, "s").unwrap().recall("a fork"), None);
     let lock = take(&context, "s").unwrap();
-    assert_eq!(json!(lock.recall("c").unwrap()), stored["memory"]);
+    let (held, mut upgraded) = (lock.recall("c").unwrap(), stored["memory"].clone());
+    upgraded["reply"] =
+        json!({"text": "hi", "calls": [upgraded["reply"]["call"]], "finished": true});
+    assert_eq!(json!(held), upgraded);
+    lock.record("c".into(), Some(held.clone())).unwrap();
+    assert_eq!(lock.recall("c"), Some(held));
     assert!(take(&context, "s").is_none() && take(&context, "../s").is_none());
 }
 

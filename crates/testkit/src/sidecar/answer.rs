@@ -119,6 +119,11 @@ impl Answer {
         self.blocks.last().expect("a tool call is a block")
     }
 
+    /// Every `tool-call` block.
+    pub fn calls(&self) -> Vec<&Value> {
+        self.blocks.iter().filter(|block| block["type"] == "tool-call").collect()
+    }
+
     /// The code and the message of an answer that failed.
     #[track_caller]
     pub fn failure(&self) -> (&str, &str) {

@@ -50,6 +50,16 @@ impl Chat {
         self
     }
 
+    /// Adds a result for each call of `answer`, made from the call's arguments.
+    pub fn give_results(&mut self, answer: &Answer, result: impl Fn(&str) -> String) -> &mut Chat {
+        for call in answer.calls() {
+            let content = [text(&result(string(&call["arguments"])))];
+            self.messages
+                .push(json!({"role": "tool", "toolCallId": call["id"], "content": content}));
+        }
+        self
+    }
+
     /// Says `words`, and runs the generation that answers them.
     #[track_caller]
     pub fn ask(&mut self, sidecar: &Sidecar, words: &str) -> Answer {

@@ -27,6 +27,8 @@ pub struct Script {
     pub latency: Latency,
     /// When a `tools/call` is abandoned.
     pub call_deadline_ms: u64,
+    /// Whether it asks permission for a call only when the one before has its result.
+    pub asks_one_at_a_time: bool,
     /// The `stopReason` of a cancelled prompt.
     pub cancel_stop_reason: String,
     /// Closes a conversation whose turn has failed or was cancelled, as the engine can.
@@ -62,6 +64,7 @@ impl Default for Script {
             models: Model::catalog(),
             latency: Latency::default(),
             call_deadline_ms: 180_000,
+            asks_one_at_a_time: false,
             cancel_stop_reason: "cancelled".into(),
             closes: None,
             intercepts: Vec::new(),

@@ -18,6 +18,7 @@ pub enum Step {
     Chunks { count: u32, interval_ms: u64, text: Option<String> },
     Call { tool: String, arguments: Value },
     CallUnasked { tool: String, arguments: Value },
+    CallSkipped { tool: String, arguments: Value },
     CallUnlisted { name: String, arguments: Value },
     WaitFor(String),
     Pause(u64),
@@ -92,6 +93,11 @@ pub fn call(tool: &str, arguments: Value) -> Step {
 /// Like [`call`], with no permission request.
 pub fn call_unasked(tool: &str, arguments: Value) -> Step {
     Step::CallUnasked { tool: tool.into(), arguments }
+}
+
+/// Like [`call`], but once permitted it fails in the engine, and no `tools/call` is made.
+pub fn call_skipped(tool: &str, arguments: Value) -> Step {
+    Step::CallSkipped { tool: tool.into(), arguments }
 }
 
 /// Calls a name that nobody published. It reaches the MCP server only if that server is lazy.

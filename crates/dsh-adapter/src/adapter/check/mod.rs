@@ -25,7 +25,7 @@ pub struct Checked {
 
 impl Adapter {
     /// What [`check`](Self::check) spends of the quota, if the model does as it is told.
-    pub const CHECK_MODEL_CALLS: u32 = 9;
+    pub const CHECK_MODEL_CALLS: u32 = 11;
 
     /// Holds a scripted conversation, and reports on each assumption that we make of the server.
     ///
@@ -42,6 +42,7 @@ impl Adapter {
         let mut context = Context::new(settings.clone(), home.clone(), outside.clone());
         (context.settings.reuse_sessions, context.settings.tool_policy) =
             (true, ToolPolicy::Bridge);
+        context.settings.warm_start = false;
         (context.host, context.recording) = (host.clone(), Some(recording.clone()));
         let adapter = Self::around(context);
         let trials = Trials::new(&adapter, model, &recording, on_progress);

@@ -32,6 +32,8 @@ pub(super) struct Trials<'a, P> {
     /// What the tool last returned that the model must still know.
     result_code: String,
     last_session: Option<Value>,
+    /// How many calls each answer held.
+    rounds: Vec<usize>,
 }
 
 impl<'a, P: FnMut(Progress)> Trials<'a, P> {
@@ -51,7 +53,16 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
         chat.request["tools"] =
             json!([{"name": "page", "description": "Returns a page.", "parameters": parameters}]);
         let (result_code, last_session) = (code(), None);
-        Self { adapter, chat, recording, on_progress, system_code, result_code, last_session }
+        Self {
+            adapter,
+            chat,
+            recording,
+            on_progress,
+            system_code,
+            result_code,
+            last_session,
+            rounds: Vec::new(),
+        }
     }
 
     pub(super) async fn run(
@@ -63,6 +74,7 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
         report("built-in tools off", self.built_ins().await);
         report("tool names", self.tool_names().await);
         report("a large result", self.large_result().await);
+        report("calls together", self.calls_together().await);
         report("an image", self.image().await);
         report("what `used` means", self.used());
         report("resume", self.resume().await);
@@ -98,6 +110,22 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
             "Call that tool for page 2. Reply with the codes on its first and last line.";
         expect(&self.ask(question, &result).await.map_err(failed)?, &[&first, &last])?;
         Ok(format!("{} bytes", result.len()))
+    }
+
+    /// Either kind of server will do.
+    async fn calls_together(&mut self) -> Finding {
+        let (question, before) = (
+            "Call that tool for pages 3 and 4 at once, in one response. Then reply OK.",
+            self.rounds.len(),
+        );
+        self.ask(question, "A blank page.").await.map_err(failed)?;
+        match self.rounds[before..] {
+            [(2..), ..] => {
+                Ok("the server asks for all at once, so DSH can run them side by side".into())
+            }
+            [1, 1, ..] => Ok("they came one at a time, and run so".into()),
+            _ => Err("the model did not make both calls".into()),
+        }
     }
 
     async fn image(&mut self) -> Finding {
@@ -158,6 +186,7 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
             // Left in the history, the question would fail the other trials too.
             answer = outcome.inspect_err(|_| self.chat.request.clone_from(&before))?;
             self.last_session.clone_from(&answer.replay_state);
+            self.rounds.push(answer.calls.len());
             for call in &answer.calls {
                 let content = [text(result)];
                 self.chat.add(json!({"role": "tool", "toolCallId": call.id, "content": content}));

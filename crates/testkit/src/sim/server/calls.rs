@@ -14,6 +14,7 @@ use crate::sim::{Entry, Event, Permission, ToolResult, Violation};
 pub(super) struct Target {
     name: String,
     route: Route,
+    is_skipped: bool,
 }
 
 enum Route {
@@ -30,12 +31,16 @@ enum Route {
 
 impl Target {
     pub(super) fn builtin(name: &str, kind: &str) -> Self {
-        Self { name: name.into(), route: Route::Builtin { kind: kind.into() } }
+        Self { name: name.into(), route: Route::Builtin { kind: kind.into() }, is_skipped: false }
     }
 
     fn new(name: &str, client: Option<Rc<Client>>) -> Self {
         let route = client.map(|client| Route::Mcp { request_id: client.next_id(), client });
-        Self { name: name.into(), route: route.unwrap_or(Route::Unknown) }
+        Self { name: name.into(), route: route.unwrap_or(Route::Unknown), is_skipped: false }
+    }
+
+    pub(super) fn skipped(self) -> Self {
+        Self { is_skipped: true, ..self }
     }
 }
 
@@ -84,7 +89,7 @@ impl Turn {
         Target::new(name, self.client().filter(|client| !client.endpoint.eager))
     }
 
-    /// Like the engine, asks about the next call while the one before it runs.
+    /// Like the engine, asks about every call while the first one runs.
     pub(super) async fn call(
         &self,
         queue: &mut Queue,
@@ -92,7 +97,10 @@ impl Turn {
         arguments: &Value,
         asks: Asks,
     ) {
-        queue.until_started(queue.length).await;
+        if self.script.borrow().asks_one_at_a_time {
+            // The runner signals each call's end too.
+            let _ = queue.started.wait_for(|_| self.open_calls.borrow().is_empty()).await;
+        }
         self.record(Entry::Call { tool: target.name.clone(), arguments: arguments.clone() });
         let call = Rc::new(Call { id: random_hex(32), target, arguments: arguments.clone() });
         self.open_calls.borrow_mut().push_back(call.clone());
@@ -172,13 +180,16 @@ impl Turn {
         while let Some((call, permitted)) = calls.recv().await {
             let name = &call.target.name;
             let result = match &call.target.route {
-                Route::Mcp { client, request_id } if permitted => {
+                Route::Mcp { client, request_id } if permitted && !call.target.is_skipped => {
                     self.run_mcp(&call, client, *request_id, mark_started).await
                 }
                 route => {
                     mark_started();
                     match route {
                         Route::Unknown => limits::failure(name, &format!("unknown_tool: {name}")),
+                        Route::Mcp { .. } if permitted => {
+                            limits::failure(name, "Tool call was approved but never executed.")
+                        }
                         _ if permitted => limits::notice(name, "The built-in tool ran."),
                         _ => limits::failure(name, "denied by pre-tool hook: Denied by user (*)."),
                     }
@@ -189,6 +200,7 @@ impl Turn {
                 self.announce_end(&call, status, name);
             }
             self.open_calls.borrow_mut().pop_front();
+            started.send_modify(|_| ());
             texts.push(result.text.clone());
             self.record_result(result);
         }

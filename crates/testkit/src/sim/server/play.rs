@@ -54,6 +54,9 @@ impl Turn {
             Step::CallUnasked { tool, arguments } => {
                 self.call(queue, self.published(tool), arguments, Asks::No).await;
             }
+            Step::CallSkipped { tool, arguments } => {
+                self.call(queue, self.published(tool).skipped(), arguments, Asks::Yes).await;
+            }
             Step::CallUnlisted { name, arguments } => {
                 self.call(queue, self.unlisted(name), arguments, Asks::Yes).await;
             }

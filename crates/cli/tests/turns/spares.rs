@@ -1,0 +1,117 @@
+//! Sessions are ready before subagents, reviews, compactions and a headless run ask for them.
+
+use serde_json::json;
+use testkit::dsh::text;
+use testkit::sidecar::{Chat, Sidecar};
+use testkit::sim::{Action, Script, step};
+
+use crate::{BINARY, OK, Rig, side_call};
+
+fn running_host(rig: &Rig) -> Sidecar {
+    Sidecar::start_for_good(rig.command(BINARY), json!({}))
+}
+
+/// Waits until this many sessions are open, and lets no other open. What is answered from then on
+/// has waited for none.
+fn freeze_at(rig: &Rig, sessions: usize) {
+    rig.sim.wait_until("the spares", |log| log.sessions_opened() >= sessions);
+    rig.sim.edit(|script| script.intercept("session/new", None, Action::Hang));
+    assert_eq!(rig.counts()[1], sessions);
+}
+
+fn review(sidecar: &Sidecar, call: &str) -> String {
+    let messages = [json!({"role": "user", "content": [text(call)]})];
+    let request = json!({"model": "server-default", "system": "Judge it.", "messages": messages});
+    sidecar.generate(request).wait().said().to_owned()
+}
+
+#[test]
+fn a_burst_of_subagents_finds_as_many_sessions_the_next_time() {
+    let rig = Rig::new(Script::new());
+    let sidecar = running_host(&rig);
+    Chat::new("parent").ask(&sidecar, "hello").said();
+    let burst = |name: &str| {
+        let children = [0, 1, 2].map(|number| {
+            let mut child = Chat::new(&format!("{name}{number}"));
+            child.options["parentSession"] = "parent".into();
+            child.say("count").start(&sidecar)
+        });
+        assert_eq!(children.map(|child| child.wait().said().to_owned()), [OK; 3]);
+    };
+    burst("first");
+    // The parent's, the children's, theirs again and the next conversation's.
+    freeze_at(&rig, 1 + 3 + 3 + 1);
+    burst("second");
+}
+
+#[test]
+fn a_review_has_a_session_to_itself_that_is_ready_and_answers_in_bare_json() {
+    let fenced = [step::text("```json\n{\"risk\":"), step::text(" \"low\"}\n```\n")];
+    let rig =
+        Rig::new(Script::new().on("code", [step::text("```sh\nls\n```")]).on(" call\n", fenced));
+    let (sidecar, mut chat) = rig.open();
+    chat.ask(&sidecar, "the conversation").said();
+    for call in ["first call", "second call"] {
+        assert_eq!(review(&sidecar, call), r#"{"risk": "low"}"#);
+    }
+    freeze_at(&rig, 1 + 2 + 2);
+    review(&sidecar, "third call");
+    let held = ["Judge it.", " call\n", "the conversation"].map(|text| rig.held(text));
+    assert_eq!(held, [1, 1, 0]);
+    assert_eq!(review(&sidecar, "some code"), "```sh\nls\n```");
+}
+
+#[test]
+fn a_compaction_and_the_turn_after_it_wait_for_no_session() {
+    let rig =
+        Rig::new(Script::new().on("Sum this up", [step::wait_for("opened"), step::text("Short.")]));
+    let (sidecar, mut chat) = rig.open();
+    chat.ask(&sidecar, &"word ".repeat(80_000)).said();
+    rig.sim.wait_until("the compaction's session", |log| log.sessions_opened() == 2);
+    let summary = side_call(&chat, "compaction").start(&sidecar);
+    freeze_at(&rig, 3);
+    rig.sim.open_gate("opened");
+    assert_eq!(summary.wait().said(), "Short.");
+    chat.messages.truncate(1);
+    assert_eq!(chat.ask(&sidecar, "go on").said(), OK);
+}
+
+#[test]
+fn a_headless_run_has_its_session_opened_at_its_start_and_its_title_no_server() {
+    let rig = Rig::new(Script::new().signed_out());
+    let run = |is_first: bool| {
+        let mut binary = rig.command(BINARY);
+        binary.env("GEMINI_API_KEY", "key");
+        let (sidecar, mut chat) =
+            (Sidecar::start(binary, json!({"auth": "gemini-api-key"})), Chat::new("c"));
+        if is_first {
+            chat.ask(&sidecar, "hello").said();
+            side_call(&chat, "session-title").run(&sidecar).said();
+        } else {
+            freeze_at(&rig, 3);
+            chat.ask(&sidecar, "hello").said();
+        }
+        sidecar.close();
+    };
+    run(true);
+    assert_eq!(rig.counts(), [1, 2, 0]);
+    run(false);
+    assert_eq!(rig.counts(), [2, 3, 0]);
+}
+
+#[test]
+fn typing_resumes_the_session_before_the_message_comes() {
+    for (system, resumes) in [("You are in DSH.", 1), ("A wrong guess.", 2)] {
+        let rig = Rig::new(Script::new());
+        let (sidecar, mut chat) = rig.open();
+        let state = chat.ask(&sidecar, "hello").finish["replayState"].clone();
+        sidecar.close();
+        let (sidecar, _) = rig.open();
+        sidecar
+            .notify("wake", json!({"sessionId": "main", "replayState": state, "system": system}));
+        rig.sim.wait_until("the resume", |log| log.sessions_resumed() == 1);
+        assert_eq!(chat.ask(&sidecar, "again").said(), OK);
+        let held = ["You are in DSH.", "A wrong guess.", "hello"].map(|text| rig.held(text));
+        assert_eq!((held, rig.counts()), ([1, 0, 1], [2, 1, resumes]));
+    }
+}

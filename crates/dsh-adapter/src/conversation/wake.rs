@@ -1,0 +1,46 @@
+//! Resumes the session while the user types. Whatever goes wrong is left to the request to meet.
+
+use super::{Conversation, Opened, Output, Phase, render};
+use crate::failure::Failure;
+use crate::progress::Progress;
+
+impl Conversation {
+    pub(super) fn on_wake(&mut self, system_prompt: String) {
+        let (Phase::Detached, None, Some(holdings)) =
+            (&self.phase, &self.generation, &self.holdings)
+        else {
+            return;
+        };
+        let resume = Some(holdings.session.clone());
+        self.phase = Phase::Opening { instructions: Default::default(), progress: None };
+        self.stay.woken_with = Some(system_prompt.clone());
+        self.outputs.push_back(Output::Open { system_prompt, resume });
+    }
+
+    pub(super) fn on_woken(&mut self, result: Result<Opened, Failure>) {
+        let is_resumed = |Opened { session, dialect }: &Opened| {
+            self.holdings
+                .as_ref()
+                .is_some_and(|it| it.session == *session && it.dialect == *dialect)
+        };
+        match result {
+            Ok(opened) if is_resumed(&opened) => self.phase = Phase::Idle,
+            Ok(_) => self.discard_session(),
+            Err(_) => self.detach(),
+        }
+    }
+
+    /// The request starts over if the guess at its system prompt was wrong, or no seat was free.
+    pub(super) fn check_woken_session(&mut self) {
+        let (Some(guess), Some(generation)) = (&self.stay.woken_with, &self.generation) else {
+            return;
+        };
+        let is_queued =
+            matches!(self.phase, Phase::Opening { progress: Some(Progress::Queued), .. });
+        if is_queued || *guess != render::system_prompt(generation.request.history.instructions()) {
+            self.detach();
+        } else if matches!(self.phase, Phase::Idle) {
+            self.stay.woken_with = None;
+        }
+    }
+}
