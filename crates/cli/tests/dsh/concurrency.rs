@@ -11,10 +11,9 @@ fn conversations_a_subagent_and_titles_run_at_once() {
     let gate = Gate::default();
     let held_back = |text: &str| Reply::wait(&gate).then(Reply::text(text));
     // With the default settings, so that a spare session joins in.
-    let stage = Stage::with(Shape::V1_5_2, json!({"warmStart": true}), |engine| {
-        engine.with_titles(held_back(TITLE))
-    })
-    .with_row(json!({"id": "session-title-llm", "disabled": false}));
+    let stage =
+        Stage::with(Shape::V1_5_2, json!({}), |engine| engine.with_titles(held_back(TITLE)))
+            .with_row(json!({"id": "session-title-llm", "disabled": false}));
     let sdk = stage.dsh.sdk();
     let [parked, streaming, parent] = [(); 3].map(|()| sdk.conversation());
 

@@ -38,5 +38,5 @@ fn attached_and_read_images_arrive_also_in_a_new_session(shape: Shape) {
     assert_squares(read, 2);
 
     assert_squares(&stage.turn(&chat, "Look again.", []), 2);
-    assert_eq!(stage.count("session/new"), 2);
+    assert_eq!(stage.sessions_used(), 2);
 }

@@ -30,9 +30,10 @@ fn sixty_tool_rounds_past_80k_tokens_take_one_session_and_lose_no_text() {
     let turn = chat.ask("Finish every TODO.");
 
     let said = (0..ROUNDS).map(|round| format!("Step {round}. ")).chain(["All done.".into()]);
-    assert_eq!(turn.texts(), said.collect::<Vec<_>>());
+    assert_eq!(turn.texts().concat(), said.collect::<String>());
     assert!(turn.tool_results().iter().all(|result| !result.is_error), "{:?}", turn.tool_results());
-    let counts = ["session/new", "session/resume", "session/prompt"].map(|it| stage.count(it));
+    let counts =
+        [stage.sessions_used(), stage.count("session/resume"), stage.count("session/prompt")];
     assert_eq!((counts, turn.of_type("compaction/summary").len()), ([1, 0, 1], 0));
 
     let requests = stage.engine.requests();

@@ -27,7 +27,7 @@ fn one_session_outlasts_stops_and_retries(shape: Shape) {
     let chat = sdk.conversation();
     let assert_goes_on = |prompt: &str| {
         assert_agrees(&chat, &stage.turn(&chat, prompt, []));
-        assert_eq!((stage.count("session/new"), stage.count("session/resume")), (1, 0), "{prompt}");
+        assert_eq!((stage.sessions_used(), stage.count("session/resume")), (1, 0), "{prompt}");
     };
 
     assert_goes_on("My name is 小明.");
@@ -92,7 +92,7 @@ fn one_session_outlasts_a_change_of_model_or_mode(shape: Shape) {
     );
     chat.select("gemini-3.7-flash", "low");
     assert_answered_by("gemini-3.7-flash", "low");
-    assert_eq!((stage.count("session/new"), stage.count("session/resume")), (1, 0));
+    assert_eq!((stage.sessions_used(), stage.count("session/resume")), (1, 0));
 }
 
 fn a_restarted_dsh_resumes_the_session(shape: Shape) {
@@ -107,7 +107,7 @@ fn a_restarted_dsh_resumes_the_session(shape: Shape) {
     let sdk = stage.dsh.sdk();
     let chat = sdk.resume(&id);
     let request = stage.turn(&chat, "After the restart.", [stage.call_returning("a later result")]);
-    assert_eq!((stage.count("session/new"), stage.count("session/resume")), (1, 1));
+    assert_eq!((stage.sessions_used(), stage.count("session/resume")), (1, 1));
     assert_only_sent(&stage, "After the restart.");
     assert_agrees(&chat, &request);
     assert_eq!((request.count("Before the restart."), request.count("an early result")), (1, 1));

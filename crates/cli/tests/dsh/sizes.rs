@@ -43,7 +43,7 @@ fn results_around_each_limit_arrive_whole(shape: Shape) {
         assert_eq!(request.new_result().is_some(), bytes == limit - 7, "{bytes} bytes");
     }
     assert_agrees(&chat, &stage.engine.last_request());
-    assert_eq!(stage.count("session/new"), 1);
+    assert_eq!(stage.sessions_used(), 1);
 }
 
 fn a_history_of_500_kb_arrives_whole(shape: Shape) {
@@ -53,7 +53,7 @@ fn a_history_of_500_kb_arrives_whole(shape: Shape) {
     for bytes in [179_000, 321_000] {
         stage.turn(&chat, &filler(&format!("消息 of {bytes}"), bytes), []);
     }
-    assert_eq!(stage.count("session/new"), 2, "the second session was sent all of it");
+    assert_eq!(stage.sessions_used(), 2, "the second session was sent all of it");
     assert_agrees(&chat, &stage.engine.last_request());
     assert_eq!(chat.events().texts().len(), 2, "the OK after each part is not the user's to see");
 }
@@ -74,7 +74,7 @@ fn a_result_after_the_deadline_is_handed_over(shape: Shape) {
     assert!(!request.results().concat().contains("timed out"), "{request:?}");
     assert_agrees(&chat, &request);
     assert_eq!(stage.engine.requests().len(), 2);
-    assert_eq!((stage.dsh.deliveries("slow"), stage.count("session/new")), (1, 1));
+    assert_eq!((stage.dsh.deliveries("slow"), stage.sessions_used()), (1, 1));
 }
 
 /// As when the laptop slept through our own deadline.

@@ -1,6 +1,6 @@
 //! DSH and the engine, with a model whose next replies a test queues as it goes.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -37,8 +37,8 @@ impl Stage {
         let script = Arc::<Mutex<Script>>::default();
         let shared = script.clone();
         let engine = tune(Engine::new(shape, move |request| shared.lock().unwrap().reply(request)));
-        // A spare would blur the count of sessions, and a busy machine is slow to cancel.
-        let mut all = json!({"warmStart": false, "cancelGraceMs": 60_000});
+        // A busy machine is slow to cancel.
+        let mut all = json!({"cancelGraceMs": 60_000});
         all.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
         let dsh = Dsh::new().with_server(engine.command()).with_settings(all).with_test_tools();
         Self { dsh, engine, script }
@@ -100,6 +100,12 @@ impl Stage {
 
     pub(crate) fn count(&self, method: &str) -> usize {
         self.engine.received(method).len()
+    }
+
+    /// The sessions that have had a prompt, which leaves the spares out.
+    pub(crate) fn sessions_used(&self) -> usize {
+        let prompts = self.engine.received("session/prompt");
+        prompts.iter().map(|params| params["sessionId"].as_str()).collect::<HashSet<_>>().len()
     }
 
     /// The text of each ACP prompt so far.

@@ -62,7 +62,7 @@ fn the_model_reads_what_dsh_made_of_each_call(shape: Shape) {
     let (_, read) = outcome(Reply::call("read", json!({"file_path": "nested/a.txt"})));
     assert!(read.contains("nested text") && read.contains("Always mind the gap."), "{read}");
     assert_agrees(&chat, &stage.engine.last_request());
-    assert_eq!((stage.count("session/new"), stage.count("session/cancel")), (1, 0));
+    assert_eq!((stage.sessions_used(), stage.count("session/cancel")), (1, 0));
 }
 
 /// No call can end before all five have begun.

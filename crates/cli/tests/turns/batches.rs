@@ -76,6 +76,7 @@ fn a_batch_outlives_a_stop_a_death_and_a_restart() {
         }
         assert_eq!(chat.give_results(&asked, result).run(&sidecar).said(), OK, "{accident}");
         assert_eq!(COMMANDS.map(|command| rig.held(&format!("out-{command}"))), [1; 5]);
-        assert_eq!((rig.held("did reach DSH"), rig.counts()[1]), (1, 1), "{accident}");
+        // A session that is handed the results, or a new one that is told the calls have run.
+        assert_eq!(rig.held("did reach DSH") + rig.held("already run"), 1, "{accident}");
     }
 }

@@ -29,7 +29,8 @@ fn side_calls_never_move_a_conversation() {
         chat.ask(&sidecar, "go on").said();
         side_call(&chat, "compaction").run(&sidecar).said();
     }
-    assert_eq!(rig.counts(), [5, 13, 0]);
+    // The conversation's, the compactions', and one for the turn that follows a real compaction.
+    assert_eq!(rig.counts(), [5, 1 + 12 + 1, 0]);
 }
 
 #[test]

@@ -14,13 +14,15 @@ fn tool(name: &str) -> Value {
 fn calls_of_one_response_reach_dsh_in_order_and_an_error_stays_one() {
     for rig in Rig::on_both_shapes(Script::new().once("both", [bash("a"), bash("b")])) {
         let (sidecar, mut chat) = rig.open();
-        let first = chat.ask(&sidecar, "both");
-        chat.give_result(&first, "The user said no.").messages.last_mut().unwrap()["isError"] =
+        let asked = chat.ask(&sidecar, "both");
+        let [first, second] = asked.calls()[..] else { panic!("{asked:?}") };
+        assert_eq!(second["arguments"], r#"{"command":"b"}"#);
+        assert_ne!(first["id"], second["id"]);
+        let result =
+            |call: &str| if call.contains("\"a\"") { "The user said no." } else { "fine" }.into();
+        chat.give_results(&asked, result).messages.iter_mut().nth_back(1).unwrap()["isError"] =
             true.into();
-        let second = chat.run(&sidecar);
-        assert_eq!(second.call()["arguments"], r#"{"command":"b"}"#);
-        assert_ne!(first.call()["id"], second.call()["id"]);
-        assert_eq!(chat.give_result(&second, "fine").run(&sidecar).said(), OK);
+        assert_eq!(chat.run(&sidecar).said(), OK);
         let [denied, fine] = &rig.sim.log().tool_results()[..] else { panic!("two results") };
         assert!(denied.is_error && denied.text.ends_with("The user said no."), "{denied:?}");
         assert!(!fine.is_error && fine.text.ends_with("fine"), "{fine:?}");

@@ -9,8 +9,10 @@ use super::{Batch, CallKey, Conversation, Output, Parked, Phase, Turn};
 use crate::host::chunk::Finish;
 use crate::host::history::ToolCall;
 
-/// Nothing marks a response's last call but its usage, which can come a whole model call late.
-const QUIET: Duration = Duration::from_millis(150);
+/// Nothing marks a response's last call but its usage, so without that we wait for a pause.
+const QUIET: Duration = Duration::from_millis(250);
+/// Once the usage has been late, as it may be in every round. The engine asks 10 ms apart.
+const BRIEF_QUIET: Duration = Duration::from_millis(40);
 /// DSH runs at most ten side by side, and each is kept until the engine asks for it.
 const MAX_CALLS: usize = 32;
 /// An engine that has not made its next call by then has skipped it.
@@ -93,6 +95,7 @@ impl Conversation {
         if room > 0 && !turn.is_response_over && due > Some(self.now) {
             return;
         }
+        self.is_usage_late = !turn.is_response_over;
         let (calls, since) = (std::mem::take(&mut batch.calls), batch.since);
         let shown = calls.iter().map(|(_, call)| call.clone()).collect();
         self.phase = Phase::Parked(Parked { calls, since });
@@ -103,7 +106,9 @@ impl Conversation {
 
     pub(super) fn batch_deadline(&self) -> Option<std::time::Instant> {
         match &self.phase {
-            Phase::Running(Turn { batch: Some(_), last_heard, .. }) => Some(*last_heard + QUIET),
+            Phase::Running(Turn { batch: Some(_), last_heard, .. }) => {
+                Some(*last_heard + if self.is_usage_late { BRIEF_QUIET } else { QUIET })
+            }
             Phase::Running(turn) if !turn.results.is_empty() => Some(turn.counts_from + NEXT_CALL),
             _ => None,
         }

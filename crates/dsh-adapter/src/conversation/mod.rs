@@ -48,6 +48,8 @@ pub(crate) struct Conversation {
     /// What `holdings` counts as held but has not been sent.
     unsent: Unsent,
     meter: Meter,
+    /// Whether the last calls went to DSH before their response's usage had come.
+    is_usage_late: bool,
     /// What the model streamed after its call, kept for the next generation.
     afterword: Vec<Update>,
     stay: Stay,
@@ -178,6 +180,7 @@ impl Conversation {
             holdings: None,
             unsent: Unsent::default(),
             meter: Meter::default(),
+            is_usage_late: false,
             afterword: Vec::new(),
             stay: Stay::default(),
             generation: None,

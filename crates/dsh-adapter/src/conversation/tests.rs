@@ -340,3 +340,18 @@ fn a_closed_conversation_that_stays_silent_is_given_up() {
     (0..60).for_each(|_| drop(chat.wait(10)));
     assert_eq!(step(&chat.say("Hello?")), Some(Step::Rebuild));
 }
+
+#[test]
+fn only_the_first_round_waits_long_for_a_usage_that_is_always_late() {
+    let mut chat = Chat::asking();
+    let waits = [(); 2].map(|()| {
+        let Input::Call { call: permitted, .. } = call() else { unreachable!() };
+        chat.feed(Input::Permitted(permitted));
+        assert_eq!(finish(&chat.park()), None);
+        let wait = chat.machine.deadline().unwrap() - chat.now;
+        assert_eq!(finish(&chat.wait(1)), Some(&Finish::ToolCalls));
+        chat.give_result("Done.");
+        wait.as_millis()
+    });
+    assert_eq!(waits, [250, 40]);
+}

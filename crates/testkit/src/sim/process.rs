@@ -76,9 +76,19 @@ async fn serve(folder: Option<Folder>) -> Result<()> {
     pause(script.latency.start_ms).await;
     fail_as_scripted(server, &script);
 
-    super::serve(machine.clone(), &home, stdin_lines()).await;
-    if let Some(folder) = server.folder.as_ref().filter(|_| script.ignore_eof) {
-        linger(folder).await;
+    let (sender, lines) = mpsc::unbounded_channel();
+    let lingering =
+        server.folder.as_ref().filter(|_| script.ignore_eof).map(|it| (it, sender.clone()));
+    std::thread::spawn(move || {
+        io::stdin().lock().split(b'\n').map_while(Result::ok).try_for_each(|line| sender.send(line))
+    });
+    let serve = super::serve(machine.clone(), &home, lines);
+    match lingering {
+        Some((folder, _keeps_it_open)) => tokio::select! {
+            () = serve => {}
+            () = linger(folder) => {}
+        },
+        None => serve.await,
     }
     process::exit(0)
 }
@@ -162,12 +172,4 @@ async fn linger(folder: &Folder) {
     while folder.script_path().exists() {
         pause(200).await;
     }
-}
-
-fn stdin_lines() -> mpsc::UnboundedReceiver<Vec<u8>> {
-    let (sender, lines) = mpsc::unbounded_channel();
-    std::thread::spawn(move || {
-        io::stdin().lock().split(b'\n').map_while(Result::ok).try_for_each(|line| sender.send(line))
-    });
-    lines
 }
