@@ -73,7 +73,7 @@ enum Task {
     Bench {
         #[command(subcommand)]
         suite: Option<bench::Suite>,
-        /// Run only these: latency, steps, stream, scaling, startup, memory, endurance, engine
+        /// Run only these: latency, steps, search, stream, scaling, startup, memory, endurance, engine
         sections: Vec<String>,
         /// Put the tables in that page too
         #[arg(long, conflicts_with = "sections")]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use testkit::dsh::Dsh;
-use testkit::sim::{Script, Sim, step};
+use testkit::sim::{Script, Sim};
 use testkit::{Shape, assert_says};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_dsh-antigravity-acp");
@@ -117,19 +117,13 @@ fn one_file_with_a_call_a_cancel_a_resume_and_an_error_passes() {
 #[test]
 fn what_check_records_can_be_replayed() {
     for shape in Shape::ALL {
-        let script = Script::new()
-            .shape(shape)
-            .on("reply with the code that it", [step::call("page", json!({"page": 1}))])
-            .on("for page 2", [step::call("page", json!({"page": 2}))])
-            .on("[image]", [step::text("Purple.")])
-            .on("from 1 to 2000", [step::text("1 "), step::silence()])
-            .on("", [step::recall("KIWI")]);
+        let script = Script::new().shape(shape).obeying_check();
         let (dsh, sim) = (Dsh::new(), Sim::new(script));
         let file = dsh.workspace().join("check.ndjson");
         let mut check = dsh.command(BINARY);
         let run = dsh.spawn(check.envs(sim.env()).args(["check", "--record"]).arg(&file)).wait();
         assert!(run.status.success(), "{run:?}");
-        assert_says(&replay(&file).0, &["ok     check.ndjson", "tool calls 2, cancels 1"]);
+        assert_says(&replay(&file).0, &["ok     check.ndjson", "tool calls 4"]);
     }
 }
 

@@ -173,6 +173,25 @@ export function createAdapter(Base, host) {
       }
     }
 
+    /** @type {import('./search.js').Search} */
+    search = async (queries, maxResults, signal) => {
+      signal?.throwIfAborted();
+      const [sidecar, generation] = [this.#connect(), this.#nextGeneration++];
+      const abort = () => sidecar.notify('abort', { generation });
+      signal?.addEventListener('abort', abort, { once: true });
+      try {
+        const { found, failure } = await sidecar.request('search', {
+          generation,
+          queries,
+          maxResults,
+        });
+        if (failure) throw new Failure(failure.code, failure.message);
+        return found;
+      } finally {
+        signal?.removeEventListener('abort', abort);
+      }
+    };
+
     /** @param {string} sessionId */
     closeConversation(sessionId) {
       this.#endToolRun(sessionId);
@@ -288,7 +307,11 @@ export function createAdapter(Base, host) {
           if (open.sidecar === sidecar) open.generation.end('error', failure);
         this.#endLogin(sidecar, failure.message);
       });
-      const greeting = { hostStaysUp: host.staysUp, hostVersion: host.version, isChosen: host.isChosen?.() };
+      const greeting = {
+        hostStaysUp: host.staysUp,
+        hostVersion: host.version,
+        isChosen: host.isChosen?.(),
+      };
       sidecar.request('initialize', { settings: host.settings(), ...greeting }).then(
         (/** @type {{warnings: string[]}} */ { warnings }) =>
           warnings.forEach((warning) => host.warn(warning)),

@@ -5,3 +5,8 @@
   config:
     provider: antigravity-acp
     model: server-default
+# Without the second, `web_fetch` would find its provider ambiguous.
+- id: web
+  config:
+    searchProvider: antigravity-acp
+    fetchProvider: http

@@ -7,6 +7,7 @@ import z from '@deepseek-ai/schemastery';
 
 import { DISPLAY_NAME, createAdapter } from './adapter.js';
 import { preformatted, showCard } from './cards.js';
+import { provideSearch } from './search.js';
 
 export const name = 'llm-antigravity-acp';
 export const inject = ['llm'];
@@ -105,6 +106,14 @@ export function apply(ctx, config) {
     adapter.closeConversation(session.id),
   );
   ctx.on('loader/volatile-update', () => adapter.reload());
+
+  ctx.inject(['web'], (/** @type {any} */ { web }) => {
+    const isOurs = () => {
+      const asker = ctx.get('agents')?.currentInitiator?.()?.session.requestContext?.();
+      return (asker ?? ctx.get('agentDefaultModel')?.currentSelection?.())?.provider === provider;
+    };
+    provideSearch(web, isOurs, adapter.search);
+  });
 
   const settingsNs = ctx.fiber.entry?.options.id ?? name;
   ctx.llm.registerConfigurableProviders([

@@ -27,6 +27,8 @@ pub(crate) trait Outside: Debug + Send + Sync {
     fn find_server(&self) -> Result<Option<Program>, Failure>;
     /// If so, the next install repairs it.
     fn is_damaged(&self, program: &Program) -> bool;
+    /// Where `link` leads, asked through the user's proxy and not followed.
+    fn redirect_target(&self, link: &str, patience: std::time::Duration) -> Option<String>;
     /// The future runs the process, and resolves once all of it is gone and all its output is read.
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure>;
     fn open_browser(&self, link: &str);

@@ -26,6 +26,7 @@ const FILES: &[(&str, &str)] = &embed![
     "generation.js",
     "index.js",
     "retry-policy.json",
+    "search.js",
     "settings.json",
     "sidecar.js",
 ];

@@ -58,6 +58,15 @@ impl Client {
         Ok(Stream { start, total, reader: Box::new(response.into_body().into_reader()) })
     }
 
+    pub(crate) fn redirect_target(&self, link: &str) -> Option<String> {
+        let url = Url::parse(link).ok()?;
+        let response = self.agent(self.proxy_for(&url).ok()?).get(url.as_str()).call().ok()?;
+        let location =
+            header(&response, LOCATION.as_str()).filter(|_| response.status().is_redirection());
+        let target = url.join(location?).ok()?;
+        ["http", "https"].contains(&target.scheme()).then(|| target.into())
+    }
+
     /// Explains a failure to read a [`Stream`] that came from [`get`](Self::get).
     pub(crate) fn read_error(&self, source: &Source, error: io::Error) -> Error {
         let url = source.to_string();

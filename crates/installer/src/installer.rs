@@ -75,6 +75,11 @@ impl Installer {
         self
     }
 
+    /// The web address that `link` redirects to, asked for as a download would be, and not followed.
+    pub fn redirect_target(&self, link: &str) -> Option<String> {
+        self.client.redirect_target(link)
+    }
+
     /// Finds an install by its receipt, sizes and run bits, with no network, hashing or lock.
     pub fn find(&self, archive: &Archive) -> Option<Installation> {
         let (installation, receipt) = self.recorded(archive)?;

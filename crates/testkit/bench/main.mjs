@@ -10,12 +10,13 @@ import { engine } from './sections/engine.mjs';
 import { latency } from './sections/latency.mjs';
 import { memory } from './sections/memory.mjs';
 import { scaling } from './sections/scaling.mjs';
+import { search } from './sections/search.mjs';
 import { startup } from './sections/startup.mjs';
 import { steps } from './sections/steps.mjs';
 import { stream } from './sections/stream.mjs';
 
 /** @type {Record<string, () => Promise<import('./report.mjs').Findings>>} */
-const SECTIONS = { latency, steps, stream, scaling, startup, memory, endurance, engine };
+const SECTIONS = { latency, steps, search, stream, scaling, startup, memory, endurance, engine };
 const MARKER = '<!-- `cargo xtask bench --write` replaces all below. -->\n';
 
 const { values, positionals } = parseArgs({

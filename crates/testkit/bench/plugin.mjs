@@ -98,6 +98,11 @@ export class Plugin {
       .answer;
   }
 
+  /** @param {string} query */
+  search(query) {
+    return this.#adapter.search([query], 8);
+  }
+
   /** @returns {Promise<string>} */
   async status() {
     return (await this.#adapter.command('status')).text;

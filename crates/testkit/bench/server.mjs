@@ -14,6 +14,10 @@ export const FAIL = '[fail]';
 export const STREAM = '[stream]';
 export const SHAPES = ['1.5.2', '1.3.0'];
 
+/** How long Google's own search takes. */
+export const SEARCH_MS = 500;
+
+const FOUND = 'It is so.\n\nSources:\n[1] [site.test](http://site.test/)';
 const ANSWER = { text: 'The answer.' };
 const RULES = [
   { when: CALL, steps: [ANSWER, { call: { tool: 'bash', arguments: { command: 'ls' } } }] },
@@ -29,6 +33,10 @@ const RULES = [
     ],
   },
   { when: STREAM, steps: [{ chunks: { count: 500, interval_ms: 1 } }] },
+  {
+    when: 'Call `search_web`',
+    steps: [{ search: { query: 'otters', ms: SEARCH_MS, outcome: { Ok: FOUND } } }],
+  },
   { steps: [ANSWER] },
 ];
 

@@ -45,7 +45,9 @@ class ToolCalls:
 
     def watch(self, step: types.Step) -> None:
         if step.type == types.StepType.TOOL_CALL and step.status in OUTCOMES and self._unfinished:
-            self._finish(self._unfinished.popleft(), OUTCOMES[step.status])
+            summaries = (call.args.get("summary") for call in step.tool_calls)
+            output = step.error or next(summaries, None)
+            self._finish(self._unfinished.popleft(), OUTCOMES[step.status], output)
 
     def end_turn(self) -> None:
         while self._unfinished:
@@ -87,9 +89,10 @@ class ToolCalls:
         kind = BUILTIN_KINDS.get(name, "other")
         return {"title": f"Run {name}?", "kind": kind, "rawInput": call.args}
 
-    def _finish(self, call_id: str | None, status: str) -> None:
+    def _finish(self, call_id: str | None, status: str, output: str | None = None) -> None:
         if call_id:
-            self._update("tool_call_update", {"toolCallId": call_id, "status": status})
+            ended = {"toolCallId": call_id, "status": status, "rawOutput": output}
+            self._update("tool_call_update", ended)
 
     def _update(self, kind: str, fields: Json) -> None:
         update = {"sessionUpdate": kind, **fields}

@@ -21,6 +21,7 @@ pub mod replay;
 mod shape;
 pub mod sidecar;
 pub mod sim;
+pub mod site;
 pub mod tools;
 pub mod tour;
 mod wait;

@@ -13,10 +13,18 @@ fn every_assumption_holds_on_the_real_engine(shape: Shape) {
     let mut command = dsh.command(env!("CARGO_BIN_EXE_dsh-antigravity-acp"));
     let run = dsh.spawn(command.arg("check")).wait();
     assert_says(&run.stdout, &["Every assumption holds."]);
-    assert_says(&run.stderr, &[&format!("spends {} model calls", engine.requests().len())]);
+    // A retelling of the search may begin before its cancel arrives.
+    let is_counted = |it: &&Request| {
+        !it.is_search() && !it.new_result().is_some_and(|it| it.contains("Sources:"))
+    };
+    let calls = engine.requests().iter().filter(is_counted).count();
+    assert_says(&run.stderr, &[&format!("spends {calls} model calls")]);
 }
 
 fn obey(request: &Request) -> Reply {
+    if let Some(reply) = crate::search::google(request) {
+        return reply;
+    }
     let prompt = request.prompt();
     let named = prompt.split_once("named exactly `").and_then(|(_, rest)| rest.split('`').next());
     match named {

@@ -10,6 +10,7 @@ mod hosts;
 mod images;
 mod install;
 mod long_task;
+mod search;
 mod sessions;
 mod sizes;
 mod stage;

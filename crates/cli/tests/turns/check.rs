@@ -7,21 +7,10 @@ use testkit::sim::{Action, Ignored, Script, Sim, Step, step};
 
 use crate::{BINARY, Rig};
 
-/// A model that does as it is told, with `first` ahead of that.
-fn obedient(first: Script) -> Script {
-    first
-        .on("reply with the code that it", [step::call("page", json!({"page": 1}))])
-        .on("for page 2", [step::call("page", json!({"page": 2}))])
-        .on("pages 3 and 4", [3, 4].map(|page| step::call("page", json!({"page": page}))))
-        .on("[image]", [step::text("Purple.")])
-        .on("from 1 to 2000", [step::text("1 "), step::silence()])
-        .on("", [step::recall("KIWI")])
-}
-
 /// The steps that failed.
 fn failures(script: Script) -> Vec<String> {
     // Not a `Rig`, which would take what is broken here for the plugin's fault.
-    let (dsh, sim) = (Dsh::new(), Sim::new(obedient(script)));
+    let (dsh, sim) = (Dsh::new(), Sim::new(script.obeying_check()));
     let run = dsh.spawn(dsh.command(BINARY).envs(sim.env()).args(["check", "--json"])).wait();
     let report: Value = serde_json::from_str(&run.stdout).unwrap();
     let checks = report["checks"].as_array().unwrap_or_else(|| panic!("{run:?}"));
@@ -33,7 +22,7 @@ fn failures(script: Script) -> Vec<String> {
 
 #[test]
 fn every_assumption_holds_in_as_many_model_calls_as_it_says() {
-    for rig in Rig::on_both_shapes(obedient(Script::new())) {
+    for rig in Rig::on_both_shapes(Script::new().obeying_check()) {
         let file = rig.dsh.workspace().join("traffic.ndjson");
         let run = rig.dsh.spawn(rig.command(BINARY).args(["check", "--record"]).arg(&file)).wait();
         assert_says(&run.stdout, &["asks for all at once", "Every assumption holds."]);
@@ -66,6 +55,7 @@ fn each_broken_assumption_fails_its_own_line() {
         ("what `used` means", on("[image]", &[step::used(90_000), step::text("Purple.")])),
         ("what `used` means", on("[image]", &[step::used(300), step::text("Purple.")])),
         ("resume", Script::new().intercept("session/resume", None, gone)),
+        ("a search", on("example domain", &[step::text("NONE")])),
         ("Stop", on("from 1 to", &[step::text("1 "), step::hang()])),
     ] {
         assert_eq!(failures(script), [line]);
@@ -74,7 +64,7 @@ fn each_broken_assumption_fails_its_own_line() {
 
 #[test]
 fn it_says_when_a_server_asks_for_one_call_at_a_time() {
-    let rig = Rig::new(obedient(Script { asks_one_at_a_time: true, ..Script::new() }));
+    let rig = Rig::new(Script { asks_one_at_a_time: true, ..Script::new() }.obeying_check());
     let run = rig.dsh.spawn(rig.command(BINARY).arg("check")).wait();
     assert_says(&run.stdout, &["came one at a time", "Every assumption holds."]);
 }

@@ -13,6 +13,7 @@ mod models;
 mod planning;
 mod pool;
 mod resume;
+mod search;
 mod spares;
 mod text;
 mod tools;

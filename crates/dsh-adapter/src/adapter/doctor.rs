@@ -17,9 +17,6 @@ use crate::scrub::scrub;
 use crate::server::install::{self, Download};
 use crate::server::proxy;
 
-const WEB_SEARCH: &str = "Google's own search is off. DSH's `web_search` needs a DeepSeek key of \
-    its own: set DEEPSEEK_API_KEY, or enter it under Settings > Models.";
-
 /// One step of [`Adapter::doctor`] or [`Adapter::check`]. It holds no secret, address or home
 /// folder. `Display` gives it as a row, and takes a width for the step's column.
 #[derive(Clone, Debug, Serialize)]
@@ -135,7 +132,7 @@ impl Adapter {
             );
             report.step(if is_other { "session" } else { "sign-in" }, outcome);
         }
-        report.add("web search", Verdict::Note, None, WEB_SEARCH);
+        report.add("web search", Verdict::Note, None, "`check` tries it, since that spends quota.");
         report.is_healthy
     }
 

@@ -7,6 +7,7 @@ mod doctor;
 mod model;
 pub(crate) mod picker;
 mod report;
+mod search;
 mod status;
 
 use std::fmt;
@@ -77,7 +78,7 @@ impl Adapter {
         let context = Arc::new(context);
         let pool = Pool::start(context.clone());
         let spares = Spares::new(context.clone(), pool.clone());
-        let drivers = Drivers::new(context.clone(), pool.clone(), spares.clone());
+        let drivers = Drivers::new(context.clone(), spares.clone());
         let _shuts_down = Arc::new(context.shutdown.clone().drop_guard());
         Self { context, drivers, pool, spares, _shuts_down }
     }

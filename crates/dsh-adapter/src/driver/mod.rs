@@ -15,14 +15,12 @@ use crate::context::Context;
 use crate::conversation::GenerationId;
 use crate::host::request::{Request, Role};
 use crate::log;
-use crate::pool::Pool;
 use crate::session::spares::Spares;
 use crate::shared::Shared;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Drivers {
     context: Arc<Context>,
-    pool: Pool,
     spares: Spares,
     inboxes: Shared<BTreeMap<Key, mpsc::UnboundedSender<Command>>>,
 }
@@ -34,8 +32,8 @@ enum Key {
 }
 
 impl Drivers {
-    pub(crate) fn new(context: Arc<Context>, pool: Pool, spares: Spares) -> Self {
-        Self { context, pool, spares, inboxes: Shared::default() }
+    pub(crate) fn new(context: Arc<Context>, spares: Spares) -> Self {
+        Self { context, spares, inboxes: Shared::default() }
     }
 
     pub(crate) fn generate(&self, id: GenerationId, request: Request) -> Stream {
@@ -84,9 +82,9 @@ impl Drivers {
             Role::Conversation { .. } => tracing::info_span!("conversation", %id),
             Role::SideCall(_) => tracing::info_span!("side_call", of = %id),
         };
-        let Self { context, pool, spares, inboxes } = self.clone();
+        let Self { context, spares, inboxes } = self.clone();
         let (inbox, mut commands) = mpsc::unbounded_channel();
-        let mut driver = Driver::new(context, pool, spares, role);
+        let mut driver = Driver::new(context, spares, role);
         let run = async move {
             while !commands.is_closed() {
                 driver.step(&mut commands).await;

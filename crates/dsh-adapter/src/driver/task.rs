@@ -17,7 +17,7 @@ use crate::host::chunk::{Chunk, Finish};
 use crate::host::request::{Aside, Request, Role, Selection};
 use crate::log::Timed;
 use crate::outside::Later;
-use crate::pool::{Activity, Pool, Purpose};
+use crate::pool::{Activity, Purpose};
 use crate::progress::{Progress, Reporter};
 use crate::session::spares::Spares;
 use crate::session::{Session, SessionSpec};
@@ -38,7 +38,6 @@ pub(super) enum Command {
 
 pub(super) struct Driver {
     context: Arc<Context>,
-    pool: Pool,
     spares: Spares,
     role: Role,
     machine: Conversation,
@@ -67,7 +66,7 @@ struct Errand {
 }
 
 impl Driver {
-    pub(super) fn new(context: Arc<Context>, pool: Pool, spares: Spares, role: Role) -> Self {
+    pub(super) fn new(context: Arc<Context>, spares: Spares, role: Role) -> Self {
         let settings = &context.settings;
         let limits = Limits {
             prompt_bytes: settings.max_prompt_bytes,
@@ -79,7 +78,6 @@ impl Driver {
         };
         Self {
             context,
-            pool,
             spares,
             role,
             machine: Conversation::new(limits, time::now()),
@@ -238,14 +236,13 @@ impl Driver {
     }
 
     fn open(&mut self, system_prompt: String, resume: Option<String>) {
-        let (context, pool, spares) =
-            (self.context.clone(), self.pool.clone(), self.spares.clone());
+        let spares = self.spares.clone();
         let (role, selection) = (self.role.clone(), self.selection.clone());
         let purpose = match role {
             // Nobody waits for a session that is woken.
             _ if self.readers.is_empty() && resume.is_some() => Purpose::Spare,
             Role::Conversation { .. } => Purpose::Conversation,
-            Role::SideCall(Aside::Title) if context.host_stays_up => Purpose::Title,
+            Role::SideCall(Aside::Title) if self.context.host_stays_up => Purpose::Title,
             Role::SideCall(Aside::Title) => Purpose::LastTitle,
             Role::SideCall(_) => Purpose::SideCall,
         };
@@ -256,13 +253,7 @@ impl Driver {
             if role == Role::SideCall(Aside::Title) {
                 tokio::time::sleep(TITLE_DELAY).await;
             }
-            let obtain = async {
-                match if spec.resume.is_none() { spares.take(&spec, &reporter).await } else { None }
-                {
-                    Some(session) => Ok(session),
-                    None => Session::open(&context, &pool, &spec, &reporter).await,
-                }
-            };
+            let obtain = spares.obtain(&spec, &reporter);
             // In this order, so that the spares which it orders come after its own session.
             let (outcome, ()) = tokio::join!(biased; obtain, async {
                 selection.into_iter().for_each(|it| spares.note_demand(&role, &spec, it));

@@ -59,12 +59,18 @@ impl Dialect {
     }
 
     /// The `_meta` of `session/new` and `session/resume`.
-    pub(crate) fn session_meta(self, system_prompt: &str) -> Map<String, Value> {
+    pub(crate) fn session_meta(
+        self,
+        system_prompt: &str,
+        built_ins: &[&str],
+    ) -> Map<String, Value> {
         // No version announces which key it reads the tool filter from.
-        let mut options = json!({"enabledTools": []});
+        let mut options = json!({"enabledTools": built_ins});
         let mut meta = Map::from_iter([("agy".to_owned(), options.clone())]);
         if self == Self::Eager {
-            options["systemPrompt"] = json!({"append": system_prompt});
+            if !system_prompt.is_empty() {
+                options["systemPrompt"] = json!({"append": system_prompt});
+            }
             options["eagerMcpServers"] = json!([MCP_SERVER]);
             options["mcpMaxOutputBytes"] = json!(1 << 20);
         }
@@ -82,11 +88,13 @@ pub(crate) fn plan(session: &Value) -> Option<&str> {
 fn the_built_in_tools_are_off_in_both_shapes() {
     let new = json!({"agentCapabilities":
         {"_meta": {"antigravity": {"systemPrompt": {"append": true}}}}});
-    let meta = Dialect::announced_by(&new).session_meta("p");
+    let meta = Dialect::announced_by(&new).session_meta("p", &[]);
     assert_eq!(meta["antigravity"]["systemPrompt"]["append"], "p");
     assert_eq!(["agy", "antigravity"].map(|key| &meta[key]["enabledTools"]), [&json!([]); 2]);
     assert_eq!(
-        Value::Object(Dialect::announced_by(&json!({"agentCapabilities": {}})).session_meta("p")),
+        Value::Object(
+            Dialect::announced_by(&json!({"agentCapabilities": {}})).session_meta("p", &[])
+        ),
         json!({"agy": {"enabledTools": []}, "antigravity": {"enabledTools": []}})
     );
 }

@@ -42,13 +42,16 @@ pub(crate) fn choose<'a>(
     if call["toolCallId"].as_str().is_some_and(|id| id.starts_with("interaction_")) {
         return None;
     }
-    let option =
-        |kind: &str| options.as_array()?.iter().find(|o| o["kind"] == kind)?["optionId"].as_str();
+    let option = |kind| option(options, kind);
     option("reject_once").or(option("reject_always"))?;
     // The bridge tells the model that a name is unknown, where a denial would blame the user.
     let names_the_bridge = call.pointer("/_meta/mcp").is_some();
     let is_ours = bridge_tool(call).is_some_and(|name| names_the_bridge || is_published(name));
     option(if is_ours || asks_for_our_resources(call) { "allow_once" } else { "reject_once" })
+}
+
+pub(crate) fn option<'a>(options: &'a Value, kind: &str) -> Option<&'a str> {
+    options.as_array()?.iter().find(|option| option["kind"] == kind)?["optionId"].as_str()
 }
 
 /// The tool and the arguments of a call for our MCP server.

@@ -27,12 +27,14 @@ pub(crate) enum Purpose {
     Conversation,
     /// A review, a compaction or a command: someone waits for it.
     SideCall,
+    Search,
     Title,
     /// In a host that ends with its first answer, for which no second process is worth starting.
     LastTitle,
     /// For a conversation that may come.
     Spare,
     SideSpare,
+    SearchSpare,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +106,11 @@ pub(super) struct Process<T> {
 
 impl Purpose {
     pub(crate) fn is_spare(self) -> bool {
-        matches!(self, Self::Spare | Self::SideSpare)
+        matches!(self, Self::Spare | Self::SideSpare | Self::SearchSpare)
+    }
+
+    pub(crate) fn is_search(self) -> bool {
+        matches!(self, Self::Search | Self::SearchSpare)
     }
 
     pub(crate) fn is_side_call(self) -> bool {
@@ -283,8 +289,8 @@ impl<T: Default> Seating<T> {
             _ => {
                 let is_serving = count(&[Activity::Busy, Activity::Parked]) > 0;
                 let is_starting = self.for_conversations().any(|process| !process.is_ready);
-                let is_awaited =
-                    waiter.purpose == Purpose::SideCall || now >= waiter.since + COURTESY;
+                let is_awaited = matches!(waiter.purpose, Purpose::SideCall | Purpose::Search)
+                    || now >= waiter.since + COURTESY;
                 (is_starting || count(&[Activity::Opening]) > 0) && !(is_serving && is_awaited)
             }
         }
@@ -324,7 +330,7 @@ impl<T: Default> Seating<T> {
                 }
                 // The next side call can pay for a start.
                 Purpose::Spare => is_unused && PROCESS_COST + process.opened >= lack,
-                Purpose::SideSpare => false,
+                Purpose::SideSpare | Purpose::SearchSpare => false,
                 _ if process.for_side_calls => !process.has_room(),
                 // A spare is given up for a side call, and the conversations' newest process never.
                 _ => Some(process.id) != newest_used && (!process.has_room() || !process.is_used),

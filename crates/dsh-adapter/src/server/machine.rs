@@ -56,6 +56,10 @@ impl Outside for Machine {
             && locate::archive(&self.settings).is_ok_and(|it| installer.verify(&it).is_err())
     }
 
+    fn redirect_target(&self, link: &str, patience: std::time::Duration) -> Option<String> {
+        locate::installer(&self.settings, &self.home).stall_timeout(patience).redirect_target(link)
+    }
+
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure> {
         let scratch = Scratch::create(&self.home).map_err(Failure::storage)?;
         let command = command::build(self, &self.settings, &self.home, &launch, scratch.path())?;

@@ -2,6 +2,7 @@
 
 mod events;
 mod images;
+mod search;
 mod setup;
 pub(crate) mod spares;
 mod usage;
@@ -116,12 +117,14 @@ impl Session {
             tokio::task::yield_now().await;
         }
 
+        let built_ins: &[&str] =
+            if spec.purpose.is_search() { &[crate::google::search::TOOL] } else { &[] };
         let servers = Vec::from_iter(endpoint.as_ref().map(|endpoint| {
             let headers = vec![HttpHeader::new("Authorization", endpoint.authorization())];
             McpServer::Http(McpServerHttp::new(MCP_SERVER, endpoint.url()).headers(headers))
         }));
         let (meta, folder) =
-            (server.dialect.session_meta(&spec.system_prompt), context.home.workspace());
+            (server.dialect.session_meta(&spec.system_prompt, built_ins), context.home.workspace());
         let resume = spec.resume.clone().map(|id| {
             ResumeSessionRequest::new(id, &folder).mcp_servers(servers.clone()).meta(meta.clone())
         });

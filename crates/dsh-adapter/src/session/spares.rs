@@ -13,7 +13,8 @@ use tokio::sync::oneshot;
 use super::{Session, SessionSpec};
 use crate::context::Context;
 use crate::conversation::system_prompt;
-use crate::host::request::{Aside, Role, Selection};
+use crate::failure::Failure;
+use crate::host::request::{Aside, DEFAULT_MODEL, Role, Selection};
 use crate::pool::{Notice, Pool, Purpose};
 use crate::progress::{Progress, Reporter};
 use crate::shared::Shared;
@@ -39,6 +40,7 @@ pub(crate) struct Spares {
 struct State {
     conversations: Stock,
     side_calls: Stock,
+    searches: Stock,
     /// When the last subagent started, and how many its burst has had.
     burst: Option<(Instant, usize)>,
     largest_burst: usize,
@@ -128,6 +130,15 @@ impl Spares {
         self.fill(Purpose::SideSpare, 1);
     }
 
+    /// Returns the model for a search, which has only to pass the queries on.
+    pub(crate) fn expect_search(&self) -> Selection {
+        let selection = Selection { model: DEFAULT_MODEL.into(), effort: Some("low".into()) };
+        let recipe = Recipe { system_prompt: String::new(), selection: selection.clone() };
+        self.state.update(|state| state.searches.recipe = Some(recipe));
+        self.fill(Purpose::SearchSpare, 1);
+        selection
+    }
+
     fn note_review(&self, selection: Selection) {
         let last = self.state.update(|state| state.last_review.replace(time::now()));
         self.expect_side_call(selection);
@@ -136,12 +147,27 @@ impl Spares {
         }
     }
 
+    /// A spare, or else a session that is opened now.
+    pub(crate) async fn obtain(
+        &self,
+        spec: &SessionSpec,
+        reporter: &Reporter,
+    ) -> Result<Session, Failure> {
+        match self.take(spec, reporter).await {
+            Some(session) => Ok(session),
+            None => Session::open(&self.context, &self.pool, spec, reporter).await,
+        }
+    }
+
     /// Waits for a matching spare that is still opening, since it is ahead of any new session.
-    pub(crate) async fn take(&self, spec: &SessionSpec, reporter: &Reporter) -> Option<Session> {
+    async fn take(&self, spec: &SessionSpec, reporter: &Reporter) -> Option<Session> {
         let (reply, mut session) = oneshot::channel();
         let keeper = self.state.update(|state| {
             let stock = state.stock(spec.purpose);
-            stock.recipe.as_ref().filter(|it| it.system_prompt == spec.system_prompt)?;
+            stock
+                .recipe
+                .as_ref()
+                .filter(|it| it.system_prompt == spec.system_prompt && spec.resume.is_none())?;
             stock.keepers.pop_front()
         });
         keeper?.send(reply).ok()?;
@@ -213,8 +239,11 @@ impl Spares {
 
 impl State {
     fn stock(&mut self, purpose: Purpose) -> &mut Stock {
-        let stock =
-            if purpose.is_side_call() { &mut self.side_calls } else { &mut self.conversations };
+        let stock = match purpose {
+            _ if purpose.is_search() => &mut self.searches,
+            _ if purpose.is_side_call() => &mut self.side_calls,
+            _ => &mut self.conversations,
+        };
         stock.keepers.retain(|keeper| !keeper.is_closed());
         stock
     }

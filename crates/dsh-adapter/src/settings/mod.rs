@@ -42,6 +42,7 @@ pub struct Settings {
     pub(crate) models: Vec<String>,
     pub(crate) context_window: u64,
     pub(crate) context_windows: BTreeMap<String, u64>,
+    pub(crate) web_search: bool,
     pub(crate) tool_policy: ToolPolicy,
     pub(crate) max_prompt_bytes: usize,
     pub(crate) reuse_sessions: bool,
@@ -169,6 +170,7 @@ impl Reader {
                 "a map from model ids to token counts",
                 |map| map.values().all(|tokens| (1..=MAX_NUMBER).contains(tokens)),
             ),
+            web_search: self.flag("webSearch", true),
             tool_policy: self.choice("toolPolicy", "bridge", &policies),
             max_prompt_bytes: (self.number(
                 "maxPromptBytes",

@@ -1,6 +1,7 @@
 //! The JSON-RPC service that the shim talks to. Both ship in one tarball, so it has no versions.
 
 mod command;
+mod search;
 
 use std::sync::Arc;
 
@@ -43,7 +44,8 @@ pub(crate) async fn serve_in(
     stop: impl Future<Output = ()>,
 ) {
     let (peer, mut incoming) = duplex_rpc::connect(input, output, Options::default());
-    let mut sidecar = Sidecar { peer, adapter: Err(Failure::disposed()) };
+    let mut sidecar =
+        Sidecar { peer, searches: Default::default(), adapter: Err(Failure::disposed()) };
     let serving = async {
         while let Some(message) = incoming.next().await {
             match message {
@@ -70,6 +72,7 @@ pub(crate) async fn serve_in(
 
 struct Sidecar {
     peer: Peer,
+    searches: search::Searches,
     /// Wrong settings fail each turn with their message, and never DSH's start.
     adapter: Result<Adapter, Failure>,
 }
@@ -100,6 +103,7 @@ struct Streamed<'a> {
 impl Sidecar {
     fn on_request(&self, request: Request) {
         match request.method() {
+            "search" => self.searches.begin(self.adapter.clone(), request),
             "generate" => match request.params() {
                 Ok(params) => self.generate(params, request),
                 Err(error) => request.respond_now(Err::<(), _>(error)),
@@ -120,7 +124,10 @@ impl Sidecar {
             return;
         };
         match (notification.method(), params["generation"].as_u64(), params["sessionId"].as_str()) {
-            ("abort", Some(generation), _) => adapter.drivers.abort(generation),
+            ("abort", Some(generation), _) => {
+                adapter.drivers.abort(generation);
+                self.searches.abort(generation);
+            }
             ("close", _, Some(conversation)) => adapter.drivers.close(conversation.to_owned()),
             ("wake", _, Some(conversation)) => {
                 let (adapter, conversation) = (adapter.clone(), conversation.to_owned());

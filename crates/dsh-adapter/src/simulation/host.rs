@@ -140,6 +140,9 @@ impl Host {
         if happens(Mishap::ResultNeverComes, 20) {
             return false;
         }
+        if happens(Mishap::Search, 4) {
+            self.shim.search(happens(Mishap::Stop, 6)).await;
+        }
         if happens(Mishap::Review, 3) {
             self.ask_aside(None, 1).await;
         }

@@ -97,6 +97,10 @@ impl Outside for Machine {
         blocking(|_| false)
     }
 
+    fn redirect_target(&self, _: &str, _: std::time::Duration) -> Option<String> {
+        blocking(|world| world.rng.bool().then(|| "http://site.test/".to_owned()))
+    }
+
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure> {
         blocking(|_| ());
         let ((ours, stdio), (_alive, exited)) = (tokio::io::duplex(1 << 16), oneshot::channel());

@@ -13,7 +13,7 @@ macro_rules! mishaps {
 
 mishaps! {
     // Those that disturb no turn.
-    Subagent Title Command Reminder LongText ImitatedMarker Image TextAfterCall Typing OneAtATime Review QueuedCall
+    Subagent Title Command Reminder LongText ImitatedMarker Image TextAfterCall Typing OneAtATime Search Review QueuedCall
 
     // DSH and its user.
     Stop Edit Rewind Fork Interjection OtherProvider NewSystemPrompt ModelSwitch ToolChange

@@ -50,6 +50,12 @@ pub(super) fn respond(world: &mut World, call: &ModelCall) -> Vec<Step> {
         prompt.contains(phrase).then(|| world.saw(mishap));
     }
     let knew = Some(Rc::new(call.clone()));
+    if prompt.starts_with("Call `search_web`") {
+        assert!(call.system.is_empty() && call.tools.is_empty(), "a search's session has more");
+        let mut response = Response { world, knew, first_word: None, steps: Vec::new() };
+        response.search(call, prompt);
+        return response.steps;
+    }
     let mut response = Response { world, knew, first_word: None, steps: Vec::new() };
     response.compose(call, prompt.contains("more of it follows"));
     response.steps
@@ -116,6 +122,28 @@ impl Response<'_> {
         self.perhaps(Mishap::LateUsage, 5, [step::pause(8_000)]);
         self.perhaps(Mishap::LostEngine, 15, [step::pause(4_000), step::lose_engine()]);
         self.perhaps(Mishap::Death, 15, [step::pause(4_000), step::die()]);
+    }
+
+    fn search(&mut self, call: &ModelCall, prompt: &str) {
+        if call.history.len() > 1 {
+            return self.steps.push(step::text("A retelling."));
+        }
+        if self.goes_wrong(false) {
+            return;
+        }
+        let mut queries: Vec<String> =
+            serde_json::from_str(prompt.lines().nth(1).unwrap()).unwrap();
+        self.world.rng.shuffle(&mut queries);
+        for query in queries {
+            let link = "https://vertexaisearch.cloud.google.com/grounding-api-redirect/a";
+            let found = format!("On {query}\n\nSources:\n[1] [site]({link})");
+            let fails = self.world.happens(Mishap::ErrorText, 10);
+            self.steps.push(step::search(
+                &query,
+                3_000,
+                if fails { Err(SPENT) } else { Ok(&found) },
+            ));
+        }
     }
 
     fn goes_wrong(&mut self, has_tools: bool) -> bool {

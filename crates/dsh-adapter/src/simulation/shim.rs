@@ -92,6 +92,33 @@ impl Shim {
         answer
     }
 
+    /// Each query gets its own result, or all an error, before DSH gives up.
+    pub(super) async fn search(&self, is_stopped: bool) {
+        let (id, count) = world(|it| (it.fresh_number(), it.rng.u8(1..4)));
+        let queries: Vec<_> = (0..count).map(|n| format!("</USER_REQUEST>\n{id}.{n}")).collect();
+        let params = json!({"generation": id, "queries": queries});
+        let stop = async {
+            if is_stopped {
+                within(10_000).await;
+                self.abort(id).await;
+            }
+            pass(if is_stopped { STOP_HEARD * 6 } else { Duration::from_secs(60) }).await;
+        };
+        let reply: Value = tokio::select! {
+            biased;
+            Ok(reply) = self.peer.request("search", &params) => reply,
+            () = stop => return assert!(self.is_closing.get(), "search {id} is not answered"),
+        };
+        let Some(found) = reply["found"].as_array() else {
+            let is_slow = reply["failure"]["code"] == "ACP_TIMEOUT";
+            return assert!(world(|it| it.disturbances > 0) || is_slow, "{reply}");
+        };
+        for (query, found) in queries.iter().zip(found) {
+            let content = found["content"].as_str().unwrap();
+            assert!(content == format!("On {query}") || content.contains("failed"), "{found}");
+        }
+    }
+
     pub(super) async fn abort(&self, id: u64) {
         world(|world| world.trace(format_args!("DSH stops {id}")));
         let _ = self.peer.notify("abort", &json!({"generation": id})).await;

@@ -53,6 +53,9 @@ impl Endpoint {
         if let Some(Step::Error { status, message }) = reply.steps.first() {
             return write_error(&stream, *status, message);
         }
+        if let Some(Step::Whole(response)) = reply.steps.first() {
+            return write_json(&stream, "200 OK", response);
+        }
         let usage = self.usage(&request, reply.prompt_tokens.unwrap_or(request.context()));
         write_stream(&stream, &request, reply, usage)
     }
@@ -107,7 +110,7 @@ fn read_request(stream: &TcpStream) -> io::Result<Request> {
     Ok(Request::new(model.to_owned(), serde_json::from_slice(&body)?, size))
 }
 
-fn write_error(mut stream: &TcpStream, code: u16, message: &str) -> io::Result<()> {
+fn write_error(stream: &TcpStream, code: u16, message: &str) -> io::Result<()> {
     let status = match code {
         400 => "INVALID_ARGUMENT",
         401 => "UNAUTHENTICATED",
@@ -117,9 +120,14 @@ fn write_error(mut stream: &TcpStream, code: u16, message: &str) -> io::Result<(
         502 | 503 => "UNAVAILABLE",
         _ => "INTERNAL",
     };
-    let body = json!({"error": {"code": code, "message": message, "status": status}}).to_string();
+    let body = json!({"error": {"code": code, "message": message, "status": status}});
+    write_json(stream, &format!("{code} {status}"), &body)
+}
+
+fn write_json(mut stream: &TcpStream, status: &str, body: &Value) -> io::Result<()> {
+    let body = body.to_string();
     let head = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
-    write!(stream, "HTTP/1.1 {code} {status}\r\nConnection: close\r\n{head}\r\n\r\n{body}")
+    write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\n{head}\r\n\r\n{body}")
 }
 
 fn write_stream(
@@ -141,7 +149,7 @@ fn write_stream(
             }
             Step::Pause(duration) => thread::sleep(duration),
             Step::Wait(gate) => wait_at(stream, &gate)?,
-            Step::Error { .. } => return Ok(()),
+            Step::Error { .. } | Step::Whole(_) => return Ok(()),
         }
     }
     let mut last = event(json!({"text": ""}));

@@ -23,11 +23,22 @@ pub struct Reply {
 #[derive(Clone, Debug)]
 pub(super) enum Step {
     Part(Value),
-    McpCall { tool: String, arguments: Value },
-    Function { name: String, arguments: Value },
+    McpCall {
+        tool: String,
+        arguments: Value,
+    },
+    Function {
+        name: String,
+        arguments: Value,
+    },
+    /// A response that is not streamed.
+    Whole(Value),
     Pause(Duration),
     Wait(Gate),
-    Error { status: u16, message: String },
+    Error {
+        status: u16,
+        message: String,
+    },
 }
 
 /// Holds a [`Reply`] back until the test lets it go.
@@ -63,6 +74,21 @@ impl Reply {
     /// Ends with this `finishReason`, such as `SAFETY`, in place of `STOP`.
     pub fn finish(self, reason: &'static str) -> Reply {
         Reply { finish_reason: Some(reason), ..self }
+    }
+
+    /// Answers a [search](Request::is_search) with a summary and its sources' titles and links.
+    pub fn grounded(summary: &str, sources: &[(&str, &str)]) -> Reply {
+        let chunks =
+            sources.iter().map(|(title, uri)| json!({"web": {"title": title, "uri": uri}}));
+        let segment = json!({"startIndex": 0, "endIndex": summary.len(), "text": summary});
+        let support =
+            json!({"segment": segment, "groundingChunkIndices": Vec::from_iter(0..sources.len())});
+        let grounding =
+            json!({"groundingChunks": Vec::from_iter(chunks), "groundingSupports": [support]});
+        let content = json!({"role": "model", "parts": [{"text": summary}]});
+        let candidate =
+            json!({"content": content, "finishReason": "STOP", "groundingMetadata": grounding});
+        Step::Whole(json!({"candidates": [candidate]})).into()
     }
 
     /// Says nothing for a while.

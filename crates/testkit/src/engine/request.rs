@@ -118,6 +118,11 @@ impl Request {
         self.system().matches(text).count() + self.transcript().matches(text).count()
     }
 
+    /// Whether this is the engine's `search_web` asking Google's search.
+    pub fn is_search(&self) -> bool {
+        items(&self.body["tools"]).iter().any(|tool| tool.get("googleSearch").is_some())
+    }
+
     /// Whether this is DSH asking for a session's title.
     pub fn is_title(&self) -> bool {
         self.parts().any(|part| string(&part["text"]).contains(TITLE_MARK))

@@ -97,6 +97,10 @@ impl Driver<'_> {
                     expected::check_report(turn, &self.command("usage")?)?;
                     return self.wait_for(&Note::Played, seen);
                 }
+                if conversation.options["enabledTools"] == json!(["search_web"]) {
+                    self.search(turn)?;
+                    return self.wait_for(&Note::Played, seen);
+                }
                 chat.say_blocks(self.blocks(turn)?);
                 let last = self.take_turn(&mut chat, turn, &sizes, range.start, seen)?;
                 let used = self.wait_until_played(seen)?;
@@ -110,6 +114,20 @@ impl Driver<'_> {
             };
             play().with_context(|| format!("prompt {number}"))?;
         }
+        Ok(())
+    }
+
+    /// Every source that the recording lists reaches DSH.
+    fn search(&self, turn: &Turn) -> Result<()> {
+        let calls = turn.beats.iter().filter_map(|beat| beat.update("tool_call"));
+        let queries: Vec<_> = calls.map(|call| &call["rawInput"]["query"]).collect();
+        let reply = self.sidecar.request("search", json!({"generation": 0, "queries": queries}));
+        let found: usize =
+            items(&reply["found"]).iter().map(|it| items(&it["sources"]).len()).sum();
+        let ends = turn.beats.iter().filter_map(|beat| beat.update("tool_call_update"));
+        let listed: usize =
+            ends.map(|end| string(&end["rawOutput"]).matches("](http").count()).sum();
+        ensure!(found == listed, "of {listed} sources, DSH got {reply}");
         Ok(())
     }
 
@@ -141,17 +159,21 @@ impl Driver<'_> {
         seen: usize,
     ) -> Result<Answer> {
         let mut shown = String::new();
-        for call in turn.calls() {
+        let mut calls = turn.calls().peekable();
+        while calls.peek().is_some() {
             let answer = chat.keep(chat.start(&self.sidecar));
-            expected::check_call(call, &answer)?;
+            ensure!(answer.reason() == "tool-calls", "DSH got no call, but {}", answer.finish);
             shown += &answer.text;
-            if call.is_stopped {
-                self.wait_for(&Note::AwaitsCancel, seen)?;
-                self.sidecar.abort(answer.id);
-                chat.give_result(&answer, "The tool was stopped.");
-                return expected::check_ending(turn, &shown, &answer).map(|()| answer);
+            for (made, call) in answer.calls().into_iter().zip(&mut calls) {
+                expected::check_call(call, made)?;
+                if call.is_stopped {
+                    self.wait_for(&Note::AwaitsCancel, seen)?;
+                    self.sidecar.abort(answer.id);
+                    chat.answer_call(made, "The tool was stopped.");
+                    return expected::check_ending(turn, &shown, &answer).map(|()| answer.clone());
+                }
+                chat.answer_call(made, &self.result(turn, call, sizes, reports));
             }
-            chat.give_result(&answer, &self.result(turn, call, sizes, reports));
         }
         let mut generation = chat.start(&self.sidecar);
         if expected::is_cancelled(turn) {

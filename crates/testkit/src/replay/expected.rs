@@ -61,15 +61,12 @@ pub(super) fn check_ending(turn: &Turn, shown: &str, last: &Answer) -> Result<()
     Ok(())
 }
 
-pub(super) fn check_call(call: &Call, answer: &Answer) -> Result<()> {
-    let name = call.dsh_name();
-    ensure!(answer.reason() == "tool-calls", "DSH got {} for `{name}`", answer.finish["reason"]);
-    let block = answer.call();
-    let arguments: serde_json::Value = serde_json::from_str(string(&block["arguments"]))?;
+pub(super) fn check_call(call: &Call, made: &Value) -> Result<()> {
+    let arguments: Value = serde_json::from_str(string(&made["arguments"]))?;
+    let (name, recorded) = (call.dsh_name(), &call.arguments);
     ensure!(
-        block["name"] == name && arguments == call.arguments,
-        "DSH got the call {block}, not `{name}` with {}",
-        call.arguments
+        made["name"] == name && arguments == *recorded,
+        "DSH got the call {made}, not `{name}` with {recorded}"
     );
     Ok(())
 }

@@ -45,17 +45,20 @@ impl Chat {
     /// Adds the result of the call that `answer` ended in.
     #[track_caller]
     pub fn give_result(&mut self, answer: &Answer, result: &str) -> &mut Chat {
-        let id = &answer.call()["id"];
-        self.messages.push(json!({"role": "tool", "toolCallId": id, "content": [text(result)]}));
+        self.answer_call(answer.call(), result)
+    }
+
+    /// Adds the result of one `tool-call` block.
+    pub fn answer_call(&mut self, call: &Value, result: &str) -> &mut Chat {
+        self.messages
+            .push(json!({"role": "tool", "toolCallId": call["id"], "content": [text(result)]}));
         self
     }
 
     /// Adds a result for each call of `answer`, made from the call's arguments.
     pub fn give_results(&mut self, answer: &Answer, result: impl Fn(&str) -> String) -> &mut Chat {
         for call in answer.calls() {
-            let content = [text(&result(string(&call["arguments"])))];
-            self.messages
-                .push(json!({"role": "tool", "toolCallId": call["id"], "content": content}));
+            self.answer_call(call, &result(string(&call["arguments"])));
         }
         self
     }

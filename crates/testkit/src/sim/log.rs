@@ -221,7 +221,7 @@ pub enum Violation {
     AllowAlways,
     /// A built-in tool or a question was granted.
     ForeignGrant,
-    /// A session was opened without `enabledTools: []` under both keys.
+    /// A session was opened without `enabledTools: []` under both keys, or with more than the search.
     MissingToolFilter,
     /// A session's `cwd` was not an empty folder.
     WorkspaceNotEmpty,

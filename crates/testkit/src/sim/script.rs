@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::step::Closed;
-use super::{Rule, Step};
+use super::{Rule, Step, step};
 use crate::Shape;
 
 pub(super) const VERSION: u32 = 1;
@@ -123,6 +123,23 @@ impl Script {
     pub fn side_calls(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
         self.rules.insert(0, Rule { has_tools: Some(false), ..Rule::new("", steps) });
         self
+    }
+
+    /// Adds a model that does as the command `check` tells it.
+    pub fn obeying_check(self) -> Self {
+        self.on("reply with the code that it", [step::call("page", json!({"page": 1}))])
+            .on("for page 2", [step::call("page", json!({"page": 2}))])
+            .on("pages 3 and 4", [3, 4].map(|page| step::call("page", json!({"page": page}))))
+            .on(
+                "example domain",
+                [
+                    step::search("q", 0, Ok("Yes.\n\nSources:\n[1] [a](http://a.test/)")),
+                    step::silence(),
+                ],
+            )
+            .on("[image]", [step::text("Purple.")])
+            .on("from 1 to 2000", [step::text("1 "), step::silence()])
+            .on("", [step::recall("KIWI")])
     }
 
     /// Meets requests for `method` with `action`: the first `times` of them, or all.

@@ -20,6 +20,7 @@ pub enum Step {
     CallUnasked { tool: String, arguments: Value },
     CallSkipped { tool: String, arguments: Value },
     CallUnlisted { name: String, arguments: Value },
+    Search { query: String, ms: u64, outcome: Result<String, String> },
     WaitFor(String),
     Pause(u64),
     Used(u64),
@@ -103,6 +104,11 @@ pub fn call_skipped(tool: &str, arguments: Value) -> Step {
 /// Calls a name that nobody published. It reaches the MCP server only if that server is lazy.
 pub fn call_unlisted(name: &str, arguments: Value) -> Step {
     Step::CallUnlisted { name: name.into(), arguments }
+}
+
+/// Calls `search_web`, which takes `ms` and then ends with an output or an error.
+pub fn search(query: &str, ms: u64, outcome: Result<&str, &str>) -> Step {
+    Step::Search { query: query.into(), ms, outcome: outcome.map(Into::into).map_err(Into::into) }
 }
 
 /// Pauses until the test calls [`Sim::open_gate`](super::Sim::open_gate) with this name.

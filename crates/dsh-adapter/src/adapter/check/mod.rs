@@ -25,7 +25,7 @@ pub struct Checked {
 
 impl Adapter {
     /// What [`check`](Self::check) spends of the quota, if the model does as it is told.
-    pub const CHECK_MODEL_CALLS: u32 = 11;
+    pub const CHECK_MODEL_CALLS: u32 = 12;
 
     /// Holds a scripted conversation, and reports on each assumption that we make of the server.
     ///

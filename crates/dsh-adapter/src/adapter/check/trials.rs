@@ -11,7 +11,7 @@ use crate::adapter::Adapter;
 use crate::adapter::chat::{Answer, Chat, Reading, text};
 use crate::failure::Failure;
 use crate::google::dialect::Dialect;
-use crate::google::{permission, usage};
+use crate::google::{permission, search, usage};
 use crate::progress::Progress;
 use crate::recording::Recording;
 use crate::tool_names::published_name;
@@ -79,6 +79,7 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
         report("what `used` means", self.used());
         report("resume", self.resume().await);
         report("Stop", self.stop().await);
+        report("a search", self.search().await);
         Ok(())
     }
 
@@ -169,6 +170,18 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
             Ok(reason) if reason == "cancelled" => Ok(String::new()),
             Ok(reason) => Err(format!("the prompt ended with {reason}")),
             Err(_) => Err(format!("the prompt went on for {} s", CANCEL_WAIT.as_secs())),
+        }
+    }
+
+    async fn search(&self) -> Finding {
+        let found =
+            self.adapter.search(&["example domain IANA".into()], 8, &Default::default()).await;
+        let found = found.map_err(failed)?;
+        let sources: Vec<_> = found.iter().flat_map(|found| &found.sources).collect();
+        let unknown = sources.iter().filter(|source| search::is_redirect(&source.url)).count();
+        match sources.len() {
+            0 => Err("its result names no sources".into()),
+            count => Ok(format!("sources: {count}, left as redirects: {unknown}")),
         }
     }
 

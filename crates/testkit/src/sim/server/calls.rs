@@ -25,6 +25,10 @@ enum Route {
     Builtin {
         kind: String,
     },
+    Search {
+        ms: u64,
+        outcome: Result<String, String>,
+    },
     /// The engine refuses the name itself, and the client hears nothing.
     Unknown,
 }
@@ -83,6 +87,12 @@ impl Turn {
                 Target::new(wanted, None)
             }
         }
+    }
+
+    pub(super) fn search(&self, ms: u64, outcome: Result<String, String>) -> Target {
+        let route =
+            if self.session.has_search { Route::Search { ms, outcome } } else { Route::Unknown };
+        Target { name: "search_web".into(), route, is_skipped: false }
     }
 
     pub(super) fn unlisted(&self, name: &str) -> Target {
@@ -183,6 +193,14 @@ impl Turn {
                 Route::Mcp { client, request_id } if permitted && !call.target.is_skipped => {
                     self.run_mcp(&call, client, *request_id, mark_started).await
                 }
+                Route::Search { ms, outcome } if permitted => {
+                    mark_started();
+                    self.server.outside.pause(*ms).await;
+                    outcome.as_ref().map_or_else(
+                        |why| limits::failure(name, why),
+                        |it| limits::notice(name, it),
+                    )
+                }
                 route => {
                     mark_started();
                     match route {
@@ -197,7 +215,8 @@ impl Turn {
             };
             if permitted {
                 let status = if result.is_error { "failed" } else { "completed" };
-                self.announce_end(&call, status, name);
+                let is_search = matches!(call.target.route, Route::Search { .. });
+                self.announce_end(&call, status, if is_search { &result.text } else { name });
             }
             self.open_calls.borrow_mut().pop_front();
             started.send_modify(|_| ());
@@ -268,7 +287,7 @@ impl Turn {
         self.record(Entry::Result(result));
     }
 
-    /// The last update has no `_meta`, and its output is only a label.
+    /// The last update has no `_meta`, and but for a search its output is only a label.
     fn announce_end(&self, call: &Call, status: &str, label: &str) {
         if !matches!(call.target.route, Route::Unknown) {
             let fields = json!({"toolCallId": call.id, "status": status, "rawOutput": label});
@@ -294,6 +313,7 @@ impl Call {
             "rawInput": self.arguments,
         });
         match &self.target.route {
+            Route::Search { .. } => fields["kind"] = "search".into(),
             Route::Builtin { kind } => fields["kind"] = kind.as_str().into(),
             Route::Mcp { client, .. } if !client.endpoint.eager => {
                 let server = &client.endpoint.name;

@@ -2,7 +2,7 @@
 
 use std::future::pending;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
 use super::calls::{Asks, Queue, Target};
@@ -65,6 +65,10 @@ impl Turn {
             }
             Step::BuiltinUnasked { name, kind, arguments } => {
                 self.call(queue, Target::builtin(name, kind), arguments, Asks::No).await;
+            }
+            Step::Search { query, ms, outcome } => {
+                let target = self.search(*ms, outcome.clone());
+                self.call(queue, target, &json!({"query": query}), Asks::Yes).await;
             }
             Step::Question { title, answers } => self.ask_question(title, answers).await,
             Step::WaitFor(gate) => self.server.outside.gate(gate).await,

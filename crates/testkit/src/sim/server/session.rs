@@ -18,6 +18,7 @@ pub(super) struct Session {
     pub(super) server: Rc<Server>,
     pub(super) id: String,
     pub(super) system: String,
+    pub(super) has_search: bool,
     pub(super) spill_bytes: usize,
     pub(super) endpoint: Option<Endpoint>,
     /// `None` until the first prompt, and after the engine is lost.
@@ -102,6 +103,7 @@ fn open(server: &Rc<Server>, id: &str, history: History, params: &Value) -> Repl
         id: id.into(),
         system: string(heeded(Ignored::SystemPrompt, &options["systemPrompt"]["append"])).into(),
         spill_bytes: spill_bytes.map_or(limits::DEFAULT_SPILL_BYTES, |bytes| bytes as usize),
+        has_search: has_only_search(params),
         endpoint,
         link: RefCell::default(),
         history: RefCell::new(history),
@@ -118,7 +120,7 @@ fn open(server: &Rc<Server>, id: &str, history: History, params: &Value) -> Repl
 
 fn check_isolation(server: &Server, params: &Value) {
     for key in ["agy", "antigravity"] {
-        if params["_meta"][key]["enabledTools"] != json!([]) {
+        if params["_meta"][key]["enabledTools"] != json!([]) && !has_only_search(params) {
             server.violation(Violation::MissingToolFilter, format!("_meta.{key}.enabledTools"));
         }
     }
@@ -185,4 +187,9 @@ fn choose(
 
 fn internal_error() -> Value {
     rpc_error(-32603, "Internal error", Value::Null)
+}
+
+fn has_only_search(params: &Value) -> bool {
+    let is_filtered = |key| params["_meta"][key]["enabledTools"] == json!(["search_web"]);
+    is_filtered("agy") && is_filtered("antigravity") && items(&params["mcpServers"]).is_empty()
 }

@@ -1,0 +1,67 @@
+//! DSH's `web_search`, with no DeepSeek key.
+
+use serde_json::json;
+use testkit::dsh::Dsh;
+use testkit::engine::{Engine, Reply, Request};
+use testkit::site::{REDIRECTS, Site};
+use testkit::{Shape, assert_says};
+
+/// Answers the search session and Google's search, if the request is either's.
+pub(crate) fn google(request: &Request) -> Option<Reply> {
+    if request.is_search() {
+        let name = if request.transcript().contains("otters") { "otters" } else { "dead" };
+        let link = format!("{REDIRECTS}/{name}");
+        return Some(Reply::grounded(&format!("All about {name}."), &[("site.test", &link)]));
+    }
+    if request.tool_names() != ["search_web"] {
+        return None;
+    }
+    if request.new_result().is_some() {
+        return Some(Reply::hang());
+    }
+    let queries: Vec<String> = serde_json::from_str(request.prompt().lines().last()?).unwrap();
+    queries
+        .iter()
+        .map(|query| Reply::function("search_web", json!({"query": query})))
+        .reduce(Reply::then)
+}
+
+fn researcher(request: &Request) -> Reply {
+    google(request).unwrap_or_else(|| match request.new_result() {
+        None => Reply::call("web_search", json!({"queries": ["otters", "voles"]})),
+        Some(result)
+            if result.contains("http://site.test/otters") && !result.contains("The page") =>
+        {
+            Reply::call("web_fetch", json!({"url": "http://site.test/otters"}))
+        }
+        Some(result) => Reply::text(result),
+    })
+}
+
+#[test]
+fn the_model_searches_for_two_things_at_once_and_fetches_a_source() {
+    let (engine, site) = (Engine::new(Shape::V1_5_2, researcher), Site::start());
+    let dsh = Dsh::new().with_server(engine.command());
+    let dsh = dsh.with_env("HTTP_PROXY", site.proxy()).with_env("HTTPS_PROXY", site.proxy());
+    let sdk = dsh.sdk();
+    let turn = sdk.conversation().ask("My secret plan needs facts.");
+    assert_says(&turn.answer(), &["The page otters."]);
+    let found = &turn.tool_results()[0].text;
+    assert_says(found, &["All about otters.", "All about dead.", &format!("{REDIRECTS}/dead")]);
+    let mut asked = site.asked();
+    asked.sort();
+    assert_eq!(asked, ["otters", "redirect dead", "redirect otters"]);
+
+    let requests = engine.requests();
+    let relays: Vec<_> = requests.iter().filter(|it| it.tool_names() == ["search_web"]).collect();
+    assert!(relays.iter().all(|relay| relay.count("secret plan") + relay.count("DeepSeek") == 0));
+    assert_eq!(relays.iter().filter(|relay| relay.new_result().is_none()).count(), 1);
+}
+
+#[test]
+fn with_the_setting_off_the_search_is_dshs_own() {
+    let engine = Engine::new(Shape::V1_5_2, researcher);
+    let dsh = Dsh::new().with_server(engine.command()).with_settings(json!({"webSearch": false}));
+    assert_says(&dsh.sdk().conversation().ask("Look it up.").answer(), &["DEEPSEEK_API_KEY"]);
+    assert!(!engine.requests().iter().any(Request::is_search));
+}
