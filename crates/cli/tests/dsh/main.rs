@@ -5,6 +5,8 @@ mod compaction;
 mod concurrency;
 mod endings;
 mod errors;
+#[cfg(target_os = "linux")]
+mod full_disk;
 mod host_faults;
 mod hosts;
 mod images;

@@ -1,6 +1,7 @@
 //! What a recording implies for DSH. Nothing here knows how the adapter decides.
 
 use anyhow::{Result, bail, ensure};
+use serde_json::Value;
 
 use super::{
     recording::Conversation,
