@@ -9,4 +9,8 @@ export default [
   tool('@eslint/js').configs.recommended,
   { languageOptions: { globals: globals.nodeBuiltin } },
   { files: ['**/*.cjs'], languageOptions: { globals: globals.node } },
+  {
+    files: ['crates/dsh-adapter/plugin/client/*.js'],
+    languageOptions: { globals: globals.browser },
+  },
 ];

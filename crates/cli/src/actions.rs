@@ -48,6 +48,10 @@ pub(crate) async fn run(adapter: &Adapter, action: ServerAction, args: &Args) ->
                 models.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"),
             )?;
         }
+        ServerAction::Usage => {
+            let usage = adapter.usage().await?;
+            report(args, json!({"usage": usage}), &usage)?;
+        }
         ServerAction::Clean => {
             let cleaned = adapter.clean().await?;
             report(args, &cleaned, removals(&cleaned))?;

@@ -93,13 +93,23 @@ pub(crate) enum ServerAction {
     Install,
     /// List the models that the account is offered.
     Models,
+    /// Show what is left of the five-hour and the weekly quota.
+    Usage,
     /// Remove servers of other versions, expired transcripts and left-over temp folders.
     Clean,
 }
 
 impl ServerAction {
     pub(crate) fn opens_a_session(&self) -> bool {
-        matches!(self, Self::Doctor | Self::Probe | Self::Check { .. } | Self::Login | Self::Models)
+        matches!(
+            self,
+            Self::Doctor
+                | Self::Probe
+                | Self::Check { .. }
+                | Self::Login
+                | Self::Models
+                | Self::Usage
+        )
     }
 }
 

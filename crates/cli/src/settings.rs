@@ -15,6 +15,12 @@ pub(crate) fn choose(
     if matches!(action, ServerAction::Logout) {
         // Else signing out would need the key, which may be in DSH's credentials alone.
         values.shift_remove("auth");
+        if is_paid(plugins_auth) {
+            eprintln!(
+                "warning: The plugin uses `{plugins_auth}`, which has no sign-in to forget. Its \
+                 messages are billed until you remove the key or change `auth`."
+            );
+        }
     }
     values.retain(|name, _| !flags.contains_key(name));
     if !values.is_empty() {
@@ -34,5 +40,12 @@ pub(crate) fn choose(
             settings.auth()
         );
     }
+    if matches!(action, ServerAction::Login) && is_paid(settings.auth()) {
+        eprintln!("Google checks a key only at the first message. `probe` sends one.");
+    }
     Ok(settings)
+}
+
+fn is_paid(auth: &str) -> bool {
+    !auth.starts_with("oauth-")
 }

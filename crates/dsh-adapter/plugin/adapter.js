@@ -3,6 +3,7 @@
 import { readFileSync } from 'node:fs';
 
 import { findBinary } from './binary.js';
+import { Board } from './board.js';
 import { Generation } from './generation.js';
 import { Failure, Sidecar, unusableBinary } from './sidecar.js';
 
@@ -17,6 +18,8 @@ const UNREAD = {
   code: 'ABORTED',
   message: 'DSH stopped reading the answer. Send the message again.',
 };
+/** A turn in these steps has not reached the model, and may wait for a setting to be mended. */
+const SETUP_STEPS = ['awaitingInstall', 'downloading', 'signIn'];
 
 /**
  * What the adapter needs from DSH.
@@ -30,16 +33,19 @@ const UNREAD = {
  * @property {(attachment: object) => Promise<Uint8Array>} readImage
  * @property {(name: string) => Promise<string | undefined>} credential
  * @property {(text: string, sessionId: string | undefined, done: AbortSignal) => void} showSignIn
- * @property {(text: string, sessionId: string | undefined) => void} showNotice
+ * @property {(text: string, sessionId: string | undefined, kind: string) => void} showNotice
  * @property {() => void} modelsChanged
  * @property {(text: string) => void} warn
  */
+
+/** @typedef {{sessionId?: string, isProgressDrawn: boolean, messages?: any[]}} Request */
 
 /**
  * @typedef {object} OpenGeneration
  * @property {Generation} generation
  * @property {Sidecar} sidecar
- * @property {string} [sessionId]
+ * @property {Request} request
+ * @property {string} [step] Of its progress.
  * @property {AbortController} [signIn] Hides its sign-in card.
  */
 
@@ -49,15 +55,21 @@ const UNREAD = {
  */
 export function createAdapter(Base, host) {
   class AntigravityAdapter extends Base {
+    board = new Board();
     /** @type {Sidecar | undefined} */
     #sidecar;
+    /**
+     * Those with older settings, each of which ends with its last turn.
+     * @type {Set<Sidecar>}
+     */
+    #retired = new Set();
     #isDisposed = false;
     #nextGeneration = 1;
     /** @type {Map<number, OpenGeneration>} */
     #open = new Map();
     /**
-     * How to stop listening, for each conversation whose tool runs.
-     * @type {Map<string | undefined, () => void>}
+     * For each conversation whose tool runs, who waits for the result.
+     * @type {Map<string | undefined, {sidecar?: Sidecar, stopListening: () => void}>}
      */
     #toolRuns = new Map();
     /**
@@ -124,32 +136,43 @@ export function createAdapter(Base, host) {
     async *stream(options) {
       const { signal, sessionId } = options;
       const id = this.#nextGeneration++;
+      /** @type {Sidecar | undefined} Once the generation has ended, where it ran. */
+      let sidecar;
       const generation = new Generation(() => {
-        this.#open.get(id)?.signIn?.abort();
+        const open = this.#open.get(id);
+        sidecar = open?.sidecar;
+        open?.signIn?.abort();
+        if (open) this.#draw(open, { turn: undefined });
         this.#open.delete(id);
       });
-      const sidecar = signal?.aborted
-        ? generation.end('aborted', STOPPED)
-        : this.#begin(id, generation, options);
+      if (signal?.aborted) generation.end('aborted', STOPPED);
+      else this.#begin(id, generation, this.#request(options));
       const abort = () => {
-        sidecar?.notify('abort', { generation: id });
         generation.end('aborted', STOPPED);
+        sidecar?.notify('abort', { generation: id });
+        if (!options.purpose) this.#endToolRun(sessionId);
+        this.#closeRetired();
       };
       const stopListening = () => signal?.removeEventListener('abort', abort);
       signal?.addEventListener('abort', abort, { once: true });
       if (!options.purpose) this.#endToolRun(sessionId);
-      /** @type {string | undefined} */
+      /** @type {{kind: string, failure?: {code: string}} | undefined} */
       let outcome;
       try {
         for await (const chunk of generation.chunks()) {
-          if (chunk.type === 'finish') outcome = chunk.reason.kind;
+          if (chunk.type === 'finish') outcome = chunk.reason;
+          // At once, or a reload would take the sidecar for idle.
+          if (outcome?.kind === 'tool-calls')
+            this.#toolRuns.set(sessionId, { sidecar, stopListening });
+          if (outcome?.kind === 'error' && !options.purpose)
+            this.board.update(sessionId, { failure: outcome.failure?.code });
           yield chunk;
         }
       } finally {
         if (outcome === undefined) abort();
         // A stop during the tool's run aborts the signal of this, the finished call.
-        if (outcome === 'tool-calls') this.#toolRuns.set(sessionId, stopListening);
-        else stopListening();
+        if (outcome?.kind !== 'tool-calls') stopListening();
+        this.#closeRetired();
       }
     }
 
@@ -159,6 +182,7 @@ export function createAdapter(Base, host) {
      * @returns {Promise<{kind: string, text: string, signIn?: string}>}
      */
     async command(input, sessionId) {
+      this.board.update(sessionId, { isWorking: true, notice: undefined, failure: undefined });
       try {
         const sidecar = this.#connect();
         const result = await sidecar.request('command', { input });
@@ -170,6 +194,22 @@ export function createAdapter(Base, host) {
         return result;
       } catch (error) {
         return { kind: 'error', text: /** @type {Error} */ (error).message };
+      } finally {
+        if (this.#login?.sessionId !== sessionId)
+          this.board.update(sessionId, { isWorking: false });
+      }
+    }
+
+    /**
+     * @param {object} wish One of the sidecar's intents.
+     * @returns {Promise<object>}
+     */
+    async askForPage(wish) {
+      try {
+        return await this.#connect().request('page', wish);
+      } catch (error) {
+        const { code, message } = /** @type {Failure} */ (error);
+        return { failure: { code, message } };
       }
     }
 
@@ -195,7 +235,10 @@ export function createAdapter(Base, host) {
     /** @param {string} sessionId */
     closeConversation(sessionId) {
       this.#endToolRun(sessionId);
-      this.#sidecar?.notify('close', { sessionId });
+      this.board.remove(sessionId);
+      for (const sidecar of [this.#sidecar, ...this.#retired])
+        sidecar?.notify('close', { sessionId });
+      this.#closeRetired();
     }
 
     /** Starts the sidecar ahead of the first turn, which reports it if that fails. */
@@ -203,28 +246,46 @@ export function createAdapter(Base, host) {
       void this.#ask('listModels', {});
     }
 
-    /** Takes up the settings as they are now. */
+    /** Takes up the settings as they are now. A turn that has reached the model ends on the old. */
     reload() {
-      void this.#sidecar?.close();
+      if (this.#sidecar) this.#retired.add(this.#sidecar);
       this.#sidecar = undefined;
+      for (const [id, { generation, sidecar, request, step }] of [...this.#open]) {
+        if (!request.isProgressDrawn || !SETUP_STEPS.includes(step ?? '')) continue;
+        sidecar.notify('abort', { generation: id });
+        this.#begin(id, generation, request);
+      }
+      this.#closeRetired();
       this.warm();
       host.modelsChanged();
     }
 
     async dispose() {
       this.#isDisposed = true;
-      await this.#sidecar?.close();
+      await Promise.all([this.#sidecar, ...this.#retired].map((sidecar) => sidecar?.close()));
+    }
+
+    #closeRetired() {
+      const users = [...this.#open.values(), ...this.#toolRuns.values()];
+      for (const retired of this.#retired)
+        if (!users.some(({ sidecar }) => sidecar === retired)) void retired.close();
+    }
+
+    /** @param {{sessionId?: string, purpose?: string}} options */
+    #request(options) {
+      const { sessionId, purpose } = options;
+      const { cwd, parentSession } = (sessionId && host.sessionHeader(sessionId)) || {};
+      const isProgressDrawn = this.board.isWatched && Boolean(sessionId) && !purpose;
+      const unsent = { signal: undefined, toolHistory: undefined };
+      return { ...options, ...unsent, cwd, parentSession, isProgressDrawn };
     }
 
     /**
      * @param {number} id
      * @param {Generation} generation
-     * @param {{sessionId?: string}} options
+     * @param {Request} request
      */
-    #begin(id, generation, options) {
-      const { sessionId } = options;
-      const { cwd, parentSession } = (sessionId && host.sessionHeader(sessionId)) || {};
-      const request = { ...options, signal: undefined, toolHistory: undefined, cwd, parentSession };
+    #begin(id, generation, request) {
       /** @param {any} error */
       const fail = (error) =>
         generation.end(
@@ -234,29 +295,54 @@ export function createAdapter(Base, host) {
             : { code: 'ACP_INVALID_REQUEST', message: String(error) },
         );
       try {
-        const sidecar = this.#connect();
-        this.#open.set(id, { generation, sidecar, sessionId });
-        sidecar.request('generate', { generation: id, request }).catch(fail);
-        return sidecar;
+        const sidecar = this.#awaitingResults(request) ?? this.#connect();
+        const open = { generation, sidecar, request };
+        this.#open.set(id, open);
+        this.#draw(open, { turn: { heardAt: Date.now() }, failure: undefined, notice: undefined });
+        sidecar.request('generate', { generation: id, request }).catch((error) => {
+          if (this.#open.get(id) === open) fail(error);
+        });
       } catch (error) {
-        return fail(error);
+        fail(error);
       }
+    }
+
+    /**
+     * The sidecar whose turn this request goes on with, if it does.
+     * @param {Request} request
+     */
+    #awaitingResults({ sessionId, messages }) {
+      const { sidecar } = this.#toolRuns.get(sessionId) ?? {};
+      if (!sidecar || sidecar.failure || this.#isDisposed) return undefined;
+      const last = messages?.findLast(
+        ({ role, source }) => role === 'assistant' || source?.kind === 'user',
+      );
+      return last?.role === 'assistant' ? sidecar : undefined;
+    }
+
+    /**
+     * @param {OpenGeneration} open
+     * @param {import('./board.js').Entry} change
+     */
+    #draw({ request }, change) {
+      if (request.isProgressDrawn) this.board.update(request.sessionId, change);
     }
 
     /** @param {string | undefined} sessionId */
     #endToolRun(sessionId) {
-      this.#toolRuns.get(sessionId)?.();
+      this.#toolRuns.get(sessionId)?.stopListening();
       this.#toolRuns.delete(sessionId);
     }
 
     /**
      * @param {Sidecar} sidecar
-     * @param {string} outcome
+     * @param {{kind: string, text: string}} outcome
      */
     #endLogin(sidecar, outcome) {
       if (this.#login?.sidecar !== sidecar) return;
       this.#login.card.abort();
-      host.showNotice(outcome, this.#login.sessionId);
+      this.board.update(this.#login.sessionId, { isWorking: false });
+      host.showNotice(outcome.text, this.#login.sessionId, outcome.kind);
       this.#login = undefined;
     }
 
@@ -279,24 +365,40 @@ export function createAdapter(Base, host) {
           'The Antigravity plugin was reloaded. Send the message again.',
         );
       if (this.#sidecar && !this.#sidecar.failure) return this.#sidecar;
+      /** @param {number} id A reload may have moved it to another sidecar. */
+      const ownGeneration = (id) => {
+        const open = this.#open.get(id);
+        return open?.sidecar === sidecar ? open : undefined;
+      };
       /** @type {Sidecar} */
       const sidecar = launch({
         chunk: ({ generation, chunk }) => {
-          const open = this.#open.get(generation);
-          open?.signIn?.abort();
-          if (!open?.generation.isNeglected) return open?.generation.push(chunk);
+          const open = ownGeneration(generation);
+          if (!open) return;
+          open.signIn?.abort();
+          open.step = undefined;
+          this.#draw(open, { turn: { heardAt: Date.now() } });
+          if (!open.generation.isNeglected) return open.generation.push(chunk);
           sidecar.notify('abort', { generation });
           open.generation.end('error', UNREAD);
         },
+        progress: ({ generation, progress }) => {
+          const open = ownGeneration(generation);
+          if (!open) return;
+          open.step = progress.step;
+          // No step tells that the session is open, so this one would stay up while the model thinks.
+          const shown = progress.step === 'opening' ? undefined : progress;
+          this.#draw(open, { turn: { progress: shown, heardAt: Date.now() } });
+        },
         signIn: ({ generation, text }) => {
-          const open = this.#open.get(generation);
+          const open = ownGeneration(generation);
           if (!open) return;
           open.signIn?.abort();
           open.signIn = new AbortController();
-          host.showSignIn(text, open.sessionId, open.signIn.signal);
+          host.showSignIn(text, open.request.sessionId, open.signIn.signal);
         },
         // Not at once: `command` may have yet to see the reply that came in the same read.
-        loginEnded: ({ text }) => setImmediate(() => this.#endLogin(sidecar, text)),
+        loginEnded: (outcome) => setImmediate(() => this.#endLogin(sidecar, outcome)),
         modelsChanged: () => host.modelsChanged(),
         credential: ({ name }) => host.credential(name),
         readImage: async ({ attachment }) =>
@@ -305,7 +407,8 @@ export function createAdapter(Base, host) {
       void sidecar.ended.then((failure) => {
         for (const open of this.#open.values())
           if (open.sidecar === sidecar) open.generation.end('error', failure);
-        this.#endLogin(sidecar, failure.message);
+        this.#endLogin(sidecar, { kind: 'error', text: failure.message });
+        this.#retired.delete(sidecar);
       });
       const greeting = {
         hostStaysUp: host.staysUp,

@@ -15,3 +15,16 @@ declare module '@deepseek-ai/schemastery' {
   const z: { any(): Schema; object(fields: Record<string, Schema>): Schema };
   export default z;
 }
+
+declare module 'react' {
+  const React: {
+    Fragment: unknown;
+    createElement(type: unknown, props?: object | null, ...children: unknown[]): unknown;
+    useEffect(effect: () => void | (() => void), dependencies?: unknown[]): void;
+    useId(): string;
+    useRef<T>(initial: T): { current: T };
+    useState<T>(initial: T): [T, (value: T) => void];
+    useSyncExternalStore<T>(subscribe: (listener: () => void) => () => void, read: () => T): T;
+  };
+  export default React;
+}

@@ -1,12 +1,14 @@
 // The plugin as DSH loads it: registration, and DSH's services in the shape that the adapter needs.
 
 import { readFileSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
 
 import * as llm from '@deepseek-ai/dsh-llm';
 import z from '@deepseek-ai/schemastery';
 
 import { DISPLAY_NAME, createAdapter } from './adapter.js';
 import { preformatted, showCard } from './cards.js';
+import { serveThePage } from './routes.js';
 import { provideSearch } from './search.js';
 
 export const name = 'llm-antigravity-acp';
@@ -14,6 +16,8 @@ export const inject = ['llm'];
 
 const PASTE_HINT =
   "If your browser is on another machine, its last page will fail to load: paste that page's address here.";
+/** DSH's credentials appear seconds after this plugin, unless they fail to load. */
+const CREDENTIALS_WAIT_MS = 30_000;
 
 /** @type {Record<string, unknown>} */
 const DEFAULTS = JSON.parse(readFileSync(new URL('settings.json', import.meta.url), 'utf8'));
@@ -22,8 +26,9 @@ const DEFAULTS = JSON.parse(readFileSync(new URL('settings.json', import.meta.ur
 const fields = Object.fromEntries(
   Object.entries(DEFAULTS).map(([key, value]) => [key, z.any().default(value)]),
 );
-// Settings > Models lists only a provider with a volatile field, which DSH 0.1 does not have.
-fields.defaultModel = fields.defaultModel.volatile?.() ?? fields.defaultModel;
+// The page can save only a volatile field, which changes without a reload. DSH 0.1 has none.
+for (const [key, field] of Object.entries(fields))
+  if (key !== 'provider') fields[key] = field.volatile?.() ?? field;
 export const Config = z.object(fields);
 
 // A slip in YAML makes `config` a text or a list. DSH's settings need an object's schema, whose
@@ -47,17 +52,25 @@ Object.defineProperty(Config, '~standard', {
 export function apply(ctx, config) {
   const provider =
     (typeof config.provider === 'string' && config.provider.trim()) || DEFAULTS.provider;
-  const isHeadless = [...(ctx.get('loader')?.entries() ?? [])].some(
-    (entry) => entry.options.id === 'headless-runner',
-  );
+  const rows = [...(ctx.get('loader')?.entries() ?? [])];
+  const isHeadless = rows.some((row) => row.options.id === 'headless-runner');
+  const credentialsAppear = new Promise((resolve) => {
+    ctx.inject(['credentials'], () => resolve(undefined));
+    const isComing = rows.some((row) => row.options.id === 'credentials' && !row.disabled);
+    void setTimeout(isComing ? CREDENTIALS_WAIT_MS : 0, null, { ref: false }).then(resolve);
+  });
+  /** @type {Set<string>} */
+  const keysInUse = new Set();
   /** @param {string} text */
   const print = (text) => process.stderr.write(`dsh-antigravity-acp: ${text}\n`);
 
   /**
    * @param {string} text
    * @param {string | undefined} sessionId
+   * @param {string} kind
    */
-  function showNotice(text, sessionId) {
+  function showNotice(text, sessionId, kind) {
+    if (adapter.board.isWatched) return adapter.board.update(sessionId, { notice: { kind, text } });
     const onTyped = async (/** @type {string} */ input) =>
       (await adapter.command(input, sessionId)).text;
     void showCard(ctx, sessionId, { title: DISPLAY_NAME, markdown: preformatted(text), onTyped });
@@ -65,10 +78,13 @@ export function apply(ctx, config) {
 
   const adapter = createAdapter(llm.LlmAdapter, {
     settings: () =>
-      config[NOT_A_MAP] ?? {
-        ...config,
-        defaultModel: config.defaultModel?.get ? config.defaultModel.get() : config.defaultModel,
-      },
+      config[NOT_A_MAP] ??
+      Object.fromEntries(
+        Object.entries(config).map(([key, value]) => [
+          key,
+          typeof value?.get === 'function' ? value.get() : value,
+        ]),
+      ),
     staysUp: !isHeadless,
     version: llm.APP_IDENTITY?.version,
     savedModel: () => ctx.get('agentDefaultModel')?.currentSelection?.(),
@@ -87,10 +103,15 @@ export function apply(ctx, config) {
       );
     },
     readImage: async (attachment) => (await ctx.get('attachments').readImage(attachment)).data,
-    credential: async (key) => (await ctx.get('credentials')?.resolve(key))?.value,
+    async credential(key) {
+      keysInUse.add(key);
+      await credentialsAppear;
+      return (await ctx.get('credentials')?.resolve(key))?.value;
+    },
     showSignIn(text, sessionId, done) {
       // Plain headless output already shows it, as reasoning.
       if (!isHeadless || ctx.get('headlessStartup')?.json) print(text);
+      if (adapter.board.isWatched) return;
       const markdown = [...text.split('\n'), PASTE_HINT].join('\n\n');
       const onTyped = async (/** @type {string} */ address) =>
         (await adapter.command(`login ${address}`)).text;
@@ -105,7 +126,18 @@ export function apply(ctx, config) {
   ctx.on('session/disposed', (/** @type {{id: string}} */ session) =>
     adapter.closeConversation(session.id),
   );
-  ctx.on('loader/volatile-update', () => adapter.reload());
+  function reload() {
+    keysInUse.clear();
+    adapter.reload();
+  }
+  ctx.on('loader/volatile-update', reload);
+  // A running server keeps the key that it was started with.
+  ctx.on('credentials/reference-updated', (/** @type {string} */ key) => {
+    if (keysInUse.has(key)) reload();
+  });
+  ctx.inject(['connection'], (/** @type {any} */ { connection }) =>
+    serveThePage(connection, adapter, { provider, defaults: DEFAULTS }),
+  );
 
   ctx.inject(['web'], (/** @type {any} */ { web }) => {
     const isOurs = () => {
@@ -132,8 +164,8 @@ export function apply(ctx, config) {
         const isBlank = ctx
           .get('sessionProjections')
           ?.stateOf(agent.session, 'sessionListMetadata')?.blank;
-        if (isBlank && !signIn) showNotice(text, agent.id);
-        return { kind, text };
+        if (isBlank && !signIn) showNotice(text, agent.id, kind);
+        return { kind, text: signIn && adapter.board.isWatched ? 'Sign-in started.' : text };
       },
     });
   });

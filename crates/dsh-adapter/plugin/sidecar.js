@@ -87,6 +87,7 @@ export class Sidecar {
 
   /** The sidecar ends Google's server and then itself when its input closes. */
   async close() {
+    if (this.#isClosing) return void (await this.ended);
     this.#isClosing = true;
     this.#child.stdin?.end();
     const timer = setTimeout(() => this.#child.kill('SIGKILL'), EXIT_WAIT_MS);

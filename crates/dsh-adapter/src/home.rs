@@ -46,6 +46,10 @@ impl Home {
         self.cache().join("models.json")
     }
 
+    pub(crate) fn last_quota(&self) -> PathBuf {
+        self.cache().join("quota.json")
+    }
+
     /// The empty folder that the server takes for its workspace.
     pub(crate) fn workspace(&self) -> PathBuf {
         self.cache().join("workspace")

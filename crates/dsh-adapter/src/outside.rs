@@ -10,6 +10,7 @@ use acp_driver::Client;
 use deferred_mcp::Bridge;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use crate::failure::Failure;
 use crate::progress::Reporter;
@@ -32,6 +33,7 @@ pub(crate) trait Outside: Debug + Send + Sync {
     /// The future runs the process, and resolves once all of it is gone and all its output is read.
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure>;
     fn open_browser(&self, link: &str);
+    fn reach_google(&self, proxy: Option<&Url>) -> Reach;
 
     fn read(&self, file: &Path, offset: u64) -> io::Result<Vec<u8>>;
     /// Readers see the old content or the new, and only the user can read either.
@@ -56,6 +58,24 @@ pub(crate) struct Launch {
     pub(crate) on_line: Box<dyn Fn(&str) + Send>,
     pub(crate) tap: Option<Tap>,
     pub(crate) stop: CancellationToken,
+}
+
+/// How far a connection to Google gets.
+#[derive(Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "reach", rename_all = "camelCase")]
+pub(crate) enum Reach {
+    Direct,
+    ThroughProxy,
+    /// It speaks TLS, and was asked nothing.
+    ProxyListens,
+    NoDirectWay,
+    NoProxyThere,
+    NotHttpProxy,
+    ProxySilent,
+    ProxyWantsPassword,
+    ProxyRefuses {
+        status: u16,
+    },
 }
 
 /// Google's server on this machine.

@@ -20,15 +20,38 @@ const FILES: &[(&str, &str)] = &embed![
     "README.md",
     "adapter.js",
     "binary.js",
+    "board.js",
     "cards.js",
     "cli.js",
     "cordis.patch.yml",
     "generation.js",
+    "icon.svg",
     "index.js",
+    "locale/en.json",
+    "locale/zh.json",
     "retry-policy.json",
+    "routes.js",
     "search.js",
     "settings.json",
     "sidecar.js",
+];
+
+/// The browser half, each module after those that it imports.
+const CLIENT_MODULES: &[(&str, &str)] = &embed![
+    "client/en.js",
+    "client/zh.js",
+    "client/style.js",
+    "client/store.js",
+    "client/controls.js",
+    "client/progress.js",
+    "client/quota.js",
+    "client/fields.js",
+    "client/account.js",
+    "client/diagnosis.js",
+    "client/page.js",
+    "client/result.js",
+    "client/composer.js",
+    "client/main.js",
 ];
 
 /// The plugin's tarball, yet to be written.
@@ -77,7 +100,9 @@ impl Package {
             header.set_gid(0);
             archive.append_data(&mut header, format!("package/{name}"), content)
         };
-        for (name, text) in [("package.json", manifest.as_str())].iter().chain(FILES) {
+        let client = client_script();
+        let made = [("package.json", manifest.as_str()), ("client.js", client.as_str())];
+        for (name, text) in made.iter().chain(FILES) {
             append(name, text.starts_with("#!"), text.len() as u64, &mut text.as_bytes())?;
         }
         for (platform, path) in &self.binaries {
@@ -92,4 +117,22 @@ impl Package {
         }
         archive.into_inner()?.finish()
     }
+}
+
+/// DSH's page takes one classic script, so the modules are joined in one scope: their top-level
+/// names must differ, and the only package that they may import is React.
+fn client_script() -> String {
+    let mut body = String::new();
+    let mut is_in_import = false;
+    for line in CLIENT_MODULES.iter().flat_map(|(_, source)| source.lines()) {
+        if is_in_import || line.starts_with("import ") {
+            is_in_import = !line.ends_with(';');
+        } else {
+            body.extend([line.strip_prefix("export ").unwrap_or(line), "\n"]);
+        }
+    }
+    format!(
+        "window.__ModuleLoader__.load({{ id: '{NAME}', factory(require) {{\n'use strict';\n\
+         const React = require('react');\n{body}return {{ inject, apply }};\n}} }});\n"
+    )
 }

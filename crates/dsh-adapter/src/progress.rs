@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use agy_installer::Progress as Install;
+use serde_json::{Value, json};
 
 use crate::failure::Failure;
 use crate::shared::Shared;
@@ -84,6 +85,29 @@ impl Progress {
             Install::Downloading { done, total, .. } => Self::Downloading { done, total },
             Install::Unpacking { done, total, .. } => Self::Unpacking { done, total },
             _ => Self::AwaitingInstall,
+        }
+    }
+
+    /// The web page has its own words for each step, in the user's language.
+    pub(crate) fn for_page(&self) -> Value {
+        match self {
+            Self::Queued => json!({"step": "queued"}),
+            Self::AwaitingInstall => json!({"step": "awaitingInstall"}),
+            Self::Downloading { done, total } => {
+                json!({"step": "downloading", "done": done, "total": total})
+            }
+            Self::Unpacking { done, total } => {
+                json!({"step": "unpacking", "done": done, "total": total})
+            }
+            Self::Starting => json!({"step": "starting"}),
+            Self::SignIn { link, personal } => {
+                json!({"step": "signIn", "link": link, "personal": personal})
+            }
+            Self::Opening => json!({"step": "opening"}),
+            Self::Retrying { cause, wait } => {
+                let seconds = wait.as_secs_f32().ceil();
+                json!({"step": "retrying", "seconds": seconds, "detail": cause.googles_words()})
+            }
         }
     }
 }

@@ -104,8 +104,18 @@ fn login_gives_the_link_and_logout_undoes_it() {
     assert_eq!(sidecar.command("logout").unwrap(), "Signed out.");
     let status = sidecar.command("status").unwrap();
     assert_says(&status, &["Sign-in: none"]);
+    assert_says(&status, &["Models: not known"]);
     assert!(!status.contains("Plan:") && !status.contains(&link), "{status}");
     assert_says(&sidecar.command("models").unwrap_err(), &["not signed in"]);
+}
+
+#[test]
+fn a_key_is_neither_vouched_for_nor_said_to_be_signed_out() {
+    let rig = Rig::new(Script::new().signed_out());
+    let (sidecar, _) = rig.open_with(json!({"auth": "gemini-api-key"}));
+    sidecar.set_credential("GEMINI_API_KEY", "any-key");
+    assert_says(&sidecar.command("login").unwrap(), &["only at the first message"]);
+    assert_says(&sidecar.command("logout").unwrap_err(), &["Not signed out", "GEMINI_API_KEY"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use testkit::dsh::{CURRENT, Dsh, OLDEST};
 use testkit::sim::Sim;
 
 use crate::browser::Browser;
-use crate::ui::button;
+use crate::ui::{PICKER, button};
 use crate::{dsh_on, script, with_quiet_sign_in};
 
 const NO_SPACE: &str = "proxy:http://me:hunter2@127.0.0.1:9";
@@ -31,16 +31,18 @@ fn the_provider_stays_listed_and_answers_once_it_is_mended() {
     page.send("Hello");
     page.see_text("a space after the colon");
 
-    page.click(&button("Account menu"));
-    page.click(r#"role=menuitem[name="Settings"]"#);
-    page.click(&button("Models"));
+    page.open_settings("Models");
     page.see("role=dialog >> role=listitem >> text=Google Antigravity");
-    page.click(&format!("role=dialog >> {}", button("Close")));
+    page.click(&format!("role=dialog >> {}", button("Antigravity settings")));
+    page.see("role=dialog >> role=alert >> text=a space after the colon");
+    page.portray("wrong-settings");
+    page.close_settings();
 
     dsh.change_settings(with_quiet_sign_in(json!({"models": "listed-by-hand"})));
     page.open_menu("Model");
     page.see_text("listed-by-hand");
-    page.choose("Antigravity default");
+    page.click(PICKER);
+    page.see_none("role=menu");
     page.send("Hello again");
     page.see_text("ACP_OK");
 }

@@ -1,16 +1,18 @@
-// Chromium for `browser.rs`: each line of input calls one method of a Playwright locator.
+// Chromium for `browser.rs`: each line of input calls one method of a Playwright locator, or
+// of the page if it names no element.
 
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 
-const [modules, executablePath, url] = process.argv.slice(2);
+const [modules, executablePath, url, locale] = process.argv.slice(2);
 const { chromium } = createRequire(join(modules, 'any.js'))('playwright-core');
 
-const PATIENCE_MS = 180_000;
+const PATIENCE_MS = Number(process.env.H4P ?? 180_000);
 const browser = await chromium.launch({ executablePath, timeout: PATIENCE_MS });
 const page = await browser.newPage({
-  locale: 'en-US',
+  locale,
+  permissions: ['clipboard-read', 'clipboard-write'],
   viewport: { width: 1180, height: 860 },
   reducedMotion: 'reduce',
 });
@@ -22,7 +24,7 @@ await page.goto(url);
 for await (const line of createInterface({ input: process.stdin })) {
   const { selector, method, args } = JSON.parse(line);
   try {
-    const result = await page.locator(selector)[method](...args);
+    const result = await (selector ? page.locator(selector) : page)[method](...args);
     console.log(JSON.stringify(Buffer.isBuffer(result) ? {} : { result }));
   } catch (error) {
     console.log(

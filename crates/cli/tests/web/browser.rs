@@ -9,6 +9,8 @@ use testkit::dsh::Dsh;
 use testkit::tools;
 
 const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/browser.mjs");
+pub(crate) const WIDE: u32 = 1180;
+pub(crate) const PHONE: u32 = 390;
 
 pub(crate) struct Browser {
     driver: Child,
@@ -16,9 +18,10 @@ pub(crate) struct Browser {
 }
 
 impl Browser {
-    pub(crate) fn open(dsh: &Dsh, url: &str) -> Self {
+    pub(crate) fn open(dsh: &Dsh, url: &str, locale: &str) -> Self {
         let mut node = dsh.command("node");
-        node.arg(DRIVER).arg(tools::node_modules()).arg(tools::chromium()).arg(url);
+        node.arg(DRIVER).arg(tools::node_modules()).arg(tools::chromium()).args([url, locale]);
+        node.env("H4P", "40000");
         let mut driver = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { replies: BufReader::new(driver.stdout.take().unwrap()), driver }
     }
@@ -52,7 +55,24 @@ impl Browser {
         self.call("body", "screenshot", json!([{"path": path, "animations": "disabled"}]));
     }
 
-    /// Any method of a locator. A failure shows the page as a screen reader has it.
+    /// If `WEB_SCREENSHOTS` names a folder, saves the page there: light, dark and on a phone.
+    pub(crate) fn portray(&mut self, name: &str) {
+        let Some(folder) = std::env::var_os("WEB_SCREENSHOTS") else { return };
+        for (look, scheme, width) in
+            [("dark", "dark", WIDE), ("phone", "light", PHONE), ("light", "light", WIDE)]
+        {
+            self.call("", "emulateMedia", json!([{"colorScheme": scheme}]));
+            self.resize(width);
+            self.call("", "waitForTimeout", json!([300]));
+            self.screenshot(&Path::new(&folder).join(format!("{name}-{look}.png")));
+        }
+    }
+
+    pub(crate) fn resize(&mut self, width: u32) {
+        self.call("", "setViewportSize", json!([{"width": width, "height": 860}]));
+    }
+
+    /// Any method of a locator, or with no selector of the page. A failure shows the page as a screen reader has it.
     #[track_caller]
     pub(crate) fn call(&mut self, selector: &str, method: &str, args: Value) -> Value {
         let call = json!({"selector": selector, "method": method, "args": args});

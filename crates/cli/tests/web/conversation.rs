@@ -9,7 +9,7 @@ use testkit::engine::{Engine, Gate, Reply, in_order};
 use testkit::{Shape, assert_says};
 
 use crate::browser::Browser;
-use crate::ui::{NOTICE_CARD, STOP, button};
+use crate::ui::{DOCK, RESULT, STOP, button};
 
 const TASK: &str = "Sum up notes.txt in summary.md, then delete the notes.";
 const SUMMARY: &str = "Ship on Friday";
@@ -53,10 +53,11 @@ fn a_user_picks_a_model_approves_refuses_stops_and_asks_for_the_status() {
     fs_err::write(web.workspace.join("notes.txt"), "Ship on Friday. Translate the quick start.")
         .unwrap();
 
-    // The start page shows no command's result, so it comes as a card.
+    // The start page shows no command's result, so it comes above the composer.
     page.send("/antigravity models");
-    assert_says(&page.see(NOTICE_CARD), &["gemini-3.1-pro: Gemini 3.1 Pro"]);
-    page.dismiss_card(NOTICE_CARD);
+    page.see(&format!("{DOCK} >> text=gemini-3.1-pro: Gemini 3.1 Pro"));
+    page.portray("start-page-result");
+    page.dismiss_dock();
     page.pick("Model", "Gemini 3.8 Flash");
     page.open_menu("Effort");
     assert_eq!(page.choices(), ["Low", "Medium", "High"]);
@@ -101,12 +102,14 @@ fn a_user_picks_a_model_approves_refuses_stops_and_asks_for_the_status() {
     assert_says(&engine.last_request().prompt().to_lowercase(), &["plan mode"]);
     assert_eq!(engine.received("session/cancel").len(), 1);
     assert_eq!(engine.last_request().count(TASK), 1);
-    let prompts = engine.received("session/prompt");
+    let mut prompts = engine.received("session/prompt");
+    prompts.retain(|prompt| prompt["prompt"][0]["text"] != "/usage");
     let sessions: HashSet<_> = prompts.iter().map(|prompt| &prompt["sessionId"]).collect();
     assert_eq!((prompts.len(), sessions.len()), (4, 2), "three turns in one, and the title's");
 
     page.send("/antigravity status");
-    let status = page.see("role=button[name=/^antigravity.*Last turn/]");
+    let status = page.see(&format!("{RESULT} >> text=Last turn >> xpath=../.."));
+    page.portray("status-result");
     assert_says(&status, &["Last turn (extend)"]);
     assert_says(&status, &["Server version: 1.5.2"]);
     assert_says(&page.see("body"), &["Once upon a time"]);

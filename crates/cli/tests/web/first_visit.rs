@@ -1,18 +1,12 @@
 //! From signed out to signed in, and what the UI shows on the way.
 
-use serde_json::json;
 use testkit::dsh::Signal;
 use testkit::sim::{Model, Script, Sim, browse, redirect_address, step};
 use testkit::{QUOTA, assert_says};
 
 use crate::browser::Browser;
-use crate::ui::{NOTICE_CARD, PICKER, SIGN_IN_CARD, button};
+use crate::ui::{COMPOSER, DOCK, PICKER, PILL, RESULT, SIGN_IN, STOP, button};
 use crate::{dsh_on, last_model, saved_choice, script};
-
-fn link_on_card(page: &mut Browser) -> String {
-    let link = format!("{SIGN_IN_CARD} >> role=link[name=/accounts.google.com/]");
-    serde_json::from_value(page.call(&link, "getAttribute", json!(["href"]))).unwrap()
-}
 
 #[test]
 fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
@@ -31,14 +25,19 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.see_none("role=menu");
     assert_eq!(sim.log().launches().len(), 0);
 
-    // The first turn waits behind the card, and goes on by itself.
+    // The first turn waits, with Stop in reach and a draft kept, and goes on by itself.
     page.send("Hello");
-    let link = link_on_card(&mut page);
+    let link = page.sign_in_link();
     assert_eq!(sim.log().links(), [&*link]);
-    assert_says(&page.see(SIGN_IN_CARD), &["This plugin is unofficial"]);
+    assert_says(&page.see(SIGN_IN), &["This plugin is unofficial"]);
+    page.see(STOP);
+    page.portray("sign-in");
+    page.fill(COMPOSER, "A draft");
     browse(&link).unwrap();
     page.see_text("Hi there");
-    page.see_none(SIGN_IN_CARD);
+    page.see_none(SIGN_IN);
+    assert_eq!(page.see(COMPOSER), "A draft");
+    page.see(&format!("{PILL} >> text=64% left"));
     assert_eq!(last_model(&sim), "gemini-3.6-flash-low");
 
     // The picker follows the catalog with no reload of the page.
@@ -57,32 +56,46 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     let failure = page.see("role=status >> text=quota is used up");
     assert_says(&failure, &["will reset in 4 days, 23 hours"]);
     assert_eq!(last_model(&sim), "gemini-4-low");
+    page.see(&format!("{DOCK} >> text=Wait for the quota to reset"));
+    page.see(&format!("{PILL} >> text=No quota"));
+    page.portray("quota-spent");
+    page.click(PILL);
+    assert_says(&page.see("role=dialog"), &["This week", "87% left", "Asked "]);
+    page.portray("quota");
+    page.call("role=dialog", "press", serde_json::json!(["Escape"]));
+    page.see_none("role=dialog");
 
     page.send("/antigravity usage");
     page.see_text("Weekly Limit Remaining: 87%");
+    assert!(!page.see(RESULT).contains(['*', '#']));
+    page.portray("usage-result");
     page.send("/antigravity logout");
     page.see_text("Signed out.");
+    page.see_none(PILL);
 
-    // With the browser on another machine, its last address is pasted into the card.
+    // With the browser on another machine, its last address is pasted above the composer.
     page.send("/antigravity login");
-    let address = redirect_address(&link_on_card(&mut page)).unwrap();
-    page.type_in_card(SIGN_IN_CARD, "done");
-    assert_says(&page.see(&format!("{SIGN_IN_CARD} >> pre")), &["address"]);
-    page.type_in_card(SIGN_IN_CARD, &address);
-    assert_says(&page.see(NOTICE_CARD), &["You are signed in."]);
-    page.dismiss_card(NOTICE_CARD);
-    page.see_none(SIGN_IN_CARD);
+    let address = redirect_address(&page.sign_in_link()).unwrap();
+    page.click("text=DSH runs on another machine?");
+    page.enter("Address of the last page", "done");
+    page.see(&format!("{SIGN_IN} >> role=alert"));
+    page.portray("sign-in-elsewhere");
+    page.enter("Address of the last page", &address);
+    page.see(&format!("{DOCK} >> text=You are signed in."));
+    page.dismiss_dock();
     page.send(&format!("/antigravity login {address}"));
     page.see_text("No sign-in is waiting");
 
-    page.click(&button("Account menu"));
-    page.click(r#"role=menuitem[name="Settings"]"#);
-    page.click(&button("Models"));
-    page.see("role=dialog >> role=listitem >> text=Google Antigravity");
+    page.click(&button("Plugins"));
+    page.see_text("through Google's own ACP server. Unofficial.");
+    page.portray("plugins");
 
     drop(page);
     web.process.signal(Signal::Term);
     web.process.wait();
+    let history = format!("{:?}", dsh.record().of_type("assistant/message"));
+    assert_says(&history, &["Hi there"]);
+    assert!(!history.contains("Google"), "progress was stored: {history}");
     let stored = format!("{:?}", dsh.record().of_type("command/run"));
     assert_says(&stored, &["antigravity"]);
     assert!(!stored.contains("simulated-code"), "the sign-in's code was stored: {stored}");

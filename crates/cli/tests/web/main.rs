@@ -4,6 +4,7 @@ mod broken_config;
 mod browser;
 mod conversation;
 mod first_visit;
+mod new_user;
 mod settings;
 mod shim;
 mod ui;

@@ -45,7 +45,15 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
             script.once(&format!("The {nth} question"), [step::text(format!("The {nth} answer"))])
         });
     let script = script.once("Move up", [step::call("working_directory", json!({"cd": ".."}))]);
-    let sim = Sim::new(script.once("Go on for ever", [step::text("On and on"), step::silence()]));
+    let sim = Sim::new(script.once(
+        "Take your time",
+        [
+            step::text("On and on"),
+            step::wait_for("saved"),
+            step::call("glob", json!({"pattern": "*"})),
+            step::text("Done at last"),
+        ],
+    ));
     let mut dsh = dsh_on(&sim);
     store_key(&dsh);
     let web = dsh.web();
@@ -63,18 +71,22 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
     page.send("Move up");
     page.see_text("ACP_OK");
 
-    // DSH changes `defaultModel` in the running plugin, where any other setting loads it anew.
     let mut settings = json!({"defaultModel": "gemini-3.6-flash-low"});
     reload(&mut dsh, &sim, settings.clone());
     page.see("role=button[name=/^Select model.*effort Low/]");
     ask(&mut page, "second");
     assert_eq!(last_model(&sim), "gemini-3.6-flash-low");
 
-    page.send("Go on for ever");
+    // A turn that runs ends where it began, tool calls and all.
+    page.send("Take your time");
     page.see_text("On and on");
     settings["models"] = json!(["listed-by-hand"]);
-    reload(&mut dsh, &sim, settings.clone());
-    page.see_text("The Antigravity plugin was stopped or reloaded");
+    let old_sidecars = sidecars(&dsh);
+    dsh.change_settings(with_quiet_sign_in(settings.clone()));
+    wait_for("a second sidecar", || (sidecars(&dsh).len() == 2).then_some(()));
+    sim.open_gate("saved");
+    page.see_text("Done at last");
+    wait_for("the old one to end", || (!sidecars(&dsh).contains(&old_sidecars[0])).then_some(()));
     ask(&mut page, "third");
     let held = sim.log().model_calls().pop().unwrap().held_text();
     assert_says(&held, &["The first answer"]);
@@ -82,7 +94,7 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
     assert!(directory.starts_with(&json!(web.workspace.parent()).to_string()), "{directory}");
     page.open_menu("Model");
     page.see_text("listed-by-hand");
-    page.choose("Antigravity default");
+    page.choose("Default (Gemini 3.6 Flash)");
 
     assert_eq!(keys_given(&sim), [""; 0]);
     sim.edit(Script::signed_out);

@@ -7,18 +7,35 @@ use crate::browser::Browser;
 
 pub(crate) const PICKER: &str = "role=button[name=/^Select model, current/]";
 pub(crate) const STOP: &str = r#"role=button[name="Stop generating"]"#;
-pub(crate) const SIGN_IN_CARD: &str = r#"role=region[name="Sign in with Google"]"#;
-pub(crate) const NOTICE_CARD: &str = r#"role=region[name="Google Antigravity"]"#;
-const COMPOSER: &str = "[contenteditable=true]";
+pub(crate) const SIGN_IN: &str = r#"role=group[name="Sign in with Google"]"#;
+/// Our panel above the composer.
+pub(crate) const DOCK: &str = r#"role=region[name="Google Antigravity"]"#;
+pub(crate) const RESULT: &str = r#"role=group[name="/antigravity"]"#;
+pub(crate) const PILL: &str = "role=button[name=/^Quota: /]";
+pub(crate) const COMPOSER: &str = "[contenteditable=true]";
 
 impl Browser {
     /// Opens the start page, past the notice that DSH shows once.
     pub(crate) fn visit(dsh: &Dsh, web: &Web) -> Self {
-        let mut page = Self::open(dsh, &web.url);
+        let mut page = Self::open(dsh, &web.url, "en-US");
         page.click(&button("Continue"));
         page.see_none("role=dialog");
         page.see(PICKER);
         page
+    }
+
+    /// Opens a page of DSH's settings.
+    #[track_caller]
+    pub(crate) fn open_settings(&mut self, name: &str) {
+        self.click(&button("Account menu"));
+        self.click(r#"role=menuitem[name="Settings"]"#);
+        self.click(&format!("role=dialog >> {}", button(name)));
+    }
+
+    #[track_caller]
+    pub(crate) fn close_settings(&mut self) {
+        self.click(&format!("role=dialog >> {}", button("Close")));
+        self.see_none("role=dialog");
     }
 
     /// Sends a message or a command, once the last turn is over.
@@ -63,18 +80,29 @@ impl Browser {
     }
 
     #[track_caller]
-    pub(crate) fn type_in_card(&mut self, card: &str, text: &str) {
-        self.fill(&format!("{card} >> role=textbox"), text);
-        self.click(&format!("{card} >> {}", button("Submit")));
+    pub(crate) fn sign_in_link(&mut self) -> String {
+        let link = self.call("a[href*='accounts.google.com']", "getAttribute", json!(["href"]));
+        serde_json::from_value(link).unwrap()
+    }
+
+    /// Types into the field with that label, and presses Enter.
+    #[track_caller]
+    pub(crate) fn enter(&mut self, label: &str, text: &str) {
+        self.fill(&field(label), text);
+        self.call(&field(label), "press", json!(["Enter"]));
     }
 
     #[track_caller]
-    pub(crate) fn dismiss_card(&mut self, card: &str) {
-        self.click(&format!("{card} >> {}", button("Dismiss all questions")));
-        self.see_none(card);
+    pub(crate) fn dismiss_dock(&mut self) {
+        self.click(&format!("{DOCK} >> {}", button("Dismiss")));
+        self.see_none(DOCK);
     }
 }
 
 pub(crate) fn button(name: &str) -> String {
     format!(r#"role=button[name="{name}"]"#)
+}
+
+pub(crate) fn field(label: &str) -> String {
+    format!(r#"role=textbox[name="{label}"]"#)
 }

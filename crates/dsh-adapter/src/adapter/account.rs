@@ -1,14 +1,18 @@
 //! The account: signing in and out, its models and its quota.
 
+use serde_json::json;
+
 use super::{Adapter, Model};
+use crate::context::LastSeen;
 use crate::conversation::system_prompt;
 use crate::failure::{Code, Failure};
-use crate::google::sign_in_link;
+use crate::google::models::ModelCatalog;
+use crate::google::{quota, sign_in_link};
 use crate::log::Timed;
 use crate::pool::Purpose;
 use crate::progress::{Progress, Reporter, reporting};
 use crate::session::{Session, SessionSpec};
-use crate::store::model_catalog;
+use crate::store::{last_quota, model_catalog};
 
 impl Adapter {
     /// Signs in, unless the user already is. The link comes as [`Progress::SignIn`].
@@ -66,9 +70,25 @@ impl Adapter {
             Ok(Err(error)) => Err(server.failure(DOING, error).await),
             Err(too_slow) => Err(too_slow),
         };
-        self.context.last_seen.update(|seen| seen.plan = None);
         self.restart().await;
+        if outcome.is_ok() {
+            self.forget_account().await;
+        }
         outcome
+    }
+
+    /// The next account may have another plan, other models and its own quota.
+    async fn forget_account(&self) {
+        self.context.last_seen.update(|seen| {
+            *seen = LastSeen { server_version: seen.server_version.take(), ..LastSeen::default() };
+        });
+        let forgotten = self.context.unblock(|context| {
+            last_quota::save(context, Vec::new());
+            model_catalog::save(context, &ModelCatalog::default())
+        });
+        if forgotten.await {
+            self.context.tell_host("modelsChanged", json!({})).await;
+        }
     }
 
     /// Asks the server which models the account is offered. It neither downloads nor signs in.
@@ -78,12 +98,15 @@ impl Adapter {
         Ok(catalog.models.into_iter().map(Model::of).collect())
     }
 
-    /// Google's report of the five-hour and the weekly quota.
-    pub(crate) async fn usage(&self) -> Result<String, Failure> {
-        self.unless_held_up(self.session(Purpose::SideCall, &Reporter::default()))
-            .await?
-            .usage()
-            .await
+    /// Google's report of the five-hour and the weekly quota, as plain text. It neither downloads
+    /// nor signs in.
+    pub async fn usage(&self) -> Result<String, Failure> {
+        let reporter = Reporter::default();
+        let session = self.unless_held_up(self.session(Purpose::SideCall, &reporter)).await?;
+        let report = session.usage().await?;
+        let groups = quota::groups(&report);
+        self.context.unblock(|context| last_quota::save(context, groups)).await;
+        Ok(quota::plain_text(&report))
     }
 
     /// A sign-in or a download can take many minutes, so a command says so and does not wait.

@@ -5,6 +5,7 @@ mod chat;
 mod check;
 mod doctor;
 mod model;
+mod overview;
 pub(crate) mod picker;
 mod report;
 mod search;

@@ -30,7 +30,8 @@ pub(crate) fn describe(settings: &Settings, catalog: &ModelCatalog, id: &str) ->
     };
     let found = catalog.find(target);
     let name = match found {
-        _ if id == DEFAULT_MODEL => "Antigravity default".to_owned(),
+        Some((model, _)) if id == DEFAULT_MODEL => format!("Default ({})", model.name),
+        None if id == DEFAULT_MODEL => "Antigravity default".to_owned(),
         Some((model, Some(effort))) => format!("{} ({})", model.name, title_case(&effort.id)),
         Some((model, None)) => model.name.clone(),
         None => id.to_owned(),
@@ -97,6 +98,7 @@ mod tests {
         let [default, flash, plain] = &list(&settings, &catalog)[..] else {
             panic!("three models")
         };
+        assert_eq!(default["name"], "Default (Flash)");
         assert_eq!(default["reasoning"]["efforts"].as_array().unwrap().len(), 4);
         let efforts =
             json!([{"id": "low", "name": "Low"}, {"id": "extra-high", "name": "Extra High"}]);

@@ -47,6 +47,7 @@ impl Adapter {
                 .iter()
                 .map(|link| format!("Waiting for you to sign in: {link}")),
         );
+        lines.push("Account: Google's server does not name it".to_owned());
         lines.extend(seen.plan.iter().map(|plan| format!("Plan: {plan}")));
         lines.push(format!(
             "Sessions: {} open, {} busy, {} waiting; server processes: {}",

@@ -340,7 +340,8 @@ impl Generation {
 
     /// Shows a line of ours as reasoning, the one live channel that every DSH front end has.
     pub(super) fn show(&mut self, line: String, now: std::time::Instant) {
-        if line != self.last_line && !self.request.role.is_side_call() {
+        let is_wanted = !self.request.role.is_side_call() && !self.request.is_progress_drawn;
+        if line != self.last_line && is_wanted {
             self.writer.reasoning(format!("{line}\n"));
             self.last_line = line;
         }

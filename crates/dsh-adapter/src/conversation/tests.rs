@@ -103,6 +103,7 @@ impl Chat {
             directory: None,
             replay: None,
             refused_images: Default::default(),
+            is_progress_drawn: false,
         };
         self.generation += 1;
         self.feed(Input::Request(self.generation, Box::new(request)))

@@ -9,6 +9,7 @@ pub(crate) mod models;
 pub(crate) mod network;
 pub(crate) mod options;
 pub(crate) mod permission;
+pub(crate) mod quota;
 pub(crate) mod search;
 pub(crate) mod sign_in;
 pub(crate) mod sign_in_link;

@@ -26,6 +26,8 @@ pub(crate) struct Request {
     pub(crate) replay: Option<String>,
     /// The ids of the images to leave out. DSH does not know them: the driver fills them in.
     pub(crate) refused_images: HashSet<String>,
+    /// A web page draws the progress, which then stays out of the reasoning and the history.
+    pub(crate) is_progress_drawn: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,6 +100,7 @@ pub(crate) struct WireRequest {
     // The shim adds these two from the session's header.
     cwd: Option<String>,
     parent_session: Option<Value>,
+    pub(crate) is_progress_drawn: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -176,6 +179,7 @@ impl WireRequest {
             directory: self.cwd,
             replay,
             refused_images: HashSet::new(),
+            is_progress_drawn: self.is_progress_drawn,
         })
     }
 }

@@ -25,8 +25,8 @@ pub(crate) async fn obtain(
             self::download(context, reporter).await
         }
         None => {
-            let message = "Google's server is not installed. Run `dsh-antigravity-acp install`, \
-                or set `command` to its path.";
+            let message = "Google's server is not installed. Download it in DSH under Settings > \
+                Antigravity or with `dsh-antigravity-acp install`, or set `command` to its path.";
             Err(Failure::new(Code::InstallFailed, message))
         }
     }

@@ -6,13 +6,14 @@ use std::process::ExitStatus;
 
 use acp_driver::{AgentProcess, Client};
 use deferred_mcp::Bridge;
+use url::Url;
 
 use super::scratch::{self, Scratch};
-use super::{command, locate};
+use super::{command, locate, reach};
 use crate::failure::Failure;
 use crate::google::diagnosis;
 use crate::home::Home;
-use crate::outside::{Later, Launch, LockedFile, Outside, Program};
+use crate::outside::{Later, Launch, LockedFile, Outside, Program, Reach};
 use crate::progress::{Progress, Reporter};
 use crate::settings::Settings;
 use crate::store::transcripts;
@@ -91,6 +92,10 @@ impl Outside for Machine {
     fn open_browser(&self, link: &str) {
         // The user has the link in any case, so a machine without a browser is no failure.
         let _ = opener::open_browser(link);
+    }
+
+    fn reach_google(&self, proxy: Option<&Url>) -> Reach {
+        reach::google(proxy)
     }
 
     fn read(&self, file: &Path, offset: u64) -> io::Result<Vec<u8>> {

@@ -7,5 +7,6 @@ pub(crate) mod locate;
 pub(crate) mod machine;
 pub(crate) mod process;
 pub(crate) mod proxy;
+mod reach;
 mod scratch;
 pub(crate) mod sign_in;

@@ -12,6 +12,7 @@ use crate::progress::Progress;
 
 const REMOTE_HINT: &str = "If your browser is on another machine, its last page will fail to load: \
     run `/antigravity login ADDRESS` with that page's address.";
+const KEY_IS_UNTRIED: &str = "The key is in place. Google checks it only at the first message.";
 
 pub(super) async fn respond(adapter: Result<Adapter, Failure>, request: Request) {
     let params = request.params::<Value>().unwrap_or_default();
@@ -40,25 +41,25 @@ fn result(outcome: Result<String, Failure>) -> Value {
 }
 
 /// In a task of its own, so that a panic is answered too.
-async fn apart<T: Send + 'static>(
+pub(super) async fn apart<T: Send + 'static>(
     work: impl Future<Output = Result<T, Failure>> + Send + 'static,
 ) -> Result<T, Failure> {
     tokio::spawn(work).await.unwrap_or_else(|_| Err(Failure::bug()))
 }
 
-async fn report(home: Home) -> String {
+pub(super) async fn report(home: Home) -> String {
     tokio::task::spawn_blocking(move || crate::report(&home)).await.unwrap_or_default()
 }
 
 async fn run(adapter: Adapter, verb: String, argument: String) -> Result<String, Failure> {
     match (&*verb, &*argument) {
         ("" | "status", "") => adapter.live_status().await,
-        ("usage", "") => adapter.usage().await.map(|report| without_markdown(&report)),
+        ("usage", "") => adapter.usage().await,
         ("login", address) => adapter
             .complete_login(address)
             .await
             .map(|()| "Passed on to Google's server.".to_owned()),
-        ("logout", "") => adapter.logout().await.map(|()| "Signed out.".to_owned()),
+        ("logout", "") => logout(&adapter).await,
         ("models", "") => Ok(adapter
             .models()
             .await?
@@ -89,7 +90,9 @@ async fn login(adapter: Adapter, request: Request) {
     let signed_in = apart(async move {
         let on_progress =
             |step| drop(matches!(step, Progress::SignIn { .. }).then(|| link.send(step)));
-        signing_in.login(on_progress).await.map(|()| "You are signed in.".to_owned())
+        signing_in.login(on_progress).await?;
+        let has_key = signing_in.context.api_key().await.is_some();
+        Ok(if has_key { KEY_IS_UNTRIED } else { "You are signed in." }.to_owned())
     });
     let (signed_in, request) = tokio::join!(biased; signed_in, async {
         let Some(link) = shown.recv().await else { return Some(request) };
@@ -105,11 +108,17 @@ async fn login(adapter: Adapter, request: Request) {
     }
 }
 
-/// DSH shows a command's result as plain text.
-fn without_markdown(report: &str) -> String {
-    let lines = report.lines().map(|line| match line.strip_prefix('#') {
-        Some(heading) => heading.trim_start_matches(['#', ' ']),
-        None => line,
-    });
-    lines.collect::<Vec<_>>().join("\n").replace("**", "")
+/// A key is no sign-in that the server could forget: while it is there, each turn is billed to it.
+async fn logout(adapter: &Adapter) -> Result<String, Failure> {
+    let context = &adapter.context;
+    match (context.settings.auth.key_variable(), context.api_key().await) {
+        (Some(name), Some(_)) => Err(Failure::new(
+            Code::InvalidRequest,
+            format!(
+                "Not signed out: the plugin uses the key {name}, and each message is billed to \
+                 it. Remove the key under Settings > Antigravity, or from DSH's environment."
+            ),
+        )),
+        _ => adapter.logout().await.map(|()| "Signed out.".to_owned()),
+    }
 }

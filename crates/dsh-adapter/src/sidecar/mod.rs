@@ -1,6 +1,8 @@
 //! The JSON-RPC service that the shim talks to. Both ship in one tarball, so it has no versions.
 
 mod command;
+mod fields;
+mod page;
 mod search;
 
 use std::sync::Arc;
@@ -10,13 +12,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use self::page::Page;
 use crate::adapter::{Adapter, picker};
 use crate::context::Context;
 use crate::conversation::GenerationId;
 use crate::driver::stream::{Piece, Stream};
 use crate::failure::{Code, Failure};
 use crate::home::Home;
-use crate::host::chunk::Chunk;
+use crate::host::chunk::{Chunk, Finish};
 use crate::host::request::WireRequest;
 use crate::log;
 use crate::progress::Progress;
@@ -45,7 +48,7 @@ pub(crate) async fn serve_in(
 ) {
     let (peer, mut incoming) = duplex_rpc::connect(input, output, Options::default());
     let mut sidecar =
-        Sidecar { peer, searches: Default::default(), adapter: Err(Failure::disposed()) };
+        Sidecar { peer, page: Page::default(), searches: Default::default(), adapter: Err(Failure::disposed()) };
     let serving = async {
         while let Some(message) = incoming.next().await {
             match message {
@@ -75,6 +78,7 @@ struct Sidecar {
     searches: search::Searches,
     /// Wrong settings fail each turn with their message, and never DSH's start.
     adapter: Result<Adapter, Failure>,
+    page: Page,
 }
 
 #[derive(Deserialize)]
@@ -109,6 +113,7 @@ impl Sidecar {
                 Err(error) => request.respond_now(Err::<(), _>(error)),
             },
             "command" => drop(tokio::spawn(command::respond(self.adapter.clone(), request))),
+            "page" => drop(tokio::spawn(self.page.clone().respond(self.adapter.clone(), request))),
             "listModels" | "resolveModel" => {
                 drop(tokio::spawn(describe(self.adapter.clone(), request)))
             }
@@ -173,6 +178,7 @@ impl Sidecar {
     /// The request reaches its conversation before the next message is read, so no abort overtakes
     /// it.
     fn generate(&self, Generate { generation, request: wire }: Generate, request: Request) {
+        let is_drawn = wire.is_progress_drawn;
         let stream = self
             .adapter
             .as_ref()
@@ -183,7 +189,13 @@ impl Sidecar {
         }
         // Answered now, so that the request's bytes are not held while the model thinks.
         request.respond_now(Ok(()));
-        tokio::spawn(forward(self.peer.clone(), generation, stream));
+        let (peer, page) = (self.peer.clone(), self.page.clone());
+        let watched = self.adapter.clone().ok().filter(|_| is_drawn);
+        tokio::spawn(async move {
+            if let Some((finish, adapter)) = forward(peer, generation, stream).await.zip(watched) {
+                page.after_turn(&adapter, &finish);
+            }
+        });
     }
 }
 
@@ -198,18 +210,19 @@ async fn describe(adapter: Result<Adapter, Failure>, request: Request) {
     request.respond(Ok(reply)).await;
 }
 
-async fn forward(peer: Peer, generation: GenerationId, mut stream: Result<Stream, Failure>) {
+/// Returns how the generation ended, unless the shim has gone.
+async fn forward(
+    peer: Peer,
+    generation: GenerationId,
+    mut stream: Result<Stream, Failure>,
+) -> Option<Finish> {
     loop {
         let piece = match &mut stream {
             Ok(stream) => stream.next().await,
             Err(failure) => Piece::Chunk(Chunk::failed(failure.clone())),
         };
         let sent = match &piece {
-            Piece::Progress(step @ Progress::SignIn { .. }) => {
-                let text = step.to_string();
-                peer.notify("signIn", &json!({"generation": generation, "text": text})).await
-            }
-            Piece::Progress(_) => continue,
+            Piece::Progress(step) => tell_progress(&peer, generation, step).await,
             Piece::Chunk(chunk) => peer.notify("chunk", &Streamed { generation, chunk }).await,
         };
         match sent {
@@ -219,8 +232,23 @@ async fn forward(peer: Peer, generation: GenerationId, mut stream: Result<Stream
                 );
                 stream = Err(Failure::new(Code::InvalidRequest, message));
             }
-            Ok(()) if !matches!(piece, Piece::Chunk(Chunk::Finish { .. })) => {}
-            _ => return,
+            Err(_) => return None,
+            Ok(()) => {
+                if let Piece::Chunk(Chunk::Finish { reason, .. }) = piece {
+                    return Some(reason);
+                }
+            }
         }
     }
+}
+
+async fn tell_progress(
+    peer: &Peer,
+    generation: GenerationId,
+    step: &Progress,
+) -> Result<(), duplex_rpc::Error> {
+    if matches!(step, Progress::SignIn { .. }) {
+        peer.notify("signIn", &json!({"generation": generation, "text": step.to_string()})).await?;
+    }
+    peer.notify("progress", &json!({"generation": generation, "progress": step.for_page()})).await
 }

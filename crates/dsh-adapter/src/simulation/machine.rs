@@ -113,6 +113,10 @@ impl Outside for Machine {
         blocking(|_| ());
     }
 
+    fn reach_google(&self, _: Option<&url::Url>) -> crate::outside::Reach {
+        blocking(|_| crate::outside::Reach::Direct)
+    }
+
     fn read(&self, file: &Path, offset: u64) -> io::Result<Vec<u8>> {
         let rest = |bytes: &Vec<u8>| bytes.get(offset as usize..).unwrap_or_default().to_vec();
         blocking(|world| world.files.get(file).map(rest).ok_or(ErrorKind::NotFound.into()))

@@ -1,0 +1,48 @@
+// What the web page shows above each conversation's composer.
+
+/**
+ * @typedef {object} Entry
+ * @property {{progress?: {step: string}, heardAt: number}} [turn] The answer that is awaited.
+ * @property {string} [failure] The code with which the last turn failed.
+ * @property {boolean} [isWorking] A command runs, or the sign-in that one began.
+ * @property {{kind: string, text: string}} [notice] A result that the conversation can't show.
+ */
+
+/** A shorter silence is not worth a line. */
+const LONG_SILENCE_MS = 30_000;
+/** Failures and notices that nobody dismisses must not pile up. */
+const MAX_ENTRIES = 200;
+
+export class Board {
+  /** Whether a page has drawn it. Until then, the same goes out as text and question cards. */
+  isWatched = false;
+  /** @type {Map<string, Entry>} */
+  #entries = new Map();
+
+  /**
+   * @param {string | undefined} sessionId
+   * @param {Entry} change
+   */
+  update(sessionId, change) {
+    if (!sessionId || !this.isWatched) return;
+    const entry = { ...this.#entries.get(sessionId), ...change };
+    this.#entries.delete(sessionId);
+    if (Object.values(entry).some(Boolean)) this.#entries.set(sessionId, entry);
+    if (this.#entries.size > MAX_ENTRIES) this.remove([...this.#entries.keys()][0]);
+  }
+
+  /** @param {string} sessionId */
+  remove(sessionId) {
+    this.#entries.delete(sessionId);
+  }
+
+  toJSON() {
+    const shown = [...this.#entries].map(([sessionId, { turn, ...rest }]) => {
+      const silence = turn ? Date.now() - turn.heardAt : 0;
+      const silent = { step: 'silent', seconds: Math.floor(silence / 1000) };
+      const progress = turn?.progress ?? (silence > LONG_SILENCE_MS ? silent : undefined);
+      return [sessionId, { ...rest, progress }];
+    });
+    return Object.fromEntries(shown);
+  }
+}

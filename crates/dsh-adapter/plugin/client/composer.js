@@ -1,0 +1,113 @@
+// Around the composer: what a turn waits for, above it, and the quota, beside the model picker.
+
+import React from 'react';
+
+import { box, button, h, textIfAny } from './controls.js';
+import { Dialog, Job, SettingsPage } from './page.js';
+import { Progress } from './progress.js';
+import { Quota, describeLimit, tightestLimit } from './quota.js';
+import { Result } from './result.js';
+import { act, useDrawsProgress, useEagerness, useOurModel, usePluginState } from './store.js';
+
+/** @typedef {import('./store.js').Translate} Translate */
+
+/** After the composer empties, the command or the turn that it held is about to show. */
+const AFTER_SENDING_MS = 3000;
+/** In these steps, a setting may be what the user needs. */
+const MENDABLE_STEPS = ['downloading', 'signIn', 'retrying'];
+
+/** @param {boolean} hasDraft */
+function useHasJustSent(hasDraft) {
+  const [hasJustSent, setJustSent] = React.useState(false);
+  const hadDraft = React.useRef(hasDraft);
+  React.useEffect(() => {
+    setJustSent(hadDraft.current && !hasDraft);
+    hadDraft.current = hasDraft;
+    const timer = setTimeout(() => setJustSent(false), AFTER_SENDING_MS);
+    return () => clearTimeout(timer);
+  }, [hasDraft]);
+  return hasJustSent;
+}
+
+/**
+ * @param {{t: Translate, sessionId: string, session?: {running?: boolean}, input?: {draft?: string}}} props
+ */
+export function Dock({ t, sessionId, session, input }) {
+  const state = usePluginState();
+  const picked = useOurModel(sessionId);
+  const [showsSettings, setShowsSettings] = React.useState(false);
+  const [hiddenWarning, setHiddenWarning] = React.useState('');
+  const { progress: ofTurn, isWorking, notice, failure } = state?.conversations?.[sessionId] ?? {};
+  const hasJustSent = useHasJustSent(Boolean(input?.draft));
+  useDrawsProgress();
+  useEagerness(Boolean((picked && session?.running) || isWorking || hasJustSent));
+
+  const progress = ofTurn ?? (isWorking && (state?.progress ?? { step: 'working' }));
+  const cure = picked && failure && textIfAny(t, `cure.${failure}`);
+  const limit = picked && state && tightestLimit(state, picked.model);
+  const warning = limit?.isLow ? `${limit.period} ${limit.resetsAt}` : '';
+  const settings = button(t('openSettings'), () => setShowsSettings(true));
+  const dismiss = () => act('dismiss', { sessionId });
+
+  /**
+   * @param {unknown} content
+   * @param {unknown} action
+   * @param {() => unknown} [onClose]
+   */
+  const panel = (content, action, onClose) =>
+    h(
+      'section',
+      { className: 'agy agy-card agy-dock', 'aria-label': 'Google Antigravity' },
+      box('agy-grow', content),
+      action,
+      onClose && button('✕', onClose, { className: 'agy-close', 'aria-label': t('dismiss') }),
+    );
+  let shown = null;
+  if (progress) {
+    shown = panel(h(Progress, { t, progress }), MENDABLE_STEPS.includes(progress.step) && settings);
+  } else if (notice) {
+    shown = panel(h(Result, { t, ...notice }), null, dismiss);
+  } else if (cure) {
+    shown = panel(h('p', { role: 'alert' }, cure), settings, dismiss);
+  } else if (limit && warning && warning !== hiddenWarning) {
+    const text = t('quota.low', { limit: describeLimit(t, limit) });
+    shown = panel(h('p', { role: 'status' }, text), null, () => setHiddenWarning(warning));
+  }
+  const dialog = { t, label: t('openSettings'), onClose: () => setShowsSettings(false) };
+  return h(React.Fragment, null, shown, showsSettings && h(Dialog, dialog, h(SettingsPage, { t })));
+}
+
+/** @param {{t: Translate, sessionId: string}} props */
+export function QuotaPill({ t, sessionId }) {
+  const state = usePluginState();
+  const picked = useOurModel(sessionId);
+  const [isOpen, setOpen] = React.useState(false);
+  if (!picked || !state?.isSignedIn || state.usesKey) return null;
+  const limit = tightestLimit(state, picked.model);
+  const figure = limit ? t('quota.left', limit) : t('quota');
+  const detail = limit ? describeLimit(t, limit) : t('quota.unknown');
+  const { isQuotaSpent, job } = state;
+  const title = isQuotaSpent ? t('quota.spent') : detail;
+  const tone = isQuotaSpent ? 'agy-bad' : limit?.isLow ? 'agy-note' : '';
+  return h(
+    React.Fragment,
+    null,
+    button(isQuotaSpent ? t('quota.none') : figure, () => setOpen(true), {
+      className: `agy-pill ${tone}`,
+      title,
+      'aria-label': `${t('quota')}: ${title}`,
+      'aria-haspopup': 'dialog',
+    }),
+    isOpen &&
+      h(
+        Dialog,
+        { t, label: t('quota'), onClose: () => setOpen(false) },
+        box(
+          'agy-stack',
+          h('h2', null, t('quota')),
+          h(Quota, { t, state }),
+          job?.task === 'usage' && h(Job, { t, state }),
+        ),
+      ),
+  );
+}

@@ -1,0 +1,79 @@
+// The browser half as DSH loads it. A throw in `apply`, or a service in `inject` that the host
+// lacks, would replace DSH's whole page with an error.
+
+/// <reference lib="dom" />
+
+import { Dock, QuotaPill } from './composer.js';
+import { ENGLISH } from './en.js';
+import { ProviderCard, SettingsPage } from './page.js';
+import { CommandView } from './result.js';
+import { refreshIfSeen, services } from './store.js';
+import { STYLE } from './style.js';
+import { CHINESE } from './zh.js';
+
+const ROW = 'llm-antigravity-acp';
+const TEXTS = 'antigravity';
+
+export const inject = ['slots', 'locale'];
+
+/** @param {() => unknown} part */
+function ifTheHostAllows(part) {
+  try {
+    return part();
+  } catch (error) {
+    console.warn('dsh-antigravity-acp: a part of its page is left out', error);
+    return undefined;
+  }
+}
+
+function joinDocument() {
+  const style = Object.assign(document.createElement('style'), { textContent: STYLE });
+  document.head.append(style);
+  document.addEventListener('visibilitychange', refreshIfSeen);
+  return () => {
+    style.remove();
+    document.removeEventListener('visibilitychange', refreshIfSeen);
+  };
+}
+
+/** @param {any} ctx */
+export function apply(ctx) {
+  /**
+   * @param {string[]} names
+   * @param {(scope: any) => unknown} take
+   */
+  const use = (names, take) =>
+    ifTheHostAllows(() =>
+      ctx.inject(names, (/** @type {any} */ scope) => void ifTheHostAllows(() => take(scope))),
+    );
+  /**
+   * @param {string} name
+   * @param {object} place
+   * @param {unknown} component
+   */
+  const fill = (name, place, component) =>
+    ifTheHostAllows(() =>
+      ctx.slots.inject(name, () =>
+        ctx.slots.register({ name, locale: TEXTS, ...place }, component),
+      ),
+    );
+
+  ifTheHostAllows(() => {
+    ctx.effect(() => ctx.locale.register(TEXTS, { en: ENGLISH, zh: CHINESE }));
+    ctx.effect(joinDocument);
+  });
+  use(['configForms'], (scope) => (services.form = scope.configForms.get(ROW)));
+  use(
+    ['remote', 'remote.credentials'],
+    (scope) => (services.credentials = scope.remote.credentials),
+  );
+  use(['modelDirectories'], (scope) => (services.directories = scope.modelDirectories));
+
+  const label = () => ctx.locale.bind(TEXTS)('menu');
+  fill('settings.section', { id: TEXTS, order: 11, label }, SettingsPage);
+  fill('settings.models.provider-card', { key: ROW }, ProviderCard);
+  fill('plugins.bundle.config', { key: 'dsh-antigravity-acp' }, SettingsPage);
+  fill('conversation.input.dock', { id: TEXTS, order: 5 }, Dock);
+  fill('conversation.input.right', { id: TEXTS, order: 0 }, QuotaPill);
+  fill('conversation.chat.commandview', { key: 'antigravity' }, CommandView);
+}

@@ -1,0 +1,83 @@
+// DSH's variables carry its light and dark themes.
+
+export const STYLE = `
+.agy { color: var(--dsw-alias-label-primary); font-size: 13px; line-height: 20px; min-width: 0;
+  overflow-wrap: anywhere; text-align: start; }
+.agy, .agy * { box-sizing: border-box; }
+.agy :is(p, h2, h3, dl, dd, ul, pre) { margin: 0; }
+.agy h2 { font-size: 16px; line-height: 24px; font-weight: 500; }
+.agy h3, .agy strong { font-size: 14px; font-weight: 500; }
+.agy a:not(.agy-button) { color: var(--dsw-alias-link); }
+.agy :is(code, pre) { font-family: ui-monospace, Menlo, Consolas, monospace; font-size: 12px; }
+.agy pre { max-height: 280px; overflow: auto; white-space: pre-wrap; }
+.agy summary { cursor: pointer; color: var(--dsw-alias-label-secondary); }
+.agy details[open] > summary { margin-bottom: 8px; }
+.agy :focus-visible, .agy-pill:focus-visible { outline: 2px solid var(--dsw-alias-link);
+  outline-offset: 1px; }
+
+.agy-page, .agy-stack, .agy-card:not(details) { display: flex; flex-direction: column; gap: 12px; }
+.agy-stack.agy-tight, .agy-card.agy-tight:not(details) { gap: 4px; }
+.agy-row { display: flex; flex-wrap: wrap; align-items: center; gap: 4px 8px; }
+.agy-apart { justify-content: space-between; }
+.agy-grow { flex: 1 1 220px; min-width: 0; }
+.agy-pair, .agy-choices { display: grid; gap: 8px 12px;
+  grid-template-columns: repeat(auto-fit, minmax(min(210px, 100%), 1fr)); }
+.agy-card { padding: 12px 16px; border: 0.5px solid var(--dsw-alias-settings-card-stroke);
+  border-radius: var(--dsw-radius-xl, 16px); background: var(--dsw-alias-settings-card-fill); }
+.agy-facts { display: grid; grid-template-columns: max-content 1fr; gap: 6px 20px;
+  align-items: baseline; }
+.agy-checks { padding: 0; list-style: none; }
+.agy-checks li { display: flex; flex-wrap: wrap; gap: 0 8px; padding: 2px 0; }
+.agy-checks li > :nth-child(1) { width: 48px; }
+.agy-checks li > :nth-child(2) { width: 120px; }
+.agy-checks li > :nth-child(3) { flex: 1 1 200px; white-space: pre-wrap; }
+
+.agy-faint, .agy-facts dt { color: var(--dsw-alias-label-secondary); }
+.agy-field p, .agy-choice .agy-faint { font-size: 12px; line-height: 18px; }
+.agy-terms { padding-inline-start: 10px; color: var(--dsw-alias-label-secondary);
+  border-inline-start: 2px solid var(--dsw-alias-state-warn-primary); }
+
+.agy-button, .agy-close, .agy-pill { font: inherit; color: inherit; background: none; border: 0;
+  cursor: pointer; flex: none; white-space: nowrap; }
+.agy-button { padding: 4px 12px; border: 0.5px solid var(--dsw-alias-border-l3, #8885);
+  border-radius: var(--dsw-radius-sm, 8px); text-decoration: none; }
+.agy-close { width: 28px; height: 28px; border-radius: 50%; color: var(--dsw-alias-label-secondary); }
+.agy-pill { height: 28px; padding: 0 8px; border-radius: 14px; font-size: 12px;
+  color: var(--dsw-alias-label-secondary); }
+:is(.agy-button, .agy-close, .agy-pill):hover { background: var(--dsw-alias-interactive-bg-hover); }
+.agy-button:disabled { opacity: 0.4; cursor: not-allowed; }
+.agy-primary, .agy-primary:hover { background: var(--dsw-alias-button-primary-fill);
+  color: var(--dsw-alias-label-primary-foreground); border-color: transparent; }
+
+.agy-field { display: flex; flex-direction: column; gap: 4px; }
+.agy-flag { flex-direction: row-reverse; justify-content: flex-end; align-items: center; gap: 8px; }
+.agy-input:not([type=checkbox]) { width: 100%; padding: 6px 10px; font: inherit; color: inherit;
+  background: var(--dsw-alias-bg-layer-1); border: 0.5px solid var(--dsw-alias-border-l3, #8885);
+  border-radius: var(--dsw-radius-sm, 8px); }
+.agy-field .agy-input[aria-invalid=true] { border-color: var(--dsw-alias-state-error-primary); }
+.agy input { accent-color: var(--dsw-alias-button-primary-fill); }
+.agy-choice { display: grid; grid-template-columns: auto 1fr; gap: 0 8px; align-content: start;
+  cursor: pointer; }
+.agy-choice input { grid-row: span 2; margin: 3px 0 auto; }
+
+.agy progress { --agy-bar: var(--dsw-alias-link); appearance: none; display: block; width: 100%;
+  height: 4px; border: 0; border-radius: 2px; overflow: hidden;
+  background: var(--dsw-alias-border-l2); }
+.agy progress.agy-low { --agy-bar: var(--dsw-alias-state-warn-primary); }
+.agy progress::-webkit-progress-bar { background: none; }
+.agy progress::-webkit-progress-value { background: var(--agy-bar); }
+.agy progress::-moz-progress-bar { background: var(--agy-bar); }
+
+.agy.agy-dock.agy-card { flex: none; flex-flow: row wrap; align-items: baseline; gap: 8px 12px;
+  width: calc(100% - 2 * var(--dsh-composer-side-clearance, 16px)); margin: 0 auto;
+  max-width: var(--dsh-composer-card-max-width, 720px); max-height: 45vh; overflow: auto; }
+.agy-dialog { width: min(620px, 100vw - 16px); max-width: none; max-height: calc(100dvh - 48px);
+  margin: auto; padding: 20px; white-space: normal; border: 0.5px solid var(--dsw-alias-border-l2);
+  border-radius: var(--dsw-radius-xl, 16px); background: var(--dsw-alias-bg-layer-1, Canvas); }
+.agy-dialog::backdrop { background: #0006; }
+.agy-dialog > .agy-close { position: absolute; top: 16px; inset-inline-end: 16px; }
+
+.agy-good, .agy-ok { color: var(--dsw-alias-state-success-primary); }
+.agy-note { color: var(--dsw-alias-state-warn-primary); }
+.agy-bad, .agy-failed { color: var(--dsw-alias-state-error-primary); }
+`;

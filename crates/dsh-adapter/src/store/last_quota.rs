@@ -1,0 +1,39 @@
+//! The last answer about the quota, since each question costs a session.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::format::Format;
+use crate::context::Context;
+use crate::google::quota::Group;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct LastQuota {
+    /// The sign-in that it belongs to.
+    auth: String,
+    /// In seconds since 1970.
+    pub(crate) asked_at: u64,
+    pub(crate) groups: Vec<Group>,
+}
+
+impl Format for LastQuota {
+    const VERSION: u32 = 1;
+}
+
+pub(crate) fn seconds_now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+pub(crate) fn load(context: &Context) -> Option<LastQuota> {
+    LastQuota::load(context, &context.home.last_quota())
+        .filter(|quota| quota.auth == context.settings.auth.id() && !quota.groups.is_empty())
+}
+
+/// It is a cache: nothing fails for the want of it.
+pub(crate) fn save(context: &Context, groups: Vec<Group>) {
+    let auth = context.settings.auth.id().to_owned();
+    let quota = LastQuota { auth, asked_at: seconds_now(), groups };
+    let _ = quota.save(context, &context.home.last_quota());
+}
