@@ -13,7 +13,8 @@ use zip::ZipArchive;
 
 use crate::{binary, pack::BINARY, platform, target::Target};
 
-/// Returns the path of the tarball, which has its checksum beside it.
+/// Returns the path of the tarball, which has a copy with no version in its name beside it, and
+/// the checksum of each.
 ///
 /// This machine's binary from the same archives does the packing, so the shim is the one that the
 /// binaries were built with, and nothing but the archives decides the bytes.
@@ -42,9 +43,13 @@ pub(crate) fn pack(sh: &Shell, archives: &Path, targets: &[Target]) -> Result<Pa
         .map(|target| format!("--binary={}={}", target.platform, staged(target).display()));
     let tarball = PathBuf::from(cmd!(sh, "{packer} pack --out {out} {binaries...}").read()?);
 
-    let name = tarball.file_name().context("the binary named no tarball")?.display();
-    let line = format!("{} *{name}\n", sha256(&sh.read_binary_file(&tarball)?));
-    sh.write_file(tarball.with_added_extension("sha256"), line)?;
+    let unversioned = out.join(format!("{BINARY}.tgz"));
+    sh.copy_file(&tarball, &unversioned)?;
+    for file in [&tarball, &unversioned] {
+        let name = file.file_name().context("the binary named no tarball")?.display();
+        let line = format!("{} *{name}\n", sha256(&sh.read_binary_file(file)?));
+        sh.write_file(file.with_added_extension("sha256"), line)?;
+    }
     Ok(tarball)
 }
 

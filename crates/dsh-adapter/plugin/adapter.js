@@ -246,6 +246,19 @@ export function createAdapter(Base, host) {
       void this.#ask('listModels', {});
     }
 
+    /**
+     * The user types in a conversation, whose session can be resumed meanwhile.
+     * @param {string} sessionId
+     * @param {{role: string, source?: any, content: {text?: string}[]}[]} messages Its history.
+     */
+    wake(sessionId, messages) {
+      const answer = messages.findLast(({ source }) => source?.replayState);
+      const prompt = messages.findLast(({ role }) => role === 'system');
+      const system = prompt?.content.map(({ text }) => text ?? '').join('\n');
+      // The page's polling has started the sidecar, if it can be started.
+      this.#sidecar?.notify('wake', { sessionId, replayState: answer?.source.replayState, system });
+    }
+
     /** Takes up the settings as they are now. A turn that has reached the model ends on the old. */
     reload() {
       if (this.#sidecar) this.#retired.add(this.#sidecar);

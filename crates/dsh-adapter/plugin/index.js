@@ -136,7 +136,7 @@ export function apply(ctx, config) {
     if (keysInUse.has(key)) reload();
   });
   ctx.inject(['connection'], (/** @type {any} */ { connection }) =>
-    serveThePage(connection, adapter, { provider, defaults: DEFAULTS }),
+    serveThePage(connection, adapter, { provider, defaults: DEFAULTS }, (id) => historyOf(ctx, id)),
   );
 
   ctx.inject(['web'], (/** @type {any} */ { web }) => {
@@ -170,4 +170,23 @@ export function apply(ctx, config) {
     });
   });
   adapter.warm();
+}
+
+/**
+ * @param {any} ctx
+ * @param {string} sessionId
+ * @returns {Promise<any[]>}
+ */
+async function historyOf(ctx, sessionId) {
+  const loaded = ctx.get('sessions').get(sessionId);
+  if (loaded) return loaded.deriveMessages();
+  // After a restart, DSH shows a conversation without loading it.
+  const stored = await ctx
+    .get('sessionQuery')
+    .observeSession(sessionId, { projectionMode: 'none' });
+  try {
+    return [...stored.events].flatMap((event) => event.data?.message ?? []);
+  } finally {
+    stored[Symbol.dispose]();
+  }
 }

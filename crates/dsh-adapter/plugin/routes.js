@@ -4,8 +4,9 @@
  * @param {any} connection DSH's service. Routes of its `webServer` would have no guard.
  * @param {ReturnType<typeof import('./adapter.js').createAdapter>} adapter
  * @param {{provider: unknown, defaults: Record<string, unknown>}} constants
+ * @param {(sessionId: string) => Promise<any[]>} history
  */
-export function serveThePage(connection, adapter, constants) {
+export function serveThePage(connection, adapter, constants, history) {
   const { board } = adapter;
 
   /** @param {Record<string, any>} wish */
@@ -16,6 +17,10 @@ export function serveThePage(connection, adapter, constants) {
         return { ...(await adapter.askForPage(wish)), ...constants, conversations: board };
       case 'dismiss':
         board.update(wish.sessionId, { failure: undefined, notice: undefined, isWorking: false });
+        return {};
+      case 'wake':
+        // A conversation that can't be read has no session to resume.
+        adapter.wake(wish.sessionId, await history(wish.sessionId).catch(() => []));
         return {};
       default:
         return adapter.askForPage(wish);

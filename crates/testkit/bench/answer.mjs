@@ -16,6 +16,7 @@ import assert from 'node:assert/strict';
  * @typedef {object} Chat
  * @property {(words: string) => Promise<Answer>} begin Like `ask`, beside DSH's title call.
  * @property {(words: string) => Promise<Answer>} ask
+ * @property {() => void} [startTyping] The floor's session is open anyway.
  * @property {(words: string, image?: Buffer) => Promise<Answer>} giveResult
  */
 

@@ -103,6 +103,14 @@ export class Plugin {
     return this.#adapter.search([query], 8);
   }
 
+  /**
+   * @param {string} sessionId
+   * @param {any[]} messages
+   */
+  wake(sessionId, messages) {
+    this.#adapter.wake(sessionId, messages);
+  }
+
   /** @returns {Promise<string>} */
   async status() {
     return (await this.#adapter.command('status')).text;
@@ -151,6 +159,10 @@ export class Chat {
   async begin(words) {
     const [answer] = await Promise.all([this.ask(words), this.#plugin.title(words)]);
     return answer;
+  }
+
+  startTyping() {
+    this.#plugin.wake(this.#options.sessionId, this.messages);
   }
 
   /** @param {string} words */

@@ -8,6 +8,7 @@ mod new_user;
 mod settings;
 mod shim;
 mod ui;
+mod waking;
 
 use serde_json::{Value, json};
 use testkit::dsh::Dsh;

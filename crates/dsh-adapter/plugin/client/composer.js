@@ -7,12 +7,14 @@ import { Dialog, Job, SettingsPage } from './page.js';
 import { Progress } from './progress.js';
 import { Quota, describeLimit, tightestLimit } from './quota.js';
 import { Result } from './result.js';
-import { act, useDrawsProgress, useEagerness, useOurModel, usePluginState } from './store.js';
+import { act, ask, useDrawsProgress, useEagerness, useOurModel, usePluginState } from './store.js';
 
 /** @typedef {import('./store.js').Translate} Translate */
 
 /** After the composer empties, the command or the turn that it held is about to show. */
 const AFTER_SENDING_MS = 3000;
+/** Well within the time for which an idle server is kept. */
+const WAKE_EVERY_MS = 20_000;
 /** In these steps, a setting may be what the user needs. */
 const MENDABLE_STEPS = ['downloading', 'signIn', 'retrying'];
 
@@ -30,6 +32,22 @@ function useHasJustSent(hasDraft) {
 }
 
 /**
+ * Has the server start, and resume the conversation, while the user types.
+ * @param {string} sessionId
+ * @param {string} draft Empty if it is for another provider.
+ */
+function useWaking(sessionId, draft) {
+  const last = React.useRef({ sessionId: '', time: 0 });
+  React.useEffect(() => {
+    const { current } = last;
+    const isAwake = current.sessionId === sessionId && Date.now() - current.time < WAKE_EVERY_MS;
+    if (!draft.trim() || draft.startsWith('/') || isAwake) return;
+    last.current = { sessionId, time: Date.now() };
+    void ask('wake', { sessionId });
+  }, [sessionId, draft]);
+}
+
+/**
  * @param {{t: Translate, sessionId: string, session?: {running?: boolean}, input?: {draft?: string}}} props
  */
 export function Dock({ t, sessionId, session, input }) {
@@ -40,6 +58,7 @@ export function Dock({ t, sessionId, session, input }) {
   const { progress: ofTurn, isWorking, notice, failure } = state?.conversations?.[sessionId] ?? {};
   const hasJustSent = useHasJustSent(Boolean(input?.draft));
   useDrawsProgress();
+  useWaking(sessionId, (picked && !session?.running && input?.draft) || '');
   useEagerness(Boolean((picked && session?.running) || isWorking || hasJustSent));
 
   const progress = ofTurn ?? (isWorking && (state?.progress ?? { step: 'working' }));

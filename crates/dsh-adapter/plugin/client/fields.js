@@ -61,7 +61,7 @@ export function useFields(t, defaults) {
     const isSaved =
       !verdict.failure &&
       (changes.length === 0 || Boolean(await services.form?.mutate(changes).catch(() => false)));
-    setOutcome(isSaved ? 'saved' : 'unsaved');
+    setOutcome(!isSaved ? 'unsaved' : changes.length > 0 ? 'saved' : '');
     if (isSaved) setTyped({});
     await refresh();
     return isSaved;

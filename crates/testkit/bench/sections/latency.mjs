@@ -40,6 +40,18 @@ const SCENARIOS = [
     play: newConversation(2, 'You are someone else.'),
   },
   {
+    name: 'a follow-up after a restart that took 15 s to type',
+    limit: 1.05,
+    async play(client, slowDown) {
+      const chat = await conversation(client, 'Hello.');
+      slowDown();
+      await client.restart();
+      chat.startTyping?.();
+      await sleep(PAUSE_MS);
+      return chat.ask('Go on.');
+    },
+  },
+  {
     name: 'a follow-up at the moment that DSH restarts',
     async play(client, slowDown) {
       const chat = await conversation(client, 'Hello.');
