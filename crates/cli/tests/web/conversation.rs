@@ -102,8 +102,7 @@ fn a_user_picks_a_model_approves_refuses_stops_and_asks_for_the_status() {
     assert_says(&engine.last_request().prompt().to_lowercase(), &["plan mode"]);
     assert_eq!(engine.received("session/cancel").len(), 1);
     assert_eq!(engine.last_request().count(TASK), 1);
-    let mut prompts = engine.received("session/prompt");
-    prompts.retain(|prompt| prompt["prompt"][0]["text"] != "/usage");
+    let prompts = engine.received("session/prompt");
     let sessions: HashSet<_> = prompts.iter().map(|prompt| &prompt["sessionId"]).collect();
     assert_eq!((prompts.len(), sessions.len()), (4, 2), "three turns in one, and the title's");
 

@@ -1,5 +1,6 @@
 //! From signed out to signed in, and what the UI shows on the way.
 
+use serde_json::json;
 use testkit::dsh::Signal;
 use testkit::sim::{Model, Script, Sim, browse, redirect_address, step};
 use testkit::{QUOTA, assert_says};
@@ -60,9 +61,9 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.see(&format!("{PILL} >> text=No quota"));
     page.portray("quota-spent");
     page.click(PILL);
-    assert_says(&page.see("role=dialog"), &["This week", "87% left", "Asked "]);
+    assert_says(&page.see("role=dialog"), &["Weekly limit", "87% left", "Asked "]);
     page.portray("quota");
-    page.call("role=dialog", "press", serde_json::json!(["Escape"]));
+    page.call("role=dialog", "press", json!(["Escape"]));
     page.see_none("role=dialog");
 
     page.send("/antigravity usage");
@@ -88,6 +89,7 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
 
     page.click(&button("Plugins"));
     page.see_text("through Google's own ACP server. Unofficial.");
+    page.call("text=ACP server. Unofficial.", "scrollIntoViewIfNeeded", json!([]));
     page.portray("plugins");
 
     drop(page);

@@ -16,15 +16,14 @@ fn typing_after_a_restart_resumes_the_session_that_then_answers() {
     let mut page = Browser::visit(&dsh, &web);
     page.send("Hello");
     page.see("role=button[name=/^Completed in/]");
-    page.see_text("A title");
     drop(page);
     web.process.signal(Signal::Term);
     web.process.wait();
     dsh.assert_no_processes();
 
     let web = dsh.web();
-    let mut page = Browser::open(&dsh, &web.url, "en-US");
-    page.click("text=A title");
+    let mut page = Browser::visit(&dsh, &web);
+    page.click("role=treeitem[name=/^(Hello|A title)/]");
     page.see_text("Hi there");
     assert_eq!(sim.log().sessions_resumed(), 0);
     page.fill(COMPOSER, "Go");

@@ -91,7 +91,8 @@ export function Account({ t, state, job }) {
     );
   const choices = { role: 'radiogroup', 'aria-label': t('account'), className: 'agy-choices' };
   const isSigningIn = state.job?.task === 'login' && !state.job.isDone;
-  const canSubmit = !isSignedIn || method.needsProject;
+  const isPending = isSigningIn && state.auth === auth && !method.key;
+  const canSubmit = !isPending && (!isSignedIn || method.needsProject);
   return card(
     t('account'),
     form(

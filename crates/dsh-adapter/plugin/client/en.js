@@ -3,7 +3,7 @@
 export const ENGLISH = {
   language: 'en',
   menu: 'Antigravity',
-  about: "Unofficial plugin {version}, on Google's own ACP server.",
+  about: "An unofficial plugin, on Google's own ACP server.",
   openSettings: 'Antigravity settings',
   save: 'Save',
   saved: 'Saved. A running turn ends on the old settings.',
@@ -19,6 +19,7 @@ export const ENGLISH = {
   justNow: 'just now',
 
   status: 'Status',
+  'status.plugin': 'Plugin',
   'status.server': 'Server',
   'status.absent': 'Not downloaded yet (100 to 275 MB)',
   'status.stopped': 'Installed; starts when needed',
@@ -71,8 +72,8 @@ export const ENGLISH = {
   'quota.left': '{percentLeft}% left',
   'quota.resets': 'resets {when}',
   'quota.hasReset': 'has reset since',
-  'quota.Weekly': 'This week',
-  'quota.Five Hour': 'These five hours',
+  'quota.Weekly': 'Weekly limit',
+  'quota.Five Hour': 'Five-hour limit',
   'quota.age': 'Asked {when}',
   'quota.unknown': 'Not asked yet',
   'quota.refresh': 'Refresh',

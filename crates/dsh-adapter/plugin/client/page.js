@@ -32,7 +32,7 @@ export function SettingsPage({ t }) {
   const unowned = state.job?.isDone !== false && state.progress;
   return box(
     'agy agy-page',
-    h('header', null, h('h2', null, 'Google Antigravity'), box('agy-faint', t('about', state))),
+    h('header', null, h('h2', null, 'Google Antigravity'), box('agy-faint', t('about'))),
     card(
       t('status'),
       failureNote(t, state.failure ?? state.problem),
@@ -68,6 +68,7 @@ function Glance({ t, state }) {
     !server && !state.problem ? start('install') : isRunning && start('restart'),
   );
   const rows = [
+    ['status.plugin', state.version],
     ['status.server', serverRow],
     ['account', signInSummary({ t, state })],
     ['status.plan', plan],
@@ -86,13 +87,12 @@ export function Job({ t, state: { job, hasKey } }) {
     const isKey = job.task === 'login' && hasKey;
     return h('p', { role: 'status' }, t(isKey ? 'done.key' : `done.${job.task}`));
   }
+  const cancel = button(t('cancel'), () => act('cancel'));
   return box(
     'agy-stack',
     h(Progress, { t, progress: job.progress ?? { step: 'working' } }),
-    box(
-      'agy-row',
-      button(t('cancel'), () => act('cancel')),
-    ),
+    // A download goes on whether or not it is awaited.
+    job.task !== 'install' && box('agy-row', cancel),
   );
 }
 

@@ -77,6 +77,15 @@ export const STYLE = `
 .agy-dialog::backdrop { background: #0006; }
 .agy-dialog > .agy-close { position: absolute; top: 16px; inset-inline-end: 16px; }
 
+/* On a phone, DSH's menu would leave our page a hundred pixels. */
+@media (max-width: 600px) {
+  [role=dialog]:has(> nav):has(.agy-page) { flex-direction: column; }
+  [role=dialog]:has(> nav):has(.agy-page) > * { width: auto; min-height: 0; }
+  [role=dialog]:has(.agy-page) > nav { flex: none; }
+  [role=dialog]:has(.agy-page) > nav > :has(> button) { flex-direction: row; overflow-x: auto; }
+  [role=dialog]:has(.agy-page) > nav button { flex: none; width: auto; }
+}
+
 .agy-good, .agy-ok { color: var(--dsw-alias-state-success-primary); }
 .agy-note { color: var(--dsw-alias-state-warn-primary); }
 .agy-bad, .agy-failed { color: var(--dsw-alias-state-error-primary); }

@@ -4,7 +4,7 @@
 export const CHINESE = {
   language: 'zh-CN',
   menu: 'Antigravity',
-  about: '非官方插件 {version}，使用 Google 自己的 ACP 服务端。',
+  about: '非官方插件，使用 Google 自己的 ACP 服务端。',
   openSettings: 'Antigravity 设置',
   save: '保存',
   saved: '已保存。进行中的回答仍使用原设置。',
@@ -20,6 +20,7 @@ export const CHINESE = {
   justNow: '刚刚',
 
   status: '状态',
+  'status.plugin': '插件',
   'status.server': '服务端',
   'status.absent': '尚未下载（100 至 275 MB）',
   'status.stopped': '已安装，需要时自动启动',

@@ -37,6 +37,15 @@ impl Adapter {
         overview
     }
 
+    /// Only a browser sign-in has a quota. A failure leaves the last answer in place.
+    pub(crate) async fn refresh_quota(&self) {
+        let has_sign_in = self.context.settings.auth.key_variable().is_none()
+            && self.context.unblock(is_signed_in).await;
+        if has_sign_in {
+            let _ = self.usage().await;
+        }
+    }
+
     /// Tries `typed` in the place of the setting `proxy`.
     pub(crate) async fn reach_google(&self, typed: Option<&str>) -> Result<Reach, Failure> {
         let variables = proxy::variables(typed, inherited)?;
@@ -48,17 +57,20 @@ impl Adapter {
     }
 }
 
+fn is_signed_in(Context { settings, outside, home, .. }: &Context) -> bool {
+    server_settings::method(&**outside, home).as_deref() == Some(settings.auth.id())
+}
+
 fn stored(context: &Context) -> Value {
-    let Context { settings, outside, home, .. } = context;
+    let Context { settings, outside, .. } = context;
     let (server, catalog) = (outside.find_server(), model_catalog::load(context));
     let default_model = settings.default_model.as_ref().unwrap_or(&catalog.default_model);
-    let method = server_settings::method(&**outside, home);
     json!({
         "version": crate::VERSION,
         "server": server.as_ref().ok(),
         "problem": server.as_ref().err(),
         "auth": settings.auth.id(),
-        "isSignedIn": method.as_deref() == Some(settings.auth.id()),
+        "isSignedIn": is_signed_in(context),
         "models": catalog.models.iter().map(|model| &model.name).collect::<Vec<_>>(),
         "quota": last_quota::load(context)
             .map(|it| quota(&it, &catalog, default_model, last_quota::seconds_now())),

@@ -89,9 +89,9 @@ impl Page {
             state.quota_asked = if is_due { Some(time::now()) } else { state.quota_asked };
             is_due
         });
-        if is_due && adapter.context.settings.auth.key_variable().is_none() {
+        if is_due {
             let adapter = adapter.clone();
-            tokio::spawn(async move { adapter.usage().await });
+            tokio::spawn(async move { adapter.refresh_quota().await });
         }
     }
 
