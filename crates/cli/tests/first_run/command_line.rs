@@ -34,6 +34,7 @@ fn each_report_is_json_on_request_with_progress_apart() {
     assert_eq!(machine.report(&["login"]), json!({"signedIn": true}));
     assert_eq!(machine.report(&["probe"]), json!({"answer": "ACP_OK"}));
     assert_eq!(machine.report(&["models"])[0]["id"], "gemini-3.8-flash");
+    assert_says(machine.run(&["usage"]).answer(), &["Weekly Limit Remaining: 87%"]);
     assert_eq!(machine.report(&["status"])["models"][0], "gemini-3.8-flash");
     assert_eq!(machine.report(&["doctor"])["checks"][0]["step"], "plugin");
     assert_eq!(machine.report(&["clean"]), json!({"removed": [], "bytesFreed": 0}));

@@ -8,7 +8,7 @@ import { createInterface } from 'node:readline';
 const [modules, executablePath, url, locale] = process.argv.slice(2);
 const { chromium } = createRequire(join(modules, 'any.js'))('playwright-core');
 
-const PATIENCE_MS = Number(process.env.H4P ?? 180_000);
+const PATIENCE_MS = 180_000;
 const browser = await chromium.launch({ executablePath, timeout: PATIENCE_MS });
 const page = await browser.newPage({
   locale,

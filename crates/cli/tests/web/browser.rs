@@ -21,7 +21,6 @@ impl Browser {
     pub(crate) fn open(dsh: &Dsh, url: &str, locale: &str) -> Self {
         let mut node = dsh.command("node");
         node.arg(DRIVER).arg(tools::node_modules()).arg(tools::chromium()).args([url, locale]);
-        node.env("H4P", "40000");
         let mut driver = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { replies: BufReader::new(driver.stdout.take().unwrap()), driver }
     }

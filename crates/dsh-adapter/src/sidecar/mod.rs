@@ -47,8 +47,12 @@ pub(crate) async fn serve_in(
     stop: impl Future<Output = ()>,
 ) {
     let (peer, mut incoming) = duplex_rpc::connect(input, output, Options::default());
-    let mut sidecar =
-        Sidecar { peer, page: Page::default(), searches: Default::default(), adapter: Err(Failure::disposed()) };
+    let mut sidecar = Sidecar {
+        peer,
+        page: Page::default(),
+        searches: Default::default(),
+        adapter: Err(Failure::disposed()),
+    };
     let serving = async {
         while let Some(message) = incoming.next().await {
             match message {

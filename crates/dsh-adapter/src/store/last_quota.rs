@@ -35,5 +35,7 @@ pub(crate) fn load(context: &Context) -> Option<LastQuota> {
 pub(crate) fn save(context: &Context, groups: Vec<Group>) {
     let auth = context.settings.auth.id().to_owned();
     let quota = LastQuota { auth, asked_at: seconds_now(), groups };
-    let _ = quota.save(context, &context.home.last_quota());
+    // Not `save`, which skips a write by the content: a simulated run must not depend on the date.
+    let file = context.home.last_quota();
+    let _ = quota.encode().and_then(|bytes| context.outside.replace(&file, &bytes));
 }
