@@ -53,6 +53,16 @@ pub(super) fn start(shim: &Rc<Shim>, chat: usize) {
     });
 }
 
+/// One turn of a new chat, once the mishaps have ceased. Returns whether its session was ready.
+pub(super) async fn ask_once(shim: &Rc<Shim>, is_subagent: bool) -> bool {
+    let chat = Chat { is_subagent, ..Chat::new(vec![Entry::System("The last rule.".into())]) };
+    world(|world| world.chats.push(chat));
+    let (chat, since) = (world(|world| world.chats.len() - 1), awake());
+    world(|world| world.add_question(chat));
+    assert!(Host { shim: shim.clone(), chat }.take_turn().await, "a new chat gets no answer");
+    world(|world| world.sessions.was_ready_for(chat, since))
+}
+
 impl Host {
     fn snapshot(&self) -> Chat {
         world(|world| world.chats[self.chat].clone())
@@ -70,6 +80,9 @@ impl Host {
     async fn begin_turn(&self) -> bool {
         if happens(Mishap::Dispose, 15) {
             self.shim.close(self.chat).await;
+            // Nothing but the record now keeps a fork from its parent's session.
+            self.branch(Mishap::Fork, 2, |parent| parent);
+            within(60_000).await;
         }
         self.branch(Mishap::Fork, 12, |parent| parent);
         let is_calm = world(|world| world.add_question(self.chat));
@@ -87,19 +100,18 @@ impl Host {
     async fn take_turn(&self) -> bool {
         world(|world| world.chats[self.chat].is_in_turn = true);
         let is_answered = self.ask_until_answered().await;
-        world(|world| {
-            (world.chats[self.chat].is_in_turn, world.last_answer) = (false, world.awake())
-        });
+        world(|world| world.chats[self.chat].is_in_turn = false);
         is_answered
     }
 
     async fn ask_until_answered(&self) -> bool {
-        let (mut retries, mut turn) = (0, Turn::begin());
+        let (mut retries, mut turn) = (0, Turn::begin(Some(self.chat)));
         loop {
             let (chat, since) = (self.snapshot(), awake());
             let answer =
                 self.shim.generate(chat.request(self.chat), happens(Mishap::Stop, 6)).await;
             turn.check(&chat, &answer, since);
+            invariants::check_images(self.chat, &chat, &answer);
             if let Some(code) = answer.failure_code() {
                 retries += 1;
                 match code {
@@ -181,7 +193,7 @@ impl Host {
             request["sessionId"].take();
         }
         let answer = self.shim.generate(request, happens(Mishap::Stop, 10)).await;
-        Turn::begin().check(&chat, &answer, since);
+        Turn::begin(None).check(&chat, &answer, since);
         invariants::check_side_call_wait(awake() - since);
         answer
     }

@@ -28,6 +28,8 @@ enum Piece<'a> {
 
 /// What one of DSH's turns has been given.
 pub(super) struct Turn {
+    /// `None` for a side call.
+    chat: Option<usize>,
     disturbances: u32,
     /// Words with a lower number were said in an earlier turn.
     first_number: u64,
@@ -36,10 +38,10 @@ pub(super) struct Turn {
 }
 
 impl Turn {
-    pub(super) fn begin() -> Self {
+    pub(super) fn begin(chat: Option<usize>) -> Self {
         let (disturbances, first_number) =
             world(|world| (world.disturbances, world.fresh_number()));
-        Self { disturbances, first_number, is_whole: true, words: Vec::new() }
+        Self { chat, disturbances, first_number, is_whole: true, words: Vec::new() }
     }
 
     /// Invariants 1, 3, 8 and 11, for an answer to `chat` that was asked for at `since`.
@@ -65,6 +67,9 @@ impl Turn {
                 let held = transcript::read(&knew);
                 check_history(&held, chat);
                 check_surroundings(&knew, &held, chat, shape);
+                if let Some(chat) = self.chat {
+                    world(|world| world.sessions.check_answer(&knew.session, chat));
+                }
             }
             self.words.extend(Some(number).filter(|number| *number > self.first_number));
         }
@@ -105,6 +110,23 @@ fn check_cause(world: &World, code: &str, since: Duration) {
     assert!(world.has_seen(causes), "{code} has no cause");
 }
 
+/// Each of a chat's images fails one request at most.
+pub(super) fn check_images(id: usize, chat: &Chat, answer: &Answer) {
+    let parts = chat.messages.iter().flat_map(|(entry, _)| entry.parts());
+    let message = answer.finish["reason"]["failure"]["message"].as_str().unwrap_or_default();
+    world(|world| {
+        let is_excused = world.has_seen(&[Mishap::DiskFull, Mishap::Panic]);
+        let (images, refusals) = world.images.entry(id).or_default();
+        for part in parts {
+            if let Part::Image(image) = part {
+                images.insert(image.id().to_owned());
+            }
+        }
+        *refusals += usize::from(message.contains("could not read an image"));
+        assert!(*refusals <= images.len() || is_excused, "a refused image is sent again");
+    });
+}
+
 /// Invariant 9.
 pub(super) fn check_side_call_wait(waited: Duration) {
     use Mishap::*;
@@ -116,7 +138,7 @@ pub(super) fn check_side_call_wait(waited: Duration) {
 /// Invariant 6.
 pub(super) fn check_memory() {
     world(|world| {
-        let mebibytes: usize = world.processes.values().map(|it| 300 + 150 * it.len()).sum();
+        let mebibytes: usize = world.processes.values().map(|it| 300 + 150 * it).sum();
         let limit = 2_250 - 150 * (8 - world.sessions_per_process);
         // A process whose task has panicked ends beside its successor.
         let is_excused = world.has_seen(&[Mishap::Panic]);

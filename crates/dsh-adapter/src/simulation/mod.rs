@@ -13,6 +13,7 @@ mod mishap;
 mod model;
 mod process;
 mod run;
+mod sessions;
 mod shim;
 mod transcript;
 mod user;

@@ -48,7 +48,7 @@ pub(super) async fn run(
 ) {
     let Launched { launch, stdio, _alive } = launched;
     let number = world(|world| world.fresh_number());
-    world(|world| world.processes.insert(number, Vec::new()));
+    world(|world| world.processes.insert(number, 0));
     invariants::check_memory();
     let (stdout, mut printed) = mpsc::unbounded_channel();
     let (on_line, death, is_dead) = (launch.on_line, CancellationToken::new(), Cell::default());
@@ -137,8 +137,7 @@ impl Surroundings for Process {
 
     fn respond(&self, call: &ModelCall) -> Option<Vec<Step>> {
         Some(world(|world| {
-            let sessions = world.processes.get_mut(&self.number).into_iter().flatten();
-            sessions.filter(|(id, _)| *id == call.session).for_each(|(_, is_used)| *is_used = true);
+            world.sessions.check_model_call(&call.session);
             model::respond(world, call)
         }))
     }
@@ -155,15 +154,17 @@ impl Surroundings for Process {
                     self.number, params["sessionId"], params["prompt"]
                 );
                 world(|world| world.trace(line));
+                if let Some(id) =
+                    params["sessionId"].as_str().filter(|_| method == "session/prompt")
+                {
+                    world(|world| world.sessions.note_prompt(id));
+                }
             }
             Event::Session(session) => {
                 world(|world| {
                     session.resumed.then(|| world.saw(Mishap::Resume));
-                    world
-                        .processes
-                        .entry(self.number)
-                        .or_default()
-                        .push((session.id, session.resumed));
+                    *world.processes.entry(self.number).or_default() += 1;
+                    world.sessions.note_opened(session.id, world.awake());
                 });
                 invariants::check_memory();
             }

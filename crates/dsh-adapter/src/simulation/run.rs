@@ -103,7 +103,6 @@ async fn one_sidecar(home: &Home, settings: &Value) -> bool {
         (world.began, world.slept, world.is_frozen) = (Some(Instant::now()), Duration::ZERO, false);
         (world.full_since, world.has_descriptors, world.is_downloading) = (None, true, false);
         world.processes.clear();
-        world.last_answer = Duration::ZERO;
         world.chats.iter_mut().for_each(|chat| chat.is_in_turn = false);
         if world.happens(Mishap::ServerUpgrade, 4) {
             world.shape = Shape::V1_5_2;
@@ -139,7 +138,11 @@ async fn one_sidecar(home: &Home, settings: &Value) -> bool {
         return false;
     }
     if ending.is_none() {
-        check_the_end(stays_up && settings["reuseSessions"] == true).await;
+        check_that_all_is_let_go().await;
+        let has_room = world(|world| world.sessions_per_process == 8 && world.rng.bool());
+        if has_room && stays_up && settings["reuseSessions"] == true {
+            check_spares(&shim).await;
+        }
     }
     shim.is_closing.set(true);
     drop(stop);
@@ -226,22 +229,19 @@ async fn command(shim: Rc<Shim>, verb: &'static str) {
     }
 }
 
-/// With all answered, the next conversation has its spare, and later everything is let go.
-async fn check_the_end(wants_spare: bool) {
-    pass(Duration::from_secs(60).saturating_sub(world(|world| world.awake() - world.last_answer)))
-        .await;
-    world(|world| {
-        let sessions = || world.processes.values().flatten();
-        let has_room = world.sessions_per_process == 8 && sessions().count() < 8;
-        let is_due = wants_spare
-            && has_room
-            && world.disturbances == 0
-            && world.awake() < world.last_answer + IDLE;
-        assert!(!is_due || sessions().any(|(_, is_used)| !is_used), "no spare is ready");
-    });
+async fn check_that_all_is_let_go() {
     pass(IDLE * 5).await;
     world(|world| {
         assert!(world.processes.is_empty(), "a process never ends");
         assert_eq!(world.locked.first(), None, "a conversation is never dropped");
     });
+}
+
+/// After a first conversation, neither a subagent nor the next conversation waits for a session.
+async fn check_spares(shim: &Rc<Shim>) {
+    host::ask_once(shim, false).await;
+    for is_subagent in [true, false] {
+        pass(Duration::from_secs(60)).await;
+        assert!(host::ask_once(shim, is_subagent).await, "no spare is ready");
+    }
 }

@@ -90,7 +90,7 @@ impl World {
         if self.happens(Mishap::DirectoryChange, 15) {
             self.chats[chat].directory = format!("/folder-{}", self.fresh_number());
         }
-        if self.happens(Mishap::NewSystemPrompt, 20) {
+        if self.happens(Mishap::NewSystemPrompt, 10) {
             let prompt = Entry::System(format!("Rule {}.", self.fresh_number()));
             match self.rng.bool() {
                 true => self.chats[chat].messages[0].0 = prompt,
@@ -125,9 +125,9 @@ impl World {
             text += &".".repeat(self.rng.usize(bytes));
         }
         let mut parts = vec![Part::Text(text)];
-        if self.happens(Mishap::Image, 20) {
+        if self.happens(Mishap::Image, 10) {
             let kind =
-                if self.happens(Mishap::UnreadableImage, 3) { "unreadable" } else { "image" };
+                if self.happens(Mishap::UnreadableImage, 2) { "unreadable" } else { "image" };
             let id = format!("{kind}{}", self.fresh_number());
             let image = json!({"attachmentId": id, "mediaType": "image/png", "bytes": 20_000_000});
             parts.push(Part::Image(Image(image)));

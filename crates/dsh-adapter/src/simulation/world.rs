@@ -14,6 +14,7 @@ use tokio::time::Instant;
 
 use super::chat::Chat;
 use super::mishap::Mishap;
+use super::sessions::Sessions;
 
 thread_local!(pub(super) static WORLD: RefCell<Option<World>> = const { RefCell::new(None) });
 
@@ -38,7 +39,6 @@ pub(super) struct World {
     pub(super) chats: Vec<Chat>,
     /// Until when the chats go on calling tools, in a crowd.
     pub(super) busy_until: Duration,
-    pub(super) last_answer: Duration,
     pub(super) words: BTreeMap<u64, Word>,
     /// A closing marker that the server has seen, for a later text to imitate.
     pub(super) seen_marker: String,
@@ -52,8 +52,11 @@ pub(super) struct World {
     pub(super) is_in_blocking_job: bool,
     /// The sidecar has crashed, so what is left of it has no effect.
     pub(super) is_frozen: bool,
-    /// The sessions of each live process, and whether each has had a prompt.
-    pub(super) processes: BTreeMap<u64, Vec<(String, bool)>>,
+    /// How many sessions each live process has.
+    pub(super) processes: BTreeMap<u64, usize>,
+    pub(super) sessions: Sessions,
+    /// The images that each chat has sent, and how often Google has refused one.
+    pub(super) images: BTreeMap<usize, (BTreeSet<String>, usize)>,
 }
 
 /// A word or a call of the model.
@@ -122,7 +125,6 @@ impl World {
             prompt_bytes: rng.choice([3_000, 8_000, 180_000]).unwrap(),
             chats: Vec::new(),
             busy_until: Duration::ZERO,
-            last_answer: Duration::ZERO,
             words: BTreeMap::new(),
             seen_marker: String::new(),
             files: BTreeMap::new(),
@@ -134,6 +136,8 @@ impl World {
             is_in_blocking_job: false,
             is_frozen: false,
             processes: BTreeMap::new(),
+            sessions: Sessions::default(),
+            images: BTreeMap::new(),
             rng,
         }
     }
