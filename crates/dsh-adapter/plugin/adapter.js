@@ -38,7 +38,7 @@ const SETUP_STEPS = ['awaitingInstall', 'downloading', 'signIn'];
  * @property {(text: string) => void} warn
  */
 
-/** @typedef {{sessionId?: string, isProgressDrawn: boolean, messages?: any[]}} Request */
+/** @typedef {{sessionId?: string, purpose?: string, isProgressDrawn: boolean, messages?: any[]}} Request */
 
 /**
  * @typedef {object} OpenGeneration
@@ -288,7 +288,7 @@ export function createAdapter(Base, host) {
     #request(options) {
       const { sessionId, purpose } = options;
       const { cwd, parentSession } = (sessionId && host.sessionHeader(sessionId)) || {};
-      const isProgressDrawn = this.board.isWatched && Boolean(sessionId) && !purpose;
+      const isProgressDrawn = this.board.isWatched && Boolean(sessionId) && (!purpose || purpose === 'compaction');
       const unsent = { signal: undefined, toolHistory: undefined };
       return { ...options, ...unsent, cwd, parentSession, isProgressDrawn };
     }
@@ -338,6 +338,8 @@ export function createAdapter(Base, host) {
      * @param {import('./board.js').Entry} change
      */
     #draw({ request }, change) {
+      if (change.turn && request.purpose === 'compaction')
+        change.turn.progress ??= { step: 'compacting' };
       if (request.isProgressDrawn) this.board.update(request.sessionId, change);
     }
 

@@ -49,11 +49,6 @@ impl Browser {
         self.call(&first, "waitFor", json!([{"state": "detached"}]));
     }
 
-    #[track_caller]
-    pub(crate) fn screenshot(&mut self, path: &Path) {
-        self.call("body", "screenshot", json!([{"path": path, "animations": "disabled"}]));
-    }
-
     /// If `WEB_SCREENSHOTS` names a folder, saves the page there: light, dark and on a phone.
     pub(crate) fn portray(&mut self, name: &str) {
         let Some(folder) = std::env::var_os("WEB_SCREENSHOTS") else { return };
@@ -63,7 +58,8 @@ impl Browser {
             self.call("", "emulateMedia", json!([{"colorScheme": scheme}]));
             self.resize(width);
             self.call("", "waitForTimeout", json!([300]));
-            self.screenshot(&Path::new(&folder).join(format!("{name}-{look}.png")));
+            let path = Path::new(&folder).join(format!("{name}-{look}.png"));
+            self.call("body", "screenshot", json!([{"path": path, "animations": "disabled"}]));
         }
     }
 

@@ -1,7 +1,6 @@
 //! One conversation from end to end: Chromium, real DSH, Google's real engine, a scripted model.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use serde_json::json;
 use testkit::dsh::{Dsh, SHELL_TOOL};
@@ -82,10 +81,6 @@ fn a_user_picks_a_model_approves_refuses_stops_and_asks_for_the_status() {
     page.click("role=button[name=/^Completed in/]");
     page.click("role=button[name=/^Ran commands/]");
     page.see_text("Summary of the notes");
-    page.open_menu("Model");
-    page.see("role=menuitemradio");
-    page.screenshot(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("web-ui.png"));
-    page.choose("Gemini 3.8 Flash");
     page.pick("Effort", "Medium");
 
     page.send("Tell a long story.");

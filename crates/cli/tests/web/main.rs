@@ -2,6 +2,7 @@
 
 mod broken_config;
 mod browser;
+mod composer;
 mod conversation;
 mod first_visit;
 mod new_user;

@@ -6,6 +6,7 @@ use testkit::sim::{Script, Sim, step};
 use testkit::{assert_says, wait_for};
 
 use crate::browser::Browser;
+use crate::ui::button;
 use crate::{dsh_on, last_model, saved_choice, script, sidecar_in, with_quiet_sign_in};
 
 fn sidecars(dsh: &Dsh) -> Vec<u32> {
@@ -129,4 +130,26 @@ fn a_saved_model_and_effort_resolve_and_headless_keeps_no_spare() {
         let home = &sim.log().launches()[0].env["GEMINI_HOME"];
         assert!(!std::path::Path::new(home).join("dsh-spare.json").exists());
     }
+}
+
+#[test]
+fn the_page_runs_check_and_turns_the_search_off() {
+    let sim = Sim::new(Script::new().obeying_check());
+    let dsh = dsh_on(&sim);
+    let web = dsh.web();
+    let mut page = Browser::visit(&dsh, &web);
+    page.open_settings("Antigravity");
+    page.click(&button("Run check"));
+    page.see_text("The check has finished.");
+    let lines = page.see(r#"role=region[name="Troubleshooting"] >> role=list"#);
+    assert_says(&lines, &["web search"]);
+    assert!(!lines.contains("Failed"), "{lines}");
+    page.call("text=The check has finished.", "scrollIntoViewIfNeeded", json!([]));
+    page.portray("page-check");
+
+    page.click("role=checkbox[name=/web search/]");
+    page.click(r#"role=region[name="Network"] >> role=button[name="Save"]"#);
+    page.see_text("Saved.");
+    page.click(&button("Run doctor"));
+    page.see("text=/the defaults, but for .*webSearch/");
 }

@@ -103,7 +103,7 @@ export function QuotaPill({ t, sessionId }) {
   const [isOpen, setOpen] = React.useState(false);
   if (!picked || !state?.isSignedIn || state.usesKey) return null;
   const limit = tightestLimit(state, picked.model);
-  const figure = limit ? t('quota.left', limit) : t('quota');
+  const figure = limit && !limit.hasReset ? t('quota.left', limit) : t('quota');
   const detail = limit ? describeLimit(t, limit) : t('quota.unknown');
   const { isQuotaSpent, job } = state;
   const title = isQuotaSpent ? t('quota.spent') : detail;

@@ -40,6 +40,7 @@ export function Network({ t, state }) {
       test?.proxy === proxy &&
         h('p', { role: 'status', className }, t(`reach.${test.reach}`, test)),
       fields.field('downloadUrl'),
+      fields.field('webSearch'),
       box('agy-row', submitButton(t('save')), button(t('proxy.test'), runTest), fields.status),
     ),
   );

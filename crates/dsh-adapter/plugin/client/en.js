@@ -89,6 +89,7 @@ export const ENGLISH = {
   'field.downloadUrl': 'Mirror for the download',
   'hint.downloadUrl':
     'A URL or a local zip, held to the pinned checksum. If empty, it comes from Google.',
+  'field.webSearch': "Let DSH's web search use Google, on this account's quota",
   'proxy.test': 'Test the connection',
   'reach.testing': 'Testing…',
   'reach.direct': 'Google can be reached without a proxy.',
@@ -138,6 +139,7 @@ export const ENGLISH = {
   'step.starting': "Starting Google's server…",
   'step.signIn': 'Sign in to go on',
   'step.opening': 'Opening a session…',
+  'step.compacting': 'Summarising the conversation to make room…',
   'step.retrying': "Google's server tries again in {seconds} s.",
   'step.silent': 'No word from Google for {seconds} s. The model may be thinking…',
   megabytes: '{done} MB',

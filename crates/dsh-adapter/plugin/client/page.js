@@ -17,7 +17,7 @@ import { act, useEagerness, usePluginState } from './store.js';
 
 /** These have a card of their own, or can't change while DSH runs, or have no effect. */
 const NOT_ADVANCED = [
-  ...['auth', 'gcpProject', 'gcpLocation', 'proxy', 'downloadUrl'],
+  ...['auth', 'gcpProject', 'gcpLocation', 'proxy', 'downloadUrl', 'webSearch'],
   ...['provider', 'ignoreUnsupportedOptions'],
 ];
 

@@ -1,9 +1,8 @@
 //! The figures in the Markdown that the server prints for `/usage`.
 
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
-
-const MONTHS: [&str; 12] =
-    ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 
 /// Models that share their limits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,16 +63,8 @@ fn limit(line: &str) -> Option<Limit> {
 }
 
 fn seconds_since_1970(date: &str) -> Option<u64> {
-    let words: Vec<_> = date.split([' ', ',', ':', ')']).filter(|it| !it.is_empty()).collect();
-    let [month, day, year, hour, minute, "UTC", ..] = words[..] else { return None };
-    let month = MONTHS.iter().position(|name| *name == month)? as u64;
-    let number = |digits: &str| digits.parse::<u16>().ok().map(u64::from);
-    // Counted from March, a year ends in its leap day.
-    let (year, month) = (number(year)?.checked_sub(u64::from(month < 2))?, (month + 10) % 12);
-    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
-    const DAYS_TO_1970: u64 = 719_469;
-    let days = (days + number(day)?).checked_sub(DAYS_TO_1970)?;
-    Some(((days * 24 + number(hour)?) * 60 + number(minute)?) * 60)
+    let date = DateTime::strptime("%b %d, %Y, %H:%M UTC", date.split(')').next()?).ok()?;
+    Offset::UTC.to_timestamp(date).ok()?.as_second().try_into().ok()
 }
 
 #[cfg(test)]
@@ -85,7 +76,7 @@ mod tests {
         - **Weekly Limit Remaining:** 99% remaining (resets Oct 17, 2026, 08:22 UTC)\n  \
         - **Five Hour Limit Remaining:** 7.5% remaining (resets soon)\n\
         - **Claude and GPT models**\n  \
-        - **Weekly Limit Remaining:** 0% remaining (resets Feb 29, 2028, 00:00 UTC)";
+        - **Weekly Limit Remaining:** 0% remaining (resets Mar 1, 2028, 00:00 UTC)";
 
     #[test]
     fn each_group_has_its_limits_and_their_resets() {
@@ -99,7 +90,7 @@ mod tests {
             gemini.limits,
             [limit("Weekly", 99, Some(1_792_225_320)), limit("Five Hour", 7, None)]
         );
-        assert_eq!(others.limits, [limit("Weekly", 0, Some(1_835_395_200))]);
+        assert_eq!(others.limits, [limit("Weekly", 0, Some(1_835_481_600))]);
         assert!(gemini.covers("gemini-3.1-pro") && !gemini.covers("gpt-oss"));
         assert!(others.covers("gpt-oss"));
         assert!(!plain_text(REPORT).contains(['*', '#']));

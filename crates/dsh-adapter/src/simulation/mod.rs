@@ -26,7 +26,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use mishap::Mishap;
 use run::run;
 
-const QUICK_BATCH: u64 = 600;
+const QUICK_BATCH: u64 = 1_000;
 const MAX_FAILURES: usize = 10;
 
 #[test]

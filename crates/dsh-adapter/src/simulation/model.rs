@@ -91,7 +91,7 @@ impl Response<'_> {
         }
         let is_crowded = self.world.awake() < self.world.busy_until;
         let tool = self.world.rng.choice(&call.tools).filter(|_| match awaits_more {
-            true => self.world.happens(Mishap::CallBetweenParts, 2),
+            true => self.world.happens(Mishap::CallBetweenParts, 1),
             false => is_crowded || self.world.rng.u8(..5) < 2,
         });
         let Some(tool) = tool else {

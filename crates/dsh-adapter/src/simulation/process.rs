@@ -100,6 +100,8 @@ fn scripts() -> [Rc<Script>; 2] {
     let calm = Script {
         shape,
         models: ["first", "second"].iter().flat_map(|id| Model::family(id, id, &[])).collect(),
+        // The default has today's date.
+        usage_report: "### Quota Limits".into(),
         latency: Latency {
             new_session_ms: 8_000,
             resume_ms: 8_000,

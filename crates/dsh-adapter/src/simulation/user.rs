@@ -115,7 +115,7 @@ impl World {
             text.push_str(self.rng.choice(tricks).unwrap());
         }
         text += &format!("汉{}.", self.fresh_number());
-        if self.happens(Mishap::LongText, 10) {
+        if self.happens(Mishap::LongText, 6) {
             // Around each of the server's limits, where that takes few prompts.
             let bytes = match self.rng.u8(..40) {
                 0 if self.prompt_bytes > 100_000 => 170_000..200_000,

@@ -1,5 +1,6 @@
 //! The script file: everything that a test can decide about the server.
 
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -23,6 +24,8 @@ pub struct Script {
     pub rules: Vec<Rule>,
     /// What the account is offered. The first is the default.
     pub models: Vec<Model>,
+    /// The answer to `/usage`.
+    pub usage_report: String,
     /// How slow each stage is.
     pub latency: Latency,
     /// When a `tools/call` is abandoned.
@@ -62,6 +65,7 @@ impl Default for Script {
             shape: Shape::V1_5_2,
             rules: Vec::new(),
             models: Model::catalog(),
+            usage_report: usage_report(64),
             latency: Latency::default(),
             call_deadline_ms: 180_000,
             asks_one_at_a_time: false,
@@ -81,6 +85,22 @@ impl Default for Script {
     }
 }
 
+/// Its limits reset in the future, whenever a test runs.
+fn usage_report(percent_left: u8) -> String {
+    let [in_days, in_hours] = [100, 3].map(|hours| {
+        (Timestamp::now() + SignedDuration::from_hours(hours)).strftime("%b %-d, %Y, %H:%M UTC")
+    });
+    format!(
+        "### Session Usage
+- **Session total:** data not available yet
+
+### Quota Limits
+- **Gemini Models**
+  - **Weekly Limit Remaining:** 87% remaining (resets {in_days})
+  - **Five Hour Limit Remaining:** {percent_left}% remaining (resets {in_hours})"
+    )
+}
+
 impl Script {
     /// The default script.
     pub fn new() -> Self {
@@ -95,6 +115,11 @@ impl Script {
     /// Demands a sign-in that goes well.
     pub fn signed_out(self) -> Self {
         Self { sign_in: Some(SignIn::default()), ..self }
+    }
+
+    /// Leaves this much of the five-hour limit.
+    pub fn quota_left(self, percent: u8) -> Self {
+        Self { usage_report: usage_report(percent), ..self }
     }
 
     /// Adds a rule after the others.

@@ -18,15 +18,6 @@ const MODES: [(&str, &str); 3] =
 const EFFORTS: [(&str, &str); 4] =
     [("low", "Low"), ("medium", "Medium"), ("high", "High"), ("xhigh", "Extra High")];
 
-pub(super) const USAGE_REPORT: &str = "\
-### Session Usage
-- **Session total:** data not available yet
-
-### Quota Limits
-- **Gemini Models**
-  - **Weekly Limit Remaining:** 87% remaining (resets Jan 5, 2027, 09:00 UTC)
-  - **Five Hour Limit Remaining:** 64% remaining (resets Jan 1, 2027, 14:00 UTC)";
-
 /// The result of `initialize`.
 pub(super) fn agent(shape: Shape, protocol_version: &Value) -> Value {
     let mut capabilities = json!({

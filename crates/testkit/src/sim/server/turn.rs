@@ -13,7 +13,7 @@ use super::history::STILL_RUNNING;
 use super::mcp::{Catalog, Client, Link};
 use super::session::{self, Session};
 use super::usage::{self, Usage};
-use super::{Reply, Server, announce, auth, items, limits, rpc_error};
+use super::{Reply, Server, auth, items, limits, rpc_error};
 use crate::Shape;
 use crate::sim::step::{self, Closed};
 use crate::sim::{Entry, Event, ModelCall, Rule, Script, Step, Violation};
@@ -139,7 +139,9 @@ impl Turn {
 
     fn run_command(&self, text: &str) -> bool {
         match text {
-            "/usage" if self.server.shape == Shape::V1_5_2 => self.tell(announce::USAGE_REPORT),
+            "/usage" if self.server.shape == Shape::V1_5_2 => {
+                self.tell(&self.server.script().usage_report)
+            }
             "/logout" => drop(auth::logout(&self.server)),
             _ if text.split_whitespace().next() == Some("/plan") => self.tell("A plan is ready."),
             _ => return false,
