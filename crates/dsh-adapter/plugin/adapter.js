@@ -288,7 +288,8 @@ export function createAdapter(Base, host) {
     #request(options) {
       const { sessionId, purpose } = options;
       const { cwd, parentSession } = (sessionId && host.sessionHeader(sessionId)) || {};
-      const isProgressDrawn = this.board.isWatched && Boolean(sessionId) && (!purpose || purpose === 'compaction');
+      const isProgressDrawn =
+        this.board.isWatched && Boolean(sessionId) && (!purpose || purpose === 'compaction');
       const unsent = { signal: undefined, toolHistory: undefined };
       return { ...options, ...unsent, cwd, parentSession, isProgressDrawn };
     }

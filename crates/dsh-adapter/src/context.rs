@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{OnceCell, oneshot};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
@@ -19,6 +20,9 @@ use crate::recording::Recording;
 use crate::settings::Settings;
 use crate::shared::Shared;
 use crate::time;
+
+/// Enough for a write. A request to the network is not waited out.
+const LAST_WORK: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub(crate) struct Context {
@@ -36,6 +40,7 @@ pub(crate) struct Context {
     /// How far the server's download has come, while there is one.
     pub(crate) download: Reporter,
     pub(crate) shutdown: CancellationToken,
+    blocking: TaskTracker,
     bridge: OnceCell<Bridge>,
 }
 
@@ -70,6 +75,7 @@ impl Context {
             sign_in_link: Shared::default(),
             download: Reporter::default(),
             shutdown: CancellationToken::new(),
+            blocking: TaskTracker::new(),
             bridge: OnceCell::new(),
         }
     }
@@ -80,9 +86,16 @@ impl Context {
         work: W,
     ) -> impl Future<Output = T> + use<T, W> {
         let (context, (sender, outcome)) = (self.clone(), oneshot::channel());
-        self.outside.run_apart(Box::new(move || drop(sender.send(work(&context)))));
+        let running = self.blocking.token();
+        self.outside.run_apart(Box::new(move || drop((sender.send(work(&context)), running))));
         // The work has panicked, and its caller does the same.
         async { outcome.await.unwrap_or_else(|gone| std::panic::resume_unwind(Box::new(gone))) }
+    }
+
+    /// The exit would cut short a write that nobody awaits.
+    pub(crate) async fn finish_blocking_work(&self) {
+        self.blocking.close();
+        time::within(LAST_WORK, self.blocking.wait()).await;
     }
 
     /// Why a task ended without an answer.

@@ -41,9 +41,13 @@ impl DeepSeek {
         DeepSeek { listener: Listener::start(move |stream| serve(stream, &script, &seen)), calls }
     }
 
-    /// The environment that sends DSH's own provider here.
-    pub fn env(&self) -> [(&'static str, String); 2] {
-        [("DEEPSEEK_BASE_URL", self.listener.url()), ("DEEPSEEK_API_KEY", "unused".to_owned())]
+    /// The environment that sends DSH's own provider and search here.
+    pub fn env(&self) -> [(&'static str, String); 3] {
+        [
+            ("DEEPSEEK_BASE_URL", self.listener.url()),
+            ("DEEPSEEK_SEARCH_BASE_URL", self.listener.url()),
+            ("DEEPSEEK_API_KEY", "unused".to_owned()),
+        ]
     }
 
     /// Every call so far.

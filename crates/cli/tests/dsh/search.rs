@@ -1,8 +1,10 @@
 //! DSH's `web_search`, with no DeepSeek key.
 
 use serde_json::json;
+use testkit::deepseek::DeepSeek;
 use testkit::dsh::Dsh;
 use testkit::engine::{Engine, Reply, Request};
+use testkit::sim::{Script, step};
 use testkit::site::{REDIRECTS, Site};
 use testkit::{Shape, assert_says};
 
@@ -64,4 +66,18 @@ fn with_the_setting_off_the_search_is_dshs_own() {
     let dsh = Dsh::new().with_server(engine.command()).with_settings(json!({"webSearch": false}));
     assert_says(&dsh.sdk().conversation().ask("Look it up.").answer(), &["DEEPSEEK_API_KEY"]);
     assert!(!engine.requests().iter().any(Request::is_search));
+}
+
+#[test]
+fn a_conversation_on_another_provider_searches_as_before() {
+    let engine = Engine::new(Shape::V1_5_2, researcher);
+    let search = step::call("web_search", json!({"queries": ["otters"]}));
+    let script = Script::new().on("Look it up.", [search]).on("", [step::text("Done.")]);
+    let deepseek = DeepSeek::new(script);
+    let dsh = Dsh::new().with_server(engine.command());
+    let dsh = deepseek.env().into_iter().fold(dsh, |dsh, (name, value)| dsh.with_env(name, value));
+    let sdk = dsh.sdk_with(json!({"provider": "deepseek-official", "model": "deepseek-flash"}));
+    assert_eq!(sdk.conversation().ask("Look it up.").answer(), "Done.");
+    assert_says(&deepseek.calls()[1].input, &["search", "otters"]);
+    assert_eq!((deepseek.calls().len(), engine.requests().len()), (3, 0));
 }

@@ -142,7 +142,7 @@ fn the_page_runs_check_and_turns_the_search_off() {
     page.click(&button("Run check"));
     page.see_text("The check has finished.");
     let lines = page.see(r#"role=region[name="Troubleshooting"] >> role=list"#);
-    assert_says(&lines, &["web search"]);
+    assert_says(&lines, &["a search"]);
     assert!(!lines.contains("Failed"), "{lines}");
     page.call("text=The check has finished.", "scrollIntoViewIfNeeded", json!([]));
     page.portray("page-check");

@@ -166,6 +166,7 @@ impl Adapter {
     pub async fn shut_down(&self) {
         self.context.shutdown.cancel();
         self.pool.end_all().await;
+        self.context.finish_blocking_work().await;
     }
 }
 
