@@ -40,6 +40,8 @@ pub(crate) enum Purpose {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Activity {
     Opening,
+    /// A spare is opening, which keeps no process alive.
+    Preparing,
     Busy,
     /// DSH runs its tool, which may be waiting for a subagent that needs a seat.
     Parked,
@@ -118,7 +120,7 @@ impl Purpose {
     }
 
     pub(super) fn first_activity(self) -> Activity {
-        if self.is_spare() { Activity::Idle } else { Activity::Opening }
+        if self.is_spare() { Activity::Preparing } else { Activity::Opening }
     }
 }
 
@@ -132,7 +134,7 @@ impl<T> Process<T> {
     }
 
     fn active(&self) -> usize {
-        self.seats.len() - self.count(&[Activity::Idle])
+        self.seats.len() - self.count(&[Activity::Idle, Activity::Preparing])
     }
 
     fn ask(&mut self, notice: Notice) {
@@ -285,6 +287,8 @@ impl<T: Default> Seating<T> {
         match waiter.purpose {
             Purpose::Conversation => count(&[Activity::Opening, Activity::Busy]) >= self.max_active,
             Purpose::Spare => false,
+            // A process's first session opens alone, and the turn may be waiting for this one.
+            Purpose::LastTitle if count(&[Activity::Preparing]) > 0 => true,
             // A second start would slow the first, and race with it to refresh the sign-in.
             _ => {
                 let is_serving = count(&[Activity::Busy, Activity::Parked]) > 0;

@@ -103,3 +103,17 @@ fn a_compaction_goes_ahead_of_a_title_that_came_first() {
     let seats = [Purpose::Title, Purpose::SideCall].map(|purpose| seating.enqueue(purpose, now));
     assert_eq!(Vec::from_iter(seating.queue.iter().map(|it| it.id)), [seats[1], seats[0]]);
 }
+
+#[test]
+fn a_last_title_waits_until_the_spare_is_open() {
+    let (mut seating, now) = seating(8);
+    let [spare, title] = [Purpose::Spare, Purpose::LastTitle].map(|it| seating.enqueue(it, now));
+    seating.warm(now);
+    seating.settle(now);
+    seating.ready(1, now);
+    seating.settle(now + COURTESY);
+    assert!(seating.is_waiting(title));
+    seating.set_activity(spare, Activity::Idle, now);
+    seating.settle(now + COURTESY);
+    assert_eq!(seating.process_of(title).map(|process| process.id), Some(1));
+}

@@ -27,7 +27,7 @@ use crate::google::stderr::Retry;
 use crate::google::turn::TurnReader;
 use crate::host::tools::ToolSet;
 use crate::log::Timed;
-use crate::pool::{Notice, Pool, Purpose, Seat};
+use crate::pool::{Activity, Notice, Pool, Purpose, Seat};
 use crate::progress::Reporter;
 use crate::server::connection::{OpenError, Server};
 use crate::server::sign_in::SessionRequest;
@@ -103,7 +103,7 @@ impl Session {
         spec: &SessionSpec,
         reporter: &Reporter,
     ) -> Result<Self, OpenError> {
-        let (seat, server) = pool.seat(spec.purpose, reporter).await?;
+        let (mut seat, server) = pool.seat(spec.purpose, reporter).await?;
         let has_tools =
             !spec.purpose.is_side_call() && context.settings.tool_policy == ToolPolicy::Bridge;
         if has_tools && !server.announces("/mcpCapabilities/http") {
@@ -135,6 +135,9 @@ impl Session {
             user: (spec.purpose == Purpose::Conversation).then_some(reporter),
         };
         let (acp, mut reply) = server.open(request).await.inspect_err(|_| seat.retire_process())?;
+        if spec.purpose.is_spare() {
+            seat.set_activity(Activity::Idle);
+        }
 
         if let Some(name) = dialect::plan(&reply) {
             context.last_seen.update(|seen| seen.plan = Some(name.to_owned()));
