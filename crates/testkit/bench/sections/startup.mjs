@@ -18,10 +18,9 @@ export async function startup() {
     new URL('../startup-probe.mjs', import.meta.url),
     join(pathOf('PLUGIN'), 'probe.mjs'),
   );
-  writeFileSync(
-    manifest,
-    JSON.stringify({ ...JSON.parse(readFileSync(manifest, 'utf8')), main: './probe.mjs' }),
-  );
+  const plugin = JSON.parse(readFileSync(manifest, 'utf8'));
+  plugin.exports['.'] = './probe.mjs';
+  writeFileSync(manifest, JSON.stringify(plugin));
 
   const env = { ...process.env, AGY_ACP_BIN: new Simulator().command };
   const start = () =>
