@@ -4,12 +4,20 @@ import assert from 'node:assert/strict';
 import { readFileSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
-/** @param {number} pid */
+/**
+ * Each thread lists only those that it started, and may end at any moment.
+ * @param {number} pid
+ */
 export function children(pid) {
-  return readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8')
-    .split(' ')
-    .filter(Boolean)
-    .map(Number);
+  return readdirSync(`/proc/${pid}/task`).flatMap((thread) => {
+    try {
+      const listed = readFileSync(`/proc/${pid}/task/${thread}/children`, 'utf8');
+      return listed.split(' ').filter(Boolean).map(Number);
+    } catch (error) {
+      if (thread === String(pid)) throw error;
+      return [];
+    }
+  });
 }
 
 /** The pid of the one sidecar that is running. */

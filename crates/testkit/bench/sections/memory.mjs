@@ -1,5 +1,6 @@
 // The sidecar at rest and under load, and the servers that it keeps meanwhile.
 
+import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 import { Plugin } from '../plugin.mjs';
@@ -41,6 +42,7 @@ export async function memory() {
     const opened = sessions.filter((session) => session.atMs <= atMs && pids.includes(session.pid));
     return servers.length * SERVER_BYTES + opened.length * SESSION_BYTES;
   });
+  assert(Math.max(...serversBytes) > 0, 'no server was seen');
   const tree = peak + Math.max(...serversBytes);
   return {
     targets: [
