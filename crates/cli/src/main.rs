@@ -85,7 +85,11 @@ async fn with_server(action: ServerAction, args: &Args) -> Result<ExitCode> {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        // A burst of file work starts dozens, which must be gone when freed memory is given back.
+        .thread_keep_alive(std::time::Duration::from_secs(1))
+        .build()?;
     let outcome = runtime.block_on(work);
     // A read of standard input or a download can't be interrupted, and must not hold up the exit.
     runtime.shutdown_background();

@@ -147,9 +147,11 @@ impl Driver {
         self.readers
             .insert(id, Reader { pieces, began: time::now(), timing: Timing::default(), timed });
         self.selection = Some(request.setup.selection.clone());
-        let origin = request.origin.clone();
-        request.refused_images =
-            self.context.unblock(move |context| refused_images::of(context, &origin)).await;
+        if request.history.has_images() {
+            let origin = request.origin.clone();
+            request.refused_images =
+                self.context.unblock(move |context| refused_images::of(context, &origin)).await;
+        }
         let recalled = self.recall(request.replay.clone()).await;
         recalled.into_iter().chain([Input::Request(id, request)]).collect()
     }

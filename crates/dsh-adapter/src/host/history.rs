@@ -89,6 +89,10 @@ impl History {
         matches!(last, Some(Entry::Assistant { calls, .. }) if !calls.is_empty())
     }
 
+    pub(crate) fn has_images(&self) -> bool {
+        self.entries.iter().flat_map(Entry::parts).any(|part| matches!(part, Part::Image(_)))
+    }
+
     /// The system prompt that the history opens with.
     pub(crate) fn instructions(&self) -> Option<&str> {
         match self.entries.first()? {

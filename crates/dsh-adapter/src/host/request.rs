@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::history::{Entry, History, Image, Part, ToolCall};
@@ -118,7 +119,8 @@ struct Message {
 struct Source {
     kind: String,
     sender_session_id: Option<Value>,
-    replay_state: Value,
+    /// Each answer has one, and only the newest is read.
+    replay_state: Option<Box<RawValue>>,
 }
 
 /// Kept loose, because plugins add block types whose fields may clash with the known ones.
@@ -140,10 +142,10 @@ impl WireRequest {
     }
 
     pub(crate) fn normalise(self) -> Result<Request, Failure> {
-        let replay =
-            self.messages.iter().rev().find_map(|message| {
-                ReplayState::session_in(&message.source.as_ref()?.replay_state)
-            });
+        let replay = self.messages.iter().rev().find_map(|message| {
+            let state = message.source.as_ref()?.replay_state.as_ref()?;
+            ReplayState::session_in(&serde_json::from_str(state.get()).ok()?)
+        });
         let mut entries: Vec<_> =
             self.system.filter(|text| !text.is_empty()).map(Entry::System).into_iter().collect();
         for message in self.messages {

@@ -17,6 +17,8 @@ const OLDER: &str = "plugin.old.log";
 const FILE_BYTES: u64 = 5_000_000;
 /// While the disk stalls, lines beyond these are dropped.
 const WAITING_LINES: usize = 1_024;
+/// Lines come in bursts, while a turn needs the processor. One write after each is enough.
+const GATHERING: Duration = Duration::from_millis(20);
 const EXIT_WAIT: Duration = Duration::from_millis(300);
 
 /// Keeps this crate's [`tracing`] events in DSH's home, for [`report`](crate::report). Dropping it
@@ -78,6 +80,9 @@ impl Write for Lines {
 
 fn write_all(home: &Home, messages: &mpsc::Receiver<Message>) {
     while let Ok(first) = messages.recv() {
+        if matches!(first, Message::Line(_)) {
+            std::thread::sleep(GATHERING);
+        }
         let batch: Vec<_> = [first].into_iter().chain(messages.try_iter()).collect();
         let lines = batch.iter().flat_map(|message| match message {
             Message::Line(line) => &line[..],

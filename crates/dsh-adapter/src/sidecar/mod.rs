@@ -33,6 +33,7 @@ pub async fn serve(
     output: impl AsyncWrite + Send + Unpin + 'static,
     stop: impl Future<Output = ()>,
 ) {
+    crate::platform::share_one_heap();
     let on_this_machine = |settings: Settings| {
         let home = Home::from_env()?;
         Ok(Context::new(settings.clone(), home.clone(), Arc::new(Machine { settings, home })))
