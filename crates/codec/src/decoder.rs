@@ -9,7 +9,7 @@ use crate::surrogates;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const HEAD_BYTES: usize = 512;
 /// A buffer that never held more than this is kept for reuse.
-const KEPT_BUFFER_BYTES: usize = 1 << 20;
+const KEPT_BUFFER_BYTES: usize = 256 * 1024;
 
 /// One line of the stream.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -14,6 +14,7 @@ use self::task::{Command, Driver};
 use crate::context::Context;
 use crate::conversation::GenerationId;
 use crate::host::request::{Request, Role};
+use crate::host::tools::ToolSet;
 use crate::log;
 use crate::session::spares::Spares;
 use crate::shared::Shared;
@@ -23,6 +24,8 @@ pub(crate) struct Drivers {
     context: Arc<Context>,
     spares: Spares,
     inboxes: Shared<BTreeMap<Key, mpsc::UnboundedSender<Command>>>,
+    /// Conversations mostly have the same tools, and then share one copy.
+    last_tools: Shared<Arc<ToolSet>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,10 +36,16 @@ enum Key {
 
 impl Drivers {
     pub(crate) fn new(context: Arc<Context>, spares: Spares) -> Self {
-        Self { context, spares, inboxes: Shared::default() }
+        Self { context, spares, inboxes: Shared::default(), last_tools: Shared::default() }
     }
 
-    pub(crate) fn generate(&self, id: GenerationId, request: Request) -> Stream {
+    pub(crate) fn generate(&self, id: GenerationId, mut request: Request) -> Stream {
+        if !request.role.is_side_call() {
+            let tools = &mut request.setup.tools;
+            self.last_tools.update(|last| {
+                if last == tools { *tools = last.clone() } else { *last = tools.clone() }
+            });
+        }
         let key = match &request.role {
             Role::Conversation { id, .. } => Key::Conversation(id.clone()),
             Role::SideCall(_) => Key::SideCall(id),
@@ -82,7 +91,7 @@ impl Drivers {
             Role::Conversation { .. } => tracing::info_span!("conversation", %id),
             Role::SideCall(_) => tracing::info_span!("side_call", of = %id),
         };
-        let Self { context, spares, inboxes } = self.clone();
+        let Self { context, spares, inboxes, .. } = self.clone();
         let (inbox, mut commands) = mpsc::unbounded_channel();
         let mut driver = Driver::new(context, spares, role);
         let run = async move {

@@ -10,7 +10,7 @@ use crate::tool_names::{PREFIX, published_name};
 
 const MAX_TOOLS: usize = 1_000;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ToolSchema {
     pub(crate) name: String,
@@ -18,7 +18,7 @@ pub(crate) struct ToolSchema {
     pub(crate) parameters: Map<String, Value>,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct ToolSet {
     published: Vec<ToolSchema>,
     dsh_names: Vec<String>,
