@@ -34,7 +34,17 @@ export function tools(count = 31) {
  * @returns {Record<string, unknown>}
  */
 export function message(role, source, content) {
-  return { role, source, content, id: crypto.randomUUID() };
+  return frozen({ role, source, content, id: crypto.randomUUID() });
+}
+
+/**
+ * Through and through, as DSH's messages are.
+ * @template T
+ * @param {T} value
+ */
+function frozen(value) {
+  if (typeof value === 'object') Object.values(value ?? {}).forEach(frozen);
+  return Object.freeze(value);
 }
 
 /** @param {string} words */
@@ -45,11 +55,11 @@ export const text = (words) => ({ type: 'text', text: words });
  * @param {object[]} content
  */
 export function toolResult(callId, content) {
-  return {
+  return frozen({
     ...message('tool', { kind: 'tool', callId }, content),
     toolCallId: callId,
     isError: false,
-  };
+  });
 }
 
 /**

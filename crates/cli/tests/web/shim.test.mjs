@@ -12,7 +12,7 @@ import { pathToFileURL } from 'node:url';
 const load = (name) => import(pathToFileURL(join(process.env.PLUGIN, name)));
 const { createAdapter } = await load('adapter.js');
 const { MAX_UNREAD } = await load('generation.js');
-const { Sidecar, onLines } = await load('sidecar.js');
+const { Sidecar, lineOf, onLines } = await load('sidecar.js');
 
 const AWKWARD = '你好 😀 \u2028 \u2029 \0 \r\n é';
 
@@ -145,4 +145,17 @@ test('an unsupported platform is named, and the model still resolves', async (t)
   assert.equal(failure.code, 'ACP_LAUNCH_FAILED');
   assert.ok(failure.message.includes(`no binary for ${process.platform}-riscv64`), failure.message);
   assert.deepEqual(await adapter.command('status'), { kind: 'error', text: failure.message });
+});
+
+test('a request is sent as it is now, whichever of its messages were sent before', () => {
+  const block = { type: 'text', text: AWKWARD };
+  const [fixed, changing] = [Object.freeze({ ...block }), block].map((part) =>
+    Object.freeze({ role: 'user', content: Object.freeze([part]) }),
+  );
+  for (const messages of [[], [fixed, changing], [changing, null, fixed, fixed], 'no list']) {
+    block.text += ']}}}';
+    const call = { id: 1, params: { request: { messages, model: 'm' }, generation: 2 }, more: 3 };
+    const [line, rest] = String(lineOf(call)).split('\n');
+    assert.deepEqual([JSON.parse(line), rest], [call, '']);
+  }
 });
