@@ -54,7 +54,7 @@ pub(crate) enum Input {
     Lost(Failure),
     /// The server can make no new request to our tools. It comes again while that lasts.
     ToolsUnreachable(Failure),
-    /// The last `Output::Record` was not stored. It must directly follow that output.
+    /// The last `Output::Record` or `ProbeDisk` failed. It must directly follow that output.
     RecordFailed,
 
     Update(Update),
@@ -115,6 +115,8 @@ pub(crate) enum Output {
     Refuse(CallKey, String),
     /// Store what the session holds now, or, with `None`, that this is not known.
     Record(Option<Holdings>),
+    /// There is no record to store, whose failure would show a full disk.
+    ProbeDisk,
     /// Store that Google refused these images, for the later requests of `origin`.
     RecordRefusedImages {
         origin: String,

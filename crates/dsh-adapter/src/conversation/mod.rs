@@ -338,6 +338,8 @@ impl Conversation {
                 holdings.tokens = Some(self.meter.context());
             }
             self.outputs.push_back(Output::Record(self.holdings.clone()));
+        } else if matches!(self.phase, Phase::Idle) && !self.unsent.is_empty() {
+            self.outputs.push_back(Output::ProbeDisk);
         }
     }
 

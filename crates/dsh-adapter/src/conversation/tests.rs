@@ -261,6 +261,16 @@ fn a_refusal_is_put_down_to_the_newest_images_alone() {
 }
 
 #[test]
+fn a_message_that_fails_between_its_parts_on_a_full_disk_is_not_resumed() {
+    let mut chat = Chat::new();
+    chat.say(&"word ".repeat(50_000));
+    assert!(chat.feed(failed(Damage::Process)).contains(&Output::ProbeDisk));
+    chat.feed(Input::RecordFailed);
+    let outputs = chat.ask();
+    assert!(outputs.iter().any(|it| matches!(it, Output::Open { resume: None, .. })));
+}
+
+#[test]
 fn a_session_that_went_on_without_its_result_is_not_trusted() {
     let mut chat = Chat::parked();
     chat.give_result("Done.");

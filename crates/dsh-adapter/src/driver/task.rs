@@ -207,6 +207,9 @@ impl Driver {
                 let written = self.context.unblock(|_| lock?.record(conversation, held).ok()).await;
                 return (written.is_none() && has_content).then_some(Input::RecordFailed);
             }
+            Output::ProbeDisk => {
+                return full_disk(&self.context).await.map(|_| Input::RecordFailed);
+            }
             Output::RecordRefusedImages { origin, images } => {
                 self.context
                     .unblock(move |context| refused_images::add(context, &origin, images))
@@ -358,6 +361,10 @@ async fn full_disk_behind(failure: &Failure, context: &Arc<Context>) -> Option<F
     if !matches!(failure.code, Disconnected | EmptyResponse | Server | SessionFailed | Transport) {
         return None;
     }
+    full_disk(context).await
+}
+
+async fn full_disk(context: &Arc<Context>) -> Option<Failure> {
     let probe =
         context.unblock(|context| match context.outside.lock(&context.home.disk_probe())? {
             Some(file) => file.overwrite(b"?"),

@@ -36,13 +36,16 @@ pub(crate) async fn download(
     context: &Arc<Context>,
     reporter: &Reporter,
 ) -> Result<Program, Failure> {
-    let steps = Reporter::default();
-    let _under_way = context.download.hold(Progress::Downloading { done: 0, total: None });
-    let report = |step: Progress| {
-        context.download.set(Some(step.clone()));
-        reporter.set(Some(step));
-    };
-    reporting(&steps, report, context.outside.install(steps.clone())).await
+    let (steps, owner) = (Reporter::default(), context.clone());
+    let seen = steps.clone();
+    // It can't be interrupted, so it stays known when its caller gives up.
+    let task = tokio::spawn(async move {
+        let _under_way = owner.download.hold(Progress::Downloading { done: 0, total: None });
+        let report = |step| owner.download.set(Some(step));
+        reporting(&steps, report, owner.outside.install(steps.clone())).await
+    });
+    let outcome = reporting(&seen, |step| reporter.set(Some(step)), task).await;
+    outcome.unwrap_or_else(|_| Err(context.vanished()))
 }
 
 /// The program again, if the cached one differed from its receipt.

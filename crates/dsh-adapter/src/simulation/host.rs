@@ -1,6 +1,7 @@
 //! DSH's agent loop: it asks, runs tools, retries and compacts.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::task::spawn_local;
@@ -9,7 +10,7 @@ use super::chat::Chat;
 use super::invariants::{self, Turn};
 use super::mishap::Mishap;
 use super::shim::{Answer, Shim};
-use super::world::{awake, happens, within, world};
+use super::world::{awake, happens, pass, within, world};
 use crate::host::history::{Entry, ToolCall};
 
 const MAX_RETRIES: u32 = 5;
@@ -98,6 +99,11 @@ impl Host {
 
     /// Returns whether it ended in an answer.
     async fn take_turn(&self) -> bool {
+        // Turns that always overlap would leave no moment to free the disk in.
+        let has_been_full_long = |since| awake() - since > Duration::from_secs(8_000);
+        while world(|world| world.full_since).is_some_and(has_been_full_long) {
+            pass(Duration::from_secs(5)).await;
+        }
         world(|world| world.chats[self.chat].is_in_turn = true);
         let is_answered = self.ask_until_answered().await;
         world(|world| world.chats[self.chat].is_in_turn = false);

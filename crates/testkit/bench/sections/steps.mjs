@@ -62,7 +62,7 @@ export async function steps() {
   const method =
     `Time to the first text beyond the floor's, at zero latency, with no spare; median of ${ROUNDS}.\n` +
     'On a real server each model call, and each session opened or resumed, takes seconds. The floor makes one call.\n' +
-    'A one-shot waits 100 ms on purpose, so that a title never gets ahead of its turn.\n' +
+    'The one-shot is a title, which waits 100 ms so that it never gets ahead of its turn.\n' +
     "Hand over and rebuild include the simulator's reading of their longer prompts.";
   return { details: ['## Planning steps', method, table(['step', ...header], rows)] };
 }
