@@ -1,6 +1,6 @@
 //! The real engine on a small disk of its own, which fills.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -9,12 +9,14 @@ use testkit::dsh::Dsh;
 use testkit::engine::{Engine, Reply};
 use testkit::sidecar::{Chat, Sidecar};
 
+const DISK_BYTES: u64 = 200_000_000;
+
 #[test]
 fn no_turn_is_lost_and_a_full_disk_is_not_blamed_on_google() {
     let (engine, dsh) = (Engine::new(Shape::V1_5_2, |_| Reply::text("Noted.")), Dsh::new());
     let (pid_file, home) = (dsh.workspace().join("pid"), dsh.home());
     let mut sandbox = dsh.command("bwrap");
-    sandbox.args(["--dev-bind", "/", "/", "--size", "200000000", "--tmpfs"]).arg(&home);
+    sandbox.args(["--dev-bind", "/", "/", "--size", &DISK_BYTES.to_string(), "--tmpfs"]).arg(&home);
     sandbox.args(["sh", "-c", r#"echo $$ > "$0"; exec "$@""#]).arg(&pid_file);
     sandbox.arg(env!("CARGO_BIN_EXE_dsh-antigravity-acp"));
     let sidecar = Sidecar::start(sandbox, json!({"command": engine.command()}));
@@ -24,7 +26,9 @@ fn no_turn_is_lost_and_a_full_disk_is_not_blamed_on_google() {
     let mut chat = Chat::new("main");
     let mut ask = |number: u8| chat.ask(&sidecar, &format!("Turn {number}.")).said().to_owned();
     ask(1);
-    let full = io::copy(&mut io::repeat(0), &mut std::fs::File::create(&filler).unwrap());
+    // Bounded, so that a sandbox that went wrong fails the test and leaves the real disk alone.
+    let mut zeros = io::repeat(0).take(2 * DISK_BYTES);
+    let full = io::copy(&mut zeros, &mut std::fs::File::create(&filler).unwrap());
     assert_eq!(full.unwrap_err().kind(), io::ErrorKind::StorageFull);
     assert_eq!([ask(2), ask(3)], ["Noted."; 2]);
 
