@@ -49,6 +49,18 @@ impl Browser {
         self.call(&first, "waitFor", json!([{"state": "detached"}]));
     }
 
+    /// Keeps the page's requests from leaving until `act` is done, as a slow link would.
+    pub(crate) fn with_requests_held(&mut self, act: impl FnOnce(&mut Self)) {
+        let hold = "{
+            const send = fetch;
+            const gate = new Promise((open) => (window.openGate = open));
+            window.fetch = (...request) => gate.then(() => send(...request));
+        }; null";
+        self.call("", "evaluate", json!([hold]));
+        act(self);
+        self.call("", "evaluate", json!(["openGate()"]));
+    }
+
     /// If `WEB_SCREENSHOTS` names a folder, saves the page there: light, dark and on a phone.
     pub(crate) fn portray(&mut self, name: &str) {
         let Some(folder) = std::env::var_os("WEB_SCREENSHOTS") else { return };

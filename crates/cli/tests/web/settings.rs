@@ -6,7 +6,7 @@ use testkit::sim::{Script, Sim, step};
 use testkit::{assert_says, wait_for};
 
 use crate::browser::Browser;
-use crate::ui::button;
+use crate::ui::{button, field};
 use crate::{dsh_on, last_model, saved_choice, script, sidecar_in, with_quiet_sign_in};
 
 fn sidecars(dsh: &Dsh) -> Vec<u32> {
@@ -152,4 +152,34 @@ fn the_page_runs_check_and_turns_the_search_off() {
     page.see_text("Saved.");
     page.click(&button("Run doctor"));
     page.see("text=/the defaults, but for .*webSearch/");
+}
+
+#[test]
+fn what_is_typed_outlasts_a_late_reply() {
+    let sim = Sim::new(script());
+    let dsh = dsh_on(&sim);
+    store_key(&dsh);
+    let web = dsh.web();
+    let mut page = Browser::visit(&dsh, &web);
+    page.open_settings("Antigravity");
+    page.see(&field("Proxy"));
+
+    page.with_requests_held(|page| {
+        page.click("role=radio[name=/^Gemini API key/]");
+        page.fill(&field("API key"), "typed-key-8d8d");
+        page.see_text("credentials as GEMINI_API_KEY");
+    });
+    page.see_text("GEMINI_API_KEY is stored");
+    let key = page.call(&field("API key"), "inputValue", json!([]));
+
+    page.with_requests_held(|page| {
+        page.enter("Proxy", "127.0.0.1:7890");
+        page.fill(&field("Mirror for the download"), "server.zip");
+    });
+    page.see(r#"input[value="http://127.0.0.1:7890"]"#);
+    let mirror = page.call(&field("Mirror for the download"), "inputValue", json!([]));
+
+    assert_eq!([key, mirror], ["typed-key-8d8d", "server.zip"]);
+    // The mirror is not saved yet.
+    page.see_none("text=Saved.");
 }

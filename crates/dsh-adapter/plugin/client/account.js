@@ -23,20 +23,24 @@ const METHODS = {
 function useKey(t, name) {
   const [typed, setTyped] = React.useState('');
   const [refusal, setRefusal] = React.useState('');
-  const [stored, setStored] = React.useState({ configured: false, writable: true });
+  // By name, since a reply may come after another method was chosen.
+  const [described, setDescribed] = React.useState(/** @type {Record<string, any>} */ ({}));
+  const stored = (name && described[name]) || { configured: false, writable: false };
   async function look() {
-    const described = name && (await services.credentials?.describe([name]))?.value?.[name];
-    setStored(described || { configured: false, writable: false });
+    const reply = name && (await services.credentials?.describe([name]));
+    setDescribed((known) => ({ ...known, ...reply?.value }));
+  }
+  React.useEffect(() => {
     setTyped('');
     setRefusal('');
-  }
-  React.useEffect(() => void look(), [name]);
+    void look();
+  }, [name]);
 
   /** @param {Promise<{ok: boolean}> | undefined} writing */
   async function write(writing) {
     const isStored = Boolean((await writing?.catch(() => undefined))?.ok);
+    setRefusal(isStored ? '' : t('key.unsaved', { name }));
     if (isStored) await Promise.all([look(), refresh()]);
-    else setRefusal(t('key.unsaved', { name }));
     return isStored;
   }
 
@@ -44,9 +48,13 @@ function useKey(t, name) {
   async function save(isRequired) {
     const key = typed.trim();
     if (!name || (!key && (stored.configured || !isRequired))) return true;
-    if (/^[!-~]+$/.test(key)) return write(services.credentials?.set(name, key));
-    setRefusal(t('key.refused'));
-    return false;
+    if (!/^[!-~]+$/.test(key)) {
+      setRefusal(t('key.refused'));
+      return false;
+    }
+    const isStored = await write(services.credentials?.set(name, key));
+    if (isStored) setTyped((now) => (now === typed ? '' : now));
+    return isStored;
   }
 
   const isRemovable = stored.configured && stored.writable;

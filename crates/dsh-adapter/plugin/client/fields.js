@@ -62,12 +62,22 @@ export function useFields(t, defaults) {
       !verdict.failure &&
       (changes.length === 0 || Boolean(await services.form?.mutate(changes).catch(() => false)));
     setOutcome(!isSaved ? 'unsaved' : changes.length > 0 ? 'saved' : '');
-    if (isSaved) setTyped({});
+    if (isSaved) setTyped((now) => typedSince(typed, now));
     await refresh();
     return isSaved;
   }
 
   const className = outcome === 'saved' ? 'agy-faint' : 'agy-bad';
-  const status = outcome && h('span', { role: 'status', className }, t(outcome));
+  const isOutdated = outcome === 'saved' && Object.keys(typed).length > 0;
+  const status = outcome && !isOutdated && h('span', { role: 'status', className }, t(outcome));
   return { valueOf, change, field, save, status };
+}
+
+/**
+ * The user may type on while a save is under way.
+ * @param {Record<string, unknown>} saved
+ * @param {Record<string, unknown>} now
+ */
+function typedSince(saved, now) {
+  return Object.fromEntries(Object.entries(now).filter(([name, value]) => value !== saved[name]));
 }
