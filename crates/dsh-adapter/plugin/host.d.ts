@@ -23,7 +23,7 @@ declare module 'react' {
     useEffect(effect: () => void | (() => void), dependencies?: unknown[]): void;
     useId(): string;
     useRef<T>(initial: T): { current: T };
-    useState<T>(initial: T): [T, (value: T) => void];
+    useState<T>(initial: T): [T, (next: T | ((current: T) => T)) => void];
     useSyncExternalStore<T>(subscribe: (listener: () => void) => () => void, read: () => T): T;
   };
   export default React;
