@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use testkit::dsh::text;
-use testkit::sim::{Model, Script};
+use testkit::sim::{Action, Model, Script};
 
 use crate::{OK, Rig, bash};
 
@@ -64,6 +64,28 @@ fn a_switch_during_a_tool_run_applies_to_its_result() {
         (&*rig.last_model_call().model, rig.held("Cargo.toml")),
         ("gemini-3.6-flash-low", 1)
     );
+}
+
+#[test]
+fn stop_is_heard_while_the_server_switches_the_model() {
+    const SWITCH: &str = "session/set_config_option";
+    let rig = Rig::new(Script::new());
+    let (sidecar, mut chat) = rig.open();
+    chat.ask(&sidecar, "hello").said();
+    let switches = rig.sim.log().messages(SWITCH).len();
+    rig.sim.edit(|script| script.intercept(SWITCH, None, Action::WaitFor("switch".into())));
+
+    chat.options["model"] = "gemini-3.7-flash-medium".into();
+    let stopped = chat.say("never mind").start(&sidecar);
+    rig.sim.wait_until("the switch", |log| log.messages(SWITCH).len() > switches);
+    sidecar.abort(stopped.id());
+    assert_eq!(stopped.wait().reason(), "aborted");
+
+    rig.sim.open_gate("switch");
+    assert_eq!(chat.ask(&sidecar, "next").said(), OK);
+    assert_eq!(rig.last_model_call().model, "gemini-3.7-flash-medium");
+    // A Stop that had waited for the switch to time out would have cost the process.
+    assert_eq!((rig.sim.log().model_calls().len(), rig.counts()), (2, [1, 1, 0]));
 }
 
 #[test]

@@ -45,6 +45,20 @@ fn a_burst_of_subagents_finds_as_many_sessions_the_next_time() {
 }
 
 #[test]
+fn a_spare_goes_with_the_system_prompt_that_it_was_opened_for() {
+    let rig = Rig::new(Script::new());
+    let sidecar = running_host(&rig);
+    Chat::new("old").ask(&sidecar, "hello").said();
+    rig.sim.wait_until("a spare", |log| log.sessions_opened() == 2);
+    for id in ["new", "newer"] {
+        let mut chat = Chat::new(id);
+        chat.messages[0]["content"] = json!([text("Other instructions.")]);
+        chat.ask(&sidecar, "hello").said();
+        assert_eq!(["Other instructions.", "You are in DSH."].map(|text| rig.held(text)), [1, 0]);
+    }
+}
+
+#[test]
 fn a_review_has_a_session_to_itself_that_is_ready_and_answers_in_bare_json() {
     let fenced = [step::text("```json\n{\"risk\":"), step::text(" \"low\"}\n```\n")];
     let rig =
