@@ -103,7 +103,6 @@ async fn one_sidecar(home: &Home, settings: &Value) -> bool {
         (world.began, world.slept, world.is_frozen) = (Some(Instant::now()), Duration::ZERO, false);
         (world.full_since, world.has_descriptors, world.is_downloading) = (None, true, false);
         world.processes.clear();
-        world.is_downloading = false;
         world.chats.iter_mut().for_each(|chat| chat.is_in_turn = false);
         if world.happens(Mishap::ServerUpgrade, 4) {
             world.shape = Shape::V1_5_2;
