@@ -1,5 +1,6 @@
 //! What every task may use: the settings, the folders, the outside, and the line to DSH.
 
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use tokio_util::task::TaskTracker;
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::home::Home;
-use crate::outside::Outside;
+use crate::outside::{HEADROOM, Outside};
 use crate::progress::Reporter;
 use crate::recording::Recording;
 use crate::settings::Settings;
@@ -96,6 +97,17 @@ impl Context {
     pub(crate) async fn finish_blocking_work(&self) {
         self.blocking.close();
         time::within(LAST_WORK, self.blocking.wait()).await;
+    }
+
+    pub(crate) async fn probe_disk(self: &Arc<Self>) -> io::Result<()> {
+        self.unblock(|it| it.outside.replace(&it.home.disk_probe(), &vec![b' '; HEADROOM])).await
+    }
+
+    /// The failure, if the disk of DSH's home is full. The server never says so itself.
+    pub(crate) async fn full_disk(self: &Arc<Self>) -> Option<Failure> {
+        let error = self.probe_disk().await.err()?;
+        matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+            .then(|| Failure::storage(error))
     }
 
     /// Why a task ended without an answer.

@@ -16,6 +16,9 @@ use crate::failure::Failure;
 use crate::progress::Reporter;
 use crate::recording::Tap;
 
+/// A disk with less room is too full for the engine, though a small file of ours may still fit.
+pub(crate) const HEADROOM: usize = 64 * 1024;
+
 pub(crate) type Later<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 /// All but the first three methods block, so they are called within `Context::unblock`.

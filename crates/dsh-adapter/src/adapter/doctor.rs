@@ -105,8 +105,7 @@ impl Adapter {
             Ok(format!("{} {} on {}", crate::NAME, crate::VERSION, platform::node_platform())),
         );
         report.step("settings", Ok(self.changed_settings()));
-        let folders = context.unblock(|it| it.outside.replace(&it.home.disk_probe(), b"?"));
-        let folders = folders.await.map_err(Failure::storage);
+        let folders = context.probe_disk().await.map_err(Failure::storage);
         let mut can_go_on =
             report.step("folders", folders.map(|()| context.home.private().display().to_string()));
         can_go_on &= report.step("proxy", self.check_proxy());

@@ -1,7 +1,6 @@
 //! One conversation's task: it feeds the state machine, and carries out what that asks.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -208,7 +207,7 @@ impl Driver {
                 return (written.is_none() && has_content).then_some(Input::RecordFailed);
             }
             Output::ProbeDisk => {
-                return full_disk(&self.context).await.map(|_| Input::RecordFailed);
+                return self.context.full_disk().await.map(|_| Input::RecordFailed);
             }
             Output::RecordRefusedImages { origin, images } => {
                 self.context
@@ -361,16 +360,5 @@ async fn full_disk_behind(failure: &Failure, context: &Arc<Context>) -> Option<F
     if !matches!(failure.code, Disconnected | EmptyResponse | Server | SessionFailed | Transport) {
         return None;
     }
-    full_disk(context).await
-}
-
-async fn full_disk(context: &Arc<Context>) -> Option<Failure> {
-    let probe =
-        context.unblock(|context| match context.outside.lock(&context.home.disk_probe())? {
-            Some(file) => file.overwrite(b"?"),
-            None => Ok(()),
-        });
-    let error = probe.await.err()?;
-    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
-        .then(|| Failure::storage(error))
+    context.full_disk().await
 }

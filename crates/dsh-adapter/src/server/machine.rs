@@ -13,14 +13,11 @@ use super::{command, locate, reach};
 use crate::failure::Failure;
 use crate::google::diagnosis;
 use crate::home::Home;
-use crate::outside::{Later, Launch, LockedFile, Outside, Program, Reach};
+use crate::outside::{HEADROOM, Later, Launch, LockedFile, Outside, Program, Reach};
 use crate::progress::{Progress, Reporter};
 use crate::settings::Settings;
 use crate::store::transcripts;
 use crate::tool_names::MCP_SERVER;
-
-/// A record would fit in the block that it has just freed, on a disk too full for the engine.
-const HEADROOM: usize = 64 * 1024;
 
 #[derive(Debug)]
 pub(crate) struct Machine {

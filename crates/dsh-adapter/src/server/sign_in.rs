@@ -88,7 +88,9 @@ impl Server {
                     "Google's server did not accept the `{method}` sign-in. Check its credentials, \
                      or change `auth`."
                 );
-                Err(Failure::new(Code::AuthRequired, message).into())
+                // A sign-in that could not be stored looks the same.
+                let cause = request.context.full_disk().await;
+                Err(cause.unwrap_or_else(|| Failure::new(Code::AuthRequired, message)).into())
             }
             Err(failed) => Err(failed),
         }

@@ -74,7 +74,8 @@ impl Turn {
             self.words.extend(Some(number).filter(|number| *number > self.first_number));
         }
         if let Some(code) = answer.failure_code() {
-            world(|world| check_cause(world, code, since));
+            let message = answer.finish["reason"]["failure"]["message"].to_string();
+            world(|world| check_cause(world, code, &message, since));
         }
     }
 
@@ -94,8 +95,9 @@ impl Turn {
 }
 
 /// A failure is put down to something that did happen.
-fn check_cause(world: &World, code: &str, since: Duration) {
+fn check_cause(world: &World, code: &str, message: &str, since: Duration) {
     use Mishap::*;
+    let was_full = world.full_since.is_some_and(|full| full < since);
     let causes: &[Mishap] = match code {
         "ACP_SESSION_BUSY" | "ACP_INVALID_REQUEST" | "ACP_TOOL_RESULTS_MISSING" => &[],
         "ABORTED" => &[Dispose],
@@ -103,8 +105,9 @@ fn check_cause(world: &World, code: &str, since: Duration) {
         "ACP_PLUGIN_BUG" => &[Panic],
         "ACP_DISPOSED" => &[Shutdown],
         "ACP_STORAGE_FAILED" => &[DiskFull],
+        "ACP_AUTH_REQUIRED" if was_full && message.contains("Check its credentials") => &[],
         "ACP_AUTH_REQUIRED" => &[SignedOut, TokenExpires],
-        "ACP_SESSION_FAILED" if world.full_since.is_some_and(|full| full < since) => &[Panic],
+        "ACP_SESSION_FAILED" if was_full => &[Panic],
         _ => return assert!(world.disturbances > 0, "{code} comes of nothing"),
     };
     assert!(world.has_seen(causes), "{code} has no cause");
