@@ -33,7 +33,8 @@ pub(crate) fn share_one_heap() {
     glibc::mallopt(glibc::M_ARENA_MAX, 1);
 }
 
-/// glibc keeps all freed memory that lies below a block in use, so a busy minute would set our size for good.
+/// glibc keeps all freed memory that lies below a block in use, so a busy minute would set our size
+/// for good.
 pub(crate) fn release_freed_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
     glibc::malloc_trim(0);

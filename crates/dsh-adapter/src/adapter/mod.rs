@@ -128,10 +128,12 @@ impl Adapter {
         if !self.context.settings.warm_start {
             return;
         }
-        let ready = self.context.unblock(|context @ Context { outside, home, .. }| {
-            let is_signed_in =
-                server_settings::method(&**outside, home)? == context.settings.auth.id();
-            outside.find_server().ok()?.filter(|_| is_signed_in)?;
+        let ready = self.context.unblock(|context| {
+            context
+                .outside
+                .find_server()
+                .ok()?
+                .filter(|_| server_settings::is_signed_in(context))?;
             Some(Recipe::load(context, &Recipe::file(context)))
         });
         if let Some(recipe) = ready.await {

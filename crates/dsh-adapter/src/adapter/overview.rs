@@ -40,7 +40,7 @@ impl Adapter {
     /// Only a browser sign-in has a quota. A failure leaves the last answer in place.
     pub(crate) async fn refresh_quota(&self) {
         let has_sign_in = self.context.settings.auth.key_variable().is_none()
-            && self.context.unblock(is_signed_in).await;
+            && self.context.unblock(server_settings::is_signed_in).await;
         if has_sign_in {
             let _ = self.usage().await;
         }
@@ -57,10 +57,6 @@ impl Adapter {
     }
 }
 
-fn is_signed_in(Context { settings, outside, home, .. }: &Context) -> bool {
-    server_settings::method(&**outside, home).as_deref() == Some(settings.auth.id())
-}
-
 fn stored(context: &Context) -> Value {
     let Context { settings, outside, .. } = context;
     let (server, catalog) = (outside.find_server(), model_catalog::load(context));
@@ -70,7 +66,7 @@ fn stored(context: &Context) -> Value {
         "server": server.as_ref().ok(),
         "problem": server.as_ref().err(),
         "auth": settings.auth.id(),
-        "isSignedIn": is_signed_in(context),
+        "isSignedIn": server_settings::is_signed_in(context),
         "models": catalog.models.iter().map(|model| &model.name).collect::<Vec<_>>(),
         "quota": last_quota::load(context)
             .map(|it| quota(&it, &catalog, default_model, last_quota::seconds_now())),

@@ -1,8 +1,8 @@
 //! One conversation as a state machine with no I/O: inputs and the time go in, outputs come out.
 //!
 //! The state lives here. `plan` decides how a request reaches the model, `turn` follows a running
-//! prompt, `batch` its tool calls, and `clock` holds the deadlines. Outputs must be carried out in order, and all of them
-//! before the next input, except for the inputs that report on an output.
+//! prompt, `batch` its tool calls, and `clock` holds the deadlines. Outputs must be carried out in
+//! order, and all of them before the next input, except for the inputs that report on an output.
 
 mod batch;
 mod clock;

@@ -36,7 +36,8 @@ enum Message {
 struct Lines(mpsc::SyncSender<Message>);
 
 impl Log {
-    /// Becomes the global subscriber, unless there is one, and notes where a panic happens. A log that can't be written is no error.
+    /// Becomes the global subscriber, unless there is one, and notes where a panic happens. A log
+    /// that can't be written is no error.
     pub fn start(home: &Home) -> Self {
         let (sender, messages) = mpsc::sync_channel(WAITING_LINES);
         let (home, lines) = (home.clone(), sender.clone());

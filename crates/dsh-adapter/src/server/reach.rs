@@ -5,6 +5,7 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::outside::Reach;
@@ -49,7 +50,7 @@ fn ask_for_tunnel(mut stream: &TcpStream, proxy: &Url) -> io::Result<Option<u16>
     let mut request = format!("CONNECT {GOOGLE} HTTP/1.1\r\nHost: {GOOGLE}\r\n");
     if !proxy.username().is_empty() {
         let login = format!("{}:{}", proxy.username(), proxy.password().unwrap_or_default());
-        let login = BASE64_STANDARD.encode(unescape(&login));
+        let login = BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&login)));
         request.push_str(&format!("Proxy-Authorization: Basic {login}\r\n"));
     }
     stream.set_read_timeout(Some(PATIENCE))?;
@@ -57,12 +58,6 @@ fn ask_for_tunnel(mut stream: &TcpStream, proxy: &Url) -> io::Result<Option<u16>
     let mut line = String::new();
     BufReader::new(stream.take(MAX_STATUS_LINE)).read_line(&mut line)?;
     Ok(line.strip_prefix("HTTP/").and_then(|rest| rest.split_whitespace().nth(1)?.parse().ok()))
-}
-
-fn unescape(login: &str) -> String {
-    // A form's decoder, once the signs that are special to forms are out of its way.
-    let login = login.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
-    url::form_urlencoded::parse(login.as_bytes()).map(|(text, _)| text).collect()
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use crate::context::Context;
 use crate::home::Home;
 use crate::outside::Outside;
 
@@ -21,6 +22,11 @@ fn load(outside: &dyn Outside, home: &Home) -> Value {
 /// The method of the last sign-in. Whether its token is still good, only the server knows.
 pub(crate) fn method(outside: &dyn Outside, home: &Home) -> Option<String> {
     load(outside, home)["auth"]["type"].as_str().map(str::to_owned)
+}
+
+/// Whether the last sign-in was by the method that the settings ask for.
+pub(crate) fn is_signed_in(Context { settings, outside, home, .. }: &Context) -> bool {
+    method(&**outside, home).as_deref() == Some(settings.auth.id())
 }
 
 /// `oauth-business` reads its project from here alone.

@@ -1,7 +1,6 @@
 //! The scripted conversation. A real model words its answers freely, so a trial looks for a random
 //! code that the model can know only if the assumption holds, or else at the traffic.
 
-use std::io::Write;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -130,7 +129,8 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
     }
 
     async fn image(&mut self) -> Finding {
-        let image = json!({"attachmentId": code(), "mediaType": "image/png", "base64": purple()});
+        let purple = BASE64_STANDARD.encode(include_bytes!("purple.png"));
+        let image = json!({"attachmentId": code(), "mediaType": "image/png", "base64": purple});
         let question = "Use no tools. Is that image red, green, purple or orange? Reply with one \
             word, or NONE if you see no image.";
         let content = json!([{"type": "image", "attachment": image}, text(question)]);
@@ -233,24 +233,4 @@ fn expect(answer: &Answer, codes: &[&str]) -> Finding {
 
 fn failed(failure: Failure) -> String {
     failure.to_string()
-}
-
-/// A square of one colour, as a PNG in base64.
-fn purple() -> String {
-    const SIDE: u8 = 64;
-    let row = [&[0][..], &[128, 0, 160].repeat(SIDE.into())].concat();
-    let mut pixels = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
-    let pixels = pixels.write_all(&row.repeat(SIDE.into())).and_then(|()| pixels.finish());
-    let header = [0, 0, 0, SIDE, 0, 0, 0, SIDE, 8, 2, 0, 0, 0];
-    let mut png = b"\x89PNG\r\n\x1a\n".to_vec();
-    for (kind, data) in
-        [(b"IHDR", &header[..]), (b"IDAT", &pixels.expect("it is in memory")), (b"IEND", &[])]
-    {
-        let (body, mut crc) = ([kind, data].concat(), flate2::Crc::new());
-        crc.update(&body);
-        png.extend(
-            [&(data.len() as u32).to_be_bytes(), &body[..], &crc.sum().to_be_bytes()].concat(),
-        );
-    }
-    BASE64_STANDARD.encode(png)
 }
