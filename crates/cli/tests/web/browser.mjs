@@ -19,6 +19,15 @@ const page = await browser.newPage({
 page.setDefaultTimeout(PATIENCE_MS);
 // On a machine with nothing but loopback, the UI would stay "Disconnected".
 await page.addInitScript("Object.defineProperty(navigator, 'onLine', { get: () => true })");
+if (process.env.WEB_SCREENSHOTS) {
+  // DSH's own menu of languages would close what is to be shown, so our script lends its service.
+  await page.route(/client\.js/, async (route) => {
+    const response = await route.fetch();
+    const lent = '$&; window.dshLocale = ctx.locale';
+    const body = (await response.text()).replace('ctx.effect(joinDocument)', lent);
+    await route.fulfill({ response, body });
+  });
+}
 await page.goto(url);
 
 for await (const line of createInterface({ input: process.stdin })) {

@@ -9,6 +9,7 @@ use testkit::dsh::Dsh;
 use testkit::tools;
 
 const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/browser.mjs");
+const SCREENSHOTS: &str = "WEB_SCREENSHOTS";
 pub(crate) const WIDE: u32 = 1180;
 pub(crate) const PHONE: u32 = 390;
 
@@ -21,6 +22,7 @@ impl Browser {
     pub(crate) fn open(dsh: &Dsh, url: &str, locale: &str) -> Self {
         let mut node = dsh.command("node");
         node.arg(DRIVER).arg(tools::node_modules()).arg(tools::chromium()).args([url, locale]);
+        node.envs(std::env::var_os(SCREENSHOTS).map(|folder| (SCREENSHOTS, folder)));
         let mut driver = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { replies: BufReader::new(driver.stdout.take().unwrap()), driver }
     }
@@ -61,17 +63,22 @@ impl Browser {
         self.call("", "evaluate", json!(["openGate()"]));
     }
 
-    /// If `WEB_SCREENSHOTS` names a folder, saves the page there: light, dark and on a phone.
+    /// If `WEB_SCREENSHOTS` names a folder, saves the page there in each language: light, dark and
+    /// on a phone.
     pub(crate) fn portray(&mut self, name: &str) {
-        let Some(folder) = std::env::var_os("WEB_SCREENSHOTS") else { return };
-        for (look, scheme, width) in
-            [("dark", "dark", WIDE), ("phone", "light", PHONE), ("light", "light", WIDE)]
-        {
-            self.call("", "emulateMedia", json!([{"colorScheme": scheme}]));
-            self.resize(width);
-            self.call("", "waitForTimeout", json!([300]));
-            let path = Path::new(&folder).join(format!("{name}-{look}.png"));
-            self.call("body", "screenshot", json!([{"path": path, "animations": "disabled"}]));
+        let Some(folder) = std::env::var_os(SCREENSHOTS) else { return };
+        let own = self.call("", "evaluate", json!(["dshLocale.getSnapshot().active"]));
+        for language in if own == "en" { ["zh", "en"] } else { ["en", "zh"] } {
+            self.call("", "evaluate", json!([format!("void dshLocale.setLocale('{language}')")]));
+            for (look, scheme, width) in
+                [("dark", "dark", WIDE), ("phone", "light", PHONE), ("light", "light", WIDE)]
+            {
+                self.call("", "emulateMedia", json!([{"colorScheme": scheme}]));
+                self.resize(width);
+                self.call("", "waitForTimeout", json!([300]));
+                let path = Path::new(&folder).join(format!("{name}-{language}-{look}.png"));
+                self.call("body", "screenshot", json!([{"path": path, "animations": "disabled"}]));
+            }
         }
     }
 

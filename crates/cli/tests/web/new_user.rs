@@ -181,10 +181,10 @@ fn a_first_message_in_chinese_shows_each_step_and_outlasts_a_change_of_method() 
     page.call(COMPOSER, "press", json!(["Enter"]));
 
     page.see(&format!("{DOCK} >> role=progressbar[name=/正在下载/]"));
-    page.portray("zh-download");
+    page.portray("download");
     mirror.release();
     page.see_text("使用 Google 登录");
-    page.portray("zh-sign-in");
+    page.portray("first-sign-in");
 
     // By the keyboard, on a phone's screen.
     page.resize(PHONE);
@@ -192,21 +192,21 @@ fn a_first_message_in_chinese_shows_each_step_and_outlasts_a_change_of_method() 
     page.see("role=dialog >> text=未登录");
     let overflow = "const it = document.querySelector('dialog'); it.scrollWidth - it.clientWidth";
     assert_eq!(page.call("", "evaluate", json!([overflow])), 0);
-    page.portray("zh-page");
+    page.portray("page-signed-out");
     page.call("role=radio[name=/^Gemini Enterprise/]", "press", json!(["ArrowDown"]));
     page.see_text("以 GEMINI_API_KEY 为名");
     page.enter("API 密钥", "two words");
     page.see("role=alert >> text=请粘贴完整的密钥");
     page.enter("API 密钥", "typed-key-5c5c");
     page.see_text("已设置密钥");
-    page.portray("zh-page-key");
+    page.portray("page-new-key");
     page.call(&field("API 密钥"), "press", json!(["Escape"]));
     page.see_none("role=dialog");
     page.resize(WIDE);
 
     page.see(&format!("{DOCK} >> text=4 秒后重试"));
     assert_says(&page.see(DOCK), &["<b>Busy</b>"]);
-    page.portray("zh-retry");
+    page.portray("retry");
     sim.open_gate("seen");
     page.see_text("你好呀");
     page.see_none(DOCK);
