@@ -41,6 +41,7 @@ fn read(folder: &Path, parent: &Module, sources: &mut BTreeMap<Module, String>) 
         let module = [&parent[..], std::slice::from_ref(&name)].concat();
         match &*name {
             _ if path.is_dir() => read(&path, &module, sources)?,
+            _ if path.extension().is_none_or(|extension| extension != "rs") => {}
             "mod" => drop(sources.insert(parent.clone(), fs::read_to_string(path)?)),
             _ if name == "lib" || name.ends_with("tests") => {}
             _ => drop(sources.insert(module, fs::read_to_string(path)?)),

@@ -75,7 +75,7 @@ fn going_back_to_a_personal_account_stops_using_the_key() {
 fn a_key_may_come_from_dshs_credentials_while_the_plugin_runs() {
     let machine = Machine::new(Script::new().signed_out());
     let settings = json!({"auth": "gemini-api-key"});
-    let phrases = ["needs a key", "GEMINI_API_KEY"];
+    let phrases = ["needs a key", "GEMINI_API_KEY", "Settings > Antigravity"];
     machine.assert_diagnosed(settings.clone(), ("start", "ACP_AUTH_REQUIRED"), &phrases);
 
     let plugin = machine.plugin_with(settings);

@@ -30,10 +30,26 @@ if (process.env.WEB_SCREENSHOTS) {
 }
 await page.goto(url);
 
+/** What Playwright has no method for. */
+const HELPERS = {
+  async showsWhole(locator) {
+    const shows = (element) =>
+      new Promise((tell) => {
+        const { IntersectionObserver } = element.ownerDocument.defaultView;
+        new IntersectionObserver(([seen]) => tell(seen.intersectionRatio > 0.95)).observe(element);
+      });
+    const deadline = Date.now() + PATIENCE_MS;
+    while (!(await locator.evaluate(shows))) {
+      if (Date.now() > deadline) throw new Error('It is cut off, or scrolled away.');
+    }
+  },
+};
+
 for await (const line of createInterface({ input: process.stdin })) {
   const { selector, method, args } = JSON.parse(line);
   try {
-    const result = await (selector ? page.locator(selector) : page)[method](...args);
+    const target = selector ? page.locator(selector) : page;
+    const result = await (method in HELPERS ? HELPERS[method](target) : target[method](...args));
     console.log(JSON.stringify(Buffer.isBuffer(result) ? {} : { result }));
   } catch (error) {
     console.log(

@@ -51,6 +51,12 @@ impl Browser {
         self.call(&first, "waitFor", json!([{"state": "detached"}]));
     }
 
+    /// Waits until no part of the element is cut off or scrolled away.
+    #[track_caller]
+    pub(crate) fn see_whole(&mut self, selector: &str) {
+        self.call(selector, "showsWhole", json!([]));
+    }
+
     /// Keeps the page's requests from leaving until `act` is done, as a slow link would.
     pub(crate) fn with_requests_held(&mut self, act: impl FnOnce(&mut Self)) {
         let hold = "{

@@ -76,6 +76,9 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
 
     page.open_settings("Models");
     page.see("role=dialog >> text=Not signed in");
+    page.resize(PHONE);
+    page.see_whole(&button("Antigravity settings"));
+    page.resize(WIDE);
     page.portray("models-card");
     page.click(&button("Antigravity settings"));
     page.see_text("Not downloaded yet");
@@ -121,8 +124,11 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     assert_says(report.as_str().unwrap(), &["- Plugin: ", "`proxy` is set"]);
     page.portray("page-doctor");
     page.click("text=All other settings");
-    page.enter("timeoutMs", "soon");
-    page.see("role=alert >> text=accepts a whole number");
+    page.fill(&field("timeoutMs"), "soon");
+    page.resize(PHONE);
+    page.call(&field("command"), "press", json!(["Enter"]));
+    page.see_whole("role=alert >> text=accepts a whole number");
+    page.resize(WIDE);
     page.portray("page-other-settings");
 
     page.click(&button("Sign out"));
@@ -192,6 +198,7 @@ fn a_first_message_in_chinese_shows_each_step_and_outlasts_a_change_of_method() 
     page.see("role=dialog >> text=未登录");
     let overflow = "const it = document.querySelector('dialog'); it.scrollWidth - it.clientWidth";
     assert_eq!(page.call("", "evaluate", json!([overflow])), 0);
+    assert_eq!(page.see("role=dialog").matches("本插件并非官方出品").count(), 1);
     page.portray("page-signed-out");
     page.call("role=radio[name=/^Gemini Enterprise/]", "press", json!(["ArrowDown"]));
     page.see_text("以 GEMINI_API_KEY 为名");

@@ -98,7 +98,9 @@ export function Account({ t, state, job }) {
       h('span', { className: 'agy-faint' }, t(`auth.${id}.hint`)),
     );
   const choices = { role: 'radiogroup', 'aria-label': t('account'), className: 'agy-choices' };
-  const isSigningIn = state.job?.task === 'login' && !state.job.isDone;
+  // A turn's own sign-in is drawn under Status, with the terms and the link.
+  const isSigningIn =
+    (state.job?.task === 'login' && !state.job.isDone) || state.progress?.personal;
   const isPending = isSigningIn && state.auth === auth && !method.key;
   const canSubmit = !isPending && (!isSignedIn || method.needsProject);
   return card(

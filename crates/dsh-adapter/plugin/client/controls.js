@@ -93,13 +93,21 @@ export function CopyButton({ t, label, text }) {
 }
 
 /**
+ * A long form's refusal can be far from its button.
+ * @param {Element | null} element
+ */
+function reveal(element) {
+  element?.parentElement?.scrollIntoView({ block: 'nearest' });
+}
+
+/**
  * @param {{label: unknown, hint?: string, refusal?: unknown, input: Record<string, any>}} props
  */
 export function Field({ label, hint, refusal, input }) {
   const id = React.useId();
   const noteId = refusal || hint ? `${id}-note` : undefined;
   const note = refusal
-    ? h('p', { id: noteId, role: 'alert', className: 'agy-bad' }, refusal)
+    ? h('p', { id: noteId, ref: reveal, role: 'alert', className: 'agy-bad' }, refusal)
     : hint && h('p', { id: noteId, className: 'agy-faint' }, hint);
   return box(
     input.type === 'checkbox' ? 'agy-field agy-flag' : 'agy-field',

@@ -77,13 +77,13 @@ export const STYLE = `
 .agy-dialog::backdrop { background: #0006; }
 .agy-dialog > .agy-close { position: absolute; top: 16px; inset-inline-end: 16px; }
 
-/* On a phone, DSH's menu would leave our page a hundred pixels. */
+/* On a phone, DSH's menu would leave our page, or our card under Models, a hundred pixels. */
 @media (max-width: 600px) {
-  [role=dialog]:has(> nav):has(.agy-page) { flex-direction: column; }
-  [role=dialog]:has(> nav):has(.agy-page) > * { width: auto; min-height: 0; }
-  [role=dialog]:has(.agy-page) > nav { flex: none; }
-  [role=dialog]:has(.agy-page) > nav > :has(> button) { flex-direction: row; overflow-x: auto; }
-  [role=dialog]:has(.agy-page) > nav button { flex: none; width: auto; }
+  [role=dialog]:has(> nav):has(.agy) { flex-direction: column; }
+  [role=dialog]:has(> nav):has(.agy) > * { width: auto; min-height: 0; }
+  [role=dialog]:has(.agy) > nav { flex: none; }
+  [role=dialog]:has(.agy) > nav > :has(> button) { flex-direction: row; overflow-x: auto; }
+  [role=dialog]:has(.agy) > nav button { flex: none; width: auto; }
 }
 
 .agy-good, .agy-ok { color: var(--dsw-alias-state-success-primary); }

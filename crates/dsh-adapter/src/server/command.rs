@@ -90,8 +90,8 @@ fn pass_credentials(
     };
     match (auth, api_key, project.zip(location)) {
         (AuthMethod::ApiKey, None, _) => lacks(
-            "a key. Set GEMINI_API_KEY in the environment or, for the plugin alone, in DSH's \
-                 credentials",
+            "a key. Set GEMINI_API_KEY in the environment or, for the plugin alone, enter it in DSH \
+             under Settings > Antigravity",
         ),
         (AuthMethod::Business, _, None) => lacks("a project. Set `gcpProject` and `gcpLocation`"),
         (AuthMethod::Business, _, Some((project, location))) => {
