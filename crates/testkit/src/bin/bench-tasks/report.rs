@@ -41,7 +41,10 @@ fn verdict(profiles: &[Comparison]) -> Vec<String> {
         Target::OverlappedStart => "the model's time and the longer start, plus 5 %".into(),
     };
     let verdict = if worse(REPEAT).excess(REPEAT) <= 1.0 { "met" } else { "**missed**" };
-    let [first, repeat] = [FIRST, REPEAT].map(|go| worse(go).measured(go));
+    // The profile that is furthest from a target need not be the one with the larger ratio.
+    let ratio = |go| profiles.iter().map(|it| it.ratio(go)).fold(0.0, f64::max);
+    let [first, repeat] =
+        [FIRST, REPEAT].map(|go| format!("{:.3} ×{}", ratio(go), worse(go).detail(go)));
     vec![name.into(), target, first, repeat, verdict.into()]
 }
 
@@ -64,23 +67,27 @@ impl Comparison {
     fn excess(&self, go: usize) -> f64 {
         let (own, plugin) = (self.own[go], self.plugin[go]);
         match self.task.row().1 {
-            Target::Ratio(limit) => plugin.seconds / own.seconds / limit,
+            Target::Ratio(limit) => self.ratio(go) / limit,
             Target::OneMoreCall => plugin.model_calls as f64 / (own.model_calls + 1) as f64,
             Target::OverlappedStart => plugin.seconds / self.headless_limit(go),
         }
     }
 
-    fn measured(&self, go: usize) -> String {
+    fn ratio(&self, go: usize) -> f64 {
+        self.plugin[go].seconds / self.own[go].seconds
+    }
+
+    /// What a target that is no ratio is judged on.
+    fn detail(&self, go: usize) -> String {
         let (own, plugin) = (self.own[go], self.plugin[go]);
-        let ratio = format!("{:.3} ×", plugin.seconds / own.seconds);
         match self.task.row().1 {
-            Target::Ratio(_) => ratio,
+            Target::Ratio(_) => String::new(),
             Target::OneMoreCall => {
-                format!("{ratio}; {} model calls against {}", plugin.model_calls, own.model_calls)
+                format!("; {} model calls against {}", plugin.model_calls, own.model_calls)
             }
             Target::OverlappedStart => {
-                let limit = self.headless_limit(go);
-                format!("{ratio}; {:.1} s, with {limit:.1} s allowed", plugin.seconds)
+                let (profile, limit) = (self.profile, self.headless_limit(go));
+                format!("; {profile}: {:.1} s, with {limit:.1} s allowed", plugin.seconds)
             }
         }
     }
@@ -98,4 +105,17 @@ fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     let head = [header.join(" | "), vec!["---"; header.len()].join(" | ")];
     let lines = head.into_iter().chain(rows.map(|cells| cells.join(" | ")));
     lines.map(|line| format!("| {line} |")).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn the_larger_ratio_is_shown_whatever_the_target() {
+    use crate::{Profile, side::Cost, task::Task};
+    let cost = |seconds| [Cost { seconds, ..Cost::default() }; 2];
+    for task in [Task::Edit, Task::BigReads, Task::Headless] {
+        let profiles =
+            [(Profile::Slow, 8.0, 19.0), (Profile::Quick, 5.0, 9.0)].map(|(profile, own, ours)| {
+                Comparison { task, profile, own: cost(own), plugin: cost(ours) }
+            });
+        assert!(verdict(&profiles)[3].starts_with("2.375 ×"));
+    }
 }
