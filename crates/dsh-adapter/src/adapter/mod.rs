@@ -129,12 +129,9 @@ impl Adapter {
             return;
         }
         let ready = self.context.unblock(|context| {
-            context
-                .outside
-                .find_server()
-                .ok()?
-                .filter(|_| server_settings::is_signed_in(context))?;
-            Some(Recipe::load(context, &Recipe::file(context)))
+            let can_start = server_settings::is_signed_in(context)
+                && matches!(context.outside.find_server(), Ok(Some(_)));
+            can_start.then(|| Recipe::load(context, &Recipe::file(context)))
         });
         if let Some(recipe) = ready.await {
             self.pool.warm();

@@ -125,6 +125,7 @@ impl LockedFile for fs_err::File {
             return Ok(());
         }
         self.rewind()?;
+        // Alone, a record would fit in the block that it has just freed.
         let written = self.write_all(&[bytes, &[b' '; HEADROOM]].concat());
         self.set_len(if written.is_ok() { bytes.len() as u64 } else { 0 }).and(written)
     }

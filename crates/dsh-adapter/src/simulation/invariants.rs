@@ -74,8 +74,7 @@ impl Turn {
             self.words.extend(Some(number).filter(|number| *number > self.first_number));
         }
         if let Some(code) = answer.failure_code() {
-            let message = answer.finish["reason"]["failure"]["message"].to_string();
-            world(|world| check_cause(world, code, &message, since));
+            world(|world| check_cause(world, code, answer.failure_message(), since));
         }
     }
 
@@ -116,7 +115,7 @@ fn check_cause(world: &World, code: &str, message: &str, since: Duration) {
 /// Each of a chat's images fails one request at most.
 pub(super) fn check_images(id: usize, chat: &Chat, answer: &Answer) {
     let parts = chat.messages.iter().flat_map(|(entry, _)| entry.parts());
-    let message = answer.finish["reason"]["failure"]["message"].as_str().unwrap_or_default();
+    let message = answer.failure_message();
     world(|world| {
         let is_excused = world.has_seen(&[Mishap::DiskFull, Mishap::Panic]);
         let (images, refusals) = world.images.entry(id).or_default();

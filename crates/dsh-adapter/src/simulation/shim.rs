@@ -156,4 +156,8 @@ impl Answer {
     pub(super) fn failure_code(&self) -> Option<&str> {
         self.finish["reason"]["failure"]["code"].as_str()
     }
+
+    pub(super) fn failure_message(&self) -> &str {
+        self.finish["reason"]["failure"]["message"].as_str().unwrap_or_default()
+    }
 }
