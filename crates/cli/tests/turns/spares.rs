@@ -4,6 +4,7 @@ use serde_json::json;
 use testkit::dsh::text;
 use testkit::sidecar::{Chat, Sidecar};
 use testkit::sim::{Action, Script, step};
+use testkit::wait_for;
 
 use crate::{BINARY, OK, Rig, side_call};
 
@@ -127,5 +128,37 @@ fn typing_resumes_the_session_before_the_message_comes() {
         assert_eq!(chat.ask(&sidecar, "again").said(), OK);
         let held = ["You are in DSH.", "A wrong guess.", "hello"].map(|text| rig.held(text));
         assert_eq!((held, rig.counts()), ([1, 0, 1], [2, 1, resumes]));
+    }
+}
+
+#[test]
+fn typing_while_the_server_starts_goes_ahead_of_the_spare_whichever_came_first() {
+    for is_typing_first in [true, false] {
+        let rig = Rig::new(Script::new());
+        let (sidecar, mut chat) = (running_host(&rig), Chat::new("main"));
+        let state = chat.ask(&sidecar, "hello").finish["replayState"].clone();
+        freeze_at(&rig, 2);
+        sidecar.close();
+
+        rig.sim.edit(|script| script.intercept("initialize", None, Action::WaitFor("go".into())));
+        let sidecar = running_host(&rig);
+        for (is_typing, seats) in [(is_typing_first, 1), (!is_typing_first, 2)] {
+            if is_typing {
+                let system = "You are in DSH.";
+                let typing = json!({"sessionId": "main", "replayState": state, "system": system});
+                sidecar.notify("wake", typing);
+            } else {
+                // No spare is ordered until a sign-in is on record.
+                let stored = rig.dsh.home().join("antigravity-acp/antigravity-acp/settings.json");
+                fs_err::write(stored, r#"{"auth": {"type": "oauth-personal"}}"#).unwrap();
+                sidecar.notify("wake", json!({"sessionId": "new"}));
+            }
+            let line = format!("Sessions: {seats} open");
+            wait_for(&line, || sidecar.command("status").unwrap().contains(&line).then_some(()));
+        }
+        rig.sim.open_gate("go");
+        rig.sim.wait_until("the resume", |log| log.sessions_resumed() == 1);
+        assert_eq!(chat.ask(&sidecar, "again").said(), OK);
+        assert_eq!((rig.held("hello"), rig.counts()), (1, [2, 2, 1]));
     }
 }

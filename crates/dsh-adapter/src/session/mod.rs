@@ -112,8 +112,8 @@ impl Session {
             return Err(Failure::new(Code::McpUnsupported, message).into());
         }
         let endpoint = if has_tools { Some(context.bridge().await?.endpoint()) } else { None };
-        if spec.purpose.is_spare() {
-            // A process's first session opens alone, so a turn that waited for it goes first.
+        if spec.purpose.is_spare() && spec.resume.is_none() {
+            // A process's first session opens alone, so one that has a user already goes first.
             tokio::task::yield_now().await;
         }
 
