@@ -1,13 +1,15 @@
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use rmcp::model::Implementation;
+use futures_util::{Stream, TryStreamExt, stream};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::connections;
 use crate::endpoint::Endpoint;
 use crate::limits::Limits;
-use crate::listener::{Listener, Loopback};
 use crate::server::Server;
 
 /// One listener, shared by any number of [`Endpoint`]s.
@@ -34,30 +36,36 @@ impl Bridge {
     /// # Errors
     /// The system refused to open a loopback socket.
     pub async fn bind_with_limits(name: &str, version: &str, limits: Limits) -> io::Result<Self> {
-        Ok(Self::serve_with_limits(Loopback::bind().await?, name, version, limits))
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let server = Server::new(socket.local_addr()?, name, version, limits);
+        let incoming = stream::poll_fn(move |context| socket.poll_accept(context).map(Some));
+        let incoming = incoming.map_ok(|(connection, _)| connection);
+        // Without it a reply is only slower.
+        Ok(Self::start(
+            server,
+            incoming.inspect_ok(|connection| drop(connection.set_nodelay(true))),
+        ))
     }
 
-    /// Like [`bind`](Self::bind), but serves the connections of `listener`, and opens no socket.
+    /// Like [`bind`](Self::bind), but opens no socket: it serves `incoming`, such as in-memory
+    /// pipes, as if they had come to `address`.
     ///
     /// # Panics
     /// Outside a Tokio runtime.
-    pub fn serve(listener: impl Listener, name: &str, version: &str) -> Self {
-        Self::serve_with_limits(listener, name, version, Limits::default())
-    }
-
-    /// Like [`serve`](Self::serve), with other limits.
-    ///
-    /// # Panics
-    /// Outside a Tokio runtime.
-    pub fn serve_with_limits(
-        listener: impl Listener,
+    pub fn serve<C: AsyncRead + AsyncWrite + Send + Unpin + 'static>(
+        incoming: impl Stream<Item = io::Result<C>> + Send + 'static,
+        address: SocketAddr,
         name: &str,
         version: &str,
-        limits: Limits,
     ) -> Self {
-        let identity = Implementation::new(name, version);
-        let server = Arc::new(Server::new(listener.address(), identity, limits));
-        let task = tokio::spawn(connections::accept_all(listener, Arc::clone(&server)));
+        Self::start(Server::new(address, name, version, Limits::default()), incoming)
+    }
+
+    fn start<C: AsyncRead + AsyncWrite + Send + Unpin + 'static>(
+        server: Arc<Server>,
+        incoming: impl Stream<Item = io::Result<C>> + Send + 'static,
+    ) -> Self {
+        let task = tokio::spawn(connections::accept_all(incoming, Arc::clone(&server)));
         Self { server, accepting: Arc::new(AbortOnDropHandle::new(task)) }
     }
 

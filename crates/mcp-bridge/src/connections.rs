@@ -1,17 +1,18 @@
 //! Accepts connections, and serves one request on each.
 
 use std::convert::Infallible;
+use std::io::ErrorKind::{ConnectionAborted, ConnectionReset, Interrupted};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::{Stream, StreamExt};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::{self, AsyncWriteExt};
+use tokio::io::{self, AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::listener::{AcceptError, Connection, Listener};
 use crate::refusal::Refusal;
 use crate::server::Server;
 use crate::{reply, routes};
@@ -22,7 +23,11 @@ const LINGER: Duration = Duration::from_secs(2);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Runs until it is aborted, which ends every connection too.
-pub(crate) async fn accept_all(mut listener: impl Listener, server: Arc<Server>) {
+pub(crate) async fn accept_all<C: AsyncRead + AsyncWrite + Send + Unpin + 'static>(
+    incoming: impl Stream<Item = io::Result<C>>,
+    server: Arc<Server>,
+) {
+    let mut incoming = std::pin::pin!(incoming.fuse());
     let limit = server.limits.max_connections;
     let (mut served, mut refused) = (JoinSet::new(), JoinSet::new());
     loop {
@@ -32,7 +37,7 @@ pub(crate) async fn accept_all(mut listener: impl Listener, server: Arc<Server>)
             biased;
             Some(_) = served.join_next() => {}
             Some(_) = refused.join_next() => {}
-            accepted = listener.accept() => match accepted {
+            Some(accepted) = incoming.next() => match accepted {
                 Ok(stream) if served.len() < limit => {
                     served.spawn(serve(stream, Arc::clone(&server)));
                 }
@@ -40,24 +45,20 @@ pub(crate) async fn accept_all(mut listener: impl Listener, server: Arc<Server>)
                     refused.spawn(close(stream, Some(Refusal::TooManyConnections(limit))));
                 }
                 Ok(_) => {}
-                Err(error) => pause_after(&error, &server).await,
+                // Most likely a lack of file descriptors, which passes as connections end.
+                Err(error) => {
+                    if !matches!(error.kind(), ConnectionAborted | ConnectionReset | Interrupted) {
+                        let _ = server.accept_errors.send(Arc::new(error));
+                    }
+                    sleep(ACCEPT_PAUSE).await;
+                }
             },
+            else => return,
         }
     }
 }
 
-/// The cause is most likely a lack of file descriptors, which passes as connections end.
-async fn pause_after(error: &io::Error, server: &Server) {
-    let report = |error: Option<AcceptError>| {
-        server.endpoints().iter().for_each(|endpoint| endpoint.set_accept_error(error.clone()));
-    };
-    report(AcceptError::lasting(error));
-    sleep(ACCEPT_PAUSE).await;
-    // An owner that reads later must not hear of trouble that has passed.
-    report(None);
-}
-
-async fn serve(mut stream: Box<dyn Connection>, server: Arc<Server>) {
+async fn serve(mut stream: impl AsyncRead + AsyncWrite + Unpin, server: Arc<Server>) {
     let header_timeout = server.limits.header_timeout;
     let service = service_fn(|request| async {
         Ok::<_, Infallible>(routes::respond(&server, request).await)
@@ -75,7 +76,7 @@ async fn serve(mut stream: Box<dyn Connection>, server: Arc<Server>) {
 
 /// Closing with input unread resets the connection, and the client would lose our last words. So
 /// what it still sends is discarded for a moment.
-async fn close(mut stream: Box<dyn Connection>, refusal: Option<Refusal>) {
+async fn close(mut stream: impl AsyncRead + AsyncWrite + Unpin, refusal: Option<Refusal>) {
     let farewell = async {
         if let Some(refusal) = refusal {
             stream.write_all(reply::raw_refusal(&refusal).as_bytes()).await?;

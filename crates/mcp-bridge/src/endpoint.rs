@@ -1,8 +1,8 @@
 use std::collections::HashSet;
-use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::{fmt, io};
 
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
@@ -10,7 +10,6 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::call::Call;
 use crate::call_id::CallId;
 use crate::guard::PATH_PREFIX;
-use crate::listener::AcceptError;
 use crate::random::random_hex;
 use crate::server::Server;
 use crate::state::{ClientEvent, Shared};
@@ -75,11 +74,20 @@ impl Endpoint {
     ///
     /// The queue is bounded: while events pile up unread, clients are refused.
     pub async fn next_event(&mut self) -> Event {
+        let mut accept_errors = self.server.accept_errors.subscribe();
+        let accept_error = async {
+            loop {
+                // Those that were missed say no more than the next.
+                if let Ok(error) = accept_errors.recv().await {
+                    break error;
+                }
+            }
+        };
         let event = tokio::select! {
             // Clients can't starve the error: while it lasts, no new ones come.
             biased;
             event = self.events.recv() => event.expect("the endpoint's own state holds a sender"),
-            error = self.shared.accept_error() => return Event::CannotAccept(error),
+            error = accept_error => return Event::CannotAccept(error),
         };
         match event {
             ClientEvent::Connected => Event::Connected,
@@ -118,9 +126,9 @@ pub enum Event {
     /// The bridge can take no new connection, as when the process has no file descriptor left, so
     /// clients' new requests hang. Parked calls can still be answered.
     ///
-    /// The bridge tries again every 100 ms, and this comes again for each try that fails. It never
-    /// piles up, and is withdrawn if it is still unread at the next try.
-    CannotAccept(AcceptError),
+    /// The bridge tries again every 100 ms, and each try that fails is told to the owners who are
+    /// waiting for an event just then.
+    CannotAccept(Arc<io::Error>),
 }
 
 /// Resolves once no connected client holds an outdated tool list.

@@ -3,8 +3,7 @@
 //! Most MCP servers run a handler for each call. This one *parks* the call and hands it over as a
 //! value, so that the answer can come from another task, another program or a person, at any time.
 //!
-//! - A [`Bridge`] is one listener on `127.0.0.1`, or a [`Listener`] of your own, held to its
-//!   [`Limits`].
+//! - A [`Bridge`] is one listener on `127.0.0.1`, held to its [`Limits`].
 //! - An [`Endpoint`] is one MCP server on that listener, with its own URL, bearer token and
 //!   [`Tool`]s. Give each client its own, and drop it to shut that client out.
 //! - [`Endpoint::next_event`] yields each [`Call`], and tells when a client gives one up.
@@ -40,7 +39,6 @@ mod connections;
 mod endpoint;
 mod guard;
 mod limits;
-mod listener;
 mod message;
 mod notifications;
 mod random;
@@ -56,5 +54,4 @@ pub use call::{Abandoned, Call};
 pub use call_id::CallId;
 pub use endpoint::{Endpoint, Error, Event, Relisted};
 pub use limits::Limits;
-pub use listener::{AcceptError, Connection, Listener};
 pub use tool::{Content, Tool, ToolResult};

@@ -1,7 +1,9 @@
+use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rmcp::model::Implementation;
+use tokio::sync::broadcast;
 
 use crate::limits::Limits;
 use crate::state::Shared;
@@ -11,12 +13,15 @@ pub(crate) struct Server {
     pub(crate) address: SocketAddr,
     pub(crate) identity: Implementation,
     pub(crate) limits: Limits,
+    pub(crate) accept_errors: broadcast::Sender<Arc<io::Error>>,
     endpoints: Mutex<Vec<Arc<Shared>>>,
 }
 
 impl Server {
-    pub(crate) fn new(address: SocketAddr, identity: Implementation, limits: Limits) -> Self {
-        Self { address, identity, limits, endpoints: Mutex::default() }
+    pub(crate) fn new(address: SocketAddr, name: &str, version: &str, limits: Limits) -> Arc<Self> {
+        let (identity, accept_errors) =
+            (Implementation::new(name, version), broadcast::Sender::new(1));
+        Arc::new(Self { address, identity, limits, accept_errors, endpoints: Mutex::default() })
     }
 
     /// The open endpoints, oldest first.

@@ -8,11 +8,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rmcp::model::RequestId;
 use serde_json::{Map, Value};
-use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use crate::call_id::CallId;
 use crate::limits::Limits;
-use crate::listener::AcceptError;
 use crate::random::random_hex;
 use crate::refusal::Refusal;
 use crate::tool::{Content, Tool, ToolResult};
@@ -28,7 +27,6 @@ pub(crate) enum ClientEvent {
 pub(crate) struct Shared {
     pub(crate) path: String,
     pub(crate) authorization: String,
-    accept_failed: Notify,
     state: Mutex<State>,
 }
 
@@ -45,30 +43,13 @@ impl Shared {
             sessions: Vec::new(),
             parked: BTreeMap::new(),
             awaiting_lists: Vec::new(),
-            accept_error: None,
         });
         let authorization = format!("Bearer {}", random_hex::<32>());
-        (Arc::new(Self { path, authorization, accept_failed: Notify::new(), state }), receiver)
+        (Arc::new(Self { path, authorization, state }), receiver)
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Replaces any error that the owner has yet to read.
-    pub(crate) fn set_accept_error(&self, error: Option<AcceptError>) {
-        self.lock().accept_error = error;
-        self.accept_failed.notify_one();
-    }
-
-    /// Waits for an error, and takes it. It is cancel-safe.
-    pub(crate) async fn accept_error(&self) -> AcceptError {
-        loop {
-            if let Some(error) = self.lock().accept_error.take() {
-                return error;
-            }
-            self.accept_failed.notified().await;
-        }
     }
 }
 
@@ -83,8 +64,6 @@ pub(crate) struct State {
     /// Told once every connected client holds the current tool list. A `watch` would wake them in
     /// a random order.
     awaiting_lists: Vec<oneshot::Sender<()>>,
-    /// Apart from the queue, where it could be crowded out or grow stale.
-    accept_error: Option<AcceptError>,
 }
 
 struct Session {

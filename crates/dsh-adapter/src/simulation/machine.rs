@@ -1,13 +1,12 @@
 //! The seam's other side: a disk, a listener and processes that exist only in memory.
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Mutex;
 
 use acp_driver::Client;
-use deferred_mcp::{Bridge, Connection, Listener};
+use deferred_mcp::Bridge;
 use tokio::io::DuplexStream;
 use tokio::sync::{mpsc, oneshot};
 
@@ -29,8 +28,6 @@ pub(super) struct Launched {
     pub(super) stdio: DuplexStream,
     pub(super) _alive: oneshot::Sender<()>,
 }
-
-struct Pipes(mpsc::UnboundedReceiver<DuplexStream>);
 
 #[derive(Debug)]
 struct Locked(PathBuf);
@@ -66,8 +63,16 @@ impl Outside for Machine {
     }
 
     fn listen(&self) -> Later<io::Result<Bridge>> {
-        let pipes = Pipes(self.connections.lock().unwrap().take().expect("only one listens"));
-        Box::pin(std::future::ready(Ok(Bridge::serve(pipes, "simulation", "1"))))
+        let mut pipes = self.connections.lock().unwrap().take().expect("only one listens");
+        let incoming = futures_util::stream::poll_fn(move |context| {
+            // Only a connection that waits shows the want of a descriptor.
+            if !world(|world| world.has_descriptors) && !pipes.is_empty() {
+                return Some(Err(io::Error::other("too many open files"))).into();
+            }
+            pipes.poll_recv(context).map(|pipe| pipe.map(Ok))
+        });
+        let bridge = Bridge::serve(incoming, ([127, 0, 0, 1], 1).into(), "simulation", "1");
+        Box::pin(std::future::ready(Ok(bridge)))
     }
 
     fn find_server(&self) -> Result<Option<Program>, Failure> {
@@ -164,24 +169,5 @@ impl LockedFile for Locked {
 impl Drop for Locked {
     fn drop(&mut self) {
         world(|world| world.locked.remove(&self.0));
-    }
-}
-
-impl Listener for Pipes {
-    fn address(&self) -> SocketAddr {
-        ([127, 0, 0, 1], 1).into()
-    }
-
-    async fn accept(&mut self) -> io::Result<Box<dyn Connection>> {
-        std::future::poll_fn(|context| {
-            // Only a connection that waits shows the want of a descriptor.
-            if !world(|world| world.has_descriptors) && !self.0.is_empty() {
-                return Err(io::Error::other("too many open files")).into();
-            }
-            self.0
-                .poll_recv(context)
-                .map(|pipe| Ok(Box::new(pipe.ok_or(ErrorKind::BrokenPipe)?) as _))
-        })
-        .await
     }
 }

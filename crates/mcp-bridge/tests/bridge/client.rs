@@ -9,6 +9,7 @@ use testkit::http::{Body, Request, Sent};
 use tokio::io::DuplexStream;
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
+use tokio_util::either::Either;
 
 /// Fails a test that would otherwise hang.
 pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
@@ -177,15 +178,15 @@ impl Client {
         Connection(Sent::on(self.dial().await, request).await.unwrap())
     }
 
-    pub(crate) async fn dial(&self) -> Box<dyn deferred_mcp::Connection> {
+    pub(crate) async fn dial(&self) -> Either<DuplexStream, TcpStream> {
         if let Some(dialer) = &self.dialer {
             let (near, far) = tokio::io::duplex(4096);
             dialer.send(Ok(far)).unwrap();
-            return Box::new(near);
+            return Either::Left(near);
         }
         let socket = TcpStream::connect(&self.address).await.unwrap();
         socket.set_nodelay(true).unwrap();
-        Box::new(socket)
+        Either::Right(socket)
     }
 }
 

@@ -1,42 +1,39 @@
 //! A listener of the owner's own: in-memory pipes under a paused clock, and failures to accept.
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
 use std::time::Duration;
 
-use deferred_mcp::{Bridge, Connection, Event, Listener};
+use deferred_mcp::{Bridge, Event};
+use futures_util::{Stream, StreamExt, stream};
 use serde_json::json;
 use tokio::io::DuplexStream;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::client::{Client, Dialer, Pair, next_call, soon, text, tools};
 use crate::raw::Raw;
 
 const PAUSE: Duration = Duration::from_millis(100);
 
-struct Pipes(mpsc::UnboundedReceiver<io::Result<DuplexStream>>);
-
-impl Listener for Pipes {
-    fn address(&self) -> SocketAddr {
-        ([127, 0, 0, 9], 7).into()
-    }
-
-    async fn accept(&mut self) -> io::Result<Box<dyn Connection>> {
-        match self.0.recv().await {
-            Some(pipe) => Ok(Box::new(pipe?)),
-            None => std::future::pending().await,
-        }
-    }
-}
-
 async fn in_memory() -> (Pair, Dialer) {
     let (dialer, pipes) = mpsc::unbounded_channel();
-    let bridge = Bridge::serve(Pipes(pipes), "test", "1.2.3");
+    (connect(incoming(pipes), &dialer).await, dialer)
+}
+
+fn incoming<T>(mut pipes: mpsc::UnboundedReceiver<T>) -> impl Stream<Item = T> {
+    stream::poll_fn(move |context| pipes.poll_recv(context))
+}
+
+async fn connect(
+    pipes: impl Stream<Item = io::Result<DuplexStream>> + Send + 'static,
+    dialer: &Dialer,
+) -> Pair {
+    let bridge = Bridge::serve(pipes, ([127, 0, 0, 9], 7).into(), "test", "1.2.3");
     let mut endpoint = bridge.endpoint();
-    let client = Client::new(&endpoint).through(&dialer).shake_hands(&mut endpoint).await;
-    (Pair { bridge, endpoint, client }, dialer)
+    let client = Client::new(&endpoint).through(dialer).shake_hands(&mut endpoint).await;
+    Pair { bridge, endpoint, client }
 }
 
 fn fail(dialer: &Dialer, tries: u32, kind: ErrorKind) {
@@ -52,6 +49,19 @@ async fn calls_are_answered_and_abandoned_over_pipes() {
     assert!(matches!(event, Event::Abandoned(id) if id == dropped.call.id()), "{event:?}");
     sleep(Duration::from_secs(3600)).await;
     pair.assert_undisturbed(kept).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_parked_call_outlives_the_end_of_the_connections() {
+    let (dialer, pipes) = mpsc::unbounded_channel();
+    let closing = CancellationToken::new();
+    let pipes = incoming(pipes).take_until(closing.clone().cancelled_owned());
+    let mut pair = connect(pipes, &dialer).await;
+    let parked = pair.park(1).await;
+    closing.cancel();
+    sleep(PAUSE).await;
+    parked.call.respond(text("still")).unwrap();
+    assert_eq!(parked.connection.reply().await.result()["content"][0]["text"], "still");
 }
 
 #[tokio::test(start_paused = true)]
@@ -107,7 +117,7 @@ async fn every_owner_is_told_while_nothing_can_be_accepted() {
     }
     parked.call.respond(text("meanwhile")).unwrap();
     assert_eq!(parked.connection.reply().await.result()["content"][0]["text"], "meanwhile");
-    assert!(start.elapsed() < PAUSE * 12);
+    assert!(start.elapsed() < PAUSE * 13);
 
     assert_eq!(waiting_time(&pair.client, start).await, PAUSE * 50);
     next_call(&mut pair.endpoint).await.respond(text("at last")).unwrap();

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use tokio::net::TcpStream;
+use tokio_util::either::Either;
 
 use crate::client::{Client, Reply, soon};
 
-pub(crate) struct Raw(Box<dyn deferred_mcp::Connection>);
+pub(crate) struct Raw(Either<DuplexStream, TcpStream>);
 
 impl Raw {
     pub(crate) async fn open(client: &Client) -> Self {
