@@ -398,20 +398,17 @@ export function createAdapter(Base, host) {
           sidecar.notify('abort', { generation });
           open.generation.end('error', UNREAD);
         },
-        progress: ({ generation, progress }) => {
+        progress: ({ generation, progress, signIn }) => {
           const open = ownGeneration(generation);
           if (!open) return;
           open.step = progress.step;
           // No step tells that the session is open, so this one would stay up while the model thinks.
           const shown = progress.step === 'opening' ? undefined : progress;
           this.#draw(open, { turn: { progress: shown, heardAt: Date.now() } });
-        },
-        signIn: ({ generation, text }) => {
-          const open = ownGeneration(generation);
-          if (!open) return;
+          if (!signIn) return;
           open.signIn?.abort();
           open.signIn = new AbortController();
-          host.showSignIn(text, open.request.sessionId, open.signIn.signal);
+          host.showSignIn(signIn, open.request.sessionId, open.signIn.signal);
         },
         // Not at once: `command` may have yet to see the reply that came in the same read.
         loginEnded: (outcome) => setImmediate(() => this.#endLogin(sidecar, outcome)),

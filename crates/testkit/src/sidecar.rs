@@ -111,11 +111,17 @@ impl Sidecar {
         self.send(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
     }
 
-    /// The parameters of each `signIn` or `modelsChanged` so far.
+    /// The parameters of each `progress` or `modelsChanged` so far.
     pub fn notified(&self, method: &str) -> Vec<Value> {
         let link = self.link.lock().unwrap();
         let named = link.notifications.iter().filter(|message| message["method"] == method);
         named.map(|message| message["params"].clone()).collect()
+    }
+
+    /// The text of each sign-in card so far.
+    pub fn sign_in_cards(&self) -> Vec<String> {
+        let steps = self.notified("progress");
+        steps.iter().filter_map(|step| Some(step["signIn"].as_str()?.to_owned())).collect()
     }
 
     /// Stores an attachment, and returns the block that refers to it.

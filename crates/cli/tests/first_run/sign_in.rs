@@ -35,8 +35,8 @@ fn the_first_turn_gives_the_notice_signs_in_and_goes_on() {
         let answer = turn_with_sign_in(&plugin);
         assert_eq!(answer.said(), "ACP_OK");
         assert_says(&answer.reasoning, &NOTICE);
-        let [card] = &plugin.notified("signIn")[..] else { panic!("one card") };
-        assert_says(card["text"].as_str().unwrap(), &[&NOTICE[..], &[&machine.link(0)]].concat());
+        let [card] = &plugin.sign_in_cards()[..] else { panic!("one card") };
+        assert_says(card, &[&NOTICE[..], &[&machine.link(0)]].concat());
 
         assert_omits(&first_turn(&machine.plugin()).reasoning, &NOTICE);
         assert_eq!(machine.sim.log().messages("authenticate").len(), 1);

@@ -40,7 +40,7 @@ fn nothing_is_shown_before_the_first_sign_in() {
     let title = ask_for_a_title(&plugin);
     assert_failed(&title, "ACP_AUTH_REQUIRED", &["not signed in"]);
     assert_omits(&title.reasoning, &[LINK_LEAD]);
-    assert_eq!(plugin.notified("signIn").len(), 0);
+    assert_eq!(plugin.sign_in_cards().len(), 0);
     machine.sim.wait_until_all_gone();
 }
 
@@ -56,7 +56,7 @@ fn a_link_during_warming_ends_that_process_and_the_next_turn_signs_in() {
     let plugin = start_with_dsh(&machine);
     let unseen = machine.link(1);
     machine.sim.wait_until_all_gone();
-    assert_eq!(plugin.notified("signIn").len(), 0);
+    assert_eq!(plugin.sign_in_cards().len(), 0);
     assert_omits(&plugin.command("status").unwrap(), &[&unseen]);
 
     assert_eq!(turn_with_sign_in(&plugin).said(), "ACP_OK");

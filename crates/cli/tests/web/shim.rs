@@ -14,9 +14,18 @@ fn the_shim_passes_its_own_tests() {
             .on("Use a tool", [step::call("bash", serde_json::json!({}))])
             .on("", [step::echo()]),
     );
-    let dsh = dsh_on(&sim);
+    run_in_node("shim.test.mjs", &sim);
+}
+
+#[test]
+fn the_sign_in_card_passes_its_own_test() {
+    run_in_node("sign_in_card.test.mjs", &Sim::new(Script::new().signed_out()));
+}
+
+fn run_in_node(file: &str, sim: &Sim) {
+    let dsh = dsh_on(sim);
     let mut node = dsh.command("node");
-    node.args(["--test", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/shim.test.mjs")]);
+    node.args(["--test", &format!("{}/tests/web/{file}", env!("CARGO_MANIFEST_DIR"))]);
     let run = dsh.spawn(node.env("PLUGIN", dsh.plugin_dir("web"))).wait();
     assert!(run.status.success(), "{}{}", run.stdout, run.stderr);
     dsh.assert_no_processes();

@@ -5,11 +5,10 @@ use serde_json::{Value, json};
 
 use super::Adapter;
 use crate::conversation::GenerationId;
-use crate::driver::stream::Piece;
 use crate::failure::Failure;
-use crate::host::chunk::{Block, Chunk, Finish};
+use crate::host::chunk::{Block, Finish, Piece};
 use crate::host::history::ToolCall;
-use crate::host::request::{DEFAULT_MODEL, WireRequest};
+use crate::host::request::{DEFAULT_MODEL, ReplayState, WireRequest};
 use crate::progress::Progress;
 
 /// Dropping it ends the conversation, and any turn that it is in.
@@ -80,37 +79,28 @@ impl<'a> Chat<'a> {
         let request = WireRequest::deserialize(&self.request).expect("we wrote it");
         let id: GenerationId = fastrand::u64(..);
         let mut stream = self.adapter.generate(id, request)?;
-        let (mut answer, mut content) = (Answer::default(), Vec::new());
-        loop {
-            let chunk = match stream.next().await {
-                Piece::Chunk(chunk) => chunk,
-                Piece::Progress(progress) => {
-                    on_progress(progress);
-                    continue;
-                }
-            };
-            match chunk {
-                Chunk::TextDelta { text, .. } => {
-                    answer.text.push_str(&text);
+        let mut said = String::new();
+        let (calls, replay_state) = loop {
+            match stream.next().await {
+                Piece::Text(text) => {
+                    said.push_str(&text);
                     if on_text(&text) == Reading::Stop {
                         self.adapter.drivers.abort(id);
                     }
                 }
-                Chunk::BlockEnd { block, .. } => {
-                    content.push(json!(block));
-                    if let Block::ToolCall(call) = block {
-                        answer.calls.push(call);
-                    }
+                Piece::Thought(_) => {}
+                Piece::Progress(progress) => on_progress(progress),
+                Piece::End { finish: Finish::Error { failure }, .. } => return Err(failure),
+                Piece::End { calls, session, .. } => {
+                    break (calls, session.map(ReplayState::naming));
                 }
-                Chunk::Finish { reason: Finish::Error { failure }, .. } => return Err(failure),
-                Chunk::Finish { replay_state, .. } => {
-                    let source = json!({"kind": "model", "replayState": replay_state});
-                    self.add(json!({"role": "assistant", "source": source, "content": content}));
-                    return Ok(Answer { replay_state, ..answer });
-                }
-                _ => {}
             }
-        }
+        };
+        let blocks = calls.iter().map(|call| json!(Block::ToolCall(call.clone())));
+        let content = Vec::from_iter([text(&said)].into_iter().chain(blocks));
+        let source = json!({"kind": "model", "replayState": replay_state});
+        self.add(json!({"role": "assistant", "source": source, "content": content}));
+        Ok(Answer { text: said, calls, replay_state })
     }
 }
 

@@ -25,8 +25,7 @@ use tokio_util::sync::DropGuard;
 
 use crate::context::Context;
 use crate::conversation::{GenerationId, system_prompt};
-use crate::driver::Drivers;
-use crate::driver::stream::Stream;
+use crate::driver::{Drivers, Stream};
 use crate::failure::{Code, Failure};
 use crate::home::Home;
 use crate::host::request::{ReplayState, WireRequest};

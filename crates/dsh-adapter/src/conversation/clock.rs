@@ -102,9 +102,8 @@ impl Conversation {
         let seconds = (self.now - turn.last_heard).as_secs();
         generation.last_shown = self.now;
         // A line of ours would cut the answer's block in two.
-        if generation.writer.written().is_empty() && turn.retry_cause.is_none() {
-            let line = format!("No word from Google for {seconds} s. The model may be thinking…");
-            generation.show(line, self.now);
+        if generation.written.is_empty() && turn.retry_cause.is_none() {
+            self.show(format!("No word from Google for {seconds} s. The model may be thinking…"));
         }
     }
 

@@ -6,7 +6,7 @@ use super::holdings::{Answer, Holdings};
 use crate::failure::Failure;
 use crate::google::dialect::Dialect;
 use crate::google::turn::{Ending, Update};
-use crate::host::chunk::Chunk;
+use crate::host::chunk::Piece;
 use crate::host::history::{Part, ToolCall};
 use crate::host::request::{Request, Setup};
 use crate::progress::Progress;
@@ -101,8 +101,7 @@ pub(crate) struct Opened {
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Output {
-    Chunk(GenerationId, Chunk),
-    Progress(GenerationId, Progress),
+    Piece(GenerationId, Piece),
     /// Resume the session `resume` or, failing that, open a new one.
     Open {
         system_prompt: String,

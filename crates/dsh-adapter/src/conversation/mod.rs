@@ -1,13 +1,15 @@
 //! One conversation as a state machine with no I/O: inputs and the time go in, outputs come out.
 //!
 //! The state lives here. `plan` decides how a request reaches the model, `turn` follows a running
-//! prompt, `batch` its tool calls, and `clock` holds the deadlines. Outputs must be carried out in
-//! order, and all of them before the next input, except for the inputs that report on an output.
+//! prompt, `batch` its tool calls, `generation` writes the answer, and `clock` holds the deadlines.
+//! Outputs must be carried out in order, and all of them before the next input, except for the
+//! inputs that report on an output.
 
 mod batch;
 mod clock;
 mod events;
 mod fence;
+mod generation;
 mod holdings;
 mod meter;
 mod plan;
@@ -22,17 +24,17 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 pub(crate) use events::{CallKey, GenerationId, Input, Limits, Opened, Output, Step};
+use generation::Generation;
+use holdings::KeptResult;
 pub(crate) use holdings::{Answer, Holdings};
-use holdings::{KeptResult, Reply};
 use meter::Meter;
 pub(crate) use render::system_prompt;
 use unsent::Unsent;
 
-use crate::failure::{Code, Failure};
+use crate::failure::Failure;
 use crate::google::turn::Update;
-use crate::host::chunk::{Finish, MessageWriter, Usage};
 use crate::host::history::{Prefix, ToolCall};
-use crate::host::request::{Request, Setup};
+use crate::host::request::Setup;
 use crate::progress::Progress;
 
 /// Longer than DSH's longest pause between retries.
@@ -158,19 +160,6 @@ impl Stay {
     }
 }
 
-#[derive(Debug)]
-struct Generation {
-    id: GenerationId,
-    request: Box<Request>,
-    writer: MessageWriter,
-    /// Set when the request has to wait for a session, which then names its step.
-    step: Option<Step>,
-    /// An answer that may be JSON in a Markdown fence, which its caller could not read.
-    fenced: String,
-    last_line: String,
-    last_shown: Instant,
-}
-
 impl Conversation {
     pub(crate) fn new(limits: Limits, now: Instant) -> Self {
         Self {
@@ -227,10 +216,6 @@ impl Conversation {
         }
         self.check_deadlines();
         self.advance();
-        if let Some(generation) = &mut self.generation {
-            let id = generation.id;
-            self.outputs.extend(generation.writer.drain().map(|chunk| Output::Chunk(id, chunk)));
-        }
     }
 
     pub(crate) fn poll(&mut self) -> Option<Output> {
@@ -253,79 +238,6 @@ impl Conversation {
 
     fn note(&mut self, setback: &'static str) {
         self.setback.get_or_insert(setback);
-    }
-
-    /// Ends the open generation with a whole message.
-    fn succeed(&mut self, reason: Finish, calls: Vec<ToolCall>) {
-        let Some(mut generation) = self.generation.take() else { return };
-        let text = generation.writer.written().to_owned();
-        // A blank message is not part of the history.
-        let finished = !calls.is_empty() || !text.trim().is_empty();
-        for call in &calls {
-            generation.writer.tool_call(call.clone());
-        }
-        let usage =
-            self.meter.usage(text.len() + calls.iter().map(|it| it.arguments.len()).sum::<usize>());
-        let mut session = None;
-        if let Some(holdings) = &mut self.holdings {
-            holdings.reply = Some(Reply { text, calls, finished });
-            session = (!generation.request.role.is_side_call()).then(|| holdings.session.clone());
-        }
-        self.replied_to = Some(generation.id);
-        // DSH may exit as soon as it has the finish.
-        self.record();
-        self.emit_finish(generation, reason, Some(usage), session);
-    }
-
-    /// DSH drops the text of a failed generation. So where the text is good and no retry will
-    /// replace it, the failure is written below it. Half a summary is better dropped.
-    fn fail(&mut self, failure: Failure) {
-        let spares_the_text = matches!(
-            failure.code,
-            Code::Quota | Code::Timeout | Code::AuthRequired | Code::Ineligible
-        );
-        match &mut self.generation {
-            Some(Generation { request, writer, .. })
-                if spares_the_text
-                    && !request.role.is_side_call()
-                    // An error that is not known by its words streams before it is known as one.
-                    && !failure.googles_words().ends_with(writer.written().trim()) =>
-            {
-                writer.text(format!("\n\n[This answer may be incomplete. {failure}]"));
-                self.succeed(Finish::Stop, Vec::new());
-            }
-            _ => self.interrupt(Finish::Error { failure }),
-        }
-    }
-
-    /// Ends the open generation with a message that DSH keeps in part or not at all.
-    fn interrupt(&mut self, reason: Finish) {
-        if let Some(generation) = self.generation.take() {
-            if !generation.request.role.is_side_call() {
-                self.lingers_until = Some(self.now + LINGER);
-            }
-            self.emit_finish(generation, reason, None, None);
-        }
-    }
-
-    fn emit_finish(
-        &mut self,
-        generation: Generation,
-        reason: Finish,
-        usage: Option<Usage>,
-        session: Option<String>,
-    ) {
-        let chunks = generation.writer.finish(reason, usage, session);
-        self.outputs.extend(chunks.into_iter().map(|chunk| Output::Chunk(generation.id, chunk)));
-        if generation.request.role.is_side_call() {
-            self.discard_session();
-        }
-    }
-
-    fn abort_generation(&mut self) {
-        self.interrupt(Finish::Aborted {
-            failure: Failure::new(Code::Aborted, "The turn was stopped."),
-        });
     }
 
     /// Stores the holdings at a moment when it is exactly what the session holds.

@@ -8,33 +8,24 @@ use super::{
 };
 use crate::failure::{Code, Failure};
 use crate::google::turn::Update;
-use crate::host::chunk::{Chunk, MessageWriter};
+use crate::host::chunk::Piece;
 use crate::host::history::Entry;
-use crate::host::request::{Aside, Request, Role};
+use crate::host::request::Request;
 use crate::progress::Progress;
 
 impl Conversation {
     pub(super) fn on_request(&mut self, id: GenerationId, request: Box<Request>) {
         if let Some(failure) = self.objection_to(&request) {
-            return self.outputs.push_back(Output::Chunk(id, Chunk::failed(failure)));
+            return self.outputs.push_back(Output::Piece(id, Piece::failed(failure)));
         }
         self.lingers_until = None;
         let ends_a_tool_round = matches!(self.phase, Phase::Parked(_));
         if !self.limits.reuse_sessions && !ends_a_tool_round && self.holdings.is_some() {
             self.discard_session();
         }
-        let writer = MessageWriter::default();
-        self.generation = Some(Generation {
-            id,
-            request,
-            writer,
-            step: None,
-            fenced: String::new(),
-            last_line: String::new(),
-            last_shown: self.now,
-        });
+        self.generation = Some(Generation::new(id, request, self.now));
         if let Phase::Opening { progress: Some(progress), .. } = &self.phase {
-            self.on_progress(progress.clone());
+            self.show_progress(progress.clone());
         }
     }
 
@@ -99,12 +90,7 @@ impl Conversation {
     pub(super) fn on_progress(&mut self, progress: Progress) {
         let Phase::Opening { progress: latest, .. } = &mut self.phase else { return };
         *latest = Some(progress.clone());
-        let Some(generation) = &mut self.generation else { return };
-        // Opening is worth a line only as the end of a longer story.
-        if progress != Progress::Opening || !generation.last_line.is_empty() {
-            generation.show(progress.to_string(), self.now);
-        }
-        self.outputs.push_back(Output::Progress(generation.id, progress));
+        self.show_progress(progress);
     }
 
     pub(super) fn on_opened(&mut self, result: Result<Opened, Failure>) {
@@ -278,8 +264,7 @@ impl Conversation {
 
     fn write_afterword(&mut self) {
         self.stay.awaits_result = None;
-        let Some(generation) = &mut self.generation else { return };
-        self.afterword.drain(..).for_each(|update| generation.write(update));
+        std::mem::take(&mut self.afterword).into_iter().for_each(|update| self.write(update));
     }
 
     pub(super) fn send_next_part(&mut self) {
@@ -308,43 +293,5 @@ impl Conversation {
             calls.into_iter().map_while(|(key, _)| key).for_each(|key| self.answer_next(key));
             self.write_afterword();
         }
-    }
-}
-
-impl Generation {
-    pub(super) fn write(&mut self, update: Update) {
-        match update {
-            Update::Text(text) if self.may_be_fenced(&text) => self.fenced.push_str(&text),
-            Update::Text(text) => self.writer.text(text),
-            Update::Thought(text) => self.writer.reasoning(text),
-            _ => {}
-        }
-    }
-
-    /// DSH's auto-review, which names no purpose, fails on JSON in a fence.
-    fn may_be_fenced(&self, text: &str) -> bool {
-        let opens_one =
-            self.writer.written().trim().is_empty() && text.trim_start().starts_with('`');
-        self.request.role == Role::SideCall(Aside::Other) && (opens_one || !self.fenced.is_empty())
-    }
-
-    pub(super) fn unfence(&mut self) {
-        let text = std::mem::take(&mut self.fenced);
-        let inner = text.trim().trim_matches('`').trim_start_matches(char::is_alphabetic).trim();
-        let is_json =
-            inner.starts_with('{') && serde_json::from_str::<serde_json::Value>(inner).is_ok();
-        if !text.is_empty() {
-            self.writer.text(if is_json { inner.to_owned() } else { text });
-        }
-    }
-
-    /// Shows a line of ours as reasoning, the one live channel that every DSH front end has.
-    pub(super) fn show(&mut self, line: String, now: std::time::Instant) {
-        let is_wanted = !self.request.role.is_side_call() && !self.request.is_progress_drawn;
-        if line != self.last_line && is_wanted {
-            self.writer.reasoning(format!("{line}\n"));
-            self.last_line = line;
-        }
-        self.last_shown = now;
     }
 }

@@ -10,7 +10,7 @@ use crate::failure::{Code, Failure};
 use crate::google::dialect::Dialect;
 use crate::google::error_text::{Damage, Fault};
 use crate::google::turn::{Ending, Update};
-use crate::host::chunk::{Chunk, Finish};
+use crate::host::chunk::{Finish, Piece};
 use crate::host::history::{Entry, History, Image, Part, ToolCall};
 use crate::host::request::{Aside, Request, Role, Selection, Setup};
 use crate::host::tools::{ToolSchema, ToolSet};
@@ -158,7 +158,7 @@ fn step(outputs: &[Output]) -> Option<Step> {
 
 fn finish(outputs: &[Output]) -> Option<&Finish> {
     outputs.iter().find_map(|output| match output {
-        Output::Chunk(_, Chunk::Finish { reason, .. }) => Some(reason),
+        Output::Piece(_, Piece::End { finish, .. }) => Some(finish),
         _ => None,
     })
 }

@@ -69,7 +69,10 @@ impl Conversation {
                 self.cancel_now();
                 self.fail(failure);
             }
-            (update, Phase::Running(_)) if self.unsent.is_empty() => self.write(update),
+            (update, Phase::Running(_)) if self.unsent.is_empty() => {
+                self.stay.has_passed_on |= matches!(update, Update::Text(_));
+                self.write(update);
+            }
             (update @ (Update::Text(_) | Update::Thought(_)), _)
                 if self.stay.awaits_result.is_some_and(|until| self.now < until) =>
             {
@@ -80,10 +83,7 @@ impl Conversation {
     }
 
     fn on_retry(&mut self, Retry { wait, cause, .. }: Retry, is_ours: bool) {
-        let (Phase::Running(turn), Some(generation)) = (&mut self.phase, &mut self.generation)
-        else {
-            return;
-        };
+        let Phase::Running(turn) = &mut self.phase else { return };
         if cause.code == Code::Quota {
             let doubt = if is_ours { Default::default() } else { clock::BENEFIT_OF_DOUBT };
             turn.gives_up_at.get_or_insert(self.now + doubt);
@@ -94,9 +94,7 @@ impl Conversation {
         // A session that is streaming is not the one that waits.
         let is_streaming = turn.has_stirred && self.now < turn.last_heard + clock::DELIVERY;
         if (is_ours || !is_streaming) && turn.gives_up_at != Some(self.now) {
-            let progress = Progress::Retrying { cause, wait };
-            generation.show(progress.to_string(), self.now);
-            self.outputs.push_back(Output::Progress(generation.id, progress));
+            self.show_progress(Progress::Retrying { cause, wait });
         }
     }
 
@@ -104,19 +102,6 @@ impl Conversation {
         self.stay.may_lack_news = false;
         // A cancel that is under way may still close the conversation.
         self.stay.may_be_closed &= !matches!(self.phase, Phase::Running(_));
-    }
-
-    fn write(&mut self, update: Update) {
-        let Some(generation) = self
-            .generation
-            .as_mut()
-            .filter(|_| matches!(update, Update::Text(_) | Update::Thought(_)))
-        else {
-            return;
-        };
-        generation.last_shown = self.now;
-        self.stay.has_passed_on |= matches!(update, Update::Text(_));
-        generation.write(update);
     }
 
     fn on_used(&mut self, tokens: u64) {
@@ -201,8 +186,8 @@ impl Conversation {
     }
 
     fn conclude(&mut self, ending: Ending) {
-        self.generation.iter_mut().for_each(Generation::unfence);
-        let said = self.generation.as_ref().map_or("", |open| open.writer.written().trim());
+        self.unfence();
+        let said = self.generation.as_ref().map_or("", |open| open.written.trim());
         let (failure, damage) = match ending {
             Ending::Refused => {
                 let message = format!("The model declined to answer. Rephrase the request. {said}");
@@ -303,7 +288,7 @@ impl Conversation {
         self.shelve_results();
         if let (Some(generation), Some(holdings)) = (&self.generation, &mut self.holdings) {
             holdings.reply = Some(Reply {
-                text: generation.writer.written().to_owned(),
+                text: generation.written.clone(),
                 calls: Vec::new(),
                 finished: false,
             });

@@ -1,6 +1,5 @@
 //! A task for each conversation, which lives until nothing would be lost without it.
 
-pub(crate) mod stream;
 mod task;
 
 use std::collections::BTreeMap;
@@ -9,15 +8,17 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tracing::Instrument;
 
-use self::stream::Stream;
 use self::task::{Command, Driver};
 use crate::context::Context;
 use crate::conversation::GenerationId;
+use crate::host::chunk::Piece;
 use crate::host::request::{Request, Role};
 use crate::host::tools::ToolSet;
 use crate::log;
 use crate::session::spares::Spares;
 use crate::shared::Shared;
+
+const PIECES_IN_FLIGHT: usize = 64;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Drivers {
@@ -32,6 +33,15 @@ pub(crate) struct Drivers {
 enum Key {
     Conversation(String),
     SideCall(GenerationId),
+}
+
+/// The reading end of a generation. It ends, whatever becomes of its task.
+pub(crate) struct Stream(mpsc::Receiver<Piece>, Arc<Context>);
+
+impl Stream {
+    pub(crate) async fn next(&mut self) -> Piece {
+        self.0.recv().await.unwrap_or_else(|| Piece::failed(self.1.vanished()))
+    }
 }
 
 impl Drivers {
@@ -50,10 +60,10 @@ impl Drivers {
             Role::Conversation { id, .. } => Key::Conversation(id.clone()),
             Role::SideCall(_) => Key::SideCall(id),
         };
-        let (pieces, stream) = Stream::new(self.context.clone());
+        let (pieces, stream) = mpsc::channel(PIECES_IN_FLIGHT);
         let (role, origin) = (request.role.clone(), request.origin.clone());
         self.send(key, role, &origin, Command::Generate(id, Box::new(request), pieces));
-        stream
+        Stream(stream, self.context.clone())
     }
 
     /// Resumes `session`, if that is still the conversation's.

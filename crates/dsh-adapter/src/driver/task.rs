@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 
-use super::stream::Piece;
 use crate::context::{Context, Timing};
 use crate::conversation::{Conversation, GenerationId, Input, Limits, Output};
 use crate::failure::{Code, Failure};
 use crate::google::dialect::MAX_PARKING;
 use crate::google::turn::Update;
-use crate::host::chunk::{Chunk, Finish};
+use crate::host::chunk::{Finish, Piece};
 use crate::host::request::{Aside, Request, Role, Selection};
 use crate::log::Timed;
 use crate::outside::Later;
@@ -178,10 +177,7 @@ impl Driver {
     /// Returns the input that reports on `output`, if there is one.
     async fn perform(&mut self, output: Output) -> Option<Input> {
         match output {
-            Output::Chunk(id, chunk) => self.deliver(id, chunk).await,
-            Output::Progress(id, progress) => {
-                self.readers.get(&id)?.pieces.send(Piece::Progress(progress)).await.ok()?;
-            }
+            Output::Piece(id, piece) => self.deliver(id, piece).await,
             Output::Open { system_prompt, resume } => self.open(system_prompt, resume),
             Output::Configure(setup) => {
                 self.report_activity();
@@ -277,42 +273,33 @@ impl Driver {
         }
     }
 
-    async fn deliver(&mut self, id: GenerationId, mut chunk: Chunk) {
-        if let Chunk::Finish { reason: Finish::Error { failure }, .. } = &mut chunk
+    async fn deliver(&mut self, id: GenerationId, mut piece: Piece) {
+        if let Piece::End { finish: Finish::Error { failure }, .. } = &mut piece
             && let Some(cause) = full_disk_behind(failure, &self.context).await
         {
             *failure = cause;
         }
         let Some(reader) = self.readers.get_mut(&id) else { return };
         let elapsed = time::now() - reader.began;
-        let mut ending = None;
-        match &chunk {
-            Chunk::TextDelta { .. } => _ = reader.timing.first_text.get_or_insert(elapsed),
-            Chunk::Usage { usage } if !self.role.is_side_call() => {
-                let context = usage.input_tokens + usage.cache_read_tokens.unwrap_or(0);
-                // DSH compacts at about two thirds of the window.
-                if let Some(selection) = self
-                    .selection
-                    .clone()
-                    .filter(|_| context * 2 > self.context.settings.context_window)
-                {
-                    self.spares.expect_side_call(selection);
-                }
-            }
-            Chunk::Finish { reason, .. } => ending = Some(reason.name()),
-            _ => {}
-        }
-        if ending.is_some() && !self.role.is_side_call() {
-            let timing = Timing { total: elapsed, ..reader.timing.clone() };
-            self.context.last_seen.update(|seen| seen.answer = Some(timing));
+        if matches!(piece, Piece::Text(_)) {
+            reader.timing.first_text.get_or_insert(elapsed);
         }
         // A reader that has gone also aborts or closes.
-        let _ = reader.pieces.send(Piece::Chunk(chunk)).await;
-        if let Some(ending) = ending
-            && let Some(reader) = self.readers.remove(&id)
-        {
-            reader.timed.end(ending);
+        let Piece::End { finish, usage, .. } = &piece else {
+            return drop(reader.pieces.send(piece).await);
+        };
+        let Some(Reader { pieces, timing, timed, .. }) = self.readers.remove(&id) else { return };
+        if !self.role.is_side_call() {
+            let timing = Timing { total: elapsed, ..timing };
+            self.context.last_seen.update(|seen| seen.answer = Some(timing));
+            let context = usage.map_or(0, |it| it.input_tokens + it.cache_read_tokens.unwrap_or(0));
+            // DSH compacts at about two thirds of the window.
+            if context * 2 > self.context.settings.context_window {
+                self.selection.clone().into_iter().for_each(|it| self.spares.expect_side_call(it));
+            }
         }
+        timed.end(finish.name());
+        let _ = pieces.send(piece).await;
     }
 
     fn report_activity(&mut self) {

@@ -1,11 +1,26 @@
-//! The chunks of one assistant message, in the order that DSH expects.
+//! One assistant message: the pieces that we make of it, and the chunks that DSH expects.
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::history::ToolCall;
 use super::request::ReplayState;
 use crate::failure::Failure;
+use crate::progress::Progress;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Piece {
+    Text(String),
+    Thought(String),
+    Progress(Progress),
+    /// The last. `session` is the one that now holds the message.
+    End {
+        finish: Finish,
+        calls: Vec<ToolCall>,
+        usage: Option<Usage>,
+        session: Option<String>,
+    },
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
@@ -84,70 +99,57 @@ impl Finish {
     }
 }
 
-impl Chunk {
+impl Piece {
+    pub(crate) fn unfinished(finish: Finish) -> Self {
+        Self::End { finish, calls: Vec::new(), usage: None, session: None }
+    }
+
     pub(crate) fn failed(failure: Failure) -> Self {
-        Self::Finish { reason: Finish::Error { failure }, replay_state: None }
+        Self::unfinished(Finish::Error { failure })
     }
 }
 
-/// Opens and closes blocks as the kind of content changes.
+/// Opens and closes blocks as the kind of content changes, so that none is open at the finish.
 #[derive(Debug, Default)]
 pub(crate) struct MessageWriter {
     index: usize,
     open: Option<Block>,
-    text: String,
     ready: Vec<Chunk>,
 }
 
 impl MessageWriter {
-    pub(crate) fn text(&mut self, delta: String) {
-        self.text.push_str(&delta);
-        match &mut self.open {
-            Some(Block::Text { text }) => text.push_str(&delta),
-            _ => self.start("text", Block::Text { text: delta.clone() }),
+    pub(crate) fn write(&mut self, piece: Piece) -> Vec<Chunk> {
+        match piece {
+            Piece::Text(delta) => {
+                match &mut self.open {
+                    Some(Block::Text { text }) => text.push_str(&delta),
+                    _ => self.start("text", Block::Text { text: delta.clone() }),
+                }
+                self.ready.push(Chunk::TextDelta { index: self.index, text: delta });
+            }
+            Piece::Thought(delta) => {
+                match &mut self.open {
+                    Some(Block::Reasoning { text }) => text.push_str(&delta),
+                    _ => self.start("reasoning", Block::Reasoning { text: delta.clone() }),
+                }
+                self.ready.push(Chunk::ReasoningDelta { index: self.index, text: delta });
+            }
+            Piece::Progress(_) => {}
+            Piece::End { finish, calls, usage, session } => {
+                calls.into_iter().for_each(|call| self.tool_call(call));
+                self.close();
+                self.ready.extend(usage.map(|usage| Chunk::Usage { usage }));
+                let replay_state = session.map(ReplayState::naming);
+                self.ready.push(Chunk::Finish { reason: finish, replay_state });
+            }
         }
-        self.ready.push(Chunk::TextDelta { index: self.index, text: delta });
+        std::mem::take(&mut self.ready)
     }
 
-    pub(crate) fn reasoning(&mut self, delta: String) {
-        match &mut self.open {
-            Some(Block::Reasoning { text }) => text.push_str(&delta),
-            _ => self.start("reasoning", Block::Reasoning { text: delta.clone() }),
-        }
-        self.ready.push(Chunk::ReasoningDelta { index: self.index, text: delta });
-    }
-
-    pub(crate) fn tool_call(&mut self, call: ToolCall) {
+    fn tool_call(&mut self, call: ToolCall) {
         self.start("tool-call", Block::ToolCall(call.clone()));
-        let ToolCall { id, name, arguments } = call;
-        self.ready.push(Chunk::ToolCallDelta {
-            index: self.index,
-            id,
-            name,
-            arguments_delta: arguments,
-        });
-    }
-
-    /// All the answer's text so far.
-    pub(crate) fn written(&self) -> &str {
-        &self.text
-    }
-
-    pub(crate) fn drain(&mut self) -> impl Iterator<Item = Chunk> {
-        self.ready.drain(..)
-    }
-
-    pub(crate) fn finish(
-        mut self,
-        reason: Finish,
-        usage: Option<Usage>,
-        session: Option<String>,
-    ) -> Vec<Chunk> {
-        self.close();
-        self.ready.extend(usage.map(|usage| Chunk::Usage { usage }));
-        let replay_state = session.map(|session| json!({"response": ReplayState::new(session)}));
-        self.ready.push(Chunk::Finish { reason, replay_state });
-        self.ready
+        let ToolCall { id, name, arguments: arguments_delta } = call;
+        self.ready.push(Chunk::ToolCallDelta { index: self.index, id, name, arguments_delta });
     }
 
     fn start(&mut self, block_type: &'static str, block: Block) {

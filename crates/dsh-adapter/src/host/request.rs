@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::history::{Entry, History, Image, Part, ToolCall};
 use super::tools::{ToolSchema, ToolSet};
@@ -83,8 +83,8 @@ impl ReplayState {
         (version == Self::VERSION).then_some(session)
     }
 
-    pub(super) fn new(session: String) -> Self {
-        Self { version: Self::VERSION, session }
+    pub(crate) fn naming(session: String) -> Value {
+        json!({"response": Self { version: Self::VERSION, session }})
     }
 }
 

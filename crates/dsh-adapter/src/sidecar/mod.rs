@@ -16,10 +16,10 @@ use self::page::Page;
 use crate::adapter::{Adapter, picker};
 use crate::context::Context;
 use crate::conversation::GenerationId;
-use crate::driver::stream::{Piece, Stream};
+use crate::driver::Stream;
 use crate::failure::{Code, Failure};
 use crate::home::Home;
-use crate::host::chunk::{Chunk, Finish};
+use crate::host::chunk::{Chunk, Finish, MessageWriter, Piece};
 use crate::host::request::WireRequest;
 use crate::log;
 use crate::progress::Progress;
@@ -221,39 +221,31 @@ async fn forward(
     generation: GenerationId,
     mut stream: Result<Stream, Failure>,
 ) -> Option<Finish> {
+    let mut writer = MessageWriter::default();
     loop {
         let piece = match &mut stream {
             Ok(stream) => stream.next().await,
-            Err(failure) => Piece::Chunk(Chunk::failed(failure.clone())),
+            Err(failure) => Piece::failed(failure.clone()),
         };
-        let sent = match &piece {
-            Piece::Progress(step) => tell_progress(&peer, generation, step).await,
-            Piece::Chunk(chunk) => peer.notify("chunk", &Streamed { generation, chunk }).await,
-        };
-        match sent {
-            Err(duplex_rpc::Error::TooLarge { limit, .. }) => {
-                let message = format!(
-                    "The answer is over the limit of {limit} bytes. Ask for a shorter one."
-                );
-                stream = Err(Failure::new(Code::InvalidRequest, message));
-            }
-            Err(_) => return None,
-            Ok(()) => {
-                if let Piece::Chunk(Chunk::Finish { reason, .. }) = piece {
-                    return Some(reason);
+        if let Piece::Progress(step) = &piece {
+            let text = matches!(step, Progress::SignIn { .. }).then(|| step.to_string());
+            let params =
+                json!({"generation": generation, "progress": step.for_page(), "signIn": text});
+            peer.notify("progress", &params).await.ok()?;
+        }
+        for chunk in writer.write(piece) {
+            match (peer.notify("chunk", &Streamed { generation, chunk: &chunk }).await, chunk) {
+                (Ok(()), Chunk::Finish { reason, .. }) => return Some(reason),
+                (Ok(()), _) => {}
+                (Err(duplex_rpc::Error::TooLarge { limit, .. }), _) => {
+                    let message = format!(
+                        "The answer is over the limit of {limit} bytes. Ask for a shorter one."
+                    );
+                    stream = Err(Failure::new(Code::InvalidRequest, message));
+                    break;
                 }
+                (Err(_), _) => return None,
             }
         }
     }
-}
-
-async fn tell_progress(
-    peer: &Peer,
-    generation: GenerationId,
-    step: &Progress,
-) -> Result<(), duplex_rpc::Error> {
-    if matches!(step, Progress::SignIn { .. }) {
-        peer.notify("signIn", &json!({"generation": generation, "text": step.to_string()})).await?;
-    }
-    peer.notify("progress", &json!({"generation": generation, "progress": step.for_page()})).await
 }
