@@ -27,7 +27,7 @@ const LAST_WORK: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub(crate) struct Context {
-    pub(crate) settings: Settings,
+    pub(crate) settings: Arc<Settings>,
     pub(crate) home: Home,
     pub(crate) outside: Arc<dyn Outside>,
     /// The shim, unless we run from the command line.
@@ -66,7 +66,7 @@ pub(crate) struct Timing {
 impl Context {
     pub(crate) fn new(settings: Settings, home: Home, outside: Arc<dyn Outside>) -> Self {
         Self {
-            settings,
+            settings: Arc::new(settings),
             home,
             outside,
             host: None,

@@ -60,19 +60,3 @@ impl<T> Clone for Shared<T> {
         Self(Arc::clone(&self.0))
     }
 }
-
-impl<T> Shared<Option<T>> {
-    /// Sets the value, and clears it when the guard is dropped.
-    pub(crate) fn hold(&self, value: T) -> impl Drop + use<'_, T> {
-        struct Guard<'a, T>(&'a Shared<Option<T>>);
-
-        impl<T> Drop for Guard<'_, T> {
-            fn drop(&mut self) {
-                self.0.set(None);
-            }
-        }
-
-        self.set(Some(value));
-        Guard(self)
-    }
-}

@@ -61,14 +61,24 @@ impl fmt::Display for Check {
     }
 }
 
-struct Report<F> {
+pub(super) struct Report<F> {
     on_check: F,
     since: Instant,
-    is_healthy: bool,
+    pub(super) is_healthy: bool,
 }
 
 impl<F: FnMut(Check)> Report<F> {
-    fn add(&mut self, step: &'static str, verdict: Verdict, code: Option<Code>, detail: &str) {
+    pub(super) fn new(on_check: F) -> Self {
+        Self { on_check, since: Instant::now(), is_healthy: true }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        step: &'static str,
+        verdict: Verdict,
+        code: Option<Code>,
+        detail: &str,
+    ) {
         let milliseconds =
             std::mem::replace(&mut self.since, Instant::now()).elapsed().as_millis() as u64;
         self.is_healthy &= verdict != Verdict::Failed;
@@ -98,7 +108,7 @@ impl Adapter {
         on_progress: impl FnMut(Progress),
         on_check: impl FnMut(Check),
     ) -> bool {
-        let mut report = Report { on_check, since: Instant::now(), is_healthy: true };
+        let mut report = Report::new(on_check);
         let context = &self.context;
         report.step(
             "plugin",

@@ -32,8 +32,7 @@ use crate::host::request::{ReplayState, WireRequest};
 use crate::outside::Program;
 use crate::pool::Pool;
 use crate::progress::{Progress, Reporter, reporting};
-use crate::server::machine::Machine;
-use crate::server::{install, locate};
+use crate::server::{install, locate, machine};
 use crate::session::spares::Spares;
 use crate::settings::{Settings, ToolPolicy};
 use crate::store::format::Format;
@@ -70,8 +69,7 @@ impl Adapter {
     /// # Panics
     /// Outside a tokio runtime.
     pub fn new(settings: Settings, home: Home) -> Self {
-        let machine = Machine { settings: settings.clone(), home: home.clone() };
-        Self::around(Context::new(settings, home, Arc::new(machine)))
+        Self::around(machine::context(settings, home))
     }
 
     pub(crate) fn around(context: Context) -> Self {

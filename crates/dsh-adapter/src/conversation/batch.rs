@@ -100,7 +100,7 @@ impl Conversation {
         let shown = calls.iter().map(|(_, call)| call.clone()).collect();
         self.phase = Phase::Parked(Parked { calls, since });
         self.stay.has_passed_on = true;
-        self.stay.awaits_result = Some(since + self.limits.parking);
+        self.stay.awaits_result = Some(since + self.parking());
         self.succeed(Finish::ToolCalls, shown);
     }
 

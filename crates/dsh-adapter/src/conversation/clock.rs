@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Conversation, Output, Phase};
 use crate::failure::{Code, Failure};
+use crate::google::dialect::MAX_PARKING;
 
 /// A cancel that overtakes a prompt or a result could keep it from the session, so it waits this
 /// long.
@@ -30,15 +31,22 @@ impl Conversation {
 
     fn phase_deadline(&self) -> Option<Instant> {
         match &self.phase {
-            Phase::Running(turn) => {
-                turn.gives_up_at.into_iter().chain([turn.last_heard + self.limits.silence]).min()
-            }
+            Phase::Running(turn) => turn
+                .gives_up_at
+                .into_iter()
+                .chain([turn.last_heard + self.settings.silence_timeout])
+                .min(),
             Phase::Parked(parked) => {
-                self.gives_way_at().into_iter().chain([parked.since + self.limits.parking]).min()
+                self.gives_way_at().into_iter().chain([parked.since + self.parking()]).min()
             }
             Phase::Stopping { due, .. } => Some(*due),
             _ => None,
         }
+    }
+
+    /// How long a call stays parked.
+    pub(super) fn parking(&self) -> Duration {
+        self.settings.tool_timeout.min(MAX_PARKING)
     }
 
     /// From then on, the conversation moves to another process at its next tool call.
@@ -49,18 +57,17 @@ impl Conversation {
     fn sign_of_life_due(&self) -> Option<Instant> {
         let Phase::Running(turn) = &self.phase else { return None };
         // It comes before the failure, however short the user's limit.
-        let period = (self.limits.silence / 2).clamp(Duration::from_millis(1), SIGN_OF_LIFE);
+        let period =
+            (self.settings.silence_timeout / 2).clamp(Duration::from_millis(1), SIGN_OF_LIFE);
         Some(self.generation.as_ref()?.last_shown.max(turn.counts_from) + period)
     }
 
     pub(super) fn set_time(&mut self, now: Instant) {
         if self.deadline().is_some_and(|due| now > due + OVERSLEPT) {
+            let grace = self.settings.cancel_grace;
             match &mut self.phase {
-                Phase::Running(turn) => {
-                    turn.last_heard = now;
-                    turn.counts_from = now;
-                }
-                Phase::Stopping { cancelled: true, due } => *due = now + self.limits.cancel_grace,
+                Phase::Running(turn) => (turn.last_heard, turn.counts_from) = (now, now),
+                Phase::Stopping { cancelled: true, due } => *due = now + grace,
                 Phase::Stopping { cancelled: false, due } => *due = now + DELIVERY,
                 _ => {}
             }
@@ -109,7 +116,7 @@ impl Conversation {
 
     fn on_silence(&mut self) {
         let Phase::Running(turn) = &mut self.phase else { return };
-        let seconds = self.limits.silence.as_secs_f32();
+        let seconds = self.settings.silence_timeout.as_secs_f32();
         // A conversation that the engine has closed can meet every prompt with silence.
         let is_closed = self.stay.may_be_closed && !turn.has_stirred && turn.retry_cause.is_none();
         let failure = match turn.retry_cause.take() {

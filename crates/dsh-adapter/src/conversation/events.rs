@@ -1,7 +1,5 @@
 //! The conversation's vocabulary: what happens to it, and what it asks for.
 
-use std::time::Duration;
-
 use super::holdings::{Answer, Holdings};
 use crate::failure::Failure;
 use crate::google::dialect::Dialect;
@@ -15,19 +13,6 @@ use crate::progress::Progress;
 pub(crate) type GenerationId = u64;
 /// Names one MCP request.
 pub(crate) type CallKey = u64;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
-    pub(crate) prompt_bytes: usize,
-    /// How long the server may be silent within a generation.
-    pub(crate) silence: Duration,
-    /// How long a call stays parked.
-    pub(crate) parking: Duration,
-    pub(crate) cancel_grace: Duration,
-    pub(crate) reuse_sessions: bool,
-    /// Whether the sign-in is one whose `used` does.
-    pub(crate) counts_cache_twice: bool,
-}
 
 #[derive(Debug)]
 pub(crate) enum Input {

@@ -21,9 +21,10 @@ mod unsent;
 mod wake;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use events::{CallKey, GenerationId, Input, Limits, Opened, Output, Step};
+pub(crate) use events::{CallKey, GenerationId, Input, Opened, Output, Step};
 use generation::Generation;
 use holdings::KeptResult;
 pub(crate) use holdings::{Answer, Holdings};
@@ -36,13 +37,14 @@ use crate::google::turn::Update;
 use crate::host::history::{Prefix, ToolCall};
 use crate::host::request::Setup;
 use crate::progress::Progress;
+use crate::settings::Settings;
 
 /// Longer than DSH's longest pause between retries.
 const LINGER: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub(crate) struct Conversation {
-    limits: Limits,
+    settings: Arc<Settings>,
     now: Instant,
     phase: Phase,
     /// Outlives the stay, so that the session can be resumed.
@@ -161,9 +163,9 @@ impl Stay {
 }
 
 impl Conversation {
-    pub(crate) fn new(limits: Limits, now: Instant) -> Self {
+    pub(crate) fn new(settings: Arc<Settings>, now: Instant) -> Self {
         Self {
-            limits,
+            settings,
             now,
             phase: Phase::Detached,
             holdings: None,
@@ -245,7 +247,7 @@ impl Conversation {
         let is_settled = matches!(self.phase, Phase::Idle | Phase::Parked(_))
             && self.unsent.is_empty()
             && !self.stay.is_in_doubt();
-        if is_settled && self.limits.reuse_sessions {
+        if is_settled && self.settings.reuse_sessions {
             if let Some(holdings) = self.holdings.as_mut().filter(|_| !self.meter.is_fresh()) {
                 holdings.tokens = Some(self.meter.context());
             }

@@ -20,7 +20,7 @@ impl Conversation {
         }
         self.lingers_until = None;
         let ends_a_tool_round = matches!(self.phase, Phase::Parked(_));
-        if !self.limits.reuse_sessions && !ends_a_tool_round && self.holdings.is_some() {
+        if !self.settings.reuse_sessions && !ends_a_tool_round && self.holdings.is_some() {
             self.discard_session();
         }
         self.generation = Some(Generation::new(id, request, self.now));
@@ -268,7 +268,7 @@ impl Conversation {
     }
 
     pub(super) fn send_next_part(&mut self) {
-        self.outputs.push_back(Output::Prompt(self.unsent.take(self.limits.prompt_bytes)));
+        self.outputs.push_back(Output::Prompt(self.unsent.take(self.settings.max_prompt_bytes)));
         self.stay.has_passed_on = false;
         self.stay.permitted.clear();
         self.phase = Phase::Running(Turn::new(self.now));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::{Conversation, Input, Limits, Opened, Output, Step};
+use super::{Conversation, Input, Opened, Output, Step};
 use crate::failure::{Code, Failure};
 use crate::google::dialect::Dialect;
 use crate::google::error_text::{Damage, Fault};
@@ -28,16 +28,8 @@ struct Chat {
 
 impl Chat {
     fn new() -> Self {
-        let limits = Limits {
-            prompt_bytes: 180_000,
-            silence: Duration::from_secs(600),
-            parking: Duration::from_secs(165),
-            cancel_grace: Duration::from_secs(2),
-            reuse_sessions: true,
-            counts_cache_twice: true,
-        };
         let now = Instant::now();
-        let machine = Conversation::new(limits, now);
+        let machine = Conversation::new(Arc::default(), now);
         let role = Role::Conversation { id: "chat".into(), is_subagent: false };
         Self {
             machine,

@@ -106,7 +106,7 @@ impl Conversation {
 
     fn on_used(&mut self, tokens: u64) {
         if self.holdings.is_some() && self.unsent.is_empty() {
-            self.meter.used(tokens, self.limits.counts_cache_twice);
+            self.meter.used(tokens, self.settings.auth.counts_cache_twice());
             // The size trails the call that was recorded.
             self.record();
         }
@@ -310,7 +310,8 @@ impl Conversation {
     pub(super) fn cancel_now(&mut self) {
         self.stay.may_be_closed = true;
         self.outputs.push_back(Output::Cancel);
-        self.phase = Phase::Stopping { cancelled: true, due: self.now + self.limits.cancel_grace };
+        self.phase =
+            Phase::Stopping { cancelled: true, due: self.now + self.settings.cancel_grace };
     }
 }
 

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 
 use crate::context::{Context, Timing};
-use crate::conversation::{Conversation, GenerationId, Input, Limits, Output};
+use crate::conversation::{Conversation, GenerationId, Input, Output};
 use crate::failure::{Code, Failure};
-use crate::google::dialect::MAX_PARKING;
 use crate::google::turn::Update;
 use crate::host::chunk::{Finish, Piece};
 use crate::host::request::{Aside, Request, Role, Selection};
@@ -65,20 +64,11 @@ struct Errand {
 
 impl Driver {
     pub(super) fn new(context: Arc<Context>, spares: Spares, role: Role) -> Self {
-        let settings = &context.settings;
-        let limits = Limits {
-            prompt_bytes: settings.max_prompt_bytes,
-            silence: settings.silence_timeout,
-            parking: settings.tool_timeout.min(MAX_PARKING),
-            cancel_grace: settings.cancel_grace,
-            reuse_sessions: settings.reuse_sessions,
-            counts_cache_twice: settings.auth.counts_cache_twice(),
-        };
         Self {
+            machine: Conversation::new(context.settings.clone(), time::now()),
             context,
             spares,
             role,
-            machine: Conversation::new(limits, time::now()),
             readers: BTreeMap::new(),
             session: None,
             errand: None,

@@ -85,13 +85,7 @@ pub(crate) fn duration_after<'a>(text: &'a str, label: &str) -> Option<&'a str> 
 
 /// Such as `1h2m3.5s` or `800ms`.
 pub(crate) fn go_duration(literal: &str) -> Option<Duration> {
-    let literal = literal.replace("ms", "e-3s");
-    let seconds = literal.split_inclusive(['h', 'm', 's']).map(|term| {
-        let (number, unit) = term.split_at_checked(term.len() - 1)?;
-        let scale = [("h", 3600.0), ("m", 60.0), ("s", 1.0)].iter().find(|it| it.0 == unit)?.1;
-        Some(number.parse::<f64>().ok()? * scale)
-    });
-    Duration::try_from_secs_f64(seconds.reduce(|a, b| Some(a? + b?))??).ok()
+    literal.parse::<jiff::SignedDuration>().ok()?.try_into().ok()
 }
 
 #[cfg(test)]
@@ -113,10 +107,15 @@ mod tests {
 
     #[test]
     fn go_durations_are_read() {
-        for (literal, millis) in
-            [("4s", Some(4_000)), ("1h2m3.5s", Some(3_723_500)), ("800ms", Some(800)), ("", None)]
-        {
-            assert_eq!(go_duration(literal), millis.map(Duration::from_millis), "{literal}");
+        for (literal, millis) in [
+            ("4s", Some(4_000)),
+            ("1h2m3.5s", Some(3_723_500)),
+            ("800ms", Some(800)),
+            ("", None),
+            ("4", None),
+            ("71h15m27.123456789s", Some(256_527_123)),
+        ] {
+            assert_eq!(go_duration(literal).map(|it| it.as_millis()), millis, "{literal}");
         }
         assert_eq!(duration_after("Resets in 4 days", "Resets in "), None);
     }

@@ -44,17 +44,10 @@ impl Timed {
         method: &'static str,
         request: impl Future<Output = Result<T, acp_driver::Error>>,
     ) -> Result<T, acp_driver::Error> {
-        Self::begin(method, 0).until(request).await
-    }
-
-    pub(crate) async fn until<T>(
-        self,
-        request: impl Future<Output = Result<T, acp_driver::Error>>,
-    ) -> Result<T, acp_driver::Error> {
-        let outcome = request.await;
+        let (timed, outcome) = (Self::begin(method, 0), request.await);
         match &outcome {
-            Ok(_) => self.end("ok"),
-            Err(error) => self.fail(error),
+            Ok(_) => timed.end("ok"),
+            Err(error) => timed.fail(error),
         }
         outcome
     }

@@ -40,7 +40,8 @@ pub(crate) async fn download(
     let seen = steps.clone();
     // It can't be interrupted, so it stays known when its caller gives up.
     let task = tokio::spawn(async move {
-        let _under_way = owner.download.hold(Progress::Downloading { done: 0, total: None });
+        owner.download.set(Some(Progress::Downloading { done: 0, total: None }));
+        scopeguard::defer!(owner.download.set(None));
         let report = |step| owner.download.set(Some(step));
         reporting(&steps, report, owner.outside.install(steps.clone())).await
     });

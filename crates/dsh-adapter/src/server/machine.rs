@@ -3,6 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::process::ExitStatus;
+use std::sync::Arc;
 
 use acp_driver::{AgentProcess, Client};
 use deferred_mcp::Bridge;
@@ -10,6 +11,7 @@ use url::Url;
 
 use super::scratch::{self, Scratch};
 use super::{command, locate, reach};
+use crate::context::Context;
 use crate::failure::Failure;
 use crate::google::diagnosis;
 use crate::home::Home;
@@ -20,9 +22,13 @@ use crate::store::transcripts;
 use crate::tool_names::MCP_SERVER;
 
 #[derive(Debug)]
-pub(crate) struct Machine {
-    pub(crate) settings: Settings,
-    pub(crate) home: Home,
+struct Machine {
+    settings: Settings,
+    home: Home,
+}
+
+pub(crate) fn context(settings: Settings, home: Home) -> Context {
+    Context::new(settings.clone(), home.clone(), Arc::new(Machine { settings, home }))
 }
 
 impl Outside for Machine {

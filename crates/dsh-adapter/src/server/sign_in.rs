@@ -153,7 +153,8 @@ impl Server {
             context.sign_in_link.until(|link| link.is_none().then_some(())).await;
             return Err(OpenError::NeedsUser);
         }
-        let _shown = context.sign_in_link.hold(link.clone());
+        context.sign_in_link.set(Some(link.clone()));
+        scopeguard::defer!(context.sign_in_link.set(None));
         if context.settings.open_browser {
             drop(context.unblock(move |context| context.outside.open_browser(&link)));
         }

@@ -1,9 +1,12 @@
 //! Addresses as people type them.
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use url::Url;
 
 /// The value of the setting `proxy` that overrides the environment with no proxy at all.
 pub(crate) const DIRECT: &str = "none";
+/// These signs would end a password early, and its pieces would be shown as a host or a word.
+const ENDS_A_LOGIN: &AsciiSet = &CONTROLS.add(b' ').add(b'/').add(b'\\').add(b'?').add(b'#');
 
 /// The URL that `typed` stands for, if it can be a proxy's.
 pub(crate) fn proxy_address(typed: &str) -> Option<String> {
@@ -27,20 +30,13 @@ pub(crate) fn with_scheme(typed: &str, usual: &str) -> String {
     let (scheme, place) =
         if is_mended || rest.starts_with("://") { (&*scheme, after) } else { (usual, typed) };
     match place.rsplit_once('@').filter(|(login, _)| login.contains(':')) {
-        Some((login, host)) => format!("{scheme}://{}@{host}", escape(login)),
+        Some((login, host)) => {
+            format!("{scheme}://{}@{host}", utf8_percent_encode(login, ENDS_A_LOGIN))
+        }
         None => format!("{scheme}://{place}"),
     }
 }
 
 fn is_scheme(word: &str) -> bool {
     matches!(word, "http" | "https" | "socks" | "socks4" | "socks4a" | "socks5" | "socks5h")
-}
-
-/// These signs would end a password early, and its pieces would be shown as a host or a word.
-fn escape(login: &str) -> String {
-    let escaped = login.chars().map(|sign| match sign {
-        ' ' | '\t' | '/' | '\\' | '?' | '#' => format!("%{:02X}", sign as u8),
-        _ => sign.to_string(),
-    });
-    escaped.collect()
 }

@@ -4,6 +4,7 @@ use duplex_rpc::Request;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use super::reply::apart;
 use crate::adapter::Adapter;
 use crate::failure::{Code, Failure};
 use crate::home::Home;
@@ -25,7 +26,7 @@ pub(super) async fn respond(adapter: Result<Adapter, Failure>, request: Request)
             return login(adapter, request).await;
         }
         // It must work under wrong settings too.
-        (_, "report", "") => apart(async { Ok(report(Home::from_env()?).await) }).await,
+        (_, "report", "") => report().await,
         (Ok(adapter), verb, argument) => apart(run(adapter, verb.into(), argument.into())).await,
         (Err(failure), ..) => Err(failure),
     };
@@ -40,15 +41,9 @@ fn result(outcome: Result<String, Failure>) -> Value {
     }
 }
 
-/// In a task of its own, so that a panic is answered too.
-pub(super) async fn apart<T: Send + 'static>(
-    work: impl Future<Output = Result<T, Failure>> + Send + 'static,
-) -> Result<T, Failure> {
-    tokio::spawn(work).await.unwrap_or_else(|_| Err(Failure::bug()))
-}
-
-pub(super) async fn report(home: Home) -> String {
-    tokio::task::spawn_blocking(move || crate::report(&home)).await.unwrap_or_default()
+pub(super) async fn report() -> Result<String, Failure> {
+    let read = tokio::task::spawn_blocking(|| Ok(crate::report(&Home::from_env()?)));
+    read.await.unwrap_or_else(|_| Err(Failure::bug()))
 }
 
 async fn run(adapter: Adapter, verb: String, argument: String) -> Result<String, Failure> {

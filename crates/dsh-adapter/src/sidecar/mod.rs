@@ -3,9 +3,8 @@
 mod command;
 mod fields;
 mod page;
+mod reply;
 mod search;
-
-use std::sync::Arc;
 
 use duplex_rpc::{ErrorObject, Message, Notification, Options, Peer, Request};
 use serde::{Deserialize, Serialize};
@@ -23,7 +22,7 @@ use crate::host::chunk::{Chunk, Finish, MessageWriter, Piece};
 use crate::host::request::WireRequest;
 use crate::log;
 use crate::progress::Progress;
-use crate::server::machine::Machine;
+use crate::server::machine;
 use crate::settings::Settings;
 use crate::store::{model_catalog, remembered_settings};
 
@@ -34,10 +33,7 @@ pub async fn serve(
     stop: impl Future<Output = ()>,
 ) {
     crate::platform::share_one_heap();
-    let on_this_machine = |settings: Settings| {
-        let home = Home::from_env()?;
-        Ok(Context::new(settings.clone(), home.clone(), Arc::new(Machine { settings, home })))
-    };
+    let on_this_machine = |settings| Ok(machine::context(settings, Home::from_env()?));
     serve_in(on_this_machine, input, output, stop).await;
 }
 
@@ -111,17 +107,16 @@ struct Streamed<'a> {
 
 impl Sidecar {
     fn on_request(&self, request: Request) {
+        let (adapter, page) = (self.adapter.clone(), self.page.clone());
         match request.method() {
-            "search" => self.searches.begin(self.adapter.clone(), request),
             "generate" => match request.params() {
                 Ok(params) => self.generate(params, request),
                 Err(error) => request.respond_now(Err::<(), _>(error)),
             },
-            "command" => drop(tokio::spawn(command::respond(self.adapter.clone(), request))),
-            "page" => drop(tokio::spawn(self.page.clone().respond(self.adapter.clone(), request))),
-            "listModels" | "resolveModel" => {
-                drop(tokio::spawn(describe(self.adapter.clone(), request)))
-            }
+            "search" => reply::when_done(request, |params| self.searches.begin(adapter, params)),
+            "page" => reply::when_done(request, |intent| page.carry_out(adapter, intent)),
+            "command" => drop(tokio::spawn(command::respond(adapter, request))),
+            "listModels" | "resolveModel" => drop(tokio::spawn(describe(adapter, request))),
             method => {
                 let unknown = ErrorObject::method_not_found(method);
                 request.respond_now(Err::<(), _>(unknown));

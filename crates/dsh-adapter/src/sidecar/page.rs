@@ -2,16 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use duplex_rpc::Request;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::command::{apart, report};
+use super::command::report;
 use super::fields;
+use super::reply::apart;
 use crate::adapter::{Adapter, Check};
 use crate::failure::{Code, Failure};
-use crate::home::Home;
 use crate::host::chunk::Finish;
 use crate::progress::Progress;
 use crate::shared::Shared;
@@ -33,7 +32,7 @@ struct State {
 
 #[derive(Deserialize)]
 #[serde(tag = "intent", rename_all = "camelCase")]
-enum Intent {
+pub(super) enum Intent {
     State,
     Start { task: Task },
     Cancel,
@@ -45,7 +44,7 @@ enum Intent {
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-enum Task {
+pub(super) enum Task {
     Login,
     Logout,
     Install,
@@ -66,15 +65,6 @@ struct Job {
 }
 
 impl Page {
-    pub(super) async fn respond(self, adapter: Result<Adapter, Failure>, request: Request) {
-        let intent = match request.params() {
-            Ok(intent) => intent,
-            Err(error) => return request.respond(Err::<(), _>(error)).await,
-        };
-        let reply = apart(self.carry_out(adapter, intent)).await;
-        request.respond(Ok(reply.unwrap_or_else(|failure| json!({"failure": failure})))).await;
-    }
-
     /// The quota is asked for after a turn, when the server is up and signed in anyway.
     pub(super) fn after_turn(&self, adapter: &Adapter, finish: &Finish) {
         let is_spent = match finish {
@@ -96,7 +86,7 @@ impl Page {
     }
 
     /// Wrong settings leave what it takes to mend and to report them.
-    async fn carry_out(
+    pub(super) async fn carry_out(
         self,
         adapter: Result<Adapter, Failure>,
         intent: Intent,
@@ -111,7 +101,7 @@ impl Page {
                 let (settings, _) = fields::read("proxy", proxy.into())?;
                 return Ok(json!(adapter?.reach_google(settings.proxy.as_deref()).await?));
             }
-            Intent::Report => return Ok(json!({"report": report(Home::from_env()?).await})),
+            Intent::Report => return Ok(json!({"report": report().await?})),
         }
         Ok(json!({}))
     }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::io::Write;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
@@ -11,7 +10,7 @@ use super::refused_images;
 use super::session_record::SessionLock;
 use crate::context::Context;
 use crate::home::Home;
-use crate::server::machine::Machine;
+use crate::server::machine;
 use crate::settings::Settings;
 
 fn scratch_home() -> (tempfile::TempDir, Context) {
@@ -20,7 +19,7 @@ fn scratch_home() -> (tempfile::TempDir, Context) {
     home.create_folders().unwrap();
     let settings = [("transcriptMaxBytes".into(), json!(250))].into_iter().collect();
     let settings = Settings::from_json(settings).unwrap();
-    (folder, Context::new(settings.clone(), home.clone(), Arc::new(Machine { settings, home })))
+    (folder, machine::context(settings, home))
 }
 
 fn take(context: &Context, session: &str) -> Option<SessionLock> {

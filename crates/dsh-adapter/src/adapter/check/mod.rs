@@ -2,16 +2,14 @@
 
 mod trials;
 
-use tokio::time::Instant;
-
 use self::trials::{Finding, Trials};
+use super::doctor::Report;
 use super::{Adapter, Check, Verdict};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::progress::Progress;
 use crate::recording::Recording;
-use crate::scrub::scrub;
-use crate::settings::ToolPolicy;
+use crate::settings::{Settings, ToolPolicy};
 
 /// What [`Adapter::check`] found.
 #[derive(Clone, Debug)]
@@ -34,32 +32,26 @@ impl Adapter {
         &self,
         model: Option<&str>,
         on_progress: impl FnMut(Progress),
-        mut on_check: impl FnMut(Check),
+        on_check: impl FnMut(Check),
     ) -> Result<Checked, Failure> {
         // A server of its own, since it is recorded and restarted.
         let recording = Recording::new(&self.context.home);
         let Context { settings, home, outside, host, .. } = &*self.context;
-        let mut context = Context::new(settings.clone(), home.clone(), outside.clone());
-        (context.settings.reuse_sessions, context.settings.tool_policy) =
-            (true, ToolPolicy::Bridge);
-        context.settings.warm_start = false;
+        let mut settings = Settings::clone(settings);
+        (settings.reuse_sessions, settings.warm_start) = (true, false);
+        settings.tool_policy = ToolPolicy::Bridge;
+        let mut context = Context::new(settings, home.clone(), outside.clone());
         (context.host, context.recording) = (host.clone(), Some(recording.clone()));
         let adapter = Self::around(context);
         let trials = Trials::new(&adapter, model, &recording, on_progress);
-        let (mut holds, mut since) = (true, Instant::now());
-        let mut report = |step, finding: Finding| {
-            let milliseconds =
-                std::mem::replace(&mut since, Instant::now()).elapsed().as_millis() as u64;
-            holds &= finding.is_ok();
-            let (verdict, detail) = match finding {
-                Ok(seen) if seen.is_empty() => (Verdict::Ok, "holds".to_owned()),
-                Ok(seen) => (Verdict::Ok, format!("holds: {seen}")),
-                Err(seen) => (Verdict::Failed, scrub(&seen)),
-            };
-            on_check(Check { step, verdict, milliseconds, code: None, detail });
+        let mut report = Report::new(on_check);
+        let mut add = |step, finding: Finding| match finding {
+            Ok(seen) if seen.is_empty() => report.add(step, Verdict::Ok, None, "holds"),
+            Ok(seen) => report.add(step, Verdict::Ok, None, &format!("holds: {seen}")),
+            Err(seen) => report.add(step, Verdict::Failed, None, &seen),
         };
-        let outcome = trials.run(&mut report).await;
+        let outcome = trials.run(&mut add).await;
         adapter.shut_down().await;
-        outcome.map(|()| Checked { holds, recording: recording.lines() })
+        outcome.map(|()| Checked { holds: report.is_healthy, recording: recording.lines() })
     }
 }
