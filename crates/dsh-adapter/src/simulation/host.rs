@@ -1,5 +1,6 @@
 //! DSH's agent loop: it asks, runs tools, retries and compacts.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -21,11 +22,12 @@ const MAX_CHATS: usize = 5;
 struct Host {
     shim: Rc<Shim>,
     chat: usize,
+    last_model: Cell<&'static str>,
 }
 
 /// Takes turns until one that began after the last mishap is answered.
 pub(super) fn start(shim: &Rc<Shim>, chat: usize) {
-    let host = Host { shim: shim.clone(), chat };
+    let host = Host::new(shim, chat);
     spawn_local(async move {
         // The last sidecar may have gone in the middle of a turn.
         let calls = match world(|world| world.chats[chat].messages.last().cloned()) {
@@ -55,16 +57,21 @@ pub(super) fn start(shim: &Rc<Shim>, chat: usize) {
 }
 
 /// One turn of a new chat, once the mishaps have ceased. Returns whether its session was ready.
-pub(super) async fn ask_once(shim: &Rc<Shim>, is_subagent: bool) -> bool {
-    let chat = Chat { is_subagent, ..Chat::new(vec![Entry::System("The last rule.".into())]) };
+pub(super) async fn ask_once(shim: &Rc<Shim>, rule: &str, is_subagent: bool) -> bool {
+    let chat = Chat { is_subagent, ..Chat::new(vec![Entry::System(rule.into())]) };
     world(|world| world.chats.push(chat));
     let (chat, since) = (world(|world| world.chats.len() - 1), awake());
     world(|world| world.add_question(chat));
-    assert!(Host { shim: shim.clone(), chat }.take_turn().await, "a new chat gets no answer");
+    assert!(Host::new(shim, chat).take_turn().await, "a new chat gets no answer");
     world(|world| world.sessions.was_ready_for(chat, since))
 }
 
 impl Host {
+    fn new(shim: &Rc<Shim>, chat: usize) -> Self {
+        let last_model = Cell::new(world(|world| world.chats[chat].model));
+        Self { shim: shim.clone(), chat, last_model }
+    }
+
     fn snapshot(&self) -> Chat {
         world(|world| world.chats[self.chat].clone())
     }
@@ -88,7 +95,7 @@ impl Host {
         self.branch(Mishap::Fork, 12, |parent| parent);
         let is_calm = world(|world| world.add_question(self.chat));
         if happens(Mishap::Title, 3) {
-            let host = Self { shim: self.shim.clone(), chat: self.chat };
+            let host = Self::new(&self.shim, self.chat);
             spawn_local(async move { host.ask_aside(Some("session-title"), 1).await });
         }
         if happens(Mishap::Compaction, 15) {
@@ -114,8 +121,10 @@ impl Host {
         let (mut retries, mut turn) = (0, Turn::begin(Some(self.chat)));
         loop {
             let (chat, since) = (self.snapshot(), awake());
-            let answer =
-                self.shim.generate(chat.request(self.chat), happens(Mishap::Stop, 6)).await;
+            // A change of model takes the server seconds, in which a Stop must be heard too.
+            let has_switched = self.last_model.replace(chat.model) != chat.model;
+            let is_stopped = happens(Mishap::Stop, if has_switched { 2 } else { 6 });
+            let answer = self.shim.generate(chat.request(self.chat), is_stopped).await;
             turn.check(&chat, &answer, since);
             invariants::check_images(self.chat, &chat, &answer);
             if let Some(code) = answer.failure_code() {

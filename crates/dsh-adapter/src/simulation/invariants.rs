@@ -8,6 +8,7 @@ use testkit::sim::ModelCall;
 
 use super::chat::Chat;
 use super::mishap::Mishap;
+use super::model::UNREACHABLE;
 use super::shim::Answer;
 use super::transcript::{self, Block};
 use super::world::{World, world};
@@ -76,6 +77,9 @@ impl Turn {
         if let Some(code) = answer.failure_code() {
             world(|world| check_cause(world, code, answer.failure_message(), since));
         }
+        if let Some((_, session)) = answer.failure_message().split_once(UNREACHABLE) {
+            world(|world| world.sessions.note_cut_off(session, world.awake()));
+        }
     }
 
     /// Invariant 10.
@@ -105,6 +109,7 @@ fn check_cause(world: &World, code: &str, message: &str, since: Duration) {
         "ACP_DISPOSED" => &[Shutdown],
         "ACP_STORAGE_FAILED" => &[DiskFull],
         "ACP_AUTH_REQUIRED" if was_full && message.contains("Check its credentials") => &[],
+        "ACP_AUTH_REQUIRED" if message.contains("Check its credentials") => &[TokenExpires],
         "ACP_AUTH_REQUIRED" => &[SignedOut, TokenExpires],
         "ACP_SESSION_FAILED" if was_full => &[Panic],
         _ => return assert!(world.disturbances > 0, "{code} comes of nothing"),

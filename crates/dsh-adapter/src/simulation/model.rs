@@ -12,13 +12,15 @@ use super::world::{Word, World};
 /// The base64 of an image that Google refuses.
 pub(super) const UNREADABLE: &str = "BAD=";
 
+/// The session's id follows, so that the failure tells which process it came from.
+pub(super) const UNREACHABLE: &str = "model unreachable: doRequest: EOF in ";
+
 const BAD_IMAGE: &str = "Unable to process input image. Please retry or report in a forum";
 const RATE_LIMIT: &str = "Error 429, Message: Slow down, Status: RESOURCE_EXHAUSTED";
 const SPENT: &str = "Error 429, Message: Individual quota reached., Status: RESOURCE_EXHAUSTED";
-const ERRORS: [&str; 5] = [
+const ERRORS: [&str; 4] = [
     "Agent execution error: Error 429, Message: Slow down, Status: RESOURCE_EXHAUSTED",
     "Usage Limit Reached\n\nYou have reached your current quota for this period.",
-    "Agent execution error: model unreachable: doRequest: error sending request: EOF",
     "Agent execution error: exceeding max_token_limit (256000)",
     "Agent connection was lost and could not be re-established: WS close code 1011",
 ];
@@ -86,7 +88,7 @@ impl Response<'_> {
         if self.world.rng.bool() {
             self.say();
         }
-        if self.goes_wrong(has_tools) {
+        if self.goes_wrong(call) {
             return;
         }
         let is_crowded = self.world.awake() < self.world.busy_until;
@@ -128,7 +130,7 @@ impl Response<'_> {
         if call.history.len() > 1 {
             return self.steps.push(step::text("A retelling."));
         }
-        if self.goes_wrong(false) {
+        if self.goes_wrong(call) {
             return;
         }
         let mut queries: Vec<String> =
@@ -146,8 +148,13 @@ impl Response<'_> {
         }
     }
 
-    fn goes_wrong(&mut self, has_tools: bool) -> bool {
+    fn goes_wrong(&mut self, call: &ModelCall) -> bool {
+        let has_tools = !call.tools.is_empty();
         let mut errors = ERRORS.map(step::error_text).to_vec();
+        errors.push(step::error_text(format!(
+            "Agent execution error: {UNREACHABLE}{}",
+            call.session
+        )));
         errors.extend([step::close_conversation(Closed::Empty), step::poison()]);
         let error = self.world.rng.choice(errors).unwrap();
         let view = step::builtin_unasked("view_file", "read", json!({}));

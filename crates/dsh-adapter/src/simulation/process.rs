@@ -156,6 +156,9 @@ impl Surroundings for Process {
                     self.number, params["sessionId"], params["prompt"]
                 );
                 world(|world| world.trace(line));
+                if method == "session/new" || method == "session/resume" {
+                    world(|world| world.sessions.check_opening(self.number, world.awake()));
+                }
                 if let Some(id) =
                     params["sessionId"].as_str().filter(|_| method == "session/prompt")
                 {
@@ -166,7 +169,7 @@ impl Surroundings for Process {
                 world(|world| {
                     session.resumed.then(|| world.saw(Mishap::Resume));
                     *world.processes.entry(self.number).or_default() += 1;
-                    world.sessions.note_opened(session.id, world.awake());
+                    world.sessions.note_opened(session.id, self.number, world.awake());
                 });
                 invariants::check_memory();
             }

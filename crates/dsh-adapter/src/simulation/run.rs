@@ -237,11 +237,15 @@ async fn check_that_all_is_let_go() {
     });
 }
 
-/// After a first conversation, neither a subagent nor the next conversation waits for a session.
+/// After a first conversation with its system prompt, neither a subagent nor the next conversation
+/// waits for a session. The spares for the prompt before are no use.
 async fn check_spares(shim: &Rc<Shim>) {
-    host::ask_once(shim, false).await;
-    for is_subagent in [true, false] {
+    for rule in ["The last rule but one.", "The last rule."] {
+        host::ask_once(shim, rule, false).await;
         pass(Duration::from_secs(60)).await;
-        assert!(host::ask_once(shim, is_subagent).await, "no spare is ready");
+    }
+    for is_subagent in [true, false] {
+        assert!(host::ask_once(shim, "The last rule.", is_subagent).await, "no spare is ready");
+        pass(Duration::from_secs(60)).await;
     }
 }
