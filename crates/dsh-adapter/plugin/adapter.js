@@ -5,6 +5,7 @@ import { readFileSync } from 'node:fs';
 import { findBinary } from './binary.js';
 import { Board } from './board.js';
 import { Generation } from './generation.js';
+import { resumptionOf } from './history.js';
 import { Failure, Sidecar, unusableBinary } from './sidecar.js';
 
 export const DISPLAY_NAME = 'Google Antigravity';
@@ -18,8 +19,6 @@ const UNREAD = {
   code: 'ABORTED',
   message: 'DSH stopped reading the answer. Send the message again.',
 };
-/** A turn in these steps has not reached the model, and may wait for a setting to be mended. */
-const SETUP_STEPS = ['awaitingInstall', 'downloading', 'signIn'];
 
 /**
  * What the adapter needs from DSH.
@@ -184,10 +183,12 @@ export function createAdapter(Base, host) {
     async command(input, sessionId) {
       this.board.update(sessionId, { isWorking: true, notice: undefined, failure: undefined });
       try {
-        const sidecar = this.#connect();
+        const sidecar = /^\s*login\s+\S/i.test(input) ? this.#signingIn() : this.#connect();
         const result = await sidecar.request('command', { input });
         if (result.signIn) {
           this.#login?.card.abort();
+          if (this.#login?.sessionId !== sessionId)
+            this.board.update(this.#login?.sessionId, { isWorking: false });
           this.#login = { sessionId, card: new AbortController(), sidecar };
           host.showSignIn(result.signIn, sessionId, this.#login.card.signal);
         }
@@ -201,12 +202,13 @@ export function createAdapter(Base, host) {
     }
 
     /**
-     * @param {object} wish One of the sidecar's intents.
+     * @param {Record<string, unknown>} wish One of the sidecar's intents.
      * @returns {Promise<object>}
      */
     async askForPage(wish) {
       try {
-        return await this.#connect().request('page', wish);
+        const sidecar = wish.intent === 'completeLogin' ? this.#signingIn() : this.#connect();
+        return await sidecar.request('page', wish);
       } catch (error) {
         const { code, message } = /** @type {Failure} */ (error);
         return { failure: { code, message } };
@@ -249,22 +251,21 @@ export function createAdapter(Base, host) {
     /**
      * The user types in a conversation, whose session can be resumed meanwhile.
      * @param {string} sessionId
-     * @param {{role: string, source?: any, content: {text?: string}[]}[]} messages Its history.
+     * @param {import('./history.js').Message[]} messages
      */
     wake(sessionId, messages) {
-      const answer = messages.findLast(({ source }) => source?.replayState);
-      const prompt = messages.findLast(({ role }) => role === 'system');
-      const system = prompt?.content.map(({ text }) => text ?? '').join('\n');
       // The page's polling has started the sidecar, if it can be started.
-      this.#sidecar?.notify('wake', { sessionId, replayState: answer?.source.replayState, system });
+      this.#sidecar?.notify('wake', { sessionId, ...resumptionOf(messages) });
     }
 
     /** Takes up the settings as they are now. A turn that has reached the model ends on the old. */
     reload() {
       if (this.#sidecar) this.#retired.add(this.#sidecar);
+      this.#sidecar?.notify('retire', {});
       this.#sidecar = undefined;
       for (const [id, { generation, sidecar, request, step }] of [...this.#open]) {
-        if (!request.isProgressDrawn || !SETUP_STEPS.includes(step ?? '')) continue;
+        // Lines of reasoning that DSH has had could not be taken back.
+        if (!request.isProgressDrawn || !step || step === 'retrying') continue;
         sidecar.notify('abort', { generation: id });
         this.#begin(id, generation, request);
       }
@@ -276,6 +277,12 @@ export function createAdapter(Base, host) {
     async dispose() {
       this.#isDisposed = true;
       await Promise.all([this.#sidecar, ...this.#retired].map((sidecar) => sidecar?.close()));
+    }
+
+    /** Who takes a pasted address: a turn that shows a link may have outlasted a reload. */
+    #signingIn() {
+      const waiting = [...this.#open.values()].findLast(({ step }) => step === 'signIn');
+      return waiting?.sidecar ?? this.#connect();
     }
 
     #closeRetired() {
@@ -401,12 +408,10 @@ export function createAdapter(Base, host) {
         progress: ({ generation, progress, signIn }) => {
           const open = ownGeneration(generation);
           if (!open) return;
-          open.step = progress.step;
-          // No step tells that the session is open, so this one would stay up while the model thinks.
-          const shown = progress.step === 'opening' ? undefined : progress;
-          this.#draw(open, { turn: { progress: shown, heardAt: Date.now() } });
-          if (!signIn) return;
+          open.step = progress?.step;
+          this.#draw(open, { turn: { progress: progress ?? undefined, heardAt: Date.now() } });
           open.signIn?.abort();
+          if (!signIn) return;
           open.signIn = new AbortController();
           host.showSignIn(signIn, open.request.sessionId, open.signIn.signal);
         },

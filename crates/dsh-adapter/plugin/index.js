@@ -8,6 +8,7 @@ import z from '@deepseek-ai/schemastery';
 
 import { DISPLAY_NAME, createAdapter } from './adapter.js';
 import { preformatted, showCard } from './cards.js';
+import { historyOf } from './history.js';
 import { serveThePage } from './routes.js';
 import { provideSearch } from './search.js';
 
@@ -170,23 +171,4 @@ export function apply(ctx, config) {
     });
   });
   adapter.warm();
-}
-
-/**
- * @param {any} ctx
- * @param {string} sessionId
- * @returns {Promise<any[]>}
- */
-async function historyOf(ctx, sessionId) {
-  const loaded = ctx.get('sessions').get(sessionId);
-  if (loaded) return loaded.deriveMessages();
-  // After a restart, DSH shows a conversation without loading it.
-  const stored = await ctx
-    .get('sessionQuery')
-    .observeSession(sessionId, { projectionMode: 'none' });
-  try {
-    return [...stored.events].flatMap((event) => event.data?.message ?? []);
-  } finally {
-    stored[Symbol.dispose]();
-  }
 }

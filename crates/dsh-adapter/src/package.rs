@@ -25,6 +25,7 @@ const FILES: &[(&str, &str)] = &embed![
     "cli.js",
     "cordis.patch.yml",
     "generation.js",
+    "history.js",
     "icon.svg",
     "index.js",
     "locale/en.json",

@@ -62,6 +62,20 @@ fn a_business_sign_in_has_its_project_and_no_notice() {
 }
 
 #[test]
+fn the_pages_check_takes_a_pasted_address() {
+    let machine = Machine::new(Script::new().signed_out());
+    let plugin = machine.plugin();
+    plugin.request("page", json!({"intent": "start", "task": "check"}));
+    let link = wait_for("the link", || {
+        let state = plugin.request("page", json!({"intent": "state"}));
+        state["job"]["progress"]["link"].as_str().map(str::to_owned)
+    });
+    let paste = json!({"intent": "completeLogin", "address": redirect_address(&link).unwrap()});
+    assert_eq!(plugin.request("page", paste), json!({}));
+    machine.sim.wait_until("a session", |log| log.sessions_opened() > 0);
+}
+
+#[test]
 fn concurrent_turns_share_one_sign_in() {
     let machine = Machine::new(Script::new().signed_out());
     assert_turns_share_a_sign_in(&machine.plugin());

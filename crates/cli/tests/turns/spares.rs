@@ -92,6 +92,15 @@ fn a_compaction_and_the_turn_after_it_wait_for_no_session() {
 }
 
 #[test]
+fn a_models_own_window_decides_when_a_compaction_is_near() {
+    let rig = Rig::new(Script::new());
+    let settings = json!({"contextWindows": {"server-default": 20_000}});
+    let sidecar = Sidecar::start(rig.command(BINARY), settings);
+    Chat::new("main").ask(&sidecar, &"word ".repeat(10_000)).said();
+    rig.sim.wait_until("the compaction's session", |log| log.sessions_opened() == 2);
+}
+
+#[test]
 fn a_headless_run_has_its_session_opened_at_its_start_and_its_title_no_server() {
     let rig = Rig::new(Script::new().signed_out());
     let run = |is_first: bool| {

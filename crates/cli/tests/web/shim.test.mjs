@@ -3,61 +3,20 @@
 import assert from 'node:assert/strict';
 import { getEventListeners, once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { test } from 'node:test';
-import { setTimeout } from 'node:timers/promises';
-import { pathToFileURL } from 'node:url';
 
-const load = (name) => import(pathToFileURL(join(process.env.PLUGIN, name)));
-const { createAdapter } = await load('adapter.js');
+import { ask, drain, load, readToText, start, until } from './node_host.mjs';
+
 const { MAX_UNREAD } = await load('generation.js');
+const { historyOf, resumptionOf } = await load('history.js');
 const { Sidecar, lineOf, onLines } = await load('sidecar.js');
 
 const AWKWARD = '你好 😀 \u2028 \u2029 \0 \r\n é';
 
-function start(t) {
-  const ignore = () => {};
-  const host = {
-    settings: () => ({}),
-    staysUp: false,
-    sessionHeader: ignore,
-    modelsChanged: ignore,
-    warn: assert.fail,
-  };
-  const adapter = createAdapter(class {}, host);
-  t.after(() => adapter.dispose());
-  return adapter;
-}
-
-function ask(adapter, text, options) {
-  const messages = [{ role: 'user', source: { kind: 'user' }, content: [{ type: 'text', text }] }];
-  return adapter.stream({
-    model: 'server-default',
-    sessionId: crypto.randomUUID(),
-    messages,
-    ...options,
-  });
-}
-
-async function drain(stream) {
-  const chunks = [];
-  for await (const chunk of stream) chunks.push(chunk);
-  assert.deepEqual(
-    chunks.filter(({ type }) => type === 'finish'),
-    chunks.slice(-1),
-  );
-  const text = chunks.map((chunk) => (chunk.type === 'text-delta' ? chunk.text : '')).join('');
-  return { text, chunks, ...chunks.at(-1).reason };
-}
-
-async function readToText(stream) {
-  while ((await stream.next()).value.type !== 'text-delta');
-}
-
 /** Every scripted turn that this is used on goes on until it is cancelled. */
 async function untilIdle(adapter) {
-  while (!(await adapter.command('status')).text.includes(' 0 busy')) await setTimeout(25);
+  await until(async () => (await adapter.command('status')).text.includes(' 0 busy'));
 }
 
 async function linesOf(pieces) {
@@ -157,5 +116,22 @@ test('a request is sent as it is now, whichever of its messages were sent before
     const call = { id: 1, params: { request: { messages, model: 'm' }, generation: 2 }, more: 3 };
     const [line, rest] = String(lineOf(call)).split('\n');
     assert.deepEqual([JSON.parse(line), rest], [call, '']);
+  }
+});
+
+test('a stored conversation is woken with the system prompt that its history opens with', async () => {
+  const replace = { op: 'replace', startSeq: 0, endSeq: 0 };
+  const system = (text, surfaceOp = 'append') => ({
+    surfaceOp,
+    data: { message: { role: 'system', content: text ? [{ type: 'text', text }] : [] } },
+  });
+  for (const [events, opening] of [
+    [[system('First'), system('Planning')], 'First'],
+    [[system('First'), system('Planning'), system('', replace), system('New', replace)], 'New'],
+    [[system('First'), system('New', replace), system('Planning')], 'New'],
+  ]) {
+    const observeSession = () => ({ events: [{}, ...events], [Symbol.dispose]() {} });
+    const ctx = new Map(Object.entries({ sessions: new Map(), sessionQuery: { observeSession } }));
+    assert.equal(resumptionOf(await historyOf(ctx, 'chat')).system, opening);
   }
 });

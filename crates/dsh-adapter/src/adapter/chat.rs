@@ -89,7 +89,7 @@ impl<'a> Chat<'a> {
                     }
                 }
                 Piece::Thought(_) => {}
-                Piece::Progress(progress) => on_progress(progress),
+                Piece::Progress(step) => step.into_iter().for_each(&mut on_progress),
                 Piece::End { finish: Finish::Error { failure }, .. } => return Err(failure),
                 Piece::End { calls, session, .. } => {
                     break (calls, session.map(ReplayState::naming));

@@ -154,6 +154,12 @@ impl Adapter {
         }
     }
 
+    /// Another sidecar takes the next turns, and can resume only the sessions that we have left.
+    pub(crate) fn retire(&self) {
+        self.spares.open_no_more();
+        self.pool.retire_all();
+    }
+
     pub(crate) async fn restart(&self) {
         self.pool.end_all().await;
     }

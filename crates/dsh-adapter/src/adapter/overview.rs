@@ -12,6 +12,7 @@ use crate::host::request::DEFAULT_MODEL;
 use crate::outside::Reach;
 use crate::progress::Progress;
 use crate::server::proxy;
+use crate::session::window;
 use crate::settings::AuthMethod;
 use crate::store::last_quota::{self, LastQuota};
 use crate::store::{model_catalog, server_settings};
@@ -60,7 +61,7 @@ impl Adapter {
 fn stored(context: &Context) -> Value {
     let Context { settings, outside, .. } = context;
     let (server, catalog) = (outside.find_server(), model_catalog::load(context));
-    let default_model = settings.default_model.as_ref().unwrap_or(&catalog.default_model);
+    let default_model = window::meant_by(settings, &catalog, DEFAULT_MODEL);
     json!({
         "version": crate::VERSION,
         "server": server.as_ref().ok(),

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::google::models::{EFFORTS, ModelCatalog, split_id};
+use crate::google::models::{EFFORTS, ModelCatalog};
 use crate::host::request::DEFAULT_MODEL;
+use crate::session::window;
 use crate::settings::Settings;
 
 /// Declared where the model is not known, so that an effort saved in DSH still resolves.
@@ -23,12 +24,7 @@ pub(crate) fn list(settings: &Settings, catalog: &ModelCatalog) -> Vec<Value> {
 }
 
 pub(crate) fn describe(settings: &Settings, catalog: &ModelCatalog, id: &str) -> Value {
-    let target = if id == DEFAULT_MODEL {
-        settings.default_model.as_ref().unwrap_or(&catalog.default_model)
-    } else {
-        id
-    };
-    let found = catalog.find(target);
+    let found = catalog.find(window::meant_by(settings, catalog, id));
     let name = match found {
         Some((model, _)) if id == DEFAULT_MODEL => format!("Default ({})", model.name),
         None if id == DEFAULT_MODEL => "Antigravity default".to_owned(),
@@ -36,13 +32,11 @@ pub(crate) fn describe(settings: &Settings, catalog: &ModelCatalog, id: &str) ->
         Some((model, None)) => model.name.clone(),
         None => id.to_owned(),
     };
-    let window =
-        [id, target, split_id(target).0].iter().find_map(|id| settings.context_windows.get(*id));
     let mut info = json!({
         "id": id,
         "name": name,
         "inputModalities": ["text", "image"],
-        "context": {"contextWindow": window.unwrap_or(&settings.context_window)},
+        "context": {"contextWindow": window::of(settings, catalog, id)},
         "systemPromptUpdate": "in-history",
     });
 

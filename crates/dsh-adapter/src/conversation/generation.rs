@@ -39,7 +39,7 @@ impl Generation {
 }
 
 impl Conversation {
-    fn emit(&mut self, piece: Piece) {
+    pub(super) fn emit(&mut self, piece: Piece) {
         let Some(generation) = &mut self.generation else { return };
         if let Piece::Text(text) = &piece {
             generation.written.push_str(text);
@@ -84,7 +84,7 @@ impl Conversation {
         if progress != Progress::Opening || has_story {
             self.show(progress.to_string());
         }
-        self.emit(Piece::Progress(progress));
+        self.emit(Piece::Progress(Some(progress)));
     }
 
     /// Ends the open generation with a whole message.

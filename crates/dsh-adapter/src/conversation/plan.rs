@@ -259,6 +259,7 @@ impl Conversation {
         self.stay.may_lack_news |= self.stay.may_be_closed && !only_says_go_on;
         self.outputs.extend([Output::Planned(step, self.setback.take()), Output::Record(None)]);
         self.send_next_part();
+        self.emit(Piece::Progress(None));
         self.write_afterword();
     }
 

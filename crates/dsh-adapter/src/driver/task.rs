@@ -10,14 +10,14 @@ use crate::context::{Context, Timing};
 use crate::conversation::{Conversation, GenerationId, Input, Output};
 use crate::failure::{Code, Failure};
 use crate::google::turn::Update;
-use crate::host::chunk::{Finish, Piece};
+use crate::host::chunk::{Finish, Piece, Usage};
 use crate::host::request::{Aside, Request, Role, Selection};
 use crate::log::Timed;
 use crate::outside::Later;
 use crate::pool::{Activity, Purpose};
 use crate::progress::{Progress, Reporter};
 use crate::session::spares::Spares;
-use crate::session::{Session, SessionSpec};
+use crate::session::{Session, SessionSpec, window};
 use crate::store::refused_images;
 use crate::store::session_record::SessionLock;
 use crate::time;
@@ -282,14 +282,21 @@ impl Driver {
         if !self.role.is_side_call() {
             let timing = Timing { total: elapsed, ..timing };
             self.context.last_seen.update(|seen| seen.answer = Some(timing));
-            let context = usage.map_or(0, |it| it.input_tokens + it.cache_read_tokens.unwrap_or(0));
-            // DSH compacts at about two thirds of the window.
-            if context * 2 > self.context.settings.context_window {
-                self.selection.clone().into_iter().for_each(|it| self.spares.expect_side_call(it));
-            }
+            usage.iter().for_each(|usage| self.prepare_for_compaction(usage));
         }
         timed.end(finish.name());
         let _ = pieces.send(piece).await;
+    }
+
+    /// DSH compacts at about two thirds of the window.
+    fn prepare_for_compaction(&self, usage: &Usage) {
+        let Some((session, selection)) = self.session.as_ref().zip(self.selection.as_ref()) else {
+            return;
+        };
+        let window = window::of(&self.context.settings, &session.models, &selection.model);
+        if usage.input_tokens + usage.cache_read_tokens.unwrap_or(0) > window / 2 {
+            self.spares.expect_side_call(selection.clone());
+        }
     }
 
     fn report_activity(&mut self) {

@@ -12,7 +12,8 @@ use crate::progress::Progress;
 pub(crate) enum Piece {
     Text(String),
     Thought(String),
-    Progress(Progress),
+    /// `None` when the set-up is over, and the model has the request.
+    Progress(Option<Progress>),
     /// The last. `session` is the one that now holds the message.
     End {
         finish: Finish,

@@ -96,6 +96,11 @@ impl Pool {
         self.change(Seating::warm);
     }
 
+    /// Asks every session to leave once it is between turns.
+    pub(crate) fn retire_all(&self) {
+        self.change(|seating, _| seating.ask_all(Notice::Retiring));
+    }
+
     /// Ends every process. Unless we are shutting down, new ones start as they are needed.
     pub(crate) async fn end_all(&self) {
         let newest =

@@ -204,11 +204,16 @@ impl<T: Default> Seating<T> {
         self.processes.iter_mut().filter(|it| it.id == id).for_each(|it| it.ask(notice));
     }
 
+    /// A spare that waits would only start another process.
+    pub(super) fn ask_all(&mut self, notice: Notice) {
+        self.queue.retain(|waiter| !waiter.purpose.is_spare());
+        self.processes.iter_mut().for_each(|process| process.ask(notice));
+    }
+
     /// Returns the id of the newest process.
     pub(super) fn end_all(&mut self, for_good: bool) -> ProcessId {
         self.is_closed |= for_good;
-        self.queue.retain(|waiter| !waiter.purpose.is_spare());
-        self.processes.iter_mut().for_each(|process| process.ask(Notice::Ending));
+        self.ask_all(Notice::Ending);
         self.last_process
     }
 

@@ -86,7 +86,7 @@ impl Outside for Machine {
                 process.shutdown(grace).await;
             };
             tokio::join!(read, end);
-            let _ = tokio::task::spawn_blocking(|| drop(scratch)).await;
+            drop(scratch);
             process.exited().await.status
         };
         Ok((client, Box::pin(run)))

@@ -1,5 +1,4 @@
-//! A temp folder for each server process, removed when it ends or, after a crash, at the next
-//! start.
+//! A temp folder for each server process. It can be large, so a sweep removes it after the exit.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -30,11 +29,9 @@ impl Scratch {
 }
 
 impl Drop for Scratch {
-    /// The lock file goes last, so that a folder which resists is found again.
+    /// Closing is not enough while a child that another thread has forked shares the file.
     fn drop(&mut self) {
-        if !self.folder.exists() || fs_err::remove_dir_all(&self.folder).is_ok() {
-            let _ = fs_err::remove_file(self.lock.path());
-        }
+        let _ = self.lock.file().unlock();
     }
 }
 
@@ -48,8 +45,10 @@ pub(crate) fn sweep(home: &Home) {
         if folder.exists()
             && let Ok(lock) = fs_err::File::open(&file)
             && lock.file().try_lock().is_ok()
+            && fs_err::remove_dir_all(&folder).is_ok()
         {
-            drop(Scratch { folder, lock });
+            // It goes last, so that a folder which resists is found again.
+            let _ = fs_err::remove_file(&file);
         }
     }
 }

@@ -6,6 +6,7 @@ mod search;
 mod setup;
 pub(crate) mod spares;
 mod usage;
+pub(crate) mod window;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -48,7 +49,7 @@ pub(crate) struct Session {
     options: Options,
     /// `models.availableModels`, which only the reply that opens a session has.
     variants: Value,
-    models: ModelCatalog,
+    pub(crate) models: ModelCatalog,
     prompt: Option<RunningPrompt>,
     checkpoints: Checkpoints,
     notice_seen: Notice,

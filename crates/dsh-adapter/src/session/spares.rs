@@ -45,6 +45,7 @@ struct State {
     burst: Option<(Instant, usize)>,
     largest_burst: usize,
     last_review: Option<Instant>,
+    is_closed: bool,
 }
 
 #[derive(Debug, Default)]
@@ -178,6 +179,10 @@ impl Spares {
         session.await.ok()
     }
 
+    pub(crate) fn open_no_more(&self) {
+        self.state.update(|state| state.is_closed = true);
+    }
+
     fn are_wanted(&self) -> bool {
         let Context { settings, host, .. } = &*self.context;
         settings.warm_start && settings.reuse_sessions && host.is_some()
@@ -185,6 +190,7 @@ impl Spares {
 
     fn fill(&self, purpose: Purpose, count: usize) {
         self.state.update(|state| {
+            let count = if state.is_closed { 0 } else { count };
             let Stock { recipe, keepers } = state.stock(purpose);
             while let Some(recipe) =
                 recipe.clone().filter(|_| keepers.len() < count && self.are_wanted())

@@ -134,6 +134,7 @@ impl Sidecar {
                 self.searches.abort(generation);
             }
             ("close", _, Some(conversation)) => adapter.drivers.close(conversation.to_owned()),
+            ("retire", ..) => adapter.retire(),
             ("wake", _, Some(conversation)) => {
                 let (adapter, conversation) = (adapter.clone(), conversation.to_owned());
                 tokio::spawn(async move {
@@ -223,9 +224,10 @@ async fn forward(
             Err(failure) => Piece::failed(failure.clone()),
         };
         if let Piece::Progress(step) = &piece {
-            let text = matches!(step, Progress::SignIn { .. }).then(|| step.to_string());
-            let params =
-                json!({"generation": generation, "progress": step.for_page(), "signIn": text});
+            let progress = step.as_ref().map(Progress::for_page);
+            let sign_in = step.as_ref().filter(|step| matches!(step, Progress::SignIn { .. }));
+            let sign_in = sign_in.map(ToString::to_string);
+            let params = json!({"generation": generation, "progress": progress, "signIn": sign_in});
             peer.notify("progress", &params).await.ok()?;
         }
         for chunk in writer.write(piece) {

@@ -42,12 +42,21 @@ impl Shim {
     }
 
     pub(super) async fn listen(self: Rc<Self>, mut incoming: Incoming) {
+        let mut steps = BTreeMap::new();
         while let Some(message) = incoming.next().await {
             match message {
+                Message::Notification(note) if note.method() == "progress" => {
+                    let mut params: Value = note.params().unwrap();
+                    steps.insert(params["generation"].as_u64(), params["progress"]["step"].take());
+                }
                 Message::Notification(note) if note.method() == "chunk" => {
                     let mut params: Value = note.params().unwrap();
                     let id = params["generation"].as_u64().unwrap();
                     world(|world| world.trace(format_args!("DSH gets {}", note.raw_params())));
+                    let step = steps.get(&Some(id)).and_then(Value::as_str);
+                    let is_stale = step.is_some_and(|step| step != "retrying")
+                        && params["chunk"]["type"] == "text-delta";
+                    assert!(!is_stale, "{step:?} is shown while the model works on {id}");
                     let sent = self.listeners.borrow()[&id].send(params["chunk"].take());
                     assert!(sent.is_ok(), "generation {id} goes on after its finish");
                 }

@@ -42,6 +42,9 @@ impl Adapter {
         settings.tool_policy = ToolPolicy::Bridge;
         let mut context = Context::new(settings, home.clone(), outside.clone());
         (context.host, context.recording) = (host.clone(), Some(recording.clone()));
+        // The page shows these, and takes a pasted address for the link.
+        context.sign_in_link = self.context.sign_in_link.clone();
+        context.download = self.context.download.clone();
         let adapter = Self::around(context);
         let trials = Trials::new(&adapter, model, &recording, on_progress);
         let mut report = Report::new(on_check);

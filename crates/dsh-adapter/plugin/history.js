@@ -1,0 +1,39 @@
+// What of a conversation's history it takes to resume its session before a request comes.
+
+/** @typedef {{role: string, source?: any, content: {text?: string}[]}} Message */
+
+/**
+ * @param {any} ctx
+ * @param {string} sessionId
+ * @returns {Promise<Message[]>}
+ */
+export async function historyOf(ctx, sessionId) {
+  const loaded = ctx.get('sessions').get(sessionId);
+  if (loaded) return loaded.deriveMessages();
+  // After a restart, DSH shows a conversation without loading it.
+  const stored = await ctx
+    .get('sessionQuery')
+    .observeSession(sessionId, { projectionMode: 'none' });
+  try {
+    const events = [...stored.events].filter(({ data }) => data?.message);
+    // DSH replaces the first system prompt with a text, and the later ones with nothing.
+    const opening = events.findLast(
+      ({ surfaceOp, data: { message } }) =>
+        surfaceOp?.op === 'replace' && message.role === 'system' && message.content.length > 0,
+    );
+    return (opening ? [opening, ...events] : events).map(({ data }) => data.message);
+  } finally {
+    stored[Symbol.dispose]();
+  }
+}
+
+/**
+ * A session keeps the system prompt that it was opened with. Later ones are messages to it.
+ * @param {Message[]} messages
+ */
+export function resumptionOf(messages) {
+  const answer = messages.findLast(({ source }) => source?.replayState);
+  const prompt = messages.find(({ role }) => role === 'system');
+  const system = prompt?.content.map(({ text }) => text ?? '').join('\n');
+  return { replayState: answer?.source.replayState, system };
+}
