@@ -48,7 +48,7 @@ pub(crate) async fn accept_all<C: AsyncRead + AsyncWrite + Send + Unpin + 'stati
                 // Most likely a lack of file descriptors, which passes as connections end.
                 Err(error) => {
                     if !matches!(error.kind(), ConnectionAborted | ConnectionReset | Interrupted) {
-                        let _ = server.accept_errors.send(Arc::new(error));
+                        let _ = server.accept_errors.send(error.to_string());
                     }
                     sleep(ACCEPT_PAUSE).await;
                 }

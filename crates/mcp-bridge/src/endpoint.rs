@@ -1,8 +1,8 @@
 use std::collections::HashSet;
+use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::{fmt, io};
 
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
@@ -87,7 +87,7 @@ impl Endpoint {
             // Clients can't starve the error: while it lasts, no new ones come.
             biased;
             event = self.events.recv() => event.expect("the endpoint's own state holds a sender"),
-            error = accept_error => return Event::CannotAccept(error),
+            reason = accept_error => return Event::CannotAccept { reason },
         };
         match event {
             ClientEvent::Connected => Event::Connected,
@@ -128,7 +128,11 @@ pub enum Event {
     ///
     /// The bridge tries again every 100 ms, and each try that fails is told to the owners who are
     /// waiting for an event just then.
-    CannotAccept(Arc<io::Error>),
+    #[non_exhaustive]
+    CannotAccept {
+        /// The system's words for it.
+        reason: String,
+    },
 }
 
 /// Resolves once no connected client holds an outdated tool list.

@@ -1,4 +1,3 @@
-use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -13,7 +12,7 @@ pub(crate) struct Server {
     pub(crate) address: SocketAddr,
     pub(crate) identity: Implementation,
     pub(crate) limits: Limits,
-    pub(crate) accept_errors: broadcast::Sender<Arc<io::Error>>,
+    pub(crate) accept_errors: broadcast::Sender<String>,
     endpoints: Mutex<Vec<Arc<Shared>>>,
 }
 

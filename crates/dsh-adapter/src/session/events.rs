@@ -96,9 +96,9 @@ impl Session {
                 vec![Input::CallAbandoned(id.get())]
             }
             Event::Mcp(Mcp::Connected) => vec![Input::EngineConnected],
-            Event::Mcp(Mcp::CannotAccept(error)) => {
+            Event::Mcp(Mcp::CannotAccept { reason, .. }) => {
                 let message = format!(
-                    "Google's server cannot reach DSH's tools: {error}. Close other programs, or \
+                    "Google's server cannot reach DSH's tools: {reason}. Close other programs, or \
                      raise the limit on open files (`ulimit -n`), and send the message again."
                 );
                 vec![Input::ToolsUnreachable(Failure::new(Code::McpUnsupported, message))]

@@ -112,8 +112,8 @@ async fn every_owner_is_told_while_nothing_can_be_accepted() {
     let mut opened_since = pair.bridge.endpoint();
     for endpoint in [&mut pair.endpoint, &mut opened_since] {
         let event = soon(endpoint.next_event()).await;
-        let Event::CannotAccept(error) = event else { panic!("{event:?}") };
-        assert_eq!((error.kind(), &*error.to_string()), (ErrorKind::OutOfMemory, "no descriptors"));
+        let Event::CannotAccept { reason, .. } = event else { panic!("{event:?}") };
+        assert_eq!(reason, "no descriptors");
     }
     parked.call.respond(text("meanwhile")).unwrap();
     assert_eq!(parked.connection.reply().await.result()["content"][0]["text"], "meanwhile");
@@ -130,7 +130,7 @@ async fn an_owner_is_told_once_for_each_failed_try() {
     fail(&dialer, 3, ErrorKind::Other);
     let mut told = 0;
     while let Ok(event) = timeout(PAUSE * 10, pair.endpoint.next_event()).await {
-        assert!(matches!(event, Event::CannotAccept(_)), "{event:?}");
+        assert!(matches!(event, Event::CannotAccept { .. }), "{event:?}");
         told += 1;
     }
     assert_eq!(told, 3);
