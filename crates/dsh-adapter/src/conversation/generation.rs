@@ -1,29 +1,15 @@
-//! The request that DSH waits on, and all that DSH is told in answer.
+//! All that DSH is told in answer to the request that it waits on.
 
 use std::time::Instant;
 
 use super::holdings::Reply;
-use super::{Conversation, GenerationId, LINGER, Output, Step};
+use super::{Conversation, Generation, GenerationId, LINGER, Output};
 use crate::failure::{Code, Failure};
 use crate::google::turn::Update;
 use crate::host::chunk::{Finish, Piece};
 use crate::host::history::ToolCall;
 use crate::host::request::{Aside, Request, Role};
 use crate::progress::Progress;
-
-#[derive(Debug)]
-pub(super) struct Generation {
-    pub(super) id: GenerationId,
-    pub(super) request: Box<Request>,
-    /// All the answer's text so far.
-    pub(super) written: String,
-    /// Set when the request has to wait for a session, which then names its step.
-    pub(super) step: Option<Step>,
-    /// An answer that may be JSON in a Markdown fence, which its caller could not read.
-    fenced: String,
-    last_line: String,
-    pub(super) last_shown: Instant,
-}
 
 impl Generation {
     pub(super) fn new(id: GenerationId, request: Box<Request>, now: Instant) -> Self {

@@ -25,7 +25,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use events::{CallKey, GenerationId, Input, Opened, Output, Step};
-use generation::Generation;
 use holdings::KeptResult;
 pub(crate) use holdings::{Answer, Holdings};
 use meter::Meter;
@@ -35,7 +34,7 @@ use unsent::Unsent;
 use crate::failure::Failure;
 use crate::google::turn::Update;
 use crate::host::history::{Prefix, ToolCall};
-use crate::host::request::Setup;
+use crate::host::request::{Request, Setup};
 use crate::progress::Progress;
 use crate::settings::Settings;
 
@@ -68,6 +67,21 @@ pub(crate) struct Conversation {
     /// The first thing since the last prompt that cost the call, the process or the session.
     setback: Option<&'static str>,
     outputs: VecDeque<Output>,
+}
+
+/// The request that DSH waits on.
+#[derive(Debug)]
+struct Generation {
+    id: GenerationId,
+    request: Box<Request>,
+    /// All the answer's text so far.
+    written: String,
+    /// Set when the request has to wait for a session, which then names its step.
+    step: Option<Step>,
+    /// An answer that may be JSON in a Markdown fence, which its caller could not read.
+    fenced: String,
+    last_line: String,
+    last_shown: Instant,
 }
 
 #[derive(Debug)]
