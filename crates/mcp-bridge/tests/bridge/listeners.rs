@@ -110,14 +110,14 @@ async fn every_owner_is_told_while_nothing_can_be_accepted() {
     sleep(PAUSE * 10).await;
 
     let mut opened_since = pair.bridge.endpoint();
-    for endpoint in [&mut pair.endpoint, &mut opened_since] {
-        let event = soon(endpoint.next_event()).await;
+    let events = tokio::join!(soon(pair.endpoint.next_event()), soon(opened_since.next_event()));
+    for event in [events.0, events.1] {
         let Event::CannotAccept { reason, .. } = event else { panic!("{event:?}") };
         assert_eq!(reason, "no descriptors");
     }
     parked.call.respond(text("meanwhile")).unwrap();
     assert_eq!(parked.connection.reply().await.result()["content"][0]["text"], "meanwhile");
-    assert!(start.elapsed() < PAUSE * 13);
+    assert!(start.elapsed() < PAUSE * 12);
 
     assert_eq!(waiting_time(&pair.client, start).await, PAUSE * 50);
     next_call(&mut pair.endpoint).await.respond(text("at last")).unwrap();
