@@ -23,7 +23,7 @@ pub(crate) enum Piece {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 pub(crate) enum Chunk {
     BlockStart {
@@ -58,7 +58,7 @@ pub(crate) enum Chunk {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub(crate) enum Block {
     Text { text: String },
