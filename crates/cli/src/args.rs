@@ -38,14 +38,7 @@ pub(crate) enum Action {
     #[command(flatten)]
     Server(ServerAction),
     /// Add this binary to a DSH profile as a plugin.
-    Setup {
-        /// The DSH profile, such as web or headless.
-        #[arg(long, value_name = "NAME")]
-        profile: String,
-        /// The path of DSH's command.
-        #[arg(long, value_name = "PATH", default_value = "dsh")]
-        dsh: PathBuf,
-    },
+    Setup(crate::setup::Setup),
     /// Print what a bug report needs: versions, settings without secrets, and the latest log.
     Report,
     /// Print a completion script for a shell.

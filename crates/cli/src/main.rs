@@ -49,12 +49,12 @@ fn run(args: &Args) -> Result<ExitCode> {
                 .await;
         })?,
         // Else `setup --auth gemini-api-key` would seem to have taken effect.
-        Action::Setup { .. } if !args.settings().is_empty() => {
+        Action::Setup(_) if !args.settings().is_empty() => {
             let message = "`setup` stores no settings. Run it without them, and put them in the \
                 profile's cordis.patch.yml.";
             Args::command().error(ErrorKind::ArgumentConflict, message).exit()
         }
-        Action::Setup { profile, dsh } => setup::add_to_profile(&profile, &dsh)?,
+        Action::Setup(setup) => setup.run()?,
         Action::Pack { out, binaries } => {
             let mut package = Package::default();
             if binaries.is_empty() {

@@ -1,6 +1,6 @@
 //! Packs the running binary as a plugin and has DSH install it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +9,23 @@ use sha2::{Digest, Sha256};
 
 use crate::terminal::print_line;
 
-pub(crate) fn add_to_profile(profile: &str, dsh: &Path) -> Result<()> {
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct Setup {
+    /// The DSH profile, such as web or headless.
+    #[arg(long, value_name = "NAME")]
+    profile: String,
+    /// The path of DSH's command.
+    #[arg(long, value_name = "PATH", default_value = "dsh")]
+    dsh: PathBuf,
+}
+
+impl Setup {
+    pub(crate) fn run(&self) -> Result<()> {
+        add_to_profile(&self.profile, &self.dsh)
+    }
+}
+
+fn add_to_profile(profile: &str, dsh: &Path) -> Result<()> {
     let binary = std::env::current_exe()?;
     // The package manager would take a new build at an old path for the one that it has cached.
     let build = hex::encode(&Sha256::digest(fs_err::read(&binary)?)[..6]);

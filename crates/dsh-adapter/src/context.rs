@@ -27,7 +27,7 @@ const LAST_WORK: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub(crate) struct Context {
-    pub(crate) settings: Arc<Settings>,
+    settings: Shared<Arc<Settings>>,
     pub(crate) home: Home,
     pub(crate) outside: Arc<dyn Outside>,
     /// The shim, unless we run from the command line.
@@ -66,7 +66,7 @@ pub(crate) struct Timing {
 impl Context {
     pub(crate) fn new(settings: Settings, home: Home, outside: Arc<dyn Outside>) -> Self {
         Self {
-            settings: Arc::new(settings),
+            settings: Shared::new(Arc::new(settings)),
             home,
             outside,
             host: None,
@@ -79,6 +79,11 @@ impl Context {
             blocking: TaskTracker::new(),
             bridge: OnceCell::new(),
         }
+    }
+
+    /// The settings as they are now.
+    pub(crate) fn settings(&self) -> Arc<Settings> {
+        self.settings.read(Arc::clone)
     }
 
     /// Runs blocking work off the runtime's only thread. It runs even if the future is dropped.
@@ -121,8 +126,8 @@ impl Context {
         doing: &str,
         request: impl Future<Output = T>,
     ) -> Result<T, Failure> {
-        time::within(self.settings.request_timeout, request).await.ok_or_else(|| {
-            let seconds = self.settings.request_timeout.as_secs_f32();
+        time::within(self.settings().request_timeout, request).await.ok_or_else(|| {
+            let seconds = self.settings().request_timeout.as_secs_f32();
             let message = format!(
                 "Google's server took over {seconds} s {doing}. Check your network and `proxy`, \
                  or raise `requestTimeoutMs`."
@@ -148,7 +153,7 @@ impl Context {
         params: Value,
     ) -> Option<T> {
         let request = self.host.as_ref()?.request::<Option<T>>(method, &params);
-        time::within(self.settings.request_timeout, request).await?.ok()?
+        time::within(self.settings().request_timeout, request).await?.ok()?
     }
 
     pub(crate) async fn tell_host(&self, method: &str, params: Value) {
@@ -160,7 +165,7 @@ impl Context {
 
     /// The key that the `auth` setting asks for, if it asks for one.
     pub(crate) async fn api_key(&self) -> Option<String> {
-        let name = self.settings.auth.key_variable()?;
+        let name = self.settings().auth.key_variable()?;
         // DSH too prefers a stored credential to the environment.
         let stored = self.ask_host::<String>("credential", json!({"name": name})).await;
         let stored = stored.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());

@@ -34,8 +34,10 @@ impl Adapter {
         let redirect = sign_in_link::redirect_to_replay(&link, pasted_address)?;
         let config =
             ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
-        let agent =
-            config.timeout_global(Some(self.context.settings.request_timeout)).build().new_agent();
+        let agent = config
+            .timeout_global(Some(self.context.settings().request_timeout))
+            .build()
+            .new_agent();
         match self.context.unblock(move |_| agent.get(redirect.as_str()).call()).await {
             Ok(_) => Ok(()),
             Err(_) => Err(failed(

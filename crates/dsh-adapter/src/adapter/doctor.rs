@@ -147,7 +147,8 @@ impl Adapter {
 
     /// Names only: a value may be private.
     fn changed_settings(&self) -> String {
-        let names: Vec<_> = self.context.settings.changed.keys().map(String::as_str).collect();
+        let settings = self.context.settings();
+        let names: Vec<_> = settings.changed.keys().map(String::as_str).collect();
         match &names[..] {
             [] => "the defaults".to_owned(),
             names => format!("the defaults, but for {}", names.join(", ")),
@@ -155,7 +156,7 @@ impl Adapter {
     }
 
     fn check_proxy(&self) -> Result<String, Failure> {
-        let variables = proxy::variables(self.context.settings.proxy.as_deref(), inherited)?;
+        let variables = proxy::variables(self.context.settings().proxy.as_deref(), inherited)?;
         if variables.is_empty() {
             return Ok("none is named, so the system's applies, if it has one".to_owned());
         }
@@ -194,6 +195,6 @@ impl Adapter {
         let ids: Vec<_> = self.models().await?.into_iter().map(|model| model.id).collect();
         let plan = self.context.last_seen.read(|seen| seen.plan.clone());
         let plan = plan.map(|plan| format!(", {plan}")).unwrap_or_default();
-        Ok(format!("{}{plan}; models: {}", self.context.settings.auth.id(), ids.join(", ")))
+        Ok(format!("{}{plan}; models: {}", self.context.settings().auth.id(), ids.join(", ")))
     }
 }

@@ -86,7 +86,7 @@ impl Adapter {
         id: GenerationId,
         mut request: WireRequest,
     ) -> Result<Stream, Failure> {
-        let policy = self.context.settings.tool_policy;
+        let policy = self.context.settings().tool_policy;
         if policy != ToolPolicy::Bridge && request.withhold_tools() && policy == ToolPolicy::Reject
         {
             let message = "This request offers tools, and `toolPolicy` is `reject`. Set it to \
@@ -108,10 +108,10 @@ impl Adapter {
 
     /// Removes servers of other versions, expired transcripts and temp folders left by a crash.
     pub async fn clean(&self) -> Result<Cleaned, Failure> {
-        let keep = locate::archive(&self.context.settings)?;
+        let keep = locate::archive(&self.context.settings())?;
         let cleaned = self.context.unblock(move |context| {
             context.outside.tidy();
-            locate::installer(&context.settings, &context.home).clean(&keep)
+            locate::installer(&context.settings(), &context.home).clean(&keep)
         });
         let cleaned = cleaned.await.map_err(|error| {
             let message = format!("The cache could not be cleaned: {error}. {}", error.hint());
@@ -122,7 +122,7 @@ impl Adapter {
 
     /// Starts the server ahead of the first turn, if that needs neither a download nor a sign-in.
     pub(crate) async fn warm(&self) {
-        if !self.context.settings.warm_start {
+        if !self.context.settings().warm_start {
             return;
         }
         let ready = self.context.unblock(|context| {
@@ -144,7 +144,7 @@ impl Adapter {
         replay_state: &Value,
         system: Option<&str>,
     ) {
-        if !self.context.settings.warm_start {
+        if !self.context.settings().warm_start {
             return;
         }
         let Some(session) = ReplayState::session_in(replay_state) else { return self.warm().await };

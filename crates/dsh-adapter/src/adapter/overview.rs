@@ -23,7 +23,7 @@ const LOW_PERCENT: u8 = 15;
 impl Adapter {
     pub(crate) async fn overview(&self) -> Value {
         let context = &self.context;
-        let auth = context.settings.auth;
+        let auth = context.settings().auth;
         let mut overview = context.unblock(stored).await;
         let sign_in = (context.sign_in_link.get())
             .map(|link| Progress::SignIn { link, personal: auth == AuthMethod::Personal });
@@ -40,7 +40,7 @@ impl Adapter {
 
     /// Only a browser sign-in has a quota. A failure leaves the last answer in place.
     pub(crate) async fn refresh_quota(&self) {
-        let has_sign_in = self.context.settings.auth.key_variable().is_none()
+        let has_sign_in = self.context.settings().auth.key_variable().is_none()
             && self.context.unblock(server_settings::is_signed_in).await;
         if has_sign_in {
             let _ = self.usage().await;
@@ -59,7 +59,7 @@ impl Adapter {
 }
 
 fn stored(context: &Context) -> Value {
-    let Context { settings, outside, .. } = context;
+    let (settings, outside) = (&context.settings(), &context.outside);
     let (server, catalog) = (outside.find_server(), model_catalog::load(context));
     let default_model = window::meant_by(settings, &catalog, DEFAULT_MODEL);
     json!({

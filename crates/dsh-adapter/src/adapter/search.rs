@@ -46,7 +46,7 @@ impl Adapter {
         queries: &[String],
         stop: &CancellationToken,
     ) -> Result<Vec<Result<String, Failure>>, Failure> {
-        let limit = self.context.settings.max_prompt_bytes;
+        let limit = self.context.settings().max_prompt_bytes;
         if search::prompt(queries).len() > limit {
             let message = format!("The queries are over the limit of {limit} bytes. Shorten them.");
             return Err(Failure::new(Code::InvalidRequest, message));

@@ -76,7 +76,7 @@ impl Status {
         Ok(Self {
             version: crate::VERSION,
             server: context.outside.find_server()?,
-            auth: context.settings.auth.id(),
+            auth: context.settings().auth.id(),
             last_sign_in: server_settings::method(&*context.outside, &context.home),
             models: model_catalog::load(context).models.into_iter().map(|model| model.id).collect(),
         })

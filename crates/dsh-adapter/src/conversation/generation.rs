@@ -95,18 +95,7 @@ impl Conversation {
         }
     }
 
-    /// DSH drops the text of a failed generation. So where the text is good and no retry will
-    /// replace it, the failure is written below it. Half a summary is better dropped.
     pub(super) fn fail(&mut self, failure: Failure) {
-        let Some(Generation { request, written, .. }) = &self.generation else { return };
-        if matches!(failure.code, Code::Quota | Code::Timeout | Code::AuthRequired | Code::Ineligible)
-            && !request.role.is_side_call()
-            // An error that is not known by its words streams before it is known as one.
-            && !failure.googles_words().ends_with(written.trim())
-        {
-            self.emit(Piece::Text(format!("\n\n[This answer may be incomplete. {failure}]")));
-            return self.succeed(Finish::Stop, Vec::new());
-        }
         self.interrupt(Finish::Error { failure });
     }
 

@@ -106,7 +106,7 @@ impl Conversation {
 
     fn on_used(&mut self, tokens: u64) {
         if self.holdings.is_some() && self.unsent.is_empty() {
-            self.meter.used(tokens, self.settings.auth.counts_cache_twice());
+            self.meter.used(tokens, self.settings.counts_cache_twice());
             // The size trails the call that was recorded.
             self.record();
         }

@@ -65,7 +65,7 @@ struct Errand {
 impl Driver {
     pub(super) fn new(context: Arc<Context>, spares: Spares, role: Role) -> Self {
         Self {
-            machine: Conversation::new(context.settings.clone(), time::now()),
+            machine: Conversation::new(context.settings(), time::now()),
             context,
             spares,
             role,
@@ -145,7 +145,7 @@ impl Driver {
     }
 
     async fn recall(&mut self, session: Option<String>) -> Option<Input> {
-        let may_resume = self.context.settings.reuse_sessions && !self.machine.knows_a_session();
+        let may_resume = self.context.settings().reuse_sessions && !self.machine.knows_a_session();
         let (conversation, session) = self.conversation().zip(session).filter(|_| may_resume)?;
         self.lock = None;
         let read = self.context.unblock(move |context| {
@@ -293,7 +293,7 @@ impl Driver {
         let Some((session, selection)) = self.session.as_ref().zip(self.selection.as_ref()) else {
             return;
         };
-        let window = window::of(&self.context.settings, &session.models, &selection.model);
+        let window = window::of(&self.context.settings(), &session.models, &selection.model);
         if usage.input_tokens + usage.cache_read_tokens.unwrap_or(0) > window / 2 {
             self.spares.expect_side_call(selection.clone());
         }

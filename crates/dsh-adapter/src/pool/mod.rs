@@ -53,7 +53,7 @@ struct Start {
 
 impl Pool {
     pub(crate) fn start(context: Arc<Context>) -> Self {
-        let seating = Seating::new(&context.settings);
+        let seating = Seating::new(&context.settings());
         let state = Shared::new(State { seating, changes: 0 });
         let pool = Self { context, state };
         tokio::spawn(pool.clone().keep());

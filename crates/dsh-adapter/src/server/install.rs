@@ -21,7 +21,7 @@ pub(crate) async fn obtain(
 ) -> Result<Program, Failure> {
     match context.unblock(|context| context.outside.find_server()).await? {
         Some(program) => Ok(program),
-        None if context.settings.auto_install && download == Download::IfMissing => {
+        None if context.settings().auto_install && download == Download::IfMissing => {
             self::download(context, reporter).await
         }
         None => {

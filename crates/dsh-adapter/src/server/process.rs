@@ -106,7 +106,7 @@ impl Process {
             .client_info(Implementation::new(crate::NAME, crate::VERSION));
         let request = Timed::call("initialize", client.initialize(request));
         let last_words = || signs.stderr.read(Stderr::last_words);
-        let announced = match time::within(context.settings.startup_timeout, request).await {
+        let announced = match time::within(context.settings().startup_timeout, request).await {
             Some(Ok(reply)) => reply.raw,
             Some(Err(Error::Closed)) => {
                 drop(unwanted);
@@ -125,7 +125,7 @@ impl Process {
                 let message = format!(
                     "Google's server did not start within {} s. A virus scanner can slow it that \
                      much: exempt DSH's home folder, or raise `startupTimeoutMs`.{}",
-                    context.settings.startup_timeout.as_secs_f32(),
+                    context.settings().startup_timeout.as_secs_f32(),
                     last_words()
                 );
                 return Err(Failure::new(Code::Timeout, message));

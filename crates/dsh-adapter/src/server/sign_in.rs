@@ -69,7 +69,7 @@ impl Server {
 
     /// Signs in at most once, so a failure can't loop.
     async fn sign_in_and_open(&self, request: SessionRequest<'_>) -> Result<Opened, OpenError> {
-        let method = request.context.settings.auth.id();
+        let method = request.context.settings().auth.id();
         let has_changed = self.stored_method.as_ref().is_some_and(|stored| stored != method);
         if !has_changed && let Some(opened) = self.request_session(request).await? {
             return Ok(opened);
@@ -155,10 +155,10 @@ impl Server {
         }
         context.sign_in_link.set(Some(link.clone()));
         scopeguard::defer!(context.sign_in_link.set(None));
-        if context.settings.open_browser {
+        if context.settings().open_browser {
             drop(context.unblock(move |context| context.outside.open_browser(&link)));
         }
-        let cause = match time::within(context.settings.auth_timeout, call).await {
+        let cause = match time::within(context.settings().auth_timeout, call).await {
             // As a lost connection DSH would retry it, and open the browser again and again.
             Some(Err(Error::Closed)) => "Google's server ended during the sign-in.",
             Some(reply) => {
@@ -173,7 +173,7 @@ impl Server {
 
 /// Every turn that waits sees the link, not only the one that caused it.
 async fn show_links(SessionRequest { context, user, .. }: SessionRequest<'_>) -> Infallible {
-    let personal = context.settings.auth == AuthMethod::Personal;
+    let personal = context.settings().auth == AuthMethod::Personal;
     let mut link = context.sign_in_link.get();
     while let Some(reporter) = user {
         let step = link.clone().map(|link| Progress::SignIn { link, personal });

@@ -218,7 +218,7 @@ impl Session {
     pub(crate) async fn cancel(&mut self) {
         if self.prompt.as_mut().is_some_and(|it| !std::mem::replace(&mut it.is_cancelled, true)) {
             // A server that has stopped reading must not hold up the deadline that deals with it.
-            time::within(self.context.settings.cancel_grace, self.acp.cancel()).await;
+            time::within(self.context.settings().cancel_grace, self.acp.cancel()).await;
         }
     }
 

@@ -106,7 +106,7 @@ impl Session {
     ) -> Result<Self, OpenError> {
         let (mut seat, server) = pool.seat(spec.purpose, reporter).await?;
         let has_tools =
-            !spec.purpose.is_side_call() && context.settings.tool_policy == ToolPolicy::Bridge;
+            !spec.purpose.is_side_call() && context.settings().tool_policy == ToolPolicy::Bridge;
         if has_tools && !server.announces("/mcpCapabilities/http") {
             let message = "This server cannot use tools over HTTP MCP. Unset `command` to use \
                 Google's ACP server, or set `toolPolicy` to `text-only`.";

@@ -45,10 +45,10 @@ impl Session {
         if self.options.current(MODE_OPTION).is_some() {
             self.set_option(MODE_OPTION, ASKING_MODE).await?;
         }
-        let models = self.models.clone();
+        let (models, settings) = (self.models.clone(), self.context.settings());
         let named =
             Some(selection.model.as_str()).filter(|model| !["", DEFAULT_MODEL].contains(model));
-        let id = match named.or(self.context.settings.default_model.as_deref()) {
+        let id = match named.or(settings.default_model.as_deref()) {
             Some(id) => id,
             None if models.find(&models.default_model).is_some() => &models.default_model,
             None => return Ok(()),

@@ -101,7 +101,7 @@ impl Spares {
             let now = time::now();
             let since_last = burst.map_or(Duration::MAX, |(last, _)| now - last);
             let count = burst.filter(|_| since_last < BURST).map_or(1, |(_, count)| count + 1);
-            let is_forgotten = since_last > self.context.settings.idle_process_timeout;
+            let is_forgotten = since_last > self.context.settings().idle_process_timeout;
             *largest_burst = if is_forgotten { count } else { count.max(*largest_burst) };
             *burst = Some((now, count));
         });
@@ -111,7 +111,7 @@ impl Spares {
     pub(crate) fn refill(&self) {
         let subagents = self.state.read(|state| {
             let is_recent = |(last, _): (Instant, _)| {
-                time::now() - last < self.context.settings.idle_process_timeout
+                time::now() - last < self.context.settings().idle_process_timeout
             };
             if state.burst.is_some_and(is_recent) { state.largest_burst } else { 0 }
         });
@@ -184,8 +184,8 @@ impl Spares {
     }
 
     fn are_wanted(&self) -> bool {
-        let Context { settings, host, .. } = &*self.context;
-        settings.warm_start && settings.reuse_sessions && host.is_some()
+        let settings = self.context.settings();
+        settings.warm_start && settings.reuse_sessions && self.context.host.is_some()
     }
 
     fn fill(&self, purpose: Purpose, count: usize) {

@@ -21,11 +21,6 @@ impl AuthMethod {
         }
     }
 
-    /// Whether the server's `used` does.
-    pub(crate) fn counts_cache_twice(self) -> bool {
-        self.key_variable().is_none()
-    }
-
     /// The variable that the server reads this method's key from.
     pub(crate) fn key_variable(self) -> Option<&'static str> {
         match self {

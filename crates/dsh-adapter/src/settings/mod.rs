@@ -101,6 +101,11 @@ impl Settings {
         &self.warnings
     }
 
+    /// Whether the server's `used` counts cached tokens twice on this account.
+    pub(crate) fn counts_cache_twice(&self) -> bool {
+        self.auth.key_variable().is_none()
+    }
+
     /// The id of the sign-in method.
     pub fn auth(&self) -> &'static str {
         self.auth.id()

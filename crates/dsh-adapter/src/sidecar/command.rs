@@ -106,7 +106,7 @@ async fn login(adapter: Adapter, request: Request) {
 /// A key is no sign-in that the server could forget: while it is there, each turn is billed to it.
 async fn logout(adapter: &Adapter) -> Result<String, Failure> {
     let context = &adapter.context;
-    match (context.settings.auth.key_variable(), context.api_key().await) {
+    match (context.settings().auth.key_variable(), context.api_key().await) {
         (Some(name), Some(_)) => Err(Failure::new(
             Code::InvalidRequest,
             format!(

@@ -162,7 +162,7 @@ impl Sidecar {
             });
         match self.adapter.clone() {
             Ok(adapter) => {
-                let warnings = json!({"warnings": adapter.context.settings.warnings()});
+                let warnings = json!({"warnings": adapter.context.settings().warnings()});
                 drop(adapter.context.unblock(remembered_settings::remember));
                 tokio::spawn(async move {
                     if params.host_stays_up || params.is_chosen != Some(false) {
@@ -205,8 +205,8 @@ async fn describe(adapter: Result<Adapter, Failure>, request: Request) {
     let Ok(Adapter { context, .. }) = adapter else { return request.respond(Ok(())).await };
     let catalog = context.unblock(model_catalog::load).await;
     let reply = match request.params::<Value>().unwrap_or_default()["model"].as_str() {
-        Some(id) => picker::describe(&context.settings, &catalog, id),
-        None => picker::list(&context.settings, &catalog).into(),
+        Some(id) => picker::describe(&context.settings(), &catalog, id),
+        None => picker::list(&context.settings(), &catalog).into(),
     };
     request.respond(Ok(reply)).await;
 }

@@ -34,7 +34,7 @@ impl Searches {
         async move {
             scopeguard::defer!(running.update(|running| running.remove(&generation)););
             let (adapter, max_results) = (adapter?, max_results.unwrap_or(usize::MAX));
-            if !adapter.context.settings.web_search {
+            if !adapter.context.settings().web_search {
                 return Ok(json!({"found": []}));
             }
             Ok(json!({"found": adapter.search(&queries, max_results, &stop).await?}))

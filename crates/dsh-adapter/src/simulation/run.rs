@@ -89,7 +89,9 @@ fn furnish(world: &mut World, home: &Home, is_crowd: bool) -> Value {
         world.files.insert(home.server_data().join("acp_token.json"), Vec::new());
     }
     json!({
-        "maxPromptBytes": world.prompt_bytes,
+        "auth": "oauth-personal",
+    "personalAsProvider": true,
+    "maxPromptBytes": world.prompt_bytes,
         "maxSessionsPerProcess": world.sessions_per_process,
         "maxActiveToolSessions": max_active,
         "timeoutMs": world.rng.choice([45_000, 600_000]),

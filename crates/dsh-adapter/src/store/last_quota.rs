@@ -28,12 +28,12 @@ pub(crate) fn seconds_now() -> u64 {
 
 pub(crate) fn load(context: &Context) -> Option<LastQuota> {
     LastQuota::load(context, &context.home.last_quota())
-        .filter(|quota| quota.auth == context.settings.auth.id() && !quota.groups.is_empty())
+        .filter(|quota| quota.auth == context.settings().auth.id() && !quota.groups.is_empty())
 }
 
 /// It is a cache: nothing fails for the want of it.
 pub(crate) fn save(context: &Context, groups: Vec<Group>) {
-    let auth = context.settings.auth.id().to_owned();
+    let auth = context.settings().auth.id().to_owned();
     let quota = LastQuota { auth, asked_at: seconds_now(), groups };
     // Not `save`, which skips a write by the content: a simulated run must not depend on the date.
     let file = context.home.last_quota();

@@ -27,7 +27,7 @@ impl Settings {
 
 /// A home that can't be written is reported by the first turn.
 pub(crate) fn remember(context: &Context) {
-    let (file, settings) = (context.home.remembered_settings(), context.settings.changed.clone());
+    let (file, settings) = (context.home.remembered_settings(), context.settings().changed.clone());
     if !settings.is_empty() || Remembered::load(context, &file).is_some() {
         let _ = Remembered { settings }.save(context, &file);
     }

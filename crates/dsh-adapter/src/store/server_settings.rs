@@ -25,8 +25,8 @@ pub(crate) fn method(outside: &dyn Outside, home: &Home) -> Option<String> {
 }
 
 /// Whether the last sign-in was by the method that the settings ask for.
-pub(crate) fn is_signed_in(Context { settings, outside, home, .. }: &Context) -> bool {
-    method(&**outside, home).as_deref() == Some(settings.auth.id())
+pub(crate) fn is_signed_in(context: &Context) -> bool {
+    method(&*context.outside, &context.home).as_deref() == Some(context.settings().auth.id())
 }
 
 /// `oauth-business` reads its project from here alone.

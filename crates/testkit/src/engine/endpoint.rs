@@ -50,8 +50,8 @@ impl Endpoint {
         stream.set_nodelay(true)?;
         let request = read_request(&stream)?;
         let reply = self.choose(&request);
-        if let Some(Step::Error { status, message }) = reply.steps.first() {
-            return write_error(&stream, *status, message);
+        if let Some(Step::Error { status, message, details }) = reply.steps.first() {
+            return write_error(&stream, *status, message, details);
         }
         if let Some(Step::Whole(response)) = reply.steps.first() {
             return write_json(&stream, "200 OK", response);
@@ -110,7 +110,7 @@ fn read_request(stream: &TcpStream) -> io::Result<Request> {
     Ok(Request::new(model.to_owned(), serde_json::from_slice(&body)?, size))
 }
 
-fn write_error(stream: &TcpStream, code: u16, message: &str) -> io::Result<()> {
+fn write_error(stream: &TcpStream, code: u16, message: &str, details: &[Value]) -> io::Result<()> {
     let status = match code {
         400 => "INVALID_ARGUMENT",
         401 => "UNAUTHENTICATED",
@@ -120,7 +120,10 @@ fn write_error(stream: &TcpStream, code: u16, message: &str) -> io::Result<()> {
         502 | 503 => "UNAVAILABLE",
         _ => "INTERNAL",
     };
-    let body = json!({"error": {"code": code, "message": message, "status": status}});
+    let mut body = json!({"error": {"code": code, "message": message, "status": status}});
+    if !details.is_empty() {
+        body["error"]["details"] = details.into();
+    }
     write_json(stream, &format!("{code} {status}"), &body)
 }
 

@@ -38,6 +38,7 @@ pub(super) enum Step {
     Error {
         status: u16,
         message: String,
+        details: Vec<Value>,
     },
 }
 
@@ -110,7 +111,12 @@ impl Reply {
     ///
     /// The engine tries a 429 or a 503 once more, so a turn fails only on two in a row.
     pub fn error(status: u16, message: impl Into<String>) -> Reply {
-        Step::Error { status, message: message.into() }.into()
+        Reply::detailed_error(status, message, Vec::new())
+    }
+
+    /// Like [`Reply::error`], with the `details` that Google's API adds to some errors.
+    pub fn detailed_error(status: u16, message: impl Into<String>, details: Vec<Value>) -> Reply {
+        Step::Error { status, message: message.into(), details }.into()
     }
 
     /// Goes on with `next` in the same response.

@@ -36,8 +36,8 @@ impl Adapter {
     ) -> Result<Checked, Failure> {
         // A server of its own, since it is recorded and restarted.
         let recording = Recording::new(&self.context.home);
-        let Context { settings, home, outside, host, .. } = &*self.context;
-        let mut settings = Settings::clone(settings);
+        let Context { home, outside, host, .. } = &*self.context;
+        let mut settings = Settings::clone(&self.context.settings());
         (settings.reuse_sessions, settings.warm_start) = (true, false);
         settings.tool_policy = ToolPolicy::Bridge;
         let mut context = Context::new(settings, home.clone(), outside.clone());

@@ -142,8 +142,7 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
         let updates = self.recording.updates("usage_update");
         let reports: Vec<_> = updates.iter().filter_map(|update| update["used"].as_u64()).collect();
         let bytes = self.chat.request.to_string().len() as u64;
-        let range =
-            usage::plausible(bytes, self.adapter.context.settings.auth.counts_cache_twice());
+        let range = usage::plausible(bytes, self.adapter.context.settings().counts_cache_twice());
         let seen = format!("{reports:?}, by {bytes} bytes");
         match reports.last() {
             Some(last) if range.contains(last) => Ok(seen),
