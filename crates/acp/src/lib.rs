@@ -52,3 +52,7 @@ pub use event::{Event, PermissionRequest, TurnEnd, Update};
 pub use output::{Output, OutputLine, Stream};
 pub use process::{AgentProcess, Direction, Exit};
 pub use session::{Session, SessionHandle};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;

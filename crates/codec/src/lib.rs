@@ -28,3 +28,7 @@ pub mod fuzzing;
 mod surrogates;
 
 pub use decoder::{Frame, FrameDecoder};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;

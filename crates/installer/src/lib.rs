@@ -39,3 +39,7 @@ pub use error::Error;
 pub use installer::{Installation, Installer, Progress};
 pub use pins::{DEFAULT_VERSION, versions};
 pub use target::Target;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;

@@ -55,3 +55,7 @@ pub use call_id::CallId;
 pub use endpoint::{Endpoint, Error, Event, Relisted};
 pub use limits::Limits;
 pub use tool::{Content, Tool, ToolResult};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;

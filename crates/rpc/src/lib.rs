@@ -70,3 +70,7 @@ pub use peer::{Options, Peer, connect};
 
 const MAX_QUEUED: usize = 64;
 const MAX_IN_FLIGHT: usize = 1024;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;
