@@ -36,7 +36,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     env:
-      # One whose rustdoc JSON the locked `public-api` reads.
+      # A newer Rust brings new lints, which should not fail someone else's change.
       RUSTUP_TOOLCHAIN: "1.95"
     steps:
       - uses: actions/checkout@v6

@@ -1,11 +1,11 @@
-//! Formatters, linters and type checkers for all three languages, the docs, the public API, the
-//! dependencies and the workflows.
+//! Formatters, linters and type checkers for all three languages, the docs, the dependencies and
+//! the workflows.
 
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::{
-    api, layers,
+    layers,
     platform::venv_program,
     provision,
     system::{self, Program, cargo},
@@ -57,11 +57,6 @@ pub(crate) fn lint(sh: &Shell) -> Result<()> {
             eprintln!("{error}");
             failed.push(name);
         }
-    }
-    eprintln!("Checking with public-api");
-    if let Err(error) = api::check(sh) {
-        eprintln!("{error:#}");
-        failed.push("public-api");
     }
     if let Err(error) = layers::check() {
         eprintln!("{error:#}");

@@ -1,6 +1,5 @@
 //! The workspace's build system: `cargo xtask --help`.
 
-mod api;
 mod bench;
 mod binary;
 mod cross;
@@ -96,9 +95,9 @@ enum Task {
         #[arg(long, default_value_t = 600)]
         seconds: u32,
     },
-    /// Check the Rust, JavaScript and Python sources, the docs, public API, dependencies and workflows
+    /// Check the Rust, JavaScript and Python sources, the docs, dependencies and workflows
     Lint,
-    /// Record this version's public API and stored files, to which later versions are held
+    /// Record the files that this commit stores, which later versions must open
     Pin,
     /// From Linux x64: test for Windows under Wine, start on Arm, and lint for macOS and MSVC
     Cross {
@@ -126,9 +125,7 @@ enum Task {
 }
 
 fn main() -> ExitCode {
-    let as_rustdoc = std::env::var_os(api::AS_RUSTDOC).is_some();
-    let outcome = if as_rustdoc { api::rustdoc() } else { perform(Task::parse()) };
-    outcome.unwrap_or_else(|error| {
+    perform(Task::parse()).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })

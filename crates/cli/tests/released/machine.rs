@@ -10,6 +10,14 @@ use testkit::sim::{Script, Sim, browse};
 use testkit::wait_for;
 use walkdir::WalkDir;
 
+/// The account that every recording was made on, and the consent that turns on it need.
+pub(crate) fn account() -> Value {
+    json!({"auth": "oauth-personal", "personalAsProvider": true})
+}
+
+/// The same for the command line.
+pub(crate) const ACCOUNT_FLAGS: &str = "--auth oauth-personal --set personalAsProvider=true";
+
 pub(crate) struct Machine {
     pub(crate) dsh: Dsh,
     pub(crate) sim: Sim,
@@ -32,7 +40,7 @@ impl Machine {
     }
 
     pub(crate) fn plugin(&self) -> Sidecar {
-        Sidecar::start(self.binary(), json!({}))
+        Sidecar::start(self.binary(), account())
     }
 
     /// Runs the binary with the words of `line`.
@@ -43,22 +51,18 @@ impl Machine {
     /// What a command prints with `--json`, whether or not it succeeds.
     #[track_caller]
     pub(crate) fn report(&self, line: &str) -> Value {
-        parse(&self.run(&format!("{line} --json")))
+        let run = self.run(&format!("{line} --json"));
+        serde_json::from_str(&run.stdout).unwrap_or_else(|error| panic!("{error}: {run:?}"))
     }
 
-    /// Signs in to a server that starts signed out, and returns the report.
+    /// Signs in to a server that starts signed out.
     #[track_caller]
-    pub(crate) fn log_in(&self) -> Value {
-        let words = ["login", "--json", "--set", "openBrowser=false"];
-        let login = self.dsh.spawn(self.binary().args(words));
+    pub(crate) fn log_in(&self) {
+        let line = format!("login --set openBrowser=false {ACCOUNT_FLAGS}");
+        let login = self.dsh.spawn(self.binary().args(line.split_whitespace()));
         browse(&wait_for("a sign-in link", || self.sim.log().links().pop())).unwrap();
-        parse(&login.wait())
+        login.wait().answer();
     }
-}
-
-#[track_caller]
-fn parse(run: &Run) -> Value {
-    serde_json::from_str(&run.stdout).unwrap_or_else(|error| panic!("{error}: {run:?}"))
 }
 
 /// Every file under `folder`, relative to it.

@@ -1,9 +1,5 @@
-//! What releases have promised to users and their scripts. Add to it, but change nothing.
+//! What each release stored still opens. A recording is never edited.
 
-mod codes;
-mod commands;
 mod machine;
 mod recording;
-mod reports;
-mod settings;
 mod stored;

@@ -14,7 +14,7 @@ use testkit::sim::{Script, step};
 use testkit::{PNG, Shape};
 use zip::write::SimpleFileOptions;
 
-use crate::machine::{Machine, copy, files_under, write};
+use crate::machine::{Machine, account, copy, files_under, write};
 
 /// The name and the content of each program in the recorded install.
 pub(crate) const PROGRAMS: [(&str, &str); 2] = if cfg!(windows) {
@@ -38,16 +38,19 @@ pub(crate) fn record(folder: &Path) {
 
     machine.sim.edit(|script| script.shape(Shape::V1_5_2));
     let plugin = machine.plugin();
+    plugin.command("usage").unwrap();
     let chats = [lazy, answered(&plugin), stopped(&plugin), refused(&plugin), calling(&plugin)];
     plugin.close();
     order_a_spare(&machine);
-    let settings = json!({"defaultModel": "gemini-3.7-flash-low", "maxSessionsPerProcess": 3});
+    let mut settings = account();
+    settings["defaultModel"] = "gemini-3.7-flash-low".into();
+    settings["maxSessionsPerProcess"] = 3.into();
     Sidecar::start(machine.binary(), settings).close();
 
     let home = machine.dsh.home();
     let is_ours = |file: &Path| {
         file.iter().any(|name| name.to_string_lossy().starts_with("dsh-"))
-            || file.ends_with("models.json")
+            || ["models.json", "quota.json", "plugin.log"].iter().any(|name| file.ends_with(name))
     };
     let named = |chat: &Chat| (chat.options["sessionId"].as_str().unwrap().into(), chat.request());
     let requests = Value::from(Map::from_iter(chats.iter().map(named)));
@@ -99,7 +102,7 @@ fn refused(plugin: &Sidecar) -> Chat {
 
 fn order_a_spare(machine: &Machine) {
     let opened = machine.sim.log().sessions_opened();
-    let plugin = Sidecar::start_for_good(machine.binary(), json!({}));
+    let plugin = Sidecar::start_for_good(machine.binary(), account());
     let mut chat = Chat::new("before the spare");
     chat.messages[0]["content"] = json!([text("Old instructions")]);
     chat.options["model"] = "gemini-3.6-flash".into();

@@ -9,7 +9,7 @@ use testkit::sidecar::{Chat, Sidecar};
 use testkit::sim::{Entry, Script, Sim};
 use testkit::{PNG, Shape, assert_says};
 
-use crate::machine::{Machine, copy, files_under, read_json, write};
+use crate::machine::{ACCOUNT_FLAGS, Machine, account, copy, files_under, read_json, write};
 use crate::recording::{PROGRAMS, record};
 
 #[test]
@@ -66,10 +66,35 @@ fn the_catalog_fills_the_picker_without_a_server() {
 }
 
 #[test]
+fn the_last_quota_is_shown_without_a_server() {
+    for recording in recordings_with("cache/antigravity-acp/quota.json") {
+        let machine = upgraded(&recording, Script::new());
+        let state = machine.plugin().request("page", json!({"intent": "state"}));
+        let group = &state["quota"]["groups"][0];
+        assert_eq!(group["name"], "Gemini Models", "{state}");
+        assert_eq!(group["limits"][0]["percentLeft"], 87);
+        assert_eq!(machine.sim.log().launches().len(), 0);
+    }
+}
+
+#[test]
+fn the_log_is_continued_and_reported() {
+    const LOG: &str = "cache/antigravity-acp/logs/plugin.log";
+    for recording in recordings_with(LOG) {
+        let old = fs_err::read_to_string(recording.join("home").join(LOG)).unwrap();
+        let machine = upgraded(&recording, Script::new());
+        machine.plugin().close();
+        let new = fs_err::read_to_string(machine.dsh.home().join(LOG)).unwrap();
+        assert!(new.starts_with(&old) && new.len() > old.len(), "{new}");
+        assert_says(machine.run("report").answer(), &["1.5.2", old.lines().last().unwrap()]);
+    }
+}
+
+#[test]
 fn the_command_line_uses_the_remembered_settings() {
     for recording in recordings() {
         let machine = upgraded(&recording, Script::new());
-        let probe = machine.run("probe");
+        let probe = machine.run(&format!("probe {ACCOUNT_FLAGS}"));
         assert_eq!(probe.answer(), "ACP_OK");
         assert_says(&probe.stderr, &["defaultModel", "maxSessionsPerProcess"]);
         assert_eq!(machine.sim.log().model_calls()[0].model, "gemini-3.7-flash-low");
@@ -82,7 +107,7 @@ fn a_spare_session_opens_from_the_recipe_before_any_turn() {
         let machine = upgraded(&recording, Script::new().signed_out());
         machine.log_in();
         let earlier = machine.sim.log().received().len();
-        let _plugin = Sidecar::start_for_good(machine.binary(), json!({}));
+        let _plugin = Sidecar::start_for_good(machine.binary(), account());
         machine.sim.wait_until("the recipe's instructions, model and effort", |log| {
             let received = log.received().split_off(earlier);
             let sent: String = received.iter().map(|line| line.message.to_string()).collect();
@@ -160,6 +185,14 @@ fn recordings() -> Vec<PathBuf> {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/recordings");
     let found: Vec<_> = fs_err::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
     assert!(!found.is_empty(), "{folder} is empty");
+    found
+}
+
+/// Those of the releases that already had this file.
+fn recordings_with(file: &str) -> Vec<PathBuf> {
+    let mut found = recordings();
+    found.retain(|recording| recording.join("home").join(file).exists());
+    assert!(!found.is_empty(), "no recording has {file}");
     found
 }
 
