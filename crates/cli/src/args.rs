@@ -22,7 +22,8 @@ pub(crate) struct Args {
     /// The model that `probe` and `check` ask.
     #[arg(long, global = true, value_name = "ID")]
     pub(crate) model: Option<String>,
-    /// How to sign in: oauth-personal, oauth-business, gemini-api-key or agent-platform.
+    /// The account: oauth-personal, oauth-business, gemini-api-key or agent-platform. `login` and
+    /// `setup` store it for every profile.
     #[arg(long, global = true, value_name = "METHOD")]
     auth: Option<String>,
     /// Any setting of the plugin, such as proxy=http://127.0.0.1:7890; may be repeated.
@@ -39,8 +40,6 @@ pub(crate) enum Action {
     Server(ServerAction),
     /// Add this binary to a DSH profile as a plugin.
     Setup(crate::setup::Setup),
-    /// Print what a bug report needs: versions, settings without secrets, and the latest log.
-    Report,
     /// Print a completion script for a shell.
     Completions {
         /// The shell.
@@ -56,6 +55,9 @@ pub(crate) enum Action {
         #[arg(long = "binary", value_name = "PLATFORM=PATH", value_parser = pair)]
         binaries: Vec<(String, String)>,
     },
+    /// Ask for the account, on a terminal, if none has been chosen.
+    #[command(hide = true)]
+    ChooseAccount,
     /// Serve DSH's shim on standard input and output.
     #[command(hide = true)]
     Sidecar,
@@ -68,7 +70,7 @@ pub(crate) enum Action {
 pub(crate) enum ServerAction {
     /// Check each step on the way to an answer, in a form that is safe to paste into a bug report.
     Doctor,
-    /// Show the server, sign-in and models on this machine, without starting anything.
+    /// Show the account, the server and whether a turn could go ahead, without starting anything.
     Status,
     /// Ask the model for ACP_OK, and print its answer.
     Probe,
@@ -78,7 +80,7 @@ pub(crate) enum ServerAction {
         #[arg(long, value_name = "FILE")]
         record: Option<PathBuf>,
     },
-    /// Sign in with Google. Over SSH, paste the address of the page that fails to load.
+    /// Choose an account and sign in. Over SSH, paste the address of the page that fails to load.
     Login,
     /// Sign out.
     Logout,
@@ -90,19 +92,26 @@ pub(crate) enum ServerAction {
     Usage,
     /// Remove servers of other versions, expired transcripts and left-over temp folders.
     Clean,
+    /// Print what a bug report needs: versions, settings without secrets, and the latest log.
+    Report,
 }
 
 impl ServerAction {
-    pub(crate) fn opens_a_session(&self) -> bool {
-        matches!(
-            self,
-            Self::Doctor
-                | Self::Probe
-                | Self::Check { .. }
-                | Self::Login
-                | Self::Models
-                | Self::Usage
-        )
+    pub(crate) fn command(&self, model: Option<String>) -> dsh_adapter::Command {
+        use dsh_adapter::Command;
+        match self {
+            Self::Doctor => Command::Doctor,
+            Self::Status => Command::Status,
+            Self::Probe => Command::Probe { model },
+            Self::Check { .. } => Command::Check { model },
+            Self::Login => Command::Login,
+            Self::Logout => Command::Logout,
+            Self::Install => Command::Install,
+            Self::Models => Command::Models,
+            Self::Usage => Command::Usage,
+            Self::Clean => Command::Clean,
+            Self::Report => Command::Report,
+        }
     }
 }
 

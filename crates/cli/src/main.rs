@@ -1,9 +1,9 @@
 //! The binary `dsh-antigravity-acp`: the plugin's sidecar, and its command line.
 
+mod account;
 mod actions;
 mod args;
 mod platform;
-mod settings;
 mod setup;
 mod terminal;
 
@@ -13,7 +13,7 @@ use anyhow::Result;
 use args::{Action, Args, ServerAction};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
-use dsh_adapter::{Adapter, Failure, Home, Log, Package};
+use dsh_adapter::{Adapter, Failure, Home, Log, OF_THE_HOME, Package, Settings};
 use serde_json::json;
 use terminal::print_line;
 
@@ -37,24 +37,41 @@ fn main() -> ExitCode {
 
 fn run(args: &Args) -> Result<ExitCode> {
     match args.action.clone().unwrap_or(Action::Server(ServerAction::Doctor)) {
-        Action::Server(action) => return block_on(with_server(action, args))?,
-        Action::Report => {
-            let report = dsh_adapter::report(&Home::from_env()?);
-            print_line(if args.json { json!({"report": report}).to_string() } else { report })?;
+        Action::Server(action) => {
+            return with_adapter(args, async |adapter| {
+                if matches!(action, ServerAction::Login) {
+                    account::choose(adapter, args.settings()).await?;
+                } else if !terminal::is_attended() {
+                    adapter.leave_unattended();
+                }
+                actions::run(adapter, action, args).await
+            });
         }
-        Action::Sidecar => block_on(async {
-            // A home that is not known fails each turn with its message.
-            let _log = Home::from_env().map(|home| Log::start(&home));
-            dsh_adapter::serve(tokio::io::stdin(), tokio::io::stdout(), platform::asked_to_stop())
-                .await;
-        })?,
-        // Else `setup --auth gemini-api-key` would seem to have taken effect.
-        Action::Setup(_) if !args.settings().is_empty() => {
-            let message = "`setup` stores no settings. Run it without them, and put them in the \
-                profile's cordis.patch.yml.";
+        Action::Sidecar => {
+            let home = Home::from_env()?;
+            let _log = Log::start(&home);
+            let (input, output) = (tokio::io::stdin(), tokio::io::stdout());
+            block_on(dsh_adapter::serve(home, input, output, platform::asked_to_stop()))?;
+        }
+        // Else the flag would seem to have taken effect.
+        Action::Setup(_)
+            if args.settings().keys().any(|it| !OF_THE_HOME.contains(&it.as_str())) =>
+        {
+            let message = format!(
+                "`setup` stores only {}. Put other settings in the profile's cordis.patch.yml.",
+                OF_THE_HOME.join(", ")
+            );
             Args::command().error(ErrorKind::ArgumentConflict, message).exit()
         }
-        Action::Setup(setup) => setup.run()?,
+        Action::Setup(setup) => {
+            return with_adapter(args, async |adapter| {
+                setup.run()?;
+                choose_account(adapter, args).await
+            });
+        }
+        Action::ChooseAccount => {
+            return with_adapter(args, async |it| choose_account(it, args).await);
+        }
         Action::Pack { out, binaries } => {
             let mut package = Package::default();
             if binaries.is_empty() {
@@ -71,25 +88,38 @@ fn run(args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn with_server(action: ServerAction, args: &Args) -> Result<ExitCode> {
-    let home = Home::from_env()?;
+/// Leaves the user knowing what, if anything, still keeps a turn from going ahead.
+async fn choose_account(adapter: &Adapter, args: &Args) -> Result<ExitCode> {
+    account::choose(adapter, args.settings()).await?;
+    if adapter.settings().await.question().is_some() {
+        eprintln!("DSH's web UI asks about the account. So does `dsh-antigravity-acp login`.");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn with_adapter(
+    args: &Args,
+    work: impl AsyncFnOnce(&Adapter) -> Result<ExitCode>,
+) -> Result<ExitCode> {
+    let (home, flags) = (Home::from_env()?, args.settings());
+    for warning in Settings::from_json(flags.clone())?.warnings() {
+        eprintln!("warning: {warning}");
+    }
     let _log = Log::start(&home);
-    let adapter = Adapter::new(settings::choose(args.settings(), &action, &home)?, home);
-    let outcome = tokio::select! {
-        biased;
-        () = platform::asked_to_stop() => Ok(ExitCode::from(INTERRUPTED)),
-        outcome = actions::run(&adapter, action, args) => outcome,
-    };
-    adapter.shut_down().await;
-    outcome
+    block_on(async {
+        let adapter = Adapter::new(flags, home);
+        let outcome = tokio::select! {
+            biased;
+            () = platform::asked_to_stop() => Ok(ExitCode::from(INTERRUPTED)),
+            outcome = work(&adapter) => outcome,
+        };
+        adapter.shut_down().await;
+        outcome
+    })?
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        // A burst of file work starts dozens, which must be gone when freed memory is given back.
-        .thread_keep_alive(std::time::Duration::from_secs(1))
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(work);
     // A read of standard input or a download can't be interrupted, and must not hold up the exit.
     runtime.shutdown_background();

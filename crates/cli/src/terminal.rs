@@ -1,8 +1,7 @@
 //! Data goes to standard output; progress goes to standard error, as a bar if that is a terminal.
 
-use std::cell::RefCell;
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use dsh_adapter::Progress;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -12,20 +11,38 @@ pub(crate) fn print_line(line: impl Display) -> io::Result<()> {
     writeln!(io::stdout(), "{line}")
 }
 
+/// Whether a person is there to answer a question or follow a link.
+pub(crate) fn is_attended() -> bool {
+    let is_ci =
+        std::env::var_os("CI").is_some_and(|it| !["", "0", "false"].iter().any(|no| it == *no));
+    io::stdin().is_terminal() && io::stderr().is_terminal() && !is_ci
+}
+
+/// `None` at the end of the input.
+pub(crate) async fn read_line() -> Option<String> {
+    let line = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await;
+    Some(line.ok()??.ok()?.trim().to_owned())
+}
+
+pub(crate) async fn read_secret() -> Option<String> {
+    let line = tokio::task::spawn_blocking(|| console::Term::stderr().read_secure_line()).await;
+    Some(line.ok()?.ok()?.trim().to_owned())
+}
+
 #[derive(Default)]
 pub(crate) struct Meter {
-    bar: RefCell<Option<ProgressBar>>,
-    last_line: RefCell<String>,
+    bar: Option<ProgressBar>,
+    last_line: String,
 }
 
 impl Meter {
-    pub(crate) fn show(&self, progress: &Progress) {
+    pub(crate) fn show(&mut self, progress: &Progress) {
         let (label, done, total) = match *progress {
             Progress::Downloading { done, total: Some(total), .. } => ("Downloading", done, total),
             Progress::Unpacking { done, total, .. } => ("Unpacking", done, total),
             _ => return self.line(progress),
         };
-        let bar = self.bar.borrow_mut().get_or_insert_with(|| new_bar(total)).clone();
+        let bar = self.bar.get_or_insert_with(|| new_bar(total)).clone();
         if bar.is_hidden() {
             return self.line(progress);
         }
@@ -35,14 +52,14 @@ impl Meter {
     }
 
     /// Makes way for other output.
-    pub(crate) fn clear(&self) {
+    pub(crate) fn clear(&mut self) {
         self.bar.take();
     }
 
-    fn line(&self, progress: &Progress) {
+    fn line(&mut self, progress: &Progress) {
         self.clear();
         let line = progress.to_string();
-        if self.last_line.replace(line.clone()) != line {
+        if std::mem::replace(&mut self.last_line, line.clone()) != line {
             eprintln!("{line}");
         }
     }

@@ -1,11 +1,11 @@
 //! Asks Google Antigravity one question: `cargo run --example ask -- "Why is the sky blue?"`.
 
-use dsh_adapter::{Adapter, Failure, Home, Settings};
+use dsh_adapter::{Adapter, Failure, Home};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Failure> {
     let prompt = std::env::args().nth(1).unwrap_or_else(|| "Say hello.".to_owned());
-    let adapter = Adapter::new(Settings::default(), Home::from_env()?);
+    let adapter = Adapter::new(Default::default(), Home::from_env()?);
     let mut last_line = String::new();
     let on_progress = |step: dsh_adapter::Progress| {
         if step.to_string() != last_line {

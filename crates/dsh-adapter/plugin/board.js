@@ -3,7 +3,7 @@
 /**
  * @typedef {object} Entry
  * @property {{progress?: {step: string}, heardAt: number}} [turn] The answer that is awaited.
- * @property {string} [failure] The code with which the last turn failed.
+ * @property {{code: string, cause?: string}} [failure] Why the last turn or compaction failed.
  * @property {boolean} [isWorking] A command runs, or the sign-in that one began.
  * @property {{kind: string, text: string}} [notice] A result that the conversation can't show.
  */
@@ -41,7 +41,7 @@ export class Board {
       const silence = turn ? Date.now() - turn.heardAt : 0;
       const silent = { step: 'silent', seconds: Math.floor(silence / 1000) };
       const progress = turn?.progress ?? (silence > LONG_SILENCE_MS ? silent : undefined);
-      return [sessionId, { ...rest, progress }];
+      return [sessionId, { ...rest, progress, isAnswering: Boolean(turn) }];
     });
     return Object.fromEntries(shown);
   }

@@ -10,11 +10,11 @@
 
 /**
  * Resolves when the card has gone, and at once in a host that has no cards.
- * @param {any} ctx
+ * @param {import('./services.js').Services} services
  * @param {string | undefined} sessionId
  * @param {Card} card
  */
-export async function showCard(ctx, sessionId, { title, markdown, onTyped, done }) {
+export async function showCard(services, sessionId, { title, markdown, onTyped, done }) {
   const question = {
     id: 'antigravity',
     question: title,
@@ -23,9 +23,9 @@ export async function showCard(ctx, sessionId, { title, markdown, onTyped, done 
   };
   try {
     for (let questions = [question]; ;) {
-      const { answers } = await ctx
+      const { answers } = await services
         .get('userQuestions')
-        .ask({ questions, agent: ctx.get('agents').get(sessionId), signal: done });
+        .ask({ questions, agent: services.get('agents').get(sessionId), signal: done });
       if (!answers[0].custom) return;
       questions = [
         { ...question, detail: `${preformatted(await onTyped(answers[0].custom))}\n\n${markdown}` },

@@ -10,3 +10,9 @@
   config:
     searchProvider: antigravity-acp
     fetchProvider: http
+
+# The profile `acp` names its provider in a row of its own.
+- id: acp
+  config:
+    provider: antigravity-acp
+    model: server-default

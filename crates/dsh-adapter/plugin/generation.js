@@ -8,6 +8,10 @@ export const MAX_UNREAD = 16_000_000;
 const CHUNK_OVERHEAD = 100;
 
 export class Generation {
+  /** @type {{code: string, message: string} | undefined} Why it has failed, once it has. */
+  failure;
+  #keepsPartialText;
+  #text = '';
   #isFinished = false;
   #onFinish;
   #unread = 0;
@@ -17,8 +21,12 @@ export class Generation {
   #openText;
   #wake = () => {};
 
-  /** @param {() => void} onFinish Called when the finish is queued, whether or not it is ever read. */
-  constructor(onFinish) {
+  /**
+   * @param {() => void} onFinish Called when the finish is queued, whether or not it is ever read.
+   * @param {{keepsPartialText: boolean}} options
+   */
+  constructor(onFinish, { keepsPartialText }) {
+    this.#keepsPartialText = keepsPartialText;
     this.#onFinish = onFinish;
   }
 
@@ -35,6 +43,11 @@ export class Generation {
       this.#openText = undefined;
     } else if (this.#openText && chunk.text !== undefined) {
       this.#openText.block.text += chunk.text;
+    }
+    if (chunk.type === 'text-delta' && this.#keepsPartialText) this.#text += chunk.text;
+    if (chunk.reason?.kind === 'error') {
+      this.failure = chunk.reason.failure;
+      chunk.reason.failure = withPartialText(chunk.reason.failure, this.#text.trim());
     }
     this.#isFinished = chunk.type === 'finish';
     this.#queue.push(chunk);
@@ -62,4 +75,17 @@ export class Generation {
       yield* this.#queue.splice(0);
     }
   }
+}
+
+/**
+ * DSH drops the text of a failed answer. It keeps the error, shows it in every profile, and never
+ * gives it to the model.
+ * @param {{code: string, message: string}} failure
+ * @param {string} text
+ */
+function withPartialText({ code, message }, text) {
+  // An error of Google's can stream as text before it is known as one.
+  const isQuoted = message.includes(text) && text.length > 20;
+  if (!text || isQuoted) return { code, message };
+  return { code, message: `${message}\n\nThe unfinished answer:\n\n${text}` };
 }

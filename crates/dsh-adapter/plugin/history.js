@@ -3,15 +3,15 @@
 /** @typedef {{role: string, source?: any, content: {text?: string}[]}} Message */
 
 /**
- * @param {any} ctx
+ * @param {{get: (name: string) => any}} services
  * @param {string} sessionId
  * @returns {Promise<Message[]>}
  */
-export async function historyOf(ctx, sessionId) {
-  const loaded = ctx.get('sessions').get(sessionId);
+export async function historyOf(services, sessionId) {
+  const loaded = services.get('sessions').get(sessionId);
   if (loaded) return loaded.deriveMessages();
   // After a restart, DSH shows a conversation without loading it.
-  const stored = await ctx
+  const stored = await services
     .get('sessionQuery')
     .observeSession(sessionId, { projectionMode: 'none' });
   try {

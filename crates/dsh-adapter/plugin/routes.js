@@ -1,40 +1,86 @@
 // The web page's one route. DSH guards it with its cookie, and refuses a foreign origin.
 
+import { resumptionOf } from './history.js';
+
+const KEY_VARIABLES = ['GEMINI_API_KEY', 'GOOGLE_API_KEY'];
+
+/**
+ * @typedef {object} Page What the route needs beside the sidecar.
+ * @property {string} provider
+ * @property {Record<string, unknown>} defaults
+ * @property {(changes: Record<string, unknown>) => Promise<boolean>} saveRow
+ * @property {(sessionId: string) => Promise<any[]>} history
+ */
+
 /**
  * @param {any} connection DSH's service. Routes of its `webServer` would have no guard.
- * @param {ReturnType<typeof import('./adapter.js').createAdapter>} adapter
- * @param {{provider: unknown, defaults: Record<string, unknown>}} constants
- * @param {(sessionId: string) => Promise<any[]>} history
+ * @param {Omit<import('./adapter.js').Parts, 'showSignIn'>} parts
+ * @param {Page} page
  */
-export function serveThePage(connection, adapter, constants, history) {
-  const { board } = adapter;
+export function serveThePage(connection, { host, link, board }, page) {
+  const { provider, defaults } = page;
 
-  /** @param {Record<string, any>} wish */
+  async function state() {
+    const overview = await link.request('page', { intent: 'state' }).catch(failed);
+    /** @type {Record<string, string | undefined>} Where each key is, if there is one. */
+    const keys = {};
+    for (const name of KEY_VARIABLES)
+      keys[name] = overview.savedKeys?.includes(name)
+        ? 'saved'
+        : await host.sourceOfCredential(name);
+    return { ...overview, keys, provider, defaults, conversations: board };
+  }
+
+  /** @param {Record<string, any>} wish One of the sidecar's intents, or of those below. */
   async function answer(wish) {
     switch (wish.intent) {
       case 'state':
         board.isWatched ||= wish.drawsProgress === true;
-        return { ...(await adapter.askForPage(wish)), ...constants, conversations: board };
+        return state();
+      case 'save': {
+        const { refused, row } = await link.request('page', wish);
+        const isSaved = Object.keys(refused).length === 0 && (await page.saveRow(row));
+        // The page draws the state next, perhaps before DSH tells of the change.
+        if (isSaved) await link.configure();
+        return { refused, isSaved };
+      }
+      case 'removeCredential':
+        if (KEY_VARIABLES.includes(wish.name)) await host.removeCredential(wish.name);
+        return {};
       case 'dismiss':
         board.update(wish.sessionId, { failure: undefined, notice: undefined, isWorking: false });
         return {};
-      case 'wake':
+      case 'wake': {
         // A conversation that can't be read has no session to resume.
-        adapter.wake(wish.sessionId, await history(wish.sessionId).catch(() => []));
+        const messages = await page.history(wish.sessionId).catch(() => []);
+        link.notify('wake', { sessionId: wish.sessionId, ...resumptionOf(messages) });
         return {};
+      }
       default:
-        return adapter.askForPage(wish);
+        return link.request('page', wish);
     }
   }
 
-  connection.fetch?.register({
+  connection.fetch.register({
     path: '/api/antigravity',
     methods: ['POST'],
     requestBody: 'buffered',
     async fetch(/** @type {Request} */ request) {
-      const wish = /** @type {any} */ (await request.json().catch(() => undefined));
+      const body = /** @type {any} */ (await request.json().catch(() => undefined));
+      // The page uses DSH's own transport where it can, and that wraps each message.
+      const isWrapped = body?.type === 'client-request';
+      const wish = isWrapped ? body.payload : body;
       if (typeof wish?.intent !== 'string') return new Response(null, { status: 400 });
-      return Response.json(await answer(wish), { headers: { 'cache-control': 'no-store' } });
+      const value = await answer(wish).catch(failed);
+      const wrapped = { type: 'server-response', rpcId: body.rpcId, result: { ok: true, value } };
+      return Response.json(isWrapped ? wrapped : value, {
+        headers: { 'cache-control': 'no-store' },
+      });
     },
   });
+}
+
+/** @param {{code?: string, message: string}} error */
+function failed({ code = 'ACP_PLUGIN_BUG', message }) {
+  return { failure: { code, message } };
 }

@@ -2,20 +2,20 @@
 
 import { setImmediate } from 'node:timers/promises';
 
-/** What DSH's row `web` names when our patch is not there. */
-const DSHS_OWN = 'deepseek-official';
 const NO_OTHER = "DSH's own search was not found. Name one as `searchProvider` in the row `web`.";
 
-/** @typedef {{query: string, maxResults?: number}} Query */
+/** @typedef {{query: string, maxResults?: number, llmProvider?: string}} Query */
 /** @typedef {{content?: string, sources: {url: string, title?: string}[], truncated: boolean}} Found */
-/** @typedef {(queries: string[], maxResults?: number, signal?: AbortSignal) => Promise<Found[]>} Search */
 
 /**
+ * Returns how to withdraw it, since on some hosts a provider outlives its plugin.
  * @param {any} web DSH's service.
- * @param {() => boolean} isOurs Whether the search that is being asked for is ours to make.
- * @param {Search} search
+ * @param {import('./link.js').Link} link
+ * @param {string} provider Our id as a model provider.
+ * @param {() => string | undefined} askingProvider For a host whose requests don't name it.
+ * @returns {() => void}
  */
-export function provideSearch(web, isOurs, search) {
+export function provideSearch(web, link, provider, askingProvider) {
   /**
    * The queries of one tool call come in one tick, and share its signal.
    * @type {Map<AbortSignal | undefined, {queries: string[], found: Promise<Found[]>}>}
@@ -34,7 +34,7 @@ export function provideSearch(web, isOurs, search) {
       const queries = [];
       const found = setImmediate().then(() => {
         gathering.delete(signal);
-        return search(queries, maxResults, signal);
+        return askGoogle(link, { queries, maxResults }, signal);
       });
       gathering.set(signal, (call = { queries, found }));
     }
@@ -42,19 +42,56 @@ export function provideSearch(web, isOurs, search) {
     return (await call.found).at(index);
   }
 
-  web.registerSearchProvider({
+  /**
+   * The search that DSH would use without our patch. Only later hosts have the second.
+   * @param {string | undefined} asker
+   */
+  function dshsOwn(asker) {
+    const [official, api] = ['deepseek-official', 'deepseek-search-api'].map((id) =>
+      web.searchProviders?.get(id),
+    );
+    return asker?.startsWith('deepseek') ? official : (api ?? official);
+  }
+
+  return web.registerSearchProvider({
     id: 'antigravity-acp',
     available: () => true,
+    /** @param {any} route Later hosts offer the tool only if this resolves to true. */
+    async ready(route) {
+      const asker = route?.provider ?? route?.llmProvider ?? route;
+      if (asker === provider) return true;
+      const theirs = dshsOwn(typeof asker === 'string' ? asker : undefined);
+      return Boolean(theirs) && ((await theirs.ready?.(route)) ?? true);
+    },
     /**
      * @param {Query} request
      * @param {AbortSignal} [signal]
      */
     async search(request, signal) {
-      const found = isOurs() ? await searchOurs(request, signal) : undefined;
+      const asker = request.llmProvider ?? askingProvider();
+      const found = asker === provider ? await searchOurs(request, signal) : undefined;
       if (found) return found;
-      const theirs = web.searchProviders?.get(DSHS_OWN);
+      const theirs = dshsOwn(asker);
       if (!theirs) throw new Error(NO_OTHER);
       return theirs.search(request, signal);
     },
   });
+}
+
+/**
+ * @param {import('./link.js').Link} link
+ * @param {{queries: string[], maxResults?: number}} params
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Found[]>}
+ */
+async function askGoogle(link, params, signal) {
+  signal?.throwIfAborted();
+  const generation = link.nextId();
+  const abort = () => link.notify('abort', { generation });
+  signal?.addEventListener('abort', abort, { once: true });
+  try {
+    return (await link.request('search', { generation, ...params })).found;
+  } finally {
+    signal?.removeEventListener('abort', abort);
+  }
 }

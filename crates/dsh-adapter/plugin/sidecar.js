@@ -7,12 +7,6 @@ import { REINSTALL } from './binary.js';
 /** DSH gives its disposers five seconds in all. */
 const EXIT_WAIT_MS = 4500;
 const STDERR_TAIL = 500;
-/**
- * DSH freezes its messages, and passes the same ones with each request.
- * @type {WeakMap<object, Buffer>}
- */
-const ENCODED = new WeakMap();
-
 export class Failure extends Error {
   /**
    * @param {string} code
@@ -41,13 +35,15 @@ export class Sidecar {
 
   /**
    * @param {string} binary
+   * @param {{cwd?: string, env?: NodeJS.ProcessEnv}} surroundings
    * @param {Handlers} handlers What the sidecar may call.
    */
-  constructor(binary, handlers) {
+  constructor(binary, surroundings, handlers) {
     this.#handlers = handlers;
     // DSH's own spawner would strip the API key that `auth` may ask for. In a group of its own, the
     // sidecar outlives a signal to DSH's just long enough to clean up.
     const child = spawn(binary, ['sidecar'], {
+      ...surroundings,
       detached: process.platform !== 'win32',
       windowsHide: true,
     });
@@ -102,7 +98,7 @@ export class Sidecar {
 
   /** @param {object} message */
   #send(message) {
-    this.#child.stdin?.write(lineOf({ jsonrpc: '2.0', ...message }));
+    this.#child.stdin?.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
   }
 
   /** @param {string} line */
@@ -164,42 +160,6 @@ export class Sidecar {
     this.#pending.clear();
     return this.failure;
   }
-}
-
-/**
- * Each request has the whole history again, so its messages are put in from their earlier bytes.
- * @param {Record<string, any>} call
- */
-export function lineOf({ params, ...call }) {
-  const { request: { messages, ...request } = {}, ...others } = params ?? {};
-  if (!Array.isArray(messages)) return `${JSON.stringify({ ...call, params })}\n`;
-  const end = ']}}}';
-  const empty = { ...call, params: { ...others, request: { ...request, messages: [] } } };
-  return Buffer.concat([
-    Buffer.from(JSON.stringify(empty).slice(0, -end.length)),
-    ...messages.map((message, index) => afterComma(message).subarray(index === 0 ? 1 : 0)),
-    Buffer.from(`${end}\n`),
-  ]);
-}
-
-/** @param {object} message */
-function afterComma(message) {
-  const known = ENCODED.get(message);
-  if (known) return known;
-  const bytes = Buffer.from(`,${JSON.stringify(message)}`);
-  if (message instanceof Object && cannotChange(message)) ENCODED.set(message, bytes);
-  return bytes;
-}
-
-/**
- * @param {unknown} value
- * @returns {boolean}
- */
-function cannotChange(value) {
-  return (
-    Object.isFrozen(value) &&
-    (typeof value !== 'object' || Object.values(value ?? {}).every(cannotChange))
-  );
 }
 
 /**

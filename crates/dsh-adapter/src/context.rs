@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use deferred_mcp::Bridge;
@@ -15,10 +16,10 @@ use tokio_util::task::TaskTracker;
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::home::Home;
+use crate::home_state::{HomeState, SignIn};
 use crate::outside::{HEADROOM, Outside};
-use crate::progress::Reporter;
 use crate::recording::Recording;
-use crate::settings::Settings;
+use crate::settings::{AuthMethod, Settings};
 use crate::shared::Shared;
 use crate::time;
 
@@ -36,10 +37,10 @@ pub(crate) struct Context {
     pub(crate) host_stays_up: bool,
     pub(crate) recording: Option<Recording>,
     pub(crate) last_seen: Shared<LastSeen>,
-    /// The one link that the user is asked to follow. While there is one, no other sign-in starts.
-    pub(crate) sign_in_link: Shared<Option<String>>,
-    /// How far the server's download has come, while there is one.
-    pub(crate) download: Reporter,
+    pub(crate) state: HomeState,
+    /// Counts the changes of settings or key after which a server is started another way.
+    pub(crate) launch_changes: Shared<u64>,
+    is_attended: AtomicBool,
     pub(crate) shutdown: CancellationToken,
     blocking: TaskTracker,
     bridge: OnceCell<Bridge>,
@@ -65,16 +66,25 @@ pub(crate) struct Timing {
 
 impl Context {
     pub(crate) fn new(settings: Settings, home: Home, outside: Arc<dyn Outside>) -> Self {
+        Self::sharing(Shared::new(Arc::new(settings)), home, outside)
+    }
+
+    pub(crate) fn sharing(
+        settings: Shared<Arc<Settings>>,
+        home: Home,
+        outside: Arc<dyn Outside>,
+    ) -> Self {
         Self {
-            settings: Shared::new(Arc::new(settings)),
+            settings,
             home,
             outside,
             host: None,
             host_stays_up: false,
             recording: None,
             last_seen: Shared::default(),
-            sign_in_link: Shared::default(),
-            download: Reporter::default(),
+            state: HomeState::default(),
+            launch_changes: Shared::default(),
+            is_attended: AtomicBool::new(true),
             shutdown: CancellationToken::new(),
             blocking: TaskTracker::new(),
             bridge: OnceCell::new(),
@@ -84,6 +94,24 @@ impl Context {
     /// The settings as they are now.
     pub(crate) fn settings(&self) -> Arc<Settings> {
         self.settings.read(Arc::clone)
+    }
+
+    /// Returns those that they replace.
+    pub(crate) fn replace_settings(&self, settings: Settings) -> Arc<Settings> {
+        self.settings.update(|current| std::mem::replace(current, Arc::new(settings)))
+    }
+
+    pub(crate) async fn until_settings(&self, are_wanted: impl Fn(&Settings) -> bool) {
+        self.settings.until(|settings| are_wanted(settings).then_some(())).await;
+    }
+
+    /// Whether a person would see a sign-in link.
+    pub(crate) fn is_attended(&self) -> bool {
+        self.is_attended.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_attended(&self, is_attended: bool) {
+        self.is_attended.store(is_attended, Ordering::Relaxed);
     }
 
     /// Runs blocking work off the runtime's only thread. It runs even if the future is dropped.
@@ -163,12 +191,27 @@ impl Context {
         }
     }
 
-    /// The key that the `auth` setting asks for, if it asks for one.
-    pub(crate) async fn api_key(&self) -> Option<String> {
-        let name = self.settings().auth.key_variable()?;
-        // DSH too prefers a stored credential to the environment.
-        let stored = self.ask_host::<String>("credential", json!({"name": name})).await;
-        let stored = stored.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
-        stored.or_else(|| inherited(name))
+    /// The key that the account of `settings` asks for, if it asks for one.
+    pub(crate) async fn api_key(&self, settings: &Settings) -> Option<String> {
+        let name = settings.key_variable()?;
+        if let Some(saved) = settings.saved_key() {
+            return Some(saved.to_owned());
+        }
+        let of_dsh = self.ask_host::<String>("credential", json!({"name": name})).await;
+        let of_dsh = of_dsh.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+        of_dsh.or_else(|| inherited(name))
+    }
+
+    /// The chosen account, if it has the key or the project that it needs.
+    pub(crate) async fn usable_account(&self) -> Result<AuthMethod, Failure> {
+        let settings = self.settings();
+        let account = settings.account()?;
+        settings.check_credentials(self.api_key(&settings).await.is_some()).map(|()| account)
+    }
+
+    /// Whether the server has a sign-in by the chosen method, and has not shown it to be void.
+    pub(crate) async fn is_signed_in(self: &Arc<Self>) -> bool {
+        let is_stored = self.unblock(crate::store::server_settings::is_signed_in).await;
+        is_stored && matches!(self.state.sign_in.get(), SignIn::Untried | SignIn::Accepted)
     }
 }

@@ -109,6 +109,10 @@ codes! {
     NativeTools = "ACP_NATIVE_TOOLS_UNSUPPORTED",
     /// The proxy or the certificates keep the server from reaching Google.
     NetworkSetup = "ACP_NETWORK_SETUP",
+    /// The user has not chosen an account.
+    NoAccount = "ACP_NO_ACCOUNT",
+    /// The user has not agreed to DSH's tools and prompts on a personal sign-in.
+    PersonalUse = "ACP_PERSONAL_USE",
     /// The account's quota is used up.
     Quota = "ACP_QUOTA_EXHAUSTED",
     /// Google asks for a slower pace.

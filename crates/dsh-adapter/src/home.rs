@@ -78,6 +78,14 @@ impl Home {
         self.private().join("antigravity-acp")
     }
 
+    pub(crate) fn choice(&self) -> PathBuf {
+        self.private().join("dsh-account.json")
+    }
+
+    pub(crate) fn last_host(&self) -> PathBuf {
+        self.cache().join("host.json")
+    }
+
     pub(crate) fn remembered_settings(&self) -> PathBuf {
         self.private().join("dsh-settings.json")
     }

@@ -9,13 +9,13 @@
 //! - [`Package`] packs that shim with the binary into the plugin's tarball.
 //! - [`Adapter`] does the same work without DSH: it installs, signs in, diagnoses and asks. It is
 //!   made from [`Settings`] and a [`Home`], reports [`Progress`], and fails with a [`Failure`].
-//! - [`Log`] keeps what happened, and [`report`] makes a bug report of it.
+//! - [`Log`] keeps what happened, for a bug report.
 //!
 //! ```no_run
-//! use dsh_adapter::{Adapter, Failure, Home, Settings};
+//! use dsh_adapter::{Adapter, Failure, Home};
 //!
 //! # async fn example() -> Result<(), Failure> {
-//! let adapter = Adapter::new(Settings::default(), Home::from_env()?);
+//! let adapter = Adapter::new(Default::default(), Home::from_env()?);
 //! let show_progress = |step| eprintln!("{step}");
 //! let outcome = adapter.ask(None, "Hello!", show_progress, |text| print!("{text}")).await;
 //! adapter.shut_down().await;
@@ -33,6 +33,7 @@ mod failure;
 pub mod fuzzing;
 mod google;
 mod home;
+mod home_state;
 mod host;
 mod log;
 mod outside;
@@ -53,14 +54,17 @@ mod store;
 mod time;
 mod tool_names;
 
-pub use adapter::{Adapter, Check, Checked, Cleaned, Model, Status, Verdict, report};
+pub use adapter::{
+    Adapter, Cleaned, Command, Event, Findings, KEY_FIELD, Model, Outcome, Saved, Status, Usage,
+};
 pub use failure::{Code, Failure};
 pub use home::Home;
+pub use home_state::{Check, Verdict};
 pub use log::Log;
 pub use outside::Program;
 pub use package::Package;
 pub use progress::Progress;
-pub use settings::Settings;
+pub use settings::{AuthMethod, OF_THE_HOME, PERSONAL_USE_NOTICE, Question, Settings};
 pub use sidecar::serve;
 
 const NAME: &str = "dsh-antigravity-acp";

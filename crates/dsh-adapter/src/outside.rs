@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::process::ExitStatus;
+use std::sync::Arc;
 
 use acp_driver::Client;
 use deferred_mcp::Bridge;
@@ -15,6 +16,7 @@ use url::Url;
 use crate::failure::Failure;
 use crate::progress::Reporter;
 use crate::recording::Tap;
+use crate::settings::Settings;
 
 /// A disk with less room is too full for the engine, though a small file of ours may still fit.
 pub(crate) const HEADROOM: usize = 64 * 1024;
@@ -55,6 +57,7 @@ pub(crate) trait LockedFile: Debug + Send + Sync {
 
 pub(crate) struct Launch {
     pub(crate) program: Program,
+    pub(crate) settings: Arc<Settings>,
     pub(crate) api_key: Option<String>,
     pub(crate) extra_argument: Option<&'static str>,
     /// Gets stderr, and what on stdout is not ACP.

@@ -9,6 +9,7 @@ use flate2::write::GzEncoder;
 use serde_json::Value;
 
 use crate::failure::Failure;
+use crate::settings::Settings;
 use crate::{NAME, VERSION, platform};
 
 macro_rules! embed {
@@ -23,17 +24,22 @@ const FILES: &[(&str, &str)] = &embed![
     "board.js",
     "cards.js",
     "cli.js",
+    "commands.js",
+    "config.js",
     "cordis.patch.yml",
+    "environment.js",
     "generation.js",
     "history.js",
+    "host.js",
     "icon.svg",
     "index.js",
+    "link.js",
     "locale/en.json",
     "locale/zh.json",
     "retry-policy.json",
     "routes.js",
     "search.js",
-    "settings.json",
+    "services.js",
     "sidecar.js",
 ];
 
@@ -102,7 +108,9 @@ impl Package {
             archive.append_data(&mut header, format!("package/{name}"), content)
         };
         let client = client_script();
-        let made = [("package.json", manifest.as_str()), ("client.js", client.as_str())];
+        let settings = Value::from(Settings::defaults()).to_string();
+        let made =
+            [("package.json", &*manifest), ("client.js", &*client), ("settings.json", &*settings)];
         for (name, text) in made.iter().chain(FILES) {
             append(name, text.starts_with("#!"), text.len() as u64, &mut text.as_bytes())?;
         }

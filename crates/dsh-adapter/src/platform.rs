@@ -27,32 +27,6 @@ pub(crate) const CA_BUNDLES: &[&str] = if cfg!(target_os = "linux") {
     &[]
 };
 
-/// glibc would give each short-lived thread a heap of its own, and never free one.
-pub(crate) fn share_one_heap() {
-    #[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
-    glibc::mallopt(glibc::M_ARENA_MAX, 1);
-}
-
-/// glibc keeps all freed memory that lies below a block in use, so a busy minute would set our size
-/// for good.
-pub(crate) fn release_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
-    glibc::malloc_trim(0);
-}
-
-#[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
-mod glibc {
-    use std::ffi::c_int;
-
-    pub(super) const M_ARENA_MAX: c_int = -8;
-
-    #[expect(unsafe_code, reason = "the functions take no pointer and have no precondition")]
-    unsafe extern "C" {
-        pub(super) safe fn malloc_trim(pad: usize) -> c_int;
-        pub(super) safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
-    }
-}
-
 /// This machine as Node names it, which is how the shim finds its binary.
 pub(crate) fn node_platform() -> String {
     use std::env::consts::{ARCH, OS};

@@ -4,18 +4,15 @@ use std::fmt;
 use std::time::Duration;
 
 use agy_installer::Progress as Install;
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
 
 use crate::failure::Failure;
 use crate::shared::Shared;
 
-const TERMS_NOTICE: &str = "This plugin is unofficial. Other clients report that Google's terms \
-    (https://antigravity.google/terms) forbid third-party software on a personal sign-in, and that \
-    accounts have been suspended for it. They recommend an API key or Gemini Enterprise: set \
-    `auth` to `gemini-api-key` or `oauth-business`.";
-
-/// A step on the way to an answer. `Display` gives the line for the user.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A step on the way to an answer. `Display` gives the line for a terminal, and the web page
+/// has its own words for each.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "step", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Progress {
     /// Every session is busy.
@@ -45,8 +42,6 @@ pub enum Progress {
     SignIn {
         /// The page to open.
         link: String,
-        /// Whether this is a personal account, to which the notice about Google's terms applies.
-        personal: bool,
     },
     /// The server is opening a session.
     Opening,
@@ -54,8 +49,10 @@ pub enum Progress {
     #[non_exhaustive]
     Retrying {
         /// Why, as the turn would fail if the server gave up.
+        #[serde(rename = "detail", serialize_with = "googles_words")]
         cause: Failure,
         /// Until the next attempt.
+        #[serde(rename = "seconds", serialize_with = "whole_seconds")]
         wait: Duration,
     },
 }
@@ -87,29 +84,14 @@ impl Progress {
             _ => Self::AwaitingInstall,
         }
     }
+}
 
-    /// The web page has its own words for each step, in the user's language.
-    pub(crate) fn for_page(&self) -> Value {
-        match self {
-            Self::Queued => json!({"step": "queued"}),
-            Self::AwaitingInstall => json!({"step": "awaitingInstall"}),
-            Self::Downloading { done, total } => {
-                json!({"step": "downloading", "done": done, "total": total})
-            }
-            Self::Unpacking { done, total } => {
-                json!({"step": "unpacking", "done": done, "total": total})
-            }
-            Self::Starting => json!({"step": "starting"}),
-            Self::SignIn { link, personal } => {
-                json!({"step": "signIn", "link": link, "personal": personal})
-            }
-            Self::Opening => json!({"step": "opening"}),
-            Self::Retrying { cause, wait } => {
-                let seconds = wait.as_secs_f32().ceil();
-                json!({"step": "retrying", "seconds": seconds, "detail": cause.googles_words()})
-            }
-        }
-    }
+fn googles_words<S: Serializer>(cause: &Failure, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(cause.googles_words())
+}
+
+fn whole_seconds<S: Serializer>(wait: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64(wait.as_secs_f32().ceil() as u64)
 }
 
 /// Figures move in coarse steps, so that a log which drops repeated lines stays short.
@@ -128,12 +110,7 @@ impl fmt::Display for Progress {
             }
             Self::Unpacking { .. } => write!(f, "Unpacking Google's server…"),
             Self::Starting => write!(f, "Starting Google's server…"),
-            Self::SignIn { link, personal } => {
-                if *personal {
-                    writeln!(f, "{TERMS_NOTICE}")?;
-                }
-                write!(f, "Sign in with Google to go on: {link}")
-            }
+            Self::SignIn { link } => write!(f, "Sign in with Google to go on: {link}"),
             Self::Opening => write!(f, "Opening a session…"),
             Self::Retrying { cause, wait } => {
                 let seconds = wait.as_secs_f32().ceil();

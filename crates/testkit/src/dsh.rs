@@ -75,7 +75,7 @@ impl Dsh {
             fs_err::create_dir(root.join(folder)).unwrap();
         }
         let outbound = Arc::default();
-        Dsh {
+        let dsh = Dsh {
             version: version.to_owned(),
             root,
             settings: None,
@@ -85,7 +85,25 @@ impl Dsh {
             proxy: refusing_proxy(Arc::clone(&outbound)),
             outbound,
             _scratch: scratch,
-        }
+        };
+        choose_personal_account(&dsh.home());
+        dsh
+    }
+
+    /// Takes back the choice that a fixture starts with: a personal sign-in, with DSH's tools.
+    pub fn without_account(self) -> Dsh {
+        fs_err::remove_dir_all(self.home().join("antigravity-acp")).unwrap();
+        self
+    }
+
+    /// Starts `command` with a terminal of its own. What it prints there is its `stdout`.
+    pub fn spawn_in_terminal(&self, command: &Command) -> Running {
+        const IN_A_PTY: &str =
+            "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+        let mut outer = self.command(tools::engine_python());
+        outer.args(["-c", IN_A_PTY]).arg(command.get_program()).args(command.get_args());
+        outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        self.spawn(&mut outer)
     }
 
     /// Names the ACP server through `AGY_ACP_BIN`, which leaves the user's patch at `[]`.
@@ -124,7 +142,7 @@ impl Dsh {
         self
     }
 
-    /// Edits the settings now, as a user would; a running `web` reloads the plugin.
+    /// Edits the settings now, as a user would; a running `web` takes them up.
     pub fn change_settings(&mut self, settings: Value) {
         self.settings = Some(settings);
         for profile in ["headless", "sdk", "web"] {
@@ -235,7 +253,7 @@ impl Dsh {
     }
 
     /// `dsh --profile <profile>`, ready to run. `overlay` holds rows that only tests need.
-    fn profile_command(&self, profile: &str, mut overlay: Vec<Value>) -> Command {
+    pub fn profile_command(&self, profile: &str, mut overlay: Vec<Value>) -> Command {
         self.prepare(profile);
         if self.has_test_tools {
             overlay.push(self.plugin_row(profile, "test-tools", json!({})));
@@ -290,6 +308,14 @@ impl Drop for Dsh {
             process.signal(Signal::Kill);
         }
     }
+}
+
+/// Stores in `home` what a user chose who signs in personally, and has said yes to DSH's tools.
+pub fn choose_personal_account(home: &Path) {
+    let settings = json!({"auth": "oauth-personal", "personalAsProvider": true});
+    let choice = json!({"version": 1, "settings": settings, "keys": {}});
+    fs_err::create_dir_all(home.join("antigravity-acp")).unwrap();
+    fs_err::write(home.join("antigravity-acp/dsh-account.json"), choice.to_string()).unwrap();
 }
 
 /// Whoever watches for the file never sees half of it.

@@ -76,6 +76,17 @@ impl Sidecar {
         reply["result"].take()
     }
 
+    /// Changes the row's settings, as saving the user's patch does.
+    pub fn configure(&self, settings: Value) {
+        self.request("configure", json!({"settings": settings}));
+    }
+
+    /// Sends one of the page's intents, with its `details`.
+    pub fn page(&self, intent: &str, mut details: Value) -> Value {
+        details["intent"] = intent.into();
+        self.request("page", details)
+    }
+
     /// The ids in the picker's list.
     #[track_caller]
     pub fn listed_models(&self) -> Vec<String> {
@@ -198,7 +209,7 @@ fn read(output: ChildStdout, link: &Mutex<Link>, input: &Mutex<Option<ChildStdin
             }
             (Some(_), Some(id)) => {
                 let key = params.get("name").unwrap_or(&params["attachment"]["attachmentId"]);
-                let held = link.holdings.get(string(key)).cloned();
+                let held = key.as_str().and_then(|key| link.holdings.get(key)).cloned();
                 drop(link);
                 write(input, &json!({"jsonrpc": "2.0", "id": id, "result": held}));
                 continue;

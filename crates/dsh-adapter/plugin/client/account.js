@@ -1,126 +1,160 @@
-// Signing in and out, by each of Google's four methods.
+// Choosing one of Google's four kinds of account, and signing in and out.
 
 import React from 'react';
+import { NEW_TAB, PRIMARY, box, button, card, form, h, submitButton } from './controls.js';
+import { edit, refuse, saveDraft, useDraft, useFields } from './fields.js';
+import { Job } from './progress.js';
+import { act } from './store.js';
 
-import { Field, PRIMARY, box, button, card, form, h, submitButton } from './controls.js';
-import { useFields } from './fields.js';
-import { termsNote } from './progress.js';
-import { act, refresh, services } from './store.js';
+/** @typedef {{t: import('./store.js').Translate, state: import('./store.js').State}} Props */
 
-/** @type {Record<string, {key?: string, needsProject?: boolean}>} */
+const PERSONAL = 'oauth-personal';
+/** @type {Record<string, {key?: string, keysPage?: string, takesProject?: boolean}>} */
 const METHODS = {
-  'oauth-personal': {},
-  'oauth-business': { needsProject: true },
-  'gemini-api-key': { key: 'GEMINI_API_KEY' },
-  'agent-platform': { key: 'GOOGLE_API_KEY', needsProject: true },
+  [PERSONAL]: {},
+  'oauth-business': { takesProject: true },
+  'gemini-api-key': { key: 'GEMINI_API_KEY', keysPage: 'https://aistudio.google.com/apikey' },
+  'agent-platform': {
+    key: 'GOOGLE_API_KEY',
+    keysPage: 'https://console.cloud.google.com/apis/credentials',
+    takesProject: true,
+  },
 };
 
+/** @param {import('./store.js').State} state */
+export function usesABrowser({ auth }) {
+  return Boolean(auth) && !METHODS[auth].key;
+}
+
+/** @param {Props} props */
+export function accountSummary({ t, state: { auth, keys, hasProject, isSignedIn } }) {
+  if (!auth) return t('status.noAccount');
+  const [method, { key, takesProject }] = [t(`auth.${auth}`), METHODS[auth]];
+  if (!key) return isSignedIn ? t('status.signedIn', { method }) : t('status.signedOut');
+  if (keys[key]) return t('status.hasKey', { method });
+  return t(takesProject && hasProject ? 'status.hasProject' : 'status.noKey', { method });
+}
+
 /**
- * A key in DSH's credentials, which tell whether they hold one and never what it is.
- * @param {import('./store.js').Translate} t
- * @param {string | undefined} name
+ * Returns how to save the draft. It refuses a new account that lacks its key or its project, since
+ * a waiting turn would go on and fail.
+ * @param {import('./store.js').State} state
  */
-function useKey(t, name) {
-  const [typed, setTyped] = React.useState('');
-  const [refusal, setRefusal] = React.useState('');
-  // By name, since a reply may come after another method was chosen.
-  const [described, setDescribed] = React.useState(/** @type {Record<string, any>} */ ({}));
-  const stored = (name && described[name]) || { configured: false, writable: false };
-  async function look() {
-    const reply = name && (await services.credentials?.describe([name]));
-    setDescribed((known) => ({ ...known, ...reply?.value }));
-  }
-  React.useEffect(() => {
-    setTyped('');
-    setRefusal('');
-    void look();
-  }, [name]);
-
-  /** @param {Promise<{ok: boolean}> | undefined} writing */
-  async function write(writing) {
-    const isStored = Boolean((await writing?.catch(() => undefined))?.ok);
-    setRefusal(isStored ? '' : t('key.unsaved', { name }));
-    if (isStored) await Promise.all([look(), refresh()]);
-    return isStored;
-  }
-
-  /** @param {boolean} isRequired */
-  async function save(isRequired) {
-    const key = typed.trim();
-    if (!name || (!key && (stored.configured || !isRequired))) return true;
-    if (!/^[!-~]+$/.test(key)) {
-      setRefusal(t('key.refused'));
-      return false;
-    }
-    const isStored = await write(services.credentials?.set(name, key));
-    if (isStored) setTyped((now) => (now === typed ? '' : now));
-    return isStored;
-  }
-
-  const isRemovable = stored.configured && stored.writable;
-  const source = !stored.configured ? 'key.none' : isRemovable ? 'key.stored' : 'key.inherited';
-  const onChange = (/** @type {any} */ event) => setTyped(event.target.value);
-  const input = { type: 'password', value: typed, onChange };
-  return {
-    field: name && h(Field, { label: t('key'), hint: t(source, { name }), refusal, input }),
-    removal: isRemovable && button(t('key.remove'), () => write(services.credentials.unset(name))),
-    save,
+export function useSave(state) {
+  const { typed } = useDraft();
+  return () => {
+    const { key, takesProject } = METHODS[String(typed.auth)] ?? {};
+    const hasKey = key && (typed.apiKey || state.keys[key]);
+    const lacking = ['gcpProject', 'gcpLocation'].filter(
+      (name) => !state.hasProject && !String(typed[name] ?? state.values[name]).trim(),
+    );
+    const needed = hasKey ? [] : takesProject ? lacking : key ? ['apiKey'] : [];
+    if (needed.length === 0) return saveDraft();
+    return refuse(Object.fromEntries(needed.map((name) => [name, 'needed'])));
   };
 }
 
 /**
- * @param {{t: import('./store.js').Translate, state: import('./store.js').State, job: unknown}} props
+ * The four kinds, and the fields of the one that is picked.
+ * @param {Props} props
  */
-export function Account({ t, state, job }) {
-  const fields = useFields(t, state.defaults);
-  const typedAuth = String(fields.valueOf('auth')).trim().toLowerCase();
-  const auth = typedAuth in METHODS ? typedAuth : '';
-  const method = METHODS[auth] ?? {};
-  const key = useKey(t, method.key);
+function AccountFields({ t, state }) {
+  const fields = useFields(t, state);
+  const { typed } = useDraft();
+  const picked = String(typed.auth ?? state.auth);
+  const { key, keysPage, takesProject } = METHODS[picked] ?? {};
   const group = React.useId();
-  const isSignedIn = state.isSignedIn && state.auth === auth && !method.key;
 
-  async function signIn() {
-    if ((await key.save(!method.needsProject)) && (await fields.save()))
-      await act('start', { task: 'login' });
+  function pick(/** @type {string} */ id) {
+    edit('apiKey', undefined);
+    edit('auth', id === state.auth && !state.wrong.auth ? undefined : id);
   }
   const choice = (/** @type {string} */ id) =>
     h(
       'label',
       { className: 'agy-choice' },
-      h('input', {
-        type: 'radio',
-        name: group,
-        checked: id === auth,
-        onChange: () => fields.change('auth', id),
-      }),
+      h('input', { type: 'radio', name: group, checked: id === picked, onChange: () => pick(id) }),
       h('span', null, t(`auth.${id}`)),
       h('span', { className: 'agy-faint' }, t(`auth.${id}.hint`)),
     );
   const choices = { role: 'radiogroup', 'aria-label': t('account'), className: 'agy-choices' };
-  // A turn's own sign-in is drawn under Status, with the terms and the link.
-  const isSigningIn =
-    (state.job?.task === 'login' && !state.job.isDone) || state.progress?.personal;
-  const isPending = isSigningIn && state.auth === auth && !method.key;
-  const canSubmit = !isPending && (!isSignedIn || method.needsProject);
+  const keyHint =
+    key &&
+    h(
+      React.Fragment,
+      null,
+      t(`key.${state.keys[key] ?? 'none'}`, { name: key }),
+      ' ',
+      h('a', { href: keysPage, ...NEW_TAB }, t('key.get')),
+    );
+  const onChange = (/** @type {any} */ { target }) => edit('apiKey', target.value || undefined);
+  const refusal = fields.refusalOf('auth');
+  return box(
+    'agy-stack',
+    h('div', choices, ...Object.keys(METHODS).map(choice)),
+    refusal && h('p', { role: 'alert', className: 'agy-bad' }, refusal),
+    key && fields.field('apiKey', { type: 'password', onChange }, keyHint),
+    takesProject && box('agy-pair', fields.field('gcpProject'), fields.field('gcpLocation')),
+  );
+}
+
+/**
+ * The second yes, which is offered only below what Google has said.
+ * @param {Props} props
+ */
+function PersonalUse({ t, state }) {
+  const { typed } = useDraft();
+  if (state.auth !== PERSONAL || 'auth' in typed) return null;
+  const isAllowed = state.values.personalAsProvider === true;
+  const terms = h('a', { href: 'https://antigravity.google/terms', ...NEW_TAB }, t('terms.link'));
+  const toggle = () => act('save', { fields: { personalAsProvider: !isAllowed } });
+  return box(
+    'agy-stack',
+    h('p', { className: 'agy-terms' }, t('terms'), ' ', terms),
+    box('agy-row', button(t(isAllowed ? 'terms.withdraw' : 'terms.accept'), toggle)),
+  );
+}
+
+/**
+ * What stands above the composer until it is answered. A turn that waits then goes on.
+ * @param {Props} props
+ */
+export function AccountQuestion({ t, state }) {
+  const { typed, outcome } = useDraft();
+  return form(
+    useSave(state),
+    h('strong', null, t('question')),
+    h(AccountFields, { t, state }),
+    'auth' in typed && box('agy-row', submitButton(t('question.answer'), PRIMARY)),
+    outcome === 'unsaved' && h('p', { role: 'alert', className: 'agy-bad' }, t('unsaved')),
+    h(PersonalUse, { t, state }),
+  );
+}
+
+/** @param {Props} props */
+export function Account({ t, state }) {
+  const { typed } = useDraft();
+  const { auth, jobs, keys, progress, isSignedIn, maySignOut } = state;
+  const key = METHODS[auth]?.key ?? '';
+  const isSigningIn = progress?.step === 'signIn' || jobs.login?.isDone === false;
+  const canSignIn = usesABrowser(state) && !isSignedIn && !isSigningIn;
+  const removeKey = () =>
+    keys[key] === 'saved'
+      ? act('save', { fields: { apiKey: null } })
+      : act('removeCredential', { name: key });
+  const actions = box(
+    'agy-row',
+    canSignIn && button(t('signIn'), () => act('start', { task: 'login' }), PRIMARY),
+    maySignOut && button(t('signOut'), () => act('start', { task: 'logout' })),
+    ['saved', 'dsh'].includes(keys[key]) && button(t('key.remove'), removeKey),
+  );
   return card(
     t('account'),
-    form(
-      signIn,
-      h('div', choices, ...Object.keys(METHODS).map(choice)),
-      auth === 'oauth-personal' && !isSignedIn && !isSigningIn && termsNote(t),
-      key.field,
-      method.needsProject &&
-        box('agy-pair', fields.field('gcpProject'), fields.field('gcpLocation')),
-      isSignedIn && h('p', { className: 'agy-faint' }, t('account.unnamed')),
-      box(
-        'agy-row',
-        canSubmit && submitButton(t(method.key || isSignedIn ? 'save' : 'signIn'), PRIMARY),
-        isSignedIn && button(t('signOut'), () => act('start', { task: 'logout' })),
-        key.removal,
-        fields.status,
-      ),
-    ),
-    job,
+    form(useSave(state), h(AccountFields, { t, state })),
+    h(PersonalUse, { t, state }),
+    isSignedIn && usesABrowser(state) && h('p', { className: 'agy-faint' }, t('account.unnamed')),
+    !('auth' in typed) && actions,
+    h(Job, { t, state, task: 'login' }),
+    h(Job, { t, state, task: 'logout' }),
   );
 }

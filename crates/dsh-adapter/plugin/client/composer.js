@@ -2,8 +2,10 @@
 
 import React from 'react';
 
+import { AccountQuestion, usesABrowser } from './account.js';
 import { box, button, h, textIfAny } from './controls.js';
-import { Dialog, Job, SettingsPage } from './page.js';
+import { discardDraft, useDraft } from './fields.js';
+import { Dialog, SettingsPage } from './page.js';
 import { Progress } from './progress.js';
 import { Quota, describeLimit, tightestLimit } from './quota.js';
 import { Result } from './result.js';
@@ -61,8 +63,14 @@ export function Dock({ t, sessionId, session, input }) {
   useWaking(sessionId, (picked && !session?.running && input?.draft) || '');
   useEagerness(Boolean((picked && session?.running) || isWorking || hasJustSent));
 
-  const progress = ofTurn ?? (isWorking && (state?.progress ?? { step: 'working' }));
-  const cure = picked && failure && textIfAny(t, `cure.${failure}`);
+  const { hasEdits } = useDraft();
+  // A turn that needs the server waits for the home's sign-in or download, whoever began that.
+  const isHeldUp = isWorking || ['starting', 'opening', 'queued'].includes(ofTurn?.step);
+  const progress = (isHeldUp && state?.progress) || ofTurn || (isWorking && { step: 'working' });
+  // On a host that does not tell which model is picked, a waiting turn shows that it is ours.
+  const isAsking = state?.question && (picked || state.conversations?.[sessionId]?.isAnswering);
+  const cure = failure && (textIfAny(t, `cure.${failure.code}`) ?? failure.cause);
+  const cause = failure?.cause !== cure && box('agy-faint', failure?.cause);
   const limit = picked && state && tightestLimit(state, picked.model);
   const warning = limit?.isLow ? `${limit.period} ${limit.resetsAt}` : '';
   const settings = button(t('openSettings'), () => setShowsSettings(true));
@@ -82,12 +90,16 @@ export function Dock({ t, sessionId, session, input }) {
       onClose && button('✕', onClose, { className: 'agy-close', 'aria-label': t('dismiss') }),
     );
   let shown = null;
-  if (progress) {
+  if (isAsking && !isWorking && !notice) {
+    shown = panel(h(AccountQuestion, { t, state }), settings);
+  } else if (progress) {
     shown = panel(h(Progress, { t, progress }), MENDABLE_STEPS.includes(progress.step) && settings);
   } else if (notice) {
     shown = panel(h(Result, { t, ...notice }), null, dismiss);
   } else if (cure) {
-    shown = panel(h('p', { role: 'alert' }, cure), settings, dismiss);
+    shown = panel(h('div', { role: 'alert' }, h('p', null, cure), cause), settings, dismiss);
+  } else if (hasEdits) {
+    shown = panel(h('p', { role: 'status' }, t('edited.left')), settings, discardDraft);
   } else if (limit && warning && warning !== hiddenWarning) {
     const text = t('quota.low', { limit: describeLimit(t, limit) });
     shown = panel(h('p', { role: 'status' }, text), null, () => setHiddenWarning(warning));
@@ -101,11 +113,11 @@ export function QuotaPill({ t, sessionId }) {
   const state = usePluginState();
   const picked = useOurModel(sessionId);
   const [isOpen, setOpen] = React.useState(false);
-  if (!picked || !state?.isSignedIn || state.usesKey) return null;
+  if (!picked || !state?.isSignedIn || !usesABrowser(state)) return null;
   const limit = tightestLimit(state, picked.model);
   const figure = limit && !limit.hasReset ? t('quota.left', limit) : t('quota');
   const detail = limit ? describeLimit(t, limit) : t('quota.unknown');
-  const { isQuotaSpent, job } = state;
+  const { isQuotaSpent } = state;
   const title = isQuotaSpent ? t('quota.spent') : detail;
   const tone = isQuotaSpent ? 'agy-bad' : limit?.isLow ? 'agy-note' : '';
   return h(
@@ -121,12 +133,7 @@ export function QuotaPill({ t, sessionId }) {
       h(
         Dialog,
         { t, label: t('quota'), onClose: () => setOpen(false) },
-        box(
-          'agy-stack',
-          h('h2', null, t('quota')),
-          h(Quota, { t, state }),
-          job?.task === 'usage' && h(Job, { t, state }),
-        ),
+        box('agy-stack', h('h2', null, t('quota')), h(Quota, { t, state })),
       ),
   );
 }

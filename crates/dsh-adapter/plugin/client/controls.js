@@ -23,6 +23,7 @@ export function button(label, onClick, props) {
   return h('button', { type: 'button', className: 'agy-button', onClick, ...props }, label);
 }
 
+export const NEW_TAB = { target: '_blank', rel: 'noreferrer' };
 export const PRIMARY = { className: 'agy-button agy-primary' };
 
 /**
@@ -101,7 +102,7 @@ function reveal(element) {
 }
 
 /**
- * @param {{label: unknown, hint?: string, refusal?: unknown, input: Record<string, any>}} props
+ * @param {{label: unknown, hint?: unknown, refusal?: unknown, input: Record<string, any>}} props
  */
 export function Field({ label, hint, refusal, input }) {
   const id = React.useId();
@@ -134,7 +135,9 @@ export function form(onSubmit, ...children) {
     event.preventDefault();
     onSubmit();
   };
-  return h('form', { className: 'agy-stack', onSubmit: submit }, ...children);
+  // Without a submit button, Enter does nothing in a form that has several fields.
+  const onEnter = h('button', { type: 'submit', hidden: true });
+  return h('form', { className: 'agy-stack', onSubmit: submit }, ...children, onEnter);
 }
 
 /**

@@ -2,27 +2,18 @@
 
 import React from 'react';
 
-import {
-  CopyButton,
-  box,
-  button,
-  card,
-  form,
-  h,
-  submitButton,
-  textIfAny,
-  withCode,
-} from './controls.js';
+import { CopyButton, box, button, card, form, h, textIfAny, withCode } from './controls.js';
 import { useFields } from './fields.js';
+import { Job } from './progress.js';
 import { act, ask } from './store.js';
 
 /** @typedef {{t: import('./store.js').Translate, state: import('./store.js').State}} Props */
 
 const OPEN_WAYS = ['direct', 'throughProxy', 'proxyListens'];
 
-/** @param {Props} props */
-export function Network({ t, state }) {
-  const fields = useFields(t, state.defaults);
+/** @param {Props & {onSave: () => unknown}} props */
+export function Network({ t, state, onSave }) {
+  const fields = useFields(t, state);
   const [test, setTest] = React.useState(/** @type {Record<string, any> | null} */ (null));
   const proxy = String(fields.valueOf('proxy'));
   async function runTest() {
@@ -35,22 +26,21 @@ export function Network({ t, state }) {
   return card(
     t('network'),
     form(
-      fields.save,
+      onSave,
       fields.field('proxy', { placeholder: 'http://127.0.0.1:7890' }),
       test?.proxy === proxy &&
         h('p', { role: 'status', className }, t(`reach.${test.reach}`, test)),
       fields.field('downloadUrl'),
       fields.field('webSearch'),
-      box('agy-row', submitButton(t('save')), button(t('proxy.test'), runTest), fields.status),
+      box('agy-row', button(t('proxy.test'), runTest)),
     ),
   );
 }
 
-/** @param {Props & {job: unknown}} props */
-export function Diagnosis({ t, state, job }) {
-  const disabled = Boolean(state.failure) || state.job?.isDone === false;
+/** @param {Props} props */
+export function Diagnosis({ t, state }) {
   const start = (/** @type {string} */ task) =>
-    button(t(task), () => act('start', { task }), { disabled });
+    button(t(task), () => act('start', { task }), { disabled: state.jobs[task]?.isDone === false });
   const row = (/** @type {Record<string, any>} */ { step, verdict, code, detail }) =>
     h(
       'li',
@@ -67,7 +57,19 @@ export function Diagnosis({ t, state, job }) {
     const reply = await ask('report');
     return reply.report ?? reply.failure.message;
   }
-  const checks = state.job?.checks ?? [];
+  /** @param {string} task */
+  function findings(task) {
+    /** @type {{checks?: Record<string, any>[], isDone?: boolean, failure?: object}} */
+    const { checks = [], isDone, failure } = state.jobs[task] ?? {};
+    const verdict = checks.some((check) => check.verdict === 'failed') ? 'failed' : 'ok';
+    return h(
+      React.Fragment,
+      null,
+      checks.length > 0 && h('ul', { className: 'agy-checks' }, ...checks.map(row)),
+      isDone && !failure && h('p', { role: 'status' }, t(`${task}.${verdict}`)),
+      h(Job, { t, state, task }),
+    );
+  }
   return card(
     t('diagnosis'),
     h(
@@ -81,7 +83,7 @@ export function Diagnosis({ t, state, job }) {
       start('check'),
       h(CopyButton, { t, label: t('report'), text: report }),
     ),
-    checks.length > 0 && h('ul', { className: 'agy-checks' }, ...checks.map(row)),
-    job,
+    findings('doctor'),
+    findings('check'),
   );
 }

@@ -1,83 +1,126 @@
-// Settings as fields. The sidecar judges what is typed, and DSH stores it in the user's patch.
+// Settings as fields. All share one draft, which outlasts the page being closed, and one Save.
 
 import React from 'react';
-
-import { Field, h, textIfAny, withCode } from './controls.js';
-import { ask, refresh, services, useSnapshot } from './store.js';
+import { Field, PRIMARY, box, button, h, textIfAny, withCode } from './controls.js';
+import { ask, refresh } from './store.js';
 
 /**
- * @param {import('./store.js').Translate} t
- * @param {Record<string, unknown>} defaults
+ * @typedef {import('./store.js').Translate} Translate
+ * @typedef {object} Draft
+ * @property {Record<string, unknown>} typed
+ * @property {Record<string, string>} refused Why a typed value was not saved.
+ * @property {'' | 'saved' | 'unsaved'} outcome Of the last save, until the next edit.
  */
-export function useFields(t, defaults) {
-  const stored = useSnapshot(services.form);
-  const [typed, setTyped] = React.useState(/** @type {Record<string, unknown>} */ ({}));
-  const [refused, setRefused] = React.useState(/** @type {Record<string, string>} */ ({}));
-  const [outcome, setOutcome] = React.useState('');
+
+const drafts = {
+  /** @type {Draft} */ current: { typed: {}, refused: {}, outcome: '' },
+  /** @type {Set<() => void>} */ listeners: new Set(),
+};
+
+/** @param {Partial<Draft>} change */
+function changeDraft(change) {
+  drafts.current = { ...drafts.current, ...change };
+  drafts.listeners.forEach((listener) => listener());
+}
+
+/** @param {() => void} listener */
+function watchDraft(listener) {
+  drafts.listeners.add(listener);
+  return () => void drafts.listeners.delete(listener);
+}
+
+export function useDraft() {
+  const draft = React.useSyncExternalStore(watchDraft, () => drafts.current);
+  return { ...draft, hasEdits: Object.keys(draft.typed).length > 0 };
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} value Undefined takes the edit back.
+ */
+export function edit(name, value) {
+  const typed = { ...drafts.current.typed, [name]: value };
+  if (value === undefined) delete typed[name];
+  changeDraft({ typed, refused: { ...drafts.current.refused, [name]: '' }, outcome: '' });
+}
+
+/** @param {Record<string, string>} refused */
+export function refuse(refused) {
+  changeDraft({ refused });
+}
+
+export function discardDraft() {
+  changeDraft({ typed: {}, refused: {}, outcome: '' });
+}
+
+/** Saves all that was typed, or none of it. */
+export async function saveDraft() {
+  const fields = drafts.current.typed;
+  const { refused = {}, isSaved } = await ask('save', { fields });
+  // Before the draft goes, so that no field shows its old value in between.
+  await refresh();
+  // The user may have typed on meanwhile.
+  const left = Object.entries(drafts.current.typed).filter(
+    ([name, value]) => !isSaved || value !== fields[name],
+  );
+  const outcome = isSaved ? 'saved' : Object.keys(refused).length > 0 ? '' : 'unsaved';
+  changeDraft({ typed: Object.fromEntries(left), refused, outcome });
+}
+
+/** @param {Event} event */
+export function warnOfUnsavedEdits(event) {
+  if (Object.keys(drafts.current.typed).length > 0) event.preventDefault();
+}
+
+/**
+ * @param {Translate} t
+ * @param {import('./store.js').State} state
+ */
+export function useFields(t, { values, defaults, wrong }) {
+  const { typed, refused } = useDraft();
 
   /** @param {string} name */
-  const valueOf = (name) => typed[name] ?? stored?.value?.[name] ?? defaults[name];
+  const valueOf = (name) => typed[name] ?? values?.[name] ?? '';
 
-  /**
-   * @param {string} name
-   * @param {unknown} value
-   */
-  function change(name, value) {
-    setTyped({ ...typed, [name]: value });
-    setRefused({ ...refused, [name]: '' });
-    setOutcome('');
+  /** @param {string} name */
+  function refusalOf(name) {
+    const reason = refused[name] || (name in typed ? undefined : wrong?.[name]);
+    return reason && withCode(textIfAny(t, `refused.${name}`) ?? t('refused', { reason }));
   }
 
   /**
    * @param {string} name
    * @param {object} [extra] More for the input.
+   * @param {unknown} [hint] In place of the setting's own.
    */
-  function field(name, extra) {
+  function field(name, extra, hint) {
     const value = valueOf(name);
     const isFlag = typeof defaults[name] === 'boolean';
     const shown = isFlag
-      ? { type: 'checkbox', checked: Boolean(value) }
+      ? { type: 'checkbox', checked: value === true }
       : { value: typeof value === 'object' ? JSON.stringify(value) : String(value) };
     const onChange = (/** @type {any} */ { target }) =>
-      change(name, isFlag ? target.checked : target.value);
+      edit(name, isFlag ? target.checked : target.value);
     return h(Field, {
       label: textIfAny(t, `field.${name}`) ?? h('code', null, name),
-      hint: textIfAny(t, `hint.${name}`),
-      refusal:
-        refused[name] &&
-        withCode(textIfAny(t, `refused.${name}`) ?? t('refused', { reason: refused[name] })),
+      hint: hint ?? textIfAny(t, `hint.${name}`),
+      refusal: refusalOf(name),
       input: { ...shown, onChange, ...extra },
     });
   }
 
-  /** Saves all that was typed or none of it, and returns which. */
-  async function save() {
-    const verdict = await ask('validate', { fields: typed });
-    setRefused(verdict.refused ?? {});
-    if (Object.keys(verdict.refused ?? {}).length > 0) return false;
-    const changes = Object.entries(verdict.values ?? {}).map(([name, value]) =>
-      value === null ? { op: 'unset', path: [name] } : { op: 'set', path: [name], value },
-    );
-    const isSaved =
-      !verdict.failure &&
-      (changes.length === 0 || Boolean(await services.form?.mutate(changes).catch(() => false)));
-    setOutcome(!isSaved ? 'unsaved' : changes.length > 0 ? 'saved' : '');
-    if (isSaved) setTyped((now) => typedSince(typed, now));
-    await refresh();
-    return isSaved;
-  }
-
-  const className = outcome === 'saved' ? 'agy-faint' : 'agy-bad';
-  const isOutdated = outcome === 'saved' && Object.keys(typed).length > 0;
-  const status = outcome && !isOutdated && h('span', { role: 'status', className }, t(outcome));
-  return { valueOf, change, field, save, status };
+  return { valueOf, refusalOf, field };
 }
 
-/**
- * The user may type on while a save is under way.
- * @param {Record<string, unknown>} saved
- * @param {Record<string, unknown>} now
- */
-function typedSince(saved, now) {
-  return Object.fromEntries(Object.entries(now).filter(([name, value]) => value !== saved[name]));
+/** @param {{t: Translate, onSave: () => unknown}} props */
+export function SaveBar({ t, onSave }) {
+  const { hasEdits, outcome } = useDraft();
+  const note = outcome === 'unsaved' ? outcome : hasEdits ? 'edited' : outcome;
+  const className = note === 'unsaved' ? 'agy-bad' : 'agy-faint';
+  return box(
+    'agy-row agy-save',
+    button(t('save'), onSave, PRIMARY),
+    hasEdits && button(t('discard'), discardDraft),
+    h('span', { role: 'status', className }, note && t(note)),
+  );
 }

@@ -4,10 +4,11 @@
 /// <reference lib="dom" />
 
 import { Dock, QuotaPill } from './composer.js';
+import { warnOfUnsavedEdits } from './fields.js';
 import { ENGLISH } from './en.js';
 import { ProviderCard, SettingsPage } from './page.js';
 import { CommandView } from './result.js';
-import { refreshIfSeen, services } from './store.js';
+import { host, refreshIfSeen } from './store.js';
 import { STYLE } from './style.js';
 import { CHINESE } from './zh.js';
 
@@ -30,7 +31,9 @@ function joinDocument() {
   const style = Object.assign(document.createElement('style'), { textContent: STYLE });
   document.head.append(style);
   document.addEventListener('visibilitychange', refreshIfSeen);
+  window.addEventListener('beforeunload', warnOfUnsavedEdits);
   return () => {
+    window.removeEventListener('beforeunload', warnOfUnsavedEdits);
     style.remove();
     document.removeEventListener('visibilitychange', refreshIfSeen);
   };
@@ -38,14 +41,6 @@ function joinDocument() {
 
 /** @param {any} ctx */
 export function apply(ctx) {
-  /**
-   * @param {string[]} names
-   * @param {(scope: any) => unknown} take
-   */
-  const use = (names, take) =>
-    ifTheHostAllows(() =>
-      ctx.inject(names, (/** @type {any} */ scope) => void ifTheHostAllows(() => take(scope))),
-    );
   /**
    * @param {string} name
    * @param {object} place
@@ -62,12 +57,8 @@ export function apply(ctx) {
     ctx.effect(() => ctx.locale.register(TEXTS, { en: ENGLISH, zh: CHINESE }));
     ctx.effect(joinDocument);
   });
-  use(['configForms'], (scope) => (services.form = scope.configForms.get(ROW)));
-  use(
-    ['remote', 'remote.credentials'],
-    (scope) => (services.credentials = scope.remote.credentials),
-  );
-  use(['modelDirectories'], (scope) => (services.directories = scope.modelDirectories));
+  // A service works in its caller's scope, and only the root's has all that it may need.
+  host.service = (name) => (ctx.root ?? ctx).get(name);
 
   const label = () => ctx.locale.bind(TEXTS)('menu');
   fill('settings.section', { id: TEXTS, order: 11, label }, SettingsPage);

@@ -2,11 +2,11 @@
 
 import React from 'react';
 
-import { Account } from './account.js';
-import { box, button, card, failureNote, form, h, submitButton } from './controls.js';
+import { Account, accountSummary, useSave, usesABrowser } from './account.js';
+import { box, button, card, failureNote, form, h, withCode } from './controls.js';
 import { Diagnosis, Network } from './diagnosis.js';
-import { useFields } from './fields.js';
-import { Progress } from './progress.js';
+import { SaveBar, useFields } from './fields.js';
+import { Job, Progress } from './progress.js';
 import { Quota } from './quota.js';
 import { act, useEagerness, usePluginState } from './store.js';
 
@@ -15,52 +15,48 @@ import { act, useEagerness, usePluginState } from './store.js';
  * @typedef {{t: Translate, state: import('./store.js').State}} Props
  */
 
-/** These have a card of their own, or can't change while DSH runs, or have no effect. */
+/** These have a card of their own, or can't change while DSH runs. */
 const NOT_ADVANCED = [
-  ...['auth', 'gcpProject', 'gcpLocation', 'proxy', 'downloadUrl', 'webSearch'],
-  ...['provider', 'ignoreUnsupportedOptions'],
+  ...['auth', 'personalAsProvider', 'gcpProject', 'gcpLocation'],
+  ...['proxy', 'downloadUrl', 'webSearch', 'provider'],
 ];
 
 /** @param {{t: Translate}} props */
 export function SettingsPage({ t }) {
   const state = usePluginState();
   useEagerness(true);
-  if (!state?.defaults) return box('agy', failureNote(t, state?.failure));
-  const job = (/** @type {string[]} */ ...tasks) =>
-    tasks.includes(state.job?.task) && h(Job, { t, state });
-  // A download or a sign-in that a turn or a command has begun.
-  const unowned = state.job?.isDone !== false && state.progress;
+  return state?.values ? h(Cards, { t, state }) : box('agy', failureNote(t, state?.failure));
+}
+
+/** @param {Props} props */
+function Cards({ t, state }) {
+  const onSave = useSave(state);
+  const warning = (/** @type {string} */ text) => h('p', { className: 'agy-note' }, withCode(text));
   return box(
     'agy agy-page',
     h('header', null, h('h2', null, 'Google Antigravity'), box('agy-faint', t('about'))),
     card(
       t('status'),
-      failureNote(t, state.failure ?? state.problem),
-      !state.failure && h(Glance, { t, state }),
-      unowned && h(Progress, { t, progress: state.progress }),
-      job('install', 'restart'),
+      state.problem ? failureNote(t, state.problem) : box('', ...state.warnings.map(warning)),
+      h(Glance, { t, state }),
+      state.progress && h(Progress, { t, progress: state.progress }),
+      h(Job, { t, state, task: 'install' }),
+      h(Job, { t, state, task: 'restart' }),
     ),
-    h(Account, { t, state, job: job('login', 'logout') }),
-    state.usesKey === false && card(t('quota'), h(Quota, { t, state }), job('usage')),
-    h(Network, { t, state }),
-    h(Diagnosis, { t, state, job: job('doctor', 'check') }),
-    h(Advanced, { t, state }),
+    h(Account, { t, state }),
+    usesABrowser(state) && card(t('quota'), h(Quota, { t, state })),
+    h(Network, { t, state, onSave }),
+    h(Diagnosis, { t, state }),
+    h(Advanced, { t, state, onSave }),
+    h(SaveBar, { t, onSave }),
   );
 }
 
 /** @param {Props} props */
-function signInSummary({ t, state: { auth, usesKey, hasKey, isSignedIn } }) {
-  const method = t(`auth.${auth}`);
-  if (hasKey) return t('status.hasKey', { method });
-  if (auth === 'gemini-api-key' || (usesKey && !isSignedIn)) return t('status.noKey', { method });
-  return isSignedIn ? t('status.signedIn', { method }) : t('status.signedOut');
-}
-
-/** @param {Props} props */
 function Glance({ t, state }) {
-  const { server, serverVersion, isRunning, plan, models, job } = state;
+  const { server, serverVersion, isRunning, plan, models, jobs } = state;
   const start = (/** @type {string} */ task) =>
-    button(t(task), () => act('start', { task }), { disabled: job?.isDone === false });
+    button(t(task), () => act('start', { task }), { disabled: jobs[task]?.isDone === false });
   const presence = !server ? 'status.absent' : isRunning ? 'status.running' : 'status.stopped';
   const serverRow = box(
     'agy-row agy-apart',
@@ -70,7 +66,7 @@ function Glance({ t, state }) {
   const rows = [
     ['status.plugin', state.version],
     ['status.server', serverRow],
-    ['account', signInSummary({ t, state })],
+    ['account', accountSummary({ t, state })],
     ['status.plan', plan],
     ['status.models', models.join(', ') || t('status.noModels')],
   ];
@@ -80,35 +76,18 @@ function Glance({ t, state }) {
   return h('dl', { className: 'agy-facts' }, ...cells);
 }
 
-/** @param {Props} props */
-export function Job({ t, state: { job, hasKey } }) {
-  if (job.failure) return failureNote(t, job.failure);
-  if (job.isDone) {
-    const isKey = job.task === 'login' && hasKey;
-    return h('p', { role: 'status' }, t(isKey ? 'done.key' : `done.${job.task}`));
-  }
-  const cancel = button(t('cancel'), () => act('cancel'));
-  return box(
-    'agy-stack',
-    h(Progress, { t, progress: job.progress ?? { step: 'working' } }),
-    // A download goes on whether or not it is awaited.
-    job.task !== 'install' && box('agy-row', cancel),
-  );
-}
-
-/** @param {Props} props */
-function Advanced({ t, state }) {
-  const fields = useFields(t, state.defaults);
+/** @param {Props & {onSave: () => unknown}} props */
+function Advanced({ t, state, onSave }) {
+  const fields = useFields(t, state);
   const names = Object.keys(state.defaults).filter((name) => !NOT_ADVANCED.includes(name));
   return h(
     'details',
-    { className: 'agy-card' },
+    { className: 'agy-card', open: names.some(fields.refusalOf) || undefined },
     h('summary', null, t('advanced')),
     form(
-      fields.save,
+      onSave,
       h('p', { className: 'agy-faint' }, t('advanced.hint')),
       box('agy-pair', ...names.map((name) => fields.field(name))),
-      box('agy-row', submitButton(t('save')), fields.status),
     ),
   );
 }
@@ -131,7 +110,7 @@ export function ProviderCard({ t }) {
     'agy agy-stack',
     box(
       'agy-row agy-apart',
-      box('agy-faint', state?.auth && signInSummary({ t, state })),
+      box('agy-faint', state?.values && accountSummary({ t, state })),
       button(t('openSettings'), open),
     ),
     isUnfolded && h(SettingsPage, { t }),

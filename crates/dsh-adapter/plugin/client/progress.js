@@ -2,16 +2,26 @@
 
 import React from 'react';
 
-import { CopyButton, Field, PRIMARY, box, form, h, submitButton } from './controls.js';
+import {
+  CopyButton,
+  Field,
+  NEW_TAB,
+  PRIMARY,
+  box,
+  button,
+  failureNote,
+  form,
+  h,
+  submitButton,
+} from './controls.js';
 import { act } from './store.js';
 
 const MEGABYTE = 1e6;
-const NEW_TAB = { target: '_blank', rel: 'noreferrer' };
 
 /** @param {{t: import('./store.js').Translate, progress: Record<string, any>}} props */
 export function Progress({ t, progress }) {
-  const { step, done, total, seconds, detail, link, personal } = progress;
-  if (step === 'signIn') return h(SignIn, { t, link, personal, key: link });
+  const { step, done, total, seconds, detail, link } = progress;
+  if (step === 'signIn') return h(SignIn, { t, link, key: link });
   const label = t(`step.${step}`, { seconds });
   const megabytes = { done: Math.floor(done / MEGABYTE), total: Math.ceil(total / MEGABYTE) };
   const amount = done !== undefined && t(total ? 'megabytesOf' : 'megabytes', megabytes);
@@ -23,14 +33,24 @@ export function Progress({ t, progress }) {
   );
 }
 
-/** @param {import('./store.js').Translate} t */
-export function termsNote(t) {
-  const link = h('a', { href: 'https://antigravity.google/terms', ...NEW_TAB }, t('terms.link'));
-  return h('p', { className: 'agy-terms' }, t('terms'), ' ', link);
+/**
+ * A job while it runs, or why it failed. What it has achieved shows in the state.
+ * @param {{t: import('./store.js').Translate, state: import('./store.js').State, task: string}} props
+ */
+export function Job({ t, state, task }) {
+  const job = state.jobs[task];
+  if (!job || job.isDone) return failureNote(t, job?.failure);
+  // The page draws a download or a sign-in once, whoever waits for it.
+  if (state.progress && job.progress) return null;
+  return box(
+    'agy-row agy-apart',
+    h(Progress, { t, progress: job.progress ?? { step: 'working' } }),
+    button(t('cancel'), () => act('cancel', { task })),
+  );
 }
 
-/** @param {{t: import('./store.js').Translate, link: string, personal: boolean}} props */
-function SignIn({ t, link, personal }) {
+/** @param {{t: import('./store.js').Translate, link: string}} props */
+function SignIn({ t, link }) {
   const [address, setAddress] = React.useState('');
   const [isRefused, setRefused] = React.useState(false);
   const input = {
@@ -43,11 +63,11 @@ function SignIn({ t, link, personal }) {
     'div',
     { role: 'group', 'aria-label': t('signIn.open'), className: 'agy-stack' },
     h('strong', { role: 'status' }, t('step.signIn')),
-    personal && termsNote(t),
     box(
       'agy-row',
       h('a', { href: link, ...NEW_TAB, ...PRIMARY }, t('signIn.open')),
       h(CopyButton, { t, label: t('signIn.copy'), text: () => link }),
+      button(t('cancel'), () => act('cancel', { task: 'login' })),
     ),
     h(
       'details',

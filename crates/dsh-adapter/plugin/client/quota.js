@@ -1,6 +1,7 @@
 // The last known quota. Drawing it asks Google nothing.
 
 import { box, button, h, textIfAny } from './controls.js';
+import { Job } from './progress.js';
 import { act } from './store.js';
 
 /** @typedef {import('./store.js').Translate} Translate */
@@ -46,7 +47,7 @@ export function tightestLimit({ quota }, model) {
 
 /** @param {{t: Translate, state: import('./store.js').State}} props */
 export function Quota({ t, state }) {
-  const { quota, job, isSignedIn, isQuotaSpent } = state;
+  const { quota, jobs, isSignedIn, isQuotaSpent } = state;
   const limitRow = (/** @type {Record<string, any>} */ limit) => {
     const period = textIfAny(t, `quota.${limit.period}`) ?? limit.period;
     const bar = { value: limit.percentLeft, max: 100, className: limit.isLow ? 'agy-low' : '' };
@@ -60,7 +61,7 @@ export function Quota({ t, state }) {
     box('agy-stack agy-tight', box('agy-faint', name), ...limits.map(limitRow)),
   );
   const age = quota ? t('quota.age', { when: fromNow(t, quota.askedAt) }) : t('quota.unknown');
-  const disabled = !isSignedIn || job?.isDone === false;
+  const disabled = !isSignedIn || jobs.usage?.isDone === false;
   return box(
     'agy-stack',
     isQuotaSpent && h('p', { className: 'agy-bad' }, t('quota.spent')),
@@ -70,5 +71,6 @@ export function Quota({ t, state }) {
       box('agy-faint', age),
       button(t('quota.refresh'), () => act('start', { task: 'usage' }), { disabled }),
     ),
+    h(Job, { t, state, task: 'usage' }),
   );
 }

@@ -12,11 +12,10 @@ import React from 'react';
 const BUSY_POLL_MS = 400;
 const IDLE_POLL_MS = 4000;
 
-/** DSH's services, each from when it appears. A host without one loses that part. */
-export const services = {
-  /** @type {any} */ form: undefined,
-  /** @type {any} */ credentials: undefined,
-  /** @type {any} */ directories: undefined,
+/** How to reach DSH's services. A host without one loses that part. */
+export const host = {
+  /** @type {(name: string) => any} */
+  service: () => undefined,
 };
 
 const poller = {
@@ -36,11 +35,19 @@ const poller = {
  * @returns {Promise<Record<string, any>>}
  */
 export async function ask(intent, details) {
+  const wish = { intent, ...details };
+  try {
+    // On some hosts only DSH's own transport bears its credential.
+    const reply = await host.service('connection')?.rpc.call('/api', 'antigravity', wish);
+    if (reply?.ok) return reply.value;
+  } catch {
+    // The plain request below says what is wrong.
+  }
   try {
     const response = await fetch('api/antigravity', {
       method: 'POST',
       headers: { 'content-type': 'application/json' },
-      body: JSON.stringify({ intent, ...details }),
+      body: JSON.stringify(wish),
     });
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     return /** @type {any} */ (await response.json());
@@ -71,8 +78,13 @@ export async function refresh() {
   }
   poller.drawn = Math.max(poller.drawn, number);
   if (number !== poller.asked) return;
-  const isBusy = poller.eager > 0 || state.progress || state.job?.isDone === false;
+  const isBusy = poller.eager > 0 || state.progress || hasRunningJob(state);
   poller.timer = setTimeout(refreshIfSeen, isBusy ? BUSY_POLL_MS : IDLE_POLL_MS);
+}
+
+/** @param {State} state */
+function hasRunningJob({ jobs = {} }) {
+  return Object.values(jobs).some((job) => !job.isDone);
 }
 
 export function refreshIfSeen() {
@@ -115,7 +127,7 @@ export function useDrawsProgress() {
  * @param {any} store One of DSH's, if this host has it.
  * @returns {any}
  */
-export function useSnapshot(store) {
+function useSnapshot(store) {
   return React.useSyncExternalStore(
     (listener) => store?.subscribe(listener) ?? (() => {}),
     () => store?.getSnapshot(),
@@ -129,6 +141,16 @@ export function useSnapshot(store) {
  */
 export function useOurModel(sessionId) {
   const state = usePluginState();
-  const picked = useSnapshot(services.directories?.directoryFor(sessionId).store)?.current;
+  const picked = useSnapshot(modelStoreOf(sessionId))?.current;
   return picked && picked.provider === state?.provider ? picked : undefined;
+}
+
+/** @param {string} sessionId */
+function modelStoreOf(sessionId) {
+  try {
+    return host.service('modelDirectories').directoryFor(sessionId).store;
+  } catch {
+    // The host has no such service, or does not know the conversation yet.
+    return undefined;
+  }
 }

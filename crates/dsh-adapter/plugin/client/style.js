@@ -24,6 +24,7 @@ export const STYLE = `
   grid-template-columns: repeat(auto-fit, minmax(min(210px, 100%), 1fr)); }
 .agy-card { padding: 12px 16px; border: 0.5px solid var(--dsw-alias-settings-card-stroke);
   border-radius: var(--dsw-radius-xl, 16px); background: var(--dsw-alias-settings-card-fill); }
+.agy-save { position: sticky; bottom: 0; padding: 8px 0; background: var(--dsw-alias-bg-layer-1, Canvas); }
 .agy-facts { display: grid; grid-template-columns: max-content 1fr; gap: 6px 20px;
   align-items: baseline; }
 .agy-checks { padding: 0; list-style: none; }

@@ -1,13 +1,13 @@
-//! The account: signing in and out, its models and its quota.
+//! The account: signing in and out, and its models.
 
 use serde_json::json;
 
 use super::{Adapter, Model};
 use crate::context::LastSeen;
-use crate::conversation::system_prompt;
 use crate::failure::{Code, Failure};
 use crate::google::models::ModelCatalog;
-use crate::google::{quota, sign_in_link};
+use crate::google::sign_in_link;
+use crate::home_state::SignIn;
 use crate::log::Timed;
 use crate::pool::Purpose;
 use crate::progress::{Progress, Reporter, reporting};
@@ -15,20 +15,17 @@ use crate::session::{Session, SessionSpec};
 use crate::store::{last_quota, model_catalog};
 
 impl Adapter {
-    /// Signs in, unless the user already is. The link comes as [`Progress::SignIn`].
-    pub async fn login(&self, on_progress: impl FnMut(Progress)) -> Result<(), Failure> {
+    pub(super) async fn login(&self, on_progress: impl FnMut(Progress)) -> Result<(), Failure> {
         let reporter = Reporter::default();
         reporting(&reporter, on_progress, self.session(Purpose::Conversation, &reporter))
             .await
             .map(drop)
     }
 
-    /// Completes a [`login`](Self::login) whose browser runs on another machine, given the address
-    /// of the page that failed to load there.
-    pub async fn complete_login(&self, pasted_address: &str) -> Result<(), Failure> {
+    pub(super) async fn complete_login(&self, pasted_address: &str) -> Result<(), Failure> {
         let failed = |message: String| Failure::new(Code::AuthRequired, message);
         let link =
-            self.context.sign_in_link.get().ok_or_else(|| {
+            self.context.state.sign_in_link().ok_or_else(|| {
                 failed("No sign-in is waiting. Start one with `login`.".to_owned())
             })?;
         let redirect = sign_in_link::redirect_to_replay(&link, pasted_address)?;
@@ -47,8 +44,8 @@ impl Adapter {
         }
     }
 
-    /// Has the server forget the sign-in, and ends every session.
-    pub async fn logout(&self) -> Result<(), Failure> {
+    /// It needs no account, so that a sign-in which is no longer chosen can be forgotten too.
+    pub(super) async fn logout(&self) -> Result<(), Failure> {
         const DOING: &str = "signing out";
         // It ends a sign-in that is under way.
         self.restart().await;
@@ -84,6 +81,8 @@ impl Adapter {
         self.context.last_seen.update(|seen| {
             *seen = LastSeen { server_version: seen.server_version.take(), ..LastSeen::default() };
         });
+        self.context.state.sign_in.set(SignIn::Untried);
+        self.context.state.forget_account();
         let forgotten = self.context.unblock(|context| {
             last_quota::save(context, Vec::new());
             model_catalog::save(context, &ModelCatalog::default())
@@ -93,22 +92,11 @@ impl Adapter {
         }
     }
 
-    /// Asks the server which models the account is offered. It neither downloads nor signs in.
-    pub async fn models(&self) -> Result<Vec<Model>, Failure> {
+    /// It neither downloads nor signs in.
+    pub(super) async fn models(&self) -> Result<Vec<Model>, Failure> {
         self.unless_held_up(self.session(Purpose::SideCall, &Reporter::default())).await?;
         let catalog = self.context.unblock(model_catalog::load).await;
         Ok(catalog.models.into_iter().map(Model::of).collect())
-    }
-
-    /// Google's report of the five-hour and the weekly quota, as plain text. It neither downloads
-    /// nor signs in.
-    pub async fn usage(&self) -> Result<String, Failure> {
-        let reporter = Reporter::default();
-        let session = self.unless_held_up(self.session(Purpose::SideCall, &reporter)).await?;
-        let report = session.usage().await?;
-        let groups = quota::groups(&report);
-        self.context.unblock(|context| last_quota::save(context, groups)).await;
-        Ok(quota::plain_text(&report))
     }
 
     /// A sign-in or a download can take many minutes, so a command says so and does not wait.
@@ -118,10 +106,10 @@ impl Adapter {
     ) -> Result<T, Failure> {
         tokio::select! {
             biased;
-            link = self.context.sign_in_link.until(Option::clone) => {
+            link = self.context.state.sign_in.until(SignIn::link) => {
                 Err(Failure::new(Code::AuthRequired, format!("Finish signing in first: {link}")))
             }
-            _ = self.context.download.until(Option::clone) => {
+            _ = self.context.state.download.until(Option::clone) => {
                 let message = "Google's server is still being downloaded. Try again when it is there.";
                 Err(Failure::new(Code::InstallFailed, message))
             }
@@ -129,9 +117,13 @@ impl Adapter {
         }
     }
 
-    /// A session that will see no model call.
-    async fn session(&self, purpose: Purpose, reporter: &Reporter) -> Result<Session, Failure> {
-        let spec = SessionSpec { purpose, system_prompt: system_prompt(None), resume: None };
+    /// A session that will see no model call, and has no prompt of ours.
+    pub(super) async fn session(
+        &self,
+        purpose: Purpose,
+        reporter: &Reporter,
+    ) -> Result<Session, Failure> {
+        let spec = SessionSpec { purpose, system_prompt: String::new(), resume: None };
         Session::open(&self.context, &self.pool, &spec, reporter).await
     }
 }

@@ -45,6 +45,7 @@ impl Adapter {
         on_progress: impl FnMut(Progress),
         mut on_text: impl FnMut(&str),
     ) -> Result<(), Failure> {
+        self.reload().await;
         let mut chat = Chat::new(self, model);
         chat.say(prompt);
         let on_text = |text: &str| {

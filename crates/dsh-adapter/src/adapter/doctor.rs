@@ -1,75 +1,47 @@
 //! Walks the way to a first answer, short of a sign-in and a model call, and reports each step.
 
-use std::fmt;
-
 use serde::Serialize;
+use serde_json::json;
 use tokio::time::Instant;
 
-use super::Adapter;
+use super::{Adapter, Event};
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::google::diagnosis::RUN_DOCTOR;
 use crate::google::network;
+use crate::home_state::{Check, Verdict};
 use crate::platform;
 use crate::pool::Purpose;
-use crate::progress::{Progress, Reporter, reporting};
+use crate::progress::{Reporter, reporting};
 use crate::scrub::scrub;
 use crate::server::install::{self, Download};
 use crate::server::proxy;
+use crate::store::last_host::{self, HostReport};
 
-/// One step of [`Adapter::doctor`] or [`Adapter::check`]. It holds no secret, address or home
-/// folder. `Display` gives it as a row, and takes a width for the step's column.
+/// The releases of DSH that the tests run on.
+const TESTED_HOSTS: [&str; 2] = ["0.1.5-rc.1", "0.2.1-rc.2"];
+
+/// The steps of `doctor` or `check`.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Check {
-    /// What was checked.
-    pub step: &'static str,
-    /// How it went.
-    pub verdict: Verdict,
-    /// How long it took.
-    pub milliseconds: u64,
-    /// The failure's code.
-    pub code: Option<Code>,
-    /// What was found, or the cause and the cure.
-    pub detail: String,
-}
-
-/// How a [`Check`] went.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Nothing to do.
-    Ok,
-    /// Worth knowing, but no obstacle.
-    Note,
-    /// A turn would fail here.
-    Failed,
-}
-
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verdict = match self.verdict {
-            Verdict::Ok => "ok",
-            Verdict::Note => "note",
-            Verdict::Failed => "FAILED",
-        };
-        let code = self.code.map(|code| format!("{}: ", code.as_str())).unwrap_or_default();
-        let detail = self.detail.replace('\n', "\n       ");
-        let width = f.width().unwrap_or(12);
-        write!(f, "{verdict:<6} {:<width$} {:>6} ms  {code}{detail}", self.step, self.milliseconds)
-    }
+pub struct Findings {
+    /// Whether none has failed.
+    #[serde(rename = "ok")]
+    pub is_ok: bool,
+    /// In their order.
+    pub checks: Vec<Check>,
 }
 
 pub(super) struct Report<F> {
-    on_check: F,
+    pub(super) on_event: F,
     since: Instant,
-    pub(super) is_healthy: bool,
+    pub(super) findings: Findings,
 }
 
-impl<F: FnMut(Check)> Report<F> {
-    pub(super) fn new(on_check: F) -> Self {
-        Self { on_check, since: Instant::now(), is_healthy: true }
+impl<F: FnMut(Event)> Report<F> {
+    pub(super) fn new(on_event: F) -> Self {
+        let findings = Findings { is_ok: true, checks: Vec::new() };
+        Self { on_event, since: Instant::now(), findings }
     }
 
     pub(super) fn add(
@@ -81,13 +53,18 @@ impl<F: FnMut(Check)> Report<F> {
     ) {
         let milliseconds =
             std::mem::replace(&mut self.since, Instant::now()).elapsed().as_millis() as u64;
-        self.is_healthy &= verdict != Verdict::Failed;
+        self.findings.is_ok &= verdict != Verdict::Failed;
         let detail = detail.replace(RUN_DOCTOR, "If it persists, put this output in a bug report.");
         let mut scrubbed = scrub(&detail);
         if code == Some(Code::Ineligible) && scrubbed != detail {
             scrubbed.push_str(" (`login` prints the link in full.)");
         }
-        (self.on_check)(Check { step, verdict, milliseconds, code, detail: scrubbed });
+        if verdict == Verdict::Failed {
+            tracing::warn!(step, code = code.map(Code::as_str), "a check failed");
+        }
+        let check = Check { step, verdict, milliseconds, code, detail: scrubbed };
+        self.findings.checks.push(check.clone());
+        (self.on_event)(Event::Checked(check));
     }
 
     /// Returns whether the step passed.
@@ -101,22 +78,20 @@ impl<F: FnMut(Check)> Report<F> {
 }
 
 impl Adapter {
-    /// Returns whether every step passed. It may download, but opens no browser and spends no
-    /// quota.
-    pub async fn doctor(
-        &self,
-        on_progress: impl FnMut(Progress),
-        on_check: impl FnMut(Check),
-    ) -> bool {
-        let mut report = Report::new(on_check);
+    pub(super) async fn doctor(&self, on_event: impl FnMut(Event)) -> Findings {
+        let mut report = Report::new(on_event);
         let context = &self.context;
         report.step(
             "plugin",
             Ok(format!("{} {} on {}", crate::NAME, crate::VERSION, platform::node_platform())),
         );
-        report.step("settings", Ok(self.changed_settings()));
+        let (verdict, host) = describe_host(self.host_report().await);
+        report.add("DSH", verdict, None, &host);
+        let checked = context.settings().check();
+        let mut can_go_on = report.step("settings", checked.map(|()| self.changed_settings()))
+            && report.step("account", self.check_account().await);
         let folders = context.probe_disk().await.map_err(Failure::storage);
-        let mut can_go_on =
+        can_go_on &=
             report.step("folders", folders.map(|()| context.home.private().display().to_string()));
         can_go_on &= report.step("proxy", self.check_proxy());
         report.step(
@@ -125,12 +100,12 @@ impl Adapter {
         );
 
         let reporter = Reporter::default();
-        can_go_on = can_go_on
-            && report.step(
-                "server",
-                reporting(&reporter, on_progress, self.check_install(&reporter)).await,
-            )
-            && report.step("start", self.check_start().await);
+        if can_go_on {
+            let on_progress = |step| (report.on_event)(Event::Progress(step));
+            let server = reporting(&reporter, on_progress, self.check_install(&reporter)).await;
+            can_go_on =
+                report.step("server", server) && report.step("start", self.check_start().await);
+        }
         if can_go_on {
             // Only a session shows whether the sign-in is good, and it can fail in other ways.
             let outcome = self.check_sign_in().await;
@@ -142,7 +117,22 @@ impl Adapter {
             report.step(if is_other { "session" } else { "sign-in" }, outcome);
         }
         report.add("web search", Verdict::Note, None, "`check` tries it, since that spends quota.");
-        report.is_healthy
+        report.findings
+    }
+
+    /// What the shim finds of DSH now or, on the command line, what it last found.
+    pub(crate) async fn host_report(&self) -> Option<HostReport> {
+        let found: Option<HostReport> = self.context.ask_host("describeHost", json!({})).await;
+        let stored = self.context.unblock(|context| match found {
+            Some(found) => Some(found).inspect(|found| last_host::save(context, found)),
+            None => last_host::load(context),
+        });
+        stored.await
+    }
+
+    async fn check_account(&self) -> Result<String, Failure> {
+        self.context.settings().provider_account()?;
+        Ok(self.context.usable_account().await?.id().to_owned())
     }
 
     /// Names only: a value may be private.
@@ -168,7 +158,7 @@ impl Adapter {
     }
 
     async fn check_install(&self, reporter: &Reporter) -> Result<String, Failure> {
-        if self.context.download.get().is_some() {
+        if self.context.state.download.read(Option::is_some) {
             return self.unless_held_up(std::future::pending()).await;
         }
         let program = install::obtain(&self.context, Download::IfMissing, reporter).await?;
@@ -184,7 +174,7 @@ impl Adapter {
     async fn check_start(&self) -> Result<String, Failure> {
         let reporter = Reporter::default();
         // A server that waits for a sign-in has started.
-        if self.context.sign_in_link.get().is_none() {
+        if self.context.state.sign_in_link().is_none() {
             self.unless_held_up(self.pool.seat(Purpose::SideCall, &reporter)).await?;
         }
         let version = self.context.last_seen.read(|seen| seen.server_version.clone());
@@ -194,7 +184,39 @@ impl Adapter {
     async fn check_sign_in(&self) -> Result<String, Failure> {
         let ids: Vec<_> = self.models().await?.into_iter().map(|model| model.id).collect();
         let plan = self.context.last_seen.read(|seen| seen.plan.clone());
-        let plan = plan.map(|plan| format!(", {plan}")).unwrap_or_default();
-        Ok(format!("{}{plan}; models: {}", self.context.settings().auth.id(), ids.join(", ")))
+        let plan = plan.map(|plan| format!("{plan}; ")).unwrap_or_default();
+        Ok(format!("{plan}models: {}", ids.join(", ")))
+    }
+}
+
+fn describe_host(report: Option<HostReport>) -> (Verdict, String) {
+    let Some(HostReport { dsh_version, missing }) = report else {
+        return (Verdict::Note, "it has not run a turn with the plugin yet".to_owned());
+    };
+    let version = dsh_version.as_deref().unwrap_or("an unknown version");
+    let is_tested = TESTED_HOSTS.contains(&version);
+    let standing =
+        if is_tested { "a tested release" } else { "accepted, but not a tested release" };
+    let lacks = missing.iter().map(|service| {
+        format!("\nIts service `{service}` is missing or fails, so {}.", cost_of_lacking(service))
+    });
+    let verdict = if is_tested && missing.is_empty() { Verdict::Ok } else { Verdict::Note };
+    (verdict, format!("{version}, {standing}{}", lacks.collect::<String>()))
+}
+
+fn cost_of_lacking(service: &str) -> &'static str {
+    match service {
+        "loader" => "a headless run opens a session that it does not need",
+        "launchEnvironment" => "the plugin reads the project's .env itself, to leave it out",
+        "sessions" | "workingDirectory" => "the model may not learn the working directory",
+        "attachments" => "images cannot be sent",
+        "web" => "there is no search through Google",
+        "agents" | "agentDefaultModel" => "a search may go to DSH's own provider",
+        "connection" => "there is no settings page",
+        "commands" => "there is no /antigravity",
+        "settings" => "the page saves only the account, the proxy and the mirror",
+        "credentials" => "a key in DSH's credentials is not used",
+        "sessionQuery" => "a stored conversation is not resumed while you type",
+        _ => "a feature is left out",
     }
 }

@@ -3,10 +3,13 @@
 mod account;
 mod chat;
 mod check;
+mod command;
+mod configure;
 mod doctor;
 mod model;
-mod overview;
+pub(crate) mod overview;
 pub(crate) mod picker;
+mod quota;
 mod report;
 mod search;
 mod status;
@@ -15,11 +18,12 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use check::Checked;
-pub use doctor::{Check, Verdict};
+pub use command::{Command, Event, Outcome};
+pub use configure::{KEY_FIELD, Saved};
+pub use doctor::Findings;
 pub use model::Model;
-pub use report::report;
-use serde_json::Value;
+pub use quota::Usage;
+use serde_json::{Map, Value};
 pub use status::Status;
 use tokio_util::sync::DropGuard;
 
@@ -28,15 +32,15 @@ use crate::conversation::{GenerationId, system_prompt};
 use crate::driver::{Drivers, Stream};
 use crate::failure::{Code, Failure};
 use crate::home::Home;
-use crate::host::request::{ReplayState, WireRequest};
+use crate::host::request::{DEFAULT_MODEL, ReplayState, WireRequest};
 use crate::outside::Program;
 use crate::pool::Pool;
 use crate::progress::{Progress, Reporter, reporting};
 use crate::server::{install, locate, machine};
 use crate::session::spares::Spares;
-use crate::settings::{Settings, ToolPolicy};
+use crate::settings::{Layers, Settings, ToolPolicy};
+use crate::shared::Shared;
 use crate::store::format::Format;
-use crate::store::server_settings;
 use crate::store::spare_recipe::Recipe;
 
 /// Google's server, started when it is first needed.
@@ -49,10 +53,12 @@ pub struct Adapter {
     pub(crate) drivers: Drivers,
     pool: Pool,
     spares: Spares,
+    layers: Shared<Layers>,
+    reloading: Arc<tokio::sync::Mutex<()>>,
     _shuts_down: Arc<DropGuard>,
 }
 
-/// What [`Adapter::clean`] removed.
+/// What [`Command::Clean`] removed.
 #[derive(Clone, Debug, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -63,22 +69,40 @@ pub struct Cleaned {
     pub bytes_freed: u64,
 }
 
+impl fmt::Display for Cleaned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.removed.is_empty() {
+            return f.write_str("There is no other server to remove.");
+        }
+        self.removed.iter().try_for_each(|path| writeln!(f, "Removed {}", path.display()))?;
+        write!(f, "Freed {} MB.", self.bytes_freed.div_ceil(1_000_000))
+    }
+}
+
 impl Adapter {
-    /// Starts nothing yet.
+    /// Starts nothing yet. It follows the account that was chosen for `home`, and the settings
+    /// that DSH last gave the plugin. `overrides` outranks both.
     ///
     /// # Panics
     /// Outside a tokio runtime.
-    pub fn new(settings: Settings, home: Home) -> Self {
-        Self::around(machine::context(settings, home))
+    pub fn new(overrides: Map<String, Value>, home: Home) -> Self {
+        let layers = Layers::of_flags(overrides, Settings::last_given(&home));
+        Self::around(machine::context(Settings::default(), home), layers)
     }
 
-    pub(crate) fn around(context: Context) -> Self {
+    /// Says that no person would see a sign-in link, so that what needs one fails at once.
+    pub fn leave_unattended(&self) {
+        self.context.set_attended(false);
+    }
+
+    pub(crate) fn around(context: Context, layers: Layers) -> Self {
         let context = Arc::new(context);
         let pool = Pool::start(context.clone());
         let spares = Spares::new(context.clone(), pool.clone());
         let drivers = Drivers::new(context.clone(), spares.clone());
         let _shuts_down = Arc::new(context.shutdown.clone().drop_guard());
-        Self { context, drivers, pool, spares, _shuts_down }
+        let (layers, reloading) = (Shared::new(layers), Arc::default());
+        Self { context, drivers, pool, spares, layers, reloading, _shuts_down }
     }
 
     pub(crate) fn generate(
@@ -86,18 +110,27 @@ impl Adapter {
         id: GenerationId,
         mut request: WireRequest,
     ) -> Result<Stream, Failure> {
-        let policy = self.context.settings().tool_policy;
+        let settings = self.context.settings();
+        settings.provider_account()?;
+        let policy = settings.tool_policy;
         if policy != ToolPolicy::Bridge && request.withhold_tools() && policy == ToolPolicy::Reject
         {
             let message = "This request offers tools, and `toolPolicy` is `reject`. Set it to \
                 `bridge` to use DSH's tools, or to `text-only` to answer without them.";
             return Err(Failure::new(Code::UnsupportedOption, message));
         }
-        Ok(self.drivers.generate(id, request.normalise()?))
+        let mut request = request.normalise()?;
+        // Here, so that a live session sees a change of the setting as a change of model.
+        if let Some(meant) = &settings.default_model
+            && request.setup.selection.model == DEFAULT_MODEL
+        {
+            request.setup.selection.model.clone_from(meant);
+        }
+        Ok(self.drivers.generate(id, request))
     }
 
     /// Downloads the server into the cache, or checks and repairs the one that is there.
-    pub async fn install(&self, on_progress: impl FnMut(Progress)) -> Result<Program, Failure> {
+    async fn install(&self, on_progress: impl FnMut(Progress)) -> Result<Program, Failure> {
         let reporter = Reporter::default();
         let work = async {
             let program = install::download(&self.context, &reporter).await?;
@@ -107,7 +140,7 @@ impl Adapter {
     }
 
     /// Removes servers of other versions, expired transcripts and temp folders left by a crash.
-    pub async fn clean(&self) -> Result<Cleaned, Failure> {
+    async fn clean(&self) -> Result<Cleaned, Failure> {
         let keep = locate::archive(&self.context.settings())?;
         let cleaned = self.context.unblock(move |context| {
             context.outside.tidy();
@@ -122,12 +155,11 @@ impl Adapter {
 
     /// Starts the server ahead of the first turn, if that needs neither a download nor a sign-in.
     pub(crate) async fn warm(&self) {
-        if !self.context.settings().warm_start {
+        if !self.may_work_ahead() || !self.context.is_signed_in().await {
             return;
         }
         let ready = self.context.unblock(|context| {
-            let can_start = server_settings::is_signed_in(context)
-                && matches!(context.outside.find_server(), Ok(Some(_)));
+            let can_start = matches!(context.outside.find_server(), Ok(Some(_)));
             can_start.then(|| Recipe::load(context, &Recipe::file(context)))
         });
         if let Some(recipe) = ready.await {
@@ -144,7 +176,7 @@ impl Adapter {
         replay_state: &Value,
         system: Option<&str>,
     ) {
-        if !self.context.settings().warm_start {
+        if !self.may_work_ahead() {
             return;
         }
         let Some(session) = ReplayState::session_in(replay_state) else { return self.warm().await };
@@ -154,10 +186,9 @@ impl Adapter {
         }
     }
 
-    /// Another sidecar takes the next turns, and can resume only the sessions that we have left.
-    pub(crate) fn retire(&self) {
-        self.spares.open_no_more();
-        self.pool.retire_all();
+    fn may_work_ahead(&self) -> bool {
+        let settings = self.context.settings();
+        settings.warm_start && settings.provider_account().is_ok()
     }
 
     pub(crate) async fn restart(&self) {

@@ -1,54 +1,121 @@
 //! The state that the web page draws. Reading it starts nothing and downloads nothing.
 
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use super::Adapter;
-use crate::context::Context;
+use super::configure::{read_field, without_password};
 use crate::env::inherited;
 use crate::failure::Failure;
 use crate::google::models::ModelCatalog;
 use crate::google::quota::{Group, Limit};
+use crate::home_state::{Job, SignIn, Task};
 use crate::host::request::DEFAULT_MODEL;
-use crate::outside::Reach;
+use crate::outside::{Program, Reach};
 use crate::progress::Progress;
 use crate::server::proxy;
 use crate::session::window;
-use crate::settings::AuthMethod;
+use crate::settings::{Question, Settings};
 use crate::store::last_quota::{self, LastQuota};
 use crate::store::{model_catalog, server_settings};
 
 /// With no more than this left of a limit, the user is warned.
 const LOW_PERCENT: u8 = 15;
 
-impl Adapter {
-    pub(crate) async fn overview(&self) -> Value {
-        let context = &self.context;
-        let auth = context.settings().auth;
-        let mut overview = context.unblock(stored).await;
-        let sign_in = (context.sign_in_link.get())
-            .map(|link| Progress::SignIn { link, personal: auth == AuthMethod::Personal });
-        overview["progress"] = json!(sign_in.or(context.download.get()).map(|it| it.for_page()));
-        overview["isRunning"] = (self.pool.census().processes > 0).into();
-        overview["usesKey"] = auth.key_variable().is_some().into();
-        overview["hasKey"] = context.api_key().await.is_some().into();
-        context.last_seen.read(|seen| {
-            overview["serverVersion"] = json!(seen.server_version);
-            overview["plan"] = json!(seen.plan);
-        });
-        overview
-    }
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Overview {
+    version: &'static str,
+    /// Every setting as it was read, with no password.
+    values: Map<String, Value>,
+    /// A message for each setting that has a wrong value.
+    wrong: BTreeMap<&'static str, String>,
+    warnings: Vec<String>,
+    /// What fails every turn: a wrong setting, or a `command` that names no server.
+    problem: Option<Failure>,
+    question: Option<Question>,
+    auth: Option<&'static str>,
+    /// The variables whose keys are saved in the home.
+    saved_keys: Vec<String>,
+    has_project: bool,
+    /// Whether the server may hold a token, even one that is not in use.
+    may_sign_out: bool,
+    is_signed_in: bool,
+    plan: Option<String>,
+    server: Option<Program>,
+    server_version: Option<String>,
+    is_running: bool,
+    models: Vec<String>,
+    quota: Option<Value>,
+    is_quota_spent: bool,
+    /// The sign-in or the download that is under way, whoever began it.
+    progress: Option<Progress>,
+    jobs: BTreeMap<Task, Job>,
+    check_model_calls: u32,
+}
 
-    /// Only a browser sign-in has a quota. A failure leaves the last answer in place.
-    pub(crate) async fn refresh_quota(&self) {
-        let has_sign_in = self.context.settings().auth.key_variable().is_none()
-            && self.context.unblock(server_settings::is_signed_in).await;
-        if has_sign_in {
-            let _ = self.usage().await;
+impl Adapter {
+    pub(crate) async fn overview(&self) -> Overview {
+        self.reload().await;
+        let (context, state, settings) =
+            (&self.context, &self.context.state, self.context.settings());
+        // The jobs first: once one is done, the rest has what it did.
+        let mut jobs: BTreeMap<_, _> = state
+            .jobs
+            .read(|all| all.iter().map(|(task, it)| (*task, it.read(Job::clone))).collect());
+        let stored = context.unblock(|it| {
+            (it.outside.find_server(), model_catalog::load(it), last_quota::load(it))
+        });
+        let (server, catalog, last_quota) = stored.await;
+        let has_stored_method =
+            context.unblock(|it| server_settings::method(&*it.outside, &it.home).is_some()).await;
+        let is_signed_in = context.is_signed_in().await;
+        // A failure is shown only while it still holds.
+        jobs.retain(|task, job| match task {
+            Task::Login => !(job.is_done && is_signed_in),
+            Task::Install => !(job.is_done && matches!(server, Ok(Some(_)))),
+            _ => true,
+        });
+        let default_model = window::meant_by(&settings, &catalog, DEFAULT_MODEL);
+        let values = Settings::defaults().into_iter().chain(settings.changed.clone());
+        let problems = settings.problems.iter();
+        let seen = context.last_seen.read(Clone::clone);
+        Overview {
+            version: crate::VERSION,
+            values: values.map(|(name, value)| (name, without_password(value))).collect(),
+            wrong: problems.filter_map(|it| Some((it.setting?, it.message.clone()))).collect(),
+            warnings: settings.warnings().to_vec(),
+            problem: settings.check().err().or(server.clone().err()),
+            question: settings.question(),
+            auth: settings.auth.map(|auth| auth.id()),
+            saved_keys: settings.saved_keys.keys().cloned().collect(),
+            has_project: settings.project().is_some(),
+            may_sign_out: has_stored_method || state.sign_in.get() == SignIn::Lapsed,
+            is_signed_in,
+            plan: seen.plan,
+            server: server.ok().flatten(),
+            server_version: seen.server_version,
+            is_running: self.pool.census().processes > 0,
+            models: catalog.models.iter().map(|model| model.name.clone()).collect(),
+            quota: last_quota
+                .map(|it| quota(&it, &catalog, default_model, last_quota::seconds_now())),
+            is_quota_spent: is_signed_in && state.quota.read(|quota| quota.is_spent),
+            progress: (state.sign_in_link().map(|link| Progress::SignIn { link }))
+                .or_else(|| state.download_progress()),
+            jobs,
+            check_model_calls: Self::CHECK_MODEL_CALLS,
         }
     }
 
     /// Tries `typed` in the place of the setting `proxy`.
-    pub(crate) async fn reach_google(&self, typed: Option<&str>) -> Result<Reach, Failure> {
+    pub(crate) async fn test_proxy(&self, typed: String) -> Result<Reach, Failure> {
+        let proxy = read_field("proxy", typed.into(), &self.context.settings())?;
+        self.reach_google(proxy.as_str()).await
+    }
+
+    async fn reach_google(&self, typed: Option<&str>) -> Result<Reach, Failure> {
         let variables = proxy::variables(typed, inherited)?;
         let proxy = variables.into_iter().find(|(name, _)| name == "HTTPS_PROXY");
         let Ok(proxy) = proxy.and_then(|(_, url)| url).map(|url| url.parse()).transpose() else {
@@ -56,22 +123,6 @@ impl Adapter {
         };
         Ok(self.context.unblock(move |it| it.outside.reach_google(proxy.as_ref())).await)
     }
-}
-
-fn stored(context: &Context) -> Value {
-    let (settings, outside) = (&context.settings(), &context.outside);
-    let (server, catalog) = (outside.find_server(), model_catalog::load(context));
-    let default_model = window::meant_by(settings, &catalog, DEFAULT_MODEL);
-    json!({
-        "version": crate::VERSION,
-        "server": server.as_ref().ok(),
-        "problem": server.as_ref().err(),
-        "auth": settings.auth.id(),
-        "isSignedIn": server_settings::is_signed_in(context),
-        "models": catalog.models.iter().map(|model| &model.name).collect::<Vec<_>>(),
-        "quota": last_quota::load(context)
-            .map(|it| quota(&it, &catalog, default_model, last_quota::seconds_now())),
-    })
 }
 
 fn quota(last: &LastQuota, catalog: &ModelCatalog, default_model: &str, now: u64) -> Value {

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use crate::home::Home;
-use crate::settings::Settings;
+use crate::context::Context;
 use crate::{log, platform};
 
 /// Some twenty turns, and well within what an issue tracker takes.
@@ -11,18 +10,19 @@ const LOG_LINES: usize = 200;
 /// The other settings' texts can be a path, an address or a project.
 const PUBLIC_TEXTS: [&str; 4] = ["auth", "serverVersion", "toolPolicy", "defaultModel"];
 
-/// The versions, the system, the settings that DSH last gave, and the end of the [`Log`].
+/// The versions, the system, the settings, and the end of the log.
 ///
 /// It starts nothing, and holds no prompt, answer, path, address or secret.
-///
-/// [`Log`]: crate::Log
-pub fn report(home: &Home) -> String {
-    let log = log::read(home);
+pub(super) fn report(context: &Context) -> String {
+    let log = log::read(&context.home);
     let latest = |field: &str| {
         let value = log.rsplit_once(field).and_then(|(_, rest)| rest.split_whitespace().next());
         value.unwrap_or("not seen yet")
     };
-    let settings: Vec<_> = Settings::last_given(home).iter().map(setting).collect();
+    let current = context.settings();
+    let wrong =
+        current.problems.iter().map(|it| format!("`{}` is WRONG", it.setting.unwrap_or("config")));
+    let settings: Vec<_> = current.changed.iter().map(setting).chain(wrong).collect();
     let settings = if settings.is_empty() { "the defaults".into() } else { settings.join(", ") };
     let mut lines: Vec<_> = log.lines().rev().take(LOG_LINES).collect();
     lines.reverse();

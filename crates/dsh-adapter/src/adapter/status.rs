@@ -6,9 +6,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Adapter;
-use crate::context::{Context, LastSeen, Timing};
+use crate::context::{LastSeen, Timing};
 use crate::failure::Failure;
 use crate::outside::Program;
+use crate::pool::Census;
+use crate::server::install;
+use crate::session::not_signed_in;
 use crate::store::{model_catalog, server_settings};
 
 /// The state of the install. `Display` gives it as lines.
@@ -18,69 +21,94 @@ use crate::store::{model_catalog, server_settings};
 pub struct Status {
     /// This program's version.
     pub version: &'static str,
+    /// Whether a turn could go ahead with nobody there. Only Google can tell whether a sign-in or
+    /// a key is still good.
+    pub ready: bool,
+    /// What would stop that turn.
+    pub problem: Option<Failure>,
     /// The server that would be started, if there is one.
     pub server: Option<Program>,
-    /// The `auth` setting.
-    pub auth: &'static str,
-    /// The method of the last sign-in. Only the server can tell whether that is still good.
+    /// The chosen account.
+    pub auth: Option<&'static str>,
+    /// The method of the last sign-in.
     pub last_sign_in: Option<String>,
     /// The ids in the stored model catalog.
     pub models: Vec<String>,
+    #[serde(skip)]
+    running: Option<Running>,
+}
+
+/// What only the plugin knows.
+#[derive(Clone, Debug)]
+struct Running {
+    census: Census,
+    seen: LastSeen,
+    sign_in_link: Option<String>,
 }
 
 impl Adapter {
-    /// Starts nothing and downloads nothing.
-    pub fn status(&self) -> Result<Status, Failure> {
-        Status::read(&self.context)
+    pub(super) async fn status(&self) -> Status {
+        let context = &self.context;
+        let stored = context.unblock(|it| {
+            let last_sign_in = server_settings::method(&*it.outside, &it.home);
+            (it.outside.find_server(), last_sign_in, model_catalog::load(it))
+        });
+        let (server, last_sign_in, catalog) = stored.await;
+        let problem = self.readiness(server.clone()).await.err();
+        Status {
+            version: crate::VERSION,
+            ready: problem.is_none(),
+            problem,
+            server: server.ok().flatten(),
+            auth: context.settings().auth.map(|auth| auth.id()),
+            last_sign_in,
+            models: catalog.models.into_iter().map(|model| model.id).collect(),
+            running: context.host.is_some().then(|| Running {
+                census: self.pool.census(),
+                seen: context.last_seen.read(LastSeen::clone),
+                sign_in_link: context.state.sign_in_link(),
+            }),
+        }
     }
 
-    /// The status, with what only a running plugin knows.
-    pub(crate) async fn live_status(&self) -> Result<String, Failure> {
-        let mut lines = vec![self.context.unblock(Status::read).await?.to_string()];
-        let (census, seen) = (self.pool.census(), self.context.last_seen.read(LastSeen::clone));
-        lines
-            .extend(seen.server_version.iter().map(|version| format!("Server version: {version}")));
-        lines.extend(
-            self.context
-                .sign_in_link
-                .get()
-                .iter()
-                .map(|link| format!("Waiting for you to sign in: {link}")),
-        );
-        lines.push("Account: Google's server does not name it".to_owned());
-        lines.extend(seen.plan.iter().map(|plan| format!("Plan: {plan}")));
-        lines.push(format!(
-            "Sessions: {} open, {} busy, {} waiting; server processes: {}",
-            census.sessions, census.busy, census.waiting, census.processes
-        ));
-        lines.extend(seen.answer.iter().map(timings));
-        lines.extend(seen.usage.iter().map(|usage| {
-            let counts = [
-                ("inputTokens", "in"),
-                ("cachedReadTokens", "cached"),
-                ("outputTokens", "out"),
-                ("thoughtTokens", "thought"),
-            ];
-            let counts: Vec<_> = counts
-                .iter()
-                .filter_map(|(key, label)| Some(format!("{} {label}", usage[key].as_u64()?)))
-                .collect();
-            format!("Tokens of the last turn: {}", counts.join(", "))
-        }));
-        Ok(lines.join("\n"))
+    async fn readiness(&self, server: Result<Option<Program>, Failure>) -> Result<(), Failure> {
+        let (context, settings) = (&self.context, self.context.settings());
+        settings.provider_account()?;
+        if context.usable_account().await?.uses_a_browser() && !context.is_signed_in().await {
+            return Err(not_signed_in(context));
+        }
+        if server?.is_none() && !settings.auto_install {
+            return Err(install::not_installed());
+        }
+        Ok(())
     }
 }
 
-impl Status {
-    fn read(context: &Context) -> Result<Self, Failure> {
-        Ok(Self {
-            version: crate::VERSION,
-            server: context.outside.find_server()?,
-            auth: context.settings().auth.id(),
-            last_sign_in: server_settings::method(&*context.outside, &context.home),
-            models: model_catalog::load(context).models.into_iter().map(|model| model.id).collect(),
-        })
+impl fmt::Display for Running {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { census: Census { processes, sessions, busy, waiting }, seen, sign_in_link } =
+            self;
+        seen.server_version.iter().try_for_each(|it| writeln!(f, "Server version: {it}"))?;
+        sign_in_link.iter().try_for_each(|it| writeln!(f, "Waiting for you to sign in: {it}"))?;
+        seen.plan.iter().try_for_each(|plan| writeln!(f, "Plan: {plan}"))?;
+        writeln!(
+            f,
+            "Sessions: {sessions} open, {busy} busy, {waiting} waiting; server processes: {processes}"
+        )?;
+        seen.answer.iter().try_for_each(|timing| writeln!(f, "{}", timings(timing)))?;
+        seen.usage.iter().try_for_each(|it| writeln!(f, "Tokens of the last turn: {}", tokens(it)))
     }
+}
+
+fn tokens(usage: &serde_json::Value) -> String {
+    let counts = [
+        ("inputTokens", "in"),
+        ("cachedReadTokens", "cached"),
+        ("outputTokens", "out"),
+        ("thoughtTokens", "thought"),
+    ];
+    let count = |(key, label): &(&str, &str)| Some(format!("{} {label}", usage[key].as_u64()?));
+    counts.iter().filter_map(count).collect::<Vec<_>>().join(", ")
 }
 
 fn timings(timing: &Timing) -> String {
@@ -102,16 +130,24 @@ impl fmt::Display for Status {
             }
             None => writeln!(f, "Server: not installed yet")?,
         }
-        match &self.last_sign_in {
-            Some(method) if method == self.auth => writeln!(f, "Sign-in: {method}")?,
-            Some(method) => {
-                writeln!(f, "Sign-in: {method}, changing to {} at the next turn", self.auth)?
+        match (self.auth, &self.last_sign_in) {
+            (None, _) => writeln!(f, "Sign-in: no account has been chosen")?,
+            (Some(auth), Some(method)) if method == auth => writeln!(f, "Sign-in: {method}")?,
+            (Some(auth), Some(method)) => {
+                writeln!(f, "Sign-in: {method}, changing to {auth} at the next turn")?
             }
-            None => writeln!(f, "Sign-in: none yet; the first turn signs in by {}", self.auth)?,
+            (Some(auth), None) => {
+                writeln!(f, "Sign-in: none yet; the first turn signs in by {auth}")?
+            }
         }
         match &self.models[..] {
-            [] => write!(f, "Models: not known until the first session"),
-            models => write!(f, "Models: {}", models.join(", ")),
+            [] => writeln!(f, "Models: not known until the first session")?,
+            models => writeln!(f, "Models: {}", models.join(", "))?,
+        }
+        self.running.iter().try_for_each(|running| running.fmt(f))?;
+        match &self.problem {
+            None => write!(f, "Ready: yes"),
+            Some(problem) => write!(f, "Ready: no. {}", problem.message),
         }
     }
 }

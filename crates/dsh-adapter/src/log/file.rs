@@ -21,7 +21,7 @@ const WAITING_LINES: usize = 1_024;
 const GATHERING: Duration = Duration::from_millis(20);
 const EXIT_WAIT: Duration = Duration::from_millis(300);
 
-/// Keeps this crate's [`tracing`] events in DSH's home, for [`report`](crate::report). Dropping it
+/// Keeps this crate's [`tracing`] events in DSH's home, for a bug report. Dropping it
 /// writes out the last ones.
 #[derive(Debug)]
 #[must_use]

@@ -16,13 +16,11 @@ use crate::server::connection::Server;
 use crate::server::install::Download;
 use crate::server::process::Process;
 use crate::shared::Shared;
-use crate::{platform, time};
+use crate::time;
 
 const MAX_WAITING: usize = 256;
 /// A shorter wait is not worth telling the user about.
 const NOTICEABLE: Duration = Duration::from_millis(100);
-/// With no turn begun or ended for this long, freed memory is given back.
-const QUIET: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pool {
@@ -96,8 +94,12 @@ impl Pool {
         self.change(Seating::warm);
     }
 
-    /// Asks every session to leave once it is between turns.
-    pub(crate) fn retire_all(&self) {
+    pub(crate) fn take_up_settings(&self) {
+        self.change(|seating, _| seating.configure(&self.context.settings()));
+    }
+
+    /// The processes were started under other settings, so no new turn may use them.
+    pub(crate) fn outdate_all(&self) {
         self.change(|seating, _| seating.ask_all(Notice::Retiring));
     }
 
@@ -133,19 +135,15 @@ impl Pool {
 
     /// Starts the processes that `seating` adds, and keeps its deadlines.
     async fn keep(self) {
-        let (mut seen, mut started, mut quiet_at) = (0, 0, None);
+        let (mut seen, mut started) = (0, 0);
         loop {
             let changed = self.state.until(|state| Some(state.changes).filter(|it| *it != seen));
             tokio::select! {
                 biased;
                 () = self.context.shutdown.cancelled() => break,
-                changes = changed => (seen, quiet_at) = (changes, Some(time::now() + QUIET)),
+                changes = changed => seen = changes,
                 () = time::sleep_until(self.state.read(|state| state.seating.deadline(time::now()))) => {
                     self.change(|_, _| ());
-                }
-                () = time::sleep_until(quiet_at) => {
-                    platform::release_freed_memory();
-                    quiet_at = None;
                 }
             }
             started = self.start_processes_after(started);

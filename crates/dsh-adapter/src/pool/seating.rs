@@ -156,6 +156,13 @@ impl<T: Default> Seating<T> {
         }
     }
 
+    /// A running process keeps the capacity that it was started with.
+    pub(super) fn configure(&mut self, settings: &Settings) {
+        self.sessions_per_process = settings.max_sessions_per_process;
+        self.max_active = settings.max_active_sessions;
+        self.idle_timeout = settings.idle_process_timeout;
+    }
+
     pub(super) fn enqueue(&mut self, purpose: Purpose, now: Instant) -> SeatId {
         self.last_seat += 1;
         self.queue.push(Waiter { id: self.last_seat, purpose, since: now });

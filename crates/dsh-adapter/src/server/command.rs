@@ -29,11 +29,11 @@ const PROJECT_PREFIXES: [&str; 5] = [
 /// `temp` is this process's own: on Windows it unpacks hundreds of megabytes there.
 pub(super) fn build(
     outside: &dyn Outside,
-    settings: &Settings,
     home: &Home,
     launch: &Launch,
     temp: &Path,
 ) -> Result<Command, Failure> {
+    let settings = &launch.settings;
     let mut command = Command::new(&launch.program.path);
     // The user's come first, so that `command` can be an interpreter and `args` its script.
     command.args(&settings.args);
@@ -73,41 +73,23 @@ fn pass_credentials(
         let upper = name.to_string_lossy().to_ascii_uppercase();
         let names_project = PROJECT_PREFIXES.iter().any(|prefix| upper.starts_with(prefix));
         if SECRET_WORDS.iter().any(|word| upper.contains(word))
-            || (names_project && auth != AuthMethod::AgentPlatform)
+            || (names_project && auth != Some(AuthMethod::AgentPlatform))
         {
             command.env_remove(name);
         }
     }
-    command.envs(auth.key_variable().zip(api_key));
-
-    let project = settings.gcp_project.clone().or_else(|| inherited("GOOGLE_CLOUD_PROJECT"));
-    let location = settings.gcp_location.clone().or_else(|| inherited("GOOGLE_CLOUD_LOCATION"));
-    let lacks = |what: &str| {
-        Err(Failure::new(
-            Code::AuthRequired,
-            format!("`auth` is `{}`, which needs {what}.", auth.id()),
-        ))
-    };
-    match (auth, api_key, project.zip(location)) {
-        (AuthMethod::ApiKey, None, _) => lacks(
-            "a key. Set GEMINI_API_KEY in the environment or, for the plugin alone, enter it in DSH \
-             under Settings > Antigravity",
-        ),
-        (AuthMethod::Business, _, None) => lacks("a project. Set `gcpProject` and `gcpLocation`"),
-        (AuthMethod::Business, _, Some((project, location))) => {
+    command.envs(settings.key_variable().zip(api_key));
+    match (auth, settings.project()) {
+        (Some(AuthMethod::Business), Some((project, location))) => {
             server_settings::set_project(outside, home, &project, &location)
-                .map_err(Failure::storage)
+                .map_err(Failure::storage)?;
         }
-        (AuthMethod::AgentPlatform, None, None) => lacks(
-            "GOOGLE_API_KEY, or Application Default Credentials with `gcpProject` and \
-                 `gcpLocation`",
-        ),
-        (AuthMethod::AgentPlatform, _, Some((project, location))) => {
+        (Some(AuthMethod::AgentPlatform), Some((project, location))) => {
             command.env("GOOGLE_CLOUD_PROJECT", project).env("GOOGLE_CLOUD_LOCATION", location);
-            Ok(())
         }
-        _ => Ok(()),
+        _ => {}
     }
+    Ok(())
 }
 
 /// The engine beside the server, which the server fails to find through a symbolic link. Without

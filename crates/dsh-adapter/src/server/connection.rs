@@ -13,6 +13,7 @@ use crate::google::dialect::Dialect;
 use crate::google::stderr::{Retry, Stderr};
 use crate::google::{network, sign_in, sign_in_link};
 use crate::scrub::scrub;
+use crate::settings::AuthMethod;
 use crate::shared::Shared;
 
 #[derive(Debug)]
@@ -21,8 +22,10 @@ pub(crate) struct Server {
     pub(crate) dialect: Dialect,
     /// The reply to `initialize`.
     pub(super) announced: Value,
-    /// The method of signing in that was stored at the start, which is when the server reads it.
-    pub(super) stored_method: Option<String>,
+    /// The account that it was started for.
+    pub(crate) auth: Option<AuthMethod>,
+    /// Whether the method that it read from its own settings at the start may be another.
+    pub(super) may_have_other_method: bool,
     /// How the first session's opening went. It is locked meanwhile, so that turns share a sign-in.
     pub(super) first_session: tokio::sync::Mutex<Option<Result<(), OpenError>>>,
     pub(crate) signs: Signs,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::context::Context;
 use crate::failure::{Code, Failure};
+use crate::home_state;
 use crate::outside::Program;
 use crate::progress::{Progress, Reporter, reporting};
 
@@ -24,29 +25,45 @@ pub(crate) async fn obtain(
         None if context.settings().auto_install && download == Download::IfMissing => {
             self::download(context, reporter).await
         }
-        None => {
-            let message = "Google's server is not installed. Download it in DSH under Settings > \
-                Antigravity or with `dsh-antigravity-acp install`, or set `command` to its path.";
-            Err(Failure::new(Code::InstallFailed, message))
-        }
+        None => Err(not_installed()),
     }
 }
 
+pub(crate) fn not_installed() -> Failure {
+    let message = "Google's server is not installed. Download it in DSH under Settings > \
+        Antigravity or with `dsh-antigravity-acp install`, or set `command` to its path.";
+    Failure::new(Code::InstallFailed, message)
+}
+
+/// Joins the download that is under way, or begins one.
 pub(crate) async fn download(
     context: &Arc<Context>,
     reporter: &Reporter,
 ) -> Result<Program, Failure> {
-    let (steps, owner) = (Reporter::default(), context.clone());
-    let seen = steps.clone();
-    // It can't be interrupted, so it stays known when its caller gives up.
-    let task = tokio::spawn(async move {
-        owner.download.set(Some(Progress::Downloading { done: 0, total: None }));
-        scopeguard::defer!(owner.download.set(None));
-        let report = |step| owner.download.set(Some(step));
-        reporting(&steps, report, owner.outside.install(steps.clone())).await
+    context.settings().check()?;
+    let home_state::Download { progress, outcome, .. } = context
+        .state
+        .download
+        .update(|it| it.get_or_insert_with(|| begin(context.clone())).clone());
+    reporting(&progress, |step| reporter.set(Some(step)), outcome.until(Option::clone)).await
+}
+
+/// It goes on when those who wait for it give up.
+fn begin(context: Arc<Context>) -> home_state::Download {
+    let download = home_state::Download::default();
+    download.progress.set(Some(Progress::Downloading { done: 0, total: None }));
+    let home_state::Download { progress, outcome, stop } = download.clone();
+    tokio::spawn(async move {
+        let mut installed = scopeguard::guard(None, |installed| {
+            // One that was stopped has already made way for the next.
+            if !stop.is_cancelled() {
+                context.state.download.set(None);
+            }
+            outcome.set(installed.or_else(|| Some(Err(context.vanished()))));
+        });
+        *installed = Some(context.outside.install(progress).await);
     });
-    let outcome = reporting(&seen, |step| reporter.set(Some(step)), task).await;
-    outcome.unwrap_or_else(|_| Err(context.vanished()))
+    download
 }
 
 /// The program again, if the cached one differed from its receipt.

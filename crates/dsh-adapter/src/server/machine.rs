@@ -18,17 +18,19 @@ use crate::home::Home;
 use crate::outside::{HEADROOM, Later, Launch, LockedFile, Outside, Program, Reach};
 use crate::progress::{Progress, Reporter};
 use crate::settings::Settings;
+use crate::shared::Shared;
 use crate::store::transcripts;
 use crate::tool_names::MCP_SERVER;
 
 #[derive(Debug)]
 struct Machine {
-    settings: Settings,
+    settings: Shared<Arc<Settings>>,
     home: Home,
 }
 
 pub(crate) fn context(settings: Settings, home: Home) -> Context {
-    Context::new(settings.clone(), home.clone(), Arc::new(Machine { settings, home }))
+    let settings = Shared::new(Arc::new(settings));
+    Context::sharing(settings.clone(), home.clone(), Arc::new(Machine { settings, home }))
 }
 
 impl Outside for Machine {
@@ -41,12 +43,14 @@ impl Outside for Machine {
     }
 
     fn find_server(&self) -> Result<Option<Program>, Failure> {
-        locate::find(&self.settings, &self.home)
+        locate::find(&self.settings.get(), &self.home)
     }
 
     fn install(&self, reporter: Reporter) -> Later<Result<Program, Failure>> {
-        let (archive, installer) =
-            (locate::archive(&self.settings), locate::installer(&self.settings, &self.home));
+        let (archive, installer) = (
+            locate::archive(&self.settings.get()),
+            locate::installer(&self.settings.get(), &self.home),
+        );
         let installed = tokio::task::spawn_blocking(move || {
             let report = |step| reporter.set(Some(Progress::of_install(step)));
             installer.install(&archive?, report).map(Program::from).map_err(locate::install_failure)
@@ -55,26 +59,28 @@ impl Outside for Machine {
     }
 
     fn is_damaged(&self, program: &Program) -> bool {
-        let installer = locate::installer(&self.settings, &self.home);
+        let installer = locate::installer(&self.settings.get(), &self.home);
         program.source == locate::CACHE
-            && locate::archive(&self.settings).is_ok_and(|it| installer.verify(&it).is_err())
+            && locate::archive(&self.settings.get()).is_ok_and(|it| installer.verify(&it).is_err())
     }
 
     fn redirect_target(&self, link: &str, patience: std::time::Duration) -> Option<String> {
-        locate::installer(&self.settings, &self.home).stall_timeout(patience).redirect_target(link)
+        locate::installer(&self.settings.get(), &self.home)
+            .stall_timeout(patience)
+            .redirect_target(link)
     }
 
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure> {
         let scratch = Scratch::create(&self.home).map_err(Failure::storage)?;
-        let command = command::build(self, &self.settings, &self.home, &launch, scratch.path())?;
-        let Launch { program, on_line, tap, stop, .. } = launch;
+        let command = command::build(self, &self.home, &launch, scratch.path())?;
+        let Launch { program, settings, on_line, tap, stop, .. } = launch;
         let spawned = match tap {
             Some(tap) => AgentProcess::spawn_observed(command, tap),
             None => AgentProcess::spawn(command),
         };
         let (process, client, mut output) =
             spawned.map_err(|error| diagnosis::could_not_spawn(&program.path, &error))?;
-        let grace = self.settings.dispose_grace;
+        let grace = settings.dispose_grace;
         let run = async move {
             let read = async move {
                 while let Some(line) = output.next().await {
@@ -120,7 +126,7 @@ impl Outside for Machine {
 
     fn tidy(&self) {
         scratch::sweep(&self.home);
-        transcripts::expire(self, &self.home, &self.settings);
+        transcripts::expire(self, &self.home, &self.settings.get());
     }
 }
 

@@ -41,6 +41,8 @@ impl Process {
         download: Download,
         reporter: &Reporter,
     ) -> Result<Server, Failure> {
+        // A wrong value stands at its default, and that could be no proxy.
+        self.context.settings().check()?;
         let program = install::obtain(&self.context, download, reporter).await?;
         reporter.set(Some(Progress::Starting));
         let failure = match self.launch(program.clone(), None).await {
@@ -73,13 +75,14 @@ impl Process {
         program: Program,
         extra_argument: Option<&'static str>,
     ) -> Result<Server, Failure> {
-        let (context, signs) = (&self.context, Signs::default());
+        let (context, settings, signs) = (&self.context, self.context.settings(), Signs::default());
         let (path, stop) = (program.path.clone(), self.stop.token().child_token());
         tracing::info!(source = %program.source, "launch");
         let (reader, exit) = (signs.clone(), signs.exit.clone());
         let launch = Launch {
             program,
-            api_key: context.api_key().await,
+            settings: settings.clone(),
+            api_key: context.api_key(&settings).await,
             extra_argument,
             on_line: Box::new(move |line| reader.read(line)),
             tap: context.recording.as_ref().map(|recording| recording.tap(self.number)),
@@ -100,13 +103,13 @@ impl Process {
             counted.task_tracker().spawn(watch.instrument(span));
             Ok::<_, Failure>((client, stored_method))
         });
-        let (client, stored_method) = launched.await?;
+        let (client, method_before) = launched.await?;
 
         let request = InitializeRequest::new(ProtocolVersion::V1)
             .client_info(Implementation::new(crate::NAME, crate::VERSION));
         let request = Timed::call("initialize", client.initialize(request));
         let last_words = || signs.stderr.read(Stderr::last_words);
-        let announced = match time::within(context.settings().startup_timeout, request).await {
+        let announced = match time::within(settings.startup_timeout, request).await {
             Some(Ok(reply)) => reply.raw,
             Some(Err(Error::Closed)) => {
                 drop(unwanted);
@@ -125,7 +128,7 @@ impl Process {
                 let message = format!(
                     "Google's server did not start within {} s. A virus scanner can slow it that \
                      much: exempt DSH's home folder, or raise `startupTimeoutMs`.{}",
-                    context.settings().startup_timeout.as_secs_f32(),
+                    settings.startup_timeout.as_secs_f32(),
                     last_words()
                 );
                 return Err(Failure::new(Code::Timeout, message));
@@ -136,11 +139,16 @@ impl Process {
         let version = announced["agentInfo"]["version"].as_str();
         tracing::info!(server_version = %log::word(version.unwrap_or_default()), "ready");
         context.last_seen.update(|seen| seen.server_version = version.map(str::to_owned));
+        // A profile with another account may have written the file while the server started.
+        let method_after =
+            context.unblock(|it| server_settings::method(&*it.outside, &it.home)).await;
+        let is_other = |method: &String| settings.auth.is_none_or(|auth| auth.id() != method);
         Ok(Server {
             client,
             dialect: Dialect::announced_by(&announced),
             announced,
-            stored_method,
+            auth: settings.auth,
+            may_have_other_method: method_before.iter().chain(&method_after).any(is_other),
             first_session: Default::default(),
             signs,
             running_prompts: Arc::default(),

@@ -13,9 +13,9 @@ use crate::context::Context;
 use crate::failure::{Code, Failure};
 use crate::google::sign_in;
 use crate::google::stderr::Stderr;
+use crate::home_state::SignIn;
 use crate::log::Timed;
 use crate::progress::{Progress, Reporter};
-use crate::settings::AuthMethod;
 use crate::time;
 
 const OPENING: &str = "opening a session";
@@ -42,11 +42,27 @@ impl SessionRequest<'_> {
 impl Server {
     /// After an error, retire the process.
     pub(crate) async fn open(&self, request: SessionRequest<'_>) -> Result<Opened, OpenError> {
-        tokio::select! {
+        let outcome = tokio::select! {
             biased;
             never = show_links(request) => match never {},
             outcome = self.open_in_turn(request) => outcome,
-        }
+        };
+        let seen = match &outcome {
+            Ok(_) => SignIn::Accepted,
+            Err(OpenError::Failed(failure))
+                if !matches!(failure.code, Code::AuthRequired | Code::Ineligible) =>
+            {
+                return outcome;
+            }
+            Err(_) => SignIn::Lapsed,
+        };
+        // The link of another process stays up until that sign-in ends.
+        request.context.state.sign_in.update(|now| {
+            if now.link().is_none() {
+                *now = seen;
+            }
+        });
+        outcome
     }
 
     async fn open_in_turn(&self, request: SessionRequest<'_>) -> Result<Opened, OpenError> {
@@ -69,9 +85,12 @@ impl Server {
 
     /// Signs in at most once, so a failure can't loop.
     async fn sign_in_and_open(&self, request: SessionRequest<'_>) -> Result<Opened, OpenError> {
-        let method = request.context.settings().auth.id();
-        let has_changed = self.stored_method.as_ref().is_some_and(|stored| stored != method);
-        if !has_changed && let Some(opened) = self.request_session(request).await? {
+        let Some(method) = self.auth.map(|auth| auth.id()) else {
+            return Err(OpenError::NeedsUser);
+        };
+        if !self.may_have_other_method
+            && let Some(opened) = self.request_session(request).await?
+        {
             return Ok(opened);
         }
         let authenticate = self.client.authenticate(AuthenticateRequest::new(method));
@@ -137,7 +156,7 @@ impl Server {
         }
         let (mut call, mut has_rival) = (pin!(call), false);
         let watch_for_rival = async {
-            context.sign_in_link.until(Option::clone).await;
+            context.state.sign_in.until(SignIn::link).await;
             has_rival = true;
             std::future::pending::<Infallible>().await
         };
@@ -150,19 +169,29 @@ impl Server {
         user.ok_or(OpenError::NeedsUser)?;
         if has_rival {
             // Another process has asked first, and its token will serve this one's successor.
-            context.sign_in_link.until(|link| link.is_none().then_some(())).await;
+            context.state.sign_in.until(|it| it.link().is_none().then_some(())).await;
             return Err(OpenError::NeedsUser);
         }
-        context.sign_in_link.set(Some(link.clone()));
-        scopeguard::defer!(context.sign_in_link.set(None));
+        let sign_in = &context.state.sign_in;
+        sign_in.set(SignIn::Waiting(link.clone()));
+        let mut afterwards = scopeguard::guard(SignIn::Lapsed, |it| sign_in.set(it));
+        context.state.forget_account();
         if context.settings().open_browser {
             drop(context.unblock(move |context| context.outside.open_browser(&link)));
         }
-        let cause = match time::within(context.settings().auth_timeout, call).await {
+        let outcome = tokio::select! {
+            biased;
+            outcome = time::within(context.settings().auth_timeout, call) => outcome,
+            () = sign_in.until(|it| it.link().is_none().then_some(())) => {
+                return Err(sign_in::unfinished("The sign-in was cancelled.", "").into());
+            }
+        };
+        let cause = match outcome {
             // As a lost connection DSH would retry it, and open the browser again and again.
             Some(Err(Error::Closed)) => "Google's server ended during the sign-in.",
             Some(reply) => {
                 self.signs.link.set(None);
+                *afterwards = SignIn::Untried;
                 return Ok(reply);
             }
             None => sign_in::TOO_LATE,
@@ -173,12 +202,11 @@ impl Server {
 
 /// Every turn that waits sees the link, not only the one that caused it.
 async fn show_links(SessionRequest { context, user, .. }: SessionRequest<'_>) -> Infallible {
-    let personal = context.settings().auth == AuthMethod::Personal;
-    let mut link = context.sign_in_link.get();
+    let mut sign_in = context.state.sign_in.get();
     while let Some(reporter) = user {
-        let step = link.clone().map(|link| Progress::SignIn { link, personal });
-        reporter.set(step.or(Some(Progress::Opening)));
-        context.sign_in_link.next(&mut link).await;
+        reporter
+            .set(Some(sign_in.link().map_or(Progress::Opening, |link| Progress::SignIn { link })));
+        context.state.sign_in.next(&mut sign_in).await;
     }
     std::future::pending().await
 }

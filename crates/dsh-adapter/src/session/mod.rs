@@ -33,8 +33,8 @@ use crate::progress::Reporter;
 use crate::server::connection::{OpenError, Server};
 use crate::server::sign_in::SessionRequest;
 use crate::settings::ToolPolicy;
-use crate::store::model_catalog;
 use crate::store::session_record::SessionLock;
+use crate::store::{model_catalog, server_settings};
 use crate::tool_names::MCP_SERVER;
 
 #[derive(Debug)]
@@ -74,6 +74,23 @@ pub(crate) struct SessionSpec {
     pub(crate) resume: Option<String>,
 }
 
+impl SessionSpec {
+    fn may_sign_in(&self, context: &Context) -> bool {
+        self.purpose == Purpose::Conversation && context.is_attended()
+    }
+}
+
+pub(crate) fn not_signed_in(context: &Context) -> Failure {
+    let message = if context.is_attended() {
+        "You are not signed in. Send a message, or run `/antigravity login` or \
+         `dsh-antigravity-acp login`."
+    } else {
+        "You are not signed in, and nobody is here to do it. Run `dsh-antigravity-acp login` in a \
+         terminal."
+    };
+    Failure::new(Code::AuthRequired, message)
+}
+
 impl Session {
     pub(crate) async fn open(
         context: &Arc<Context>,
@@ -81,20 +98,44 @@ impl Session {
         spec: &SessionSpec,
         reporter: &Reporter,
     ) -> Result<Self, Failure> {
+        let mut changes = context.launch_changes.get();
+        loop {
+            tokio::select! {
+                biased;
+                // The user has mended the account or the proxy that this attempt waits on.
+                _ = context.launch_changes.next(&mut changes) => {}
+                outcome = Self::open_as_configured(context, pool, spec, reporter) => return outcome,
+            }
+        }
+    }
+
+    async fn open_as_configured(
+        context: &Arc<Context>,
+        pool: &Pool,
+        spec: &SessionSpec,
+        reporter: &Reporter,
+    ) -> Result<Self, Failure> {
+        // Only a session with no prompt of DSH's or ours is allowed on every account.
+        if !spec.system_prompt.is_empty() || spec.purpose.is_search() {
+            context.settings().provider_account()?;
+        }
+        let account = context.usable_account().await?;
+        if account.uses_a_browser()
+            && !context.is_attended()
+            && !context.unblock(server_settings::is_signed_in).await
+        {
+            return Err(not_signed_in(context));
+        }
         let outcome = match Self::open_in_next_seat(context, pool, spec, reporter).await {
             // The process gave its sign-in up because nobody was there. Now somebody is.
-            Err(OpenError::NeedsUser) if spec.purpose == Purpose::Conversation => {
+            Err(OpenError::NeedsUser) if spec.may_sign_in(context) => {
                 Self::open_in_next_seat(context, pool, spec, reporter).await
             }
             outcome => outcome,
         };
         outcome.map_err(|error| match error {
             OpenError::Failed(failure) => failure,
-            OpenError::NeedsUser => Failure::new(
-                Code::AuthRequired,
-                "You are not signed in. Send a message, or run `/antigravity login` or \
-                 `dsh-antigravity-acp login`.",
-            ),
+            OpenError::NeedsUser => not_signed_in(context),
         })
     }
 
@@ -133,7 +174,7 @@ impl Session {
             context,
             new: &NewSessionRequest::new(folder).mcp_servers(servers).meta(meta),
             resume: resume.as_ref(),
-            user: (spec.purpose == Purpose::Conversation).then_some(reporter),
+            user: spec.may_sign_in(context).then_some(reporter),
         };
         let (acp, mut reply) = server.open(request).await.inspect_err(|_| seat.retire_process())?;
         if spec.purpose.is_spare() {

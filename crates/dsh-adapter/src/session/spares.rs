@@ -45,7 +45,6 @@ struct State {
     burst: Option<(Instant, usize)>,
     largest_burst: usize,
     last_review: Option<Instant>,
-    is_closed: bool,
 }
 
 #[derive(Debug, Default)]
@@ -179,8 +178,11 @@ impl Spares {
         session.await.ok()
     }
 
-    pub(crate) fn open_no_more(&self) {
-        self.state.update(|state| state.is_closed = true);
+    /// Gives up those that are open or on their way.
+    pub(crate) fn dismiss_all(&self) {
+        self.state.update(|State { conversations, side_calls, searches, .. }| {
+            [conversations, side_calls, searches].into_iter().for_each(|it| it.keepers.clear());
+        });
     }
 
     fn are_wanted(&self) -> bool {
@@ -190,7 +192,6 @@ impl Spares {
 
     fn fill(&self, purpose: Purpose, count: usize) {
         self.state.update(|state| {
-            let count = if state.is_closed { 0 } else { count };
             let Stock { recipe, keepers } = state.stock(purpose);
             while let Some(recipe) =
                 recipe.clone().filter(|_| keepers.len() < count && self.are_wanted())

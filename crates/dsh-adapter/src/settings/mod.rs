@@ -1,7 +1,9 @@
 //! The settings of the row `llm-antigravity-acp`: their names, defaults and accepted values.
 
+mod account;
 pub(crate) mod address;
 mod auth_method;
+mod layers;
 mod reader;
 #[cfg(test)]
 mod tests;
@@ -11,8 +13,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+pub use account::{PERSONAL_USE_NOTICE, Question};
 use address::DIRECT;
-pub(crate) use auth_method::AuthMethod;
+pub use auth_method::AuthMethod;
+pub use layers::OF_THE_HOME;
+pub(crate) use layers::{Choice, Layers};
 use reader::{MAX_NUMBER, Reader};
 use serde_json::{Map, Value};
 
@@ -24,8 +29,8 @@ const MAX_PROMPT_BYTES: usize = 180_000;
 /// Below this a prompt has no room for text beside our markers.
 const MIN_PROMPT_BYTES: u64 = 2_000;
 
-/// Validated settings.
-#[derive(Clone)]
+/// Settings as they were read. A wrong one has its default here, and fails [`Settings::check`].
+#[derive(Clone, PartialEq)]
 pub struct Settings {
     pub(crate) command: Option<String>,
     pub(crate) args: Vec<String>,
@@ -34,7 +39,11 @@ pub struct Settings {
     pub(crate) download_url: Option<String>,
     pub(crate) download_sha256: Option<String>,
     pub(crate) proxy: Option<String>,
-    pub(crate) auth: AuthMethod,
+    /// `None` until the user has chosen.
+    pub(crate) auth: Option<AuthMethod>,
+    pub(crate) personal_as_provider: bool,
+    /// The keys that were saved in the home, by their variables.
+    pub(crate) saved_keys: BTreeMap<String, String>,
     pub(crate) gcp_project: Option<String>,
     pub(crate) gcp_location: Option<String>,
     pub(crate) open_browser: bool,
@@ -62,7 +71,16 @@ pub struct Settings {
     pub(crate) dispose_grace: Duration,
     /// The values that differ from their defaults, in their clean form.
     pub(crate) changed: Map<String, Value>,
+    pub(crate) problems: Vec<Problem>,
     warnings: Vec<String>,
+}
+
+/// A wrong value.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Problem {
+    /// `None` if no one setting is at fault.
+    pub(crate) setting: Option<&'static str>,
+    pub(crate) message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,25 +93,29 @@ pub(crate) enum ToolPolicy {
 impl Settings {
     /// Reads settings by their public names. A missing or null one takes its default.
     pub fn from_json(values: Map<String, Value>) -> Result<Self, Failure> {
-        let mut reader = Reader { values, ..Reader::default() };
-        let settings = reader.read();
-        if reader.problems.is_empty() {
-            Ok(settings)
-        } else {
-            let message = [reader.problems, settings.warnings].concat().join(" ");
-            Err(Failure::new(Code::InvalidSetting, message))
-        }
+        let settings = Self::read(values);
+        settings.check().map(|()| settings)
     }
 
-    /// Reads the row's `config`, which a slip in YAML turns into a text or a list.
-    pub(crate) fn from_config(config: Value) -> Result<Self, Failure> {
-        let Value::Object(values) = config else {
-            let message = "The plugin's `config` in cordis.patch.yml is not a map of settings. \
-                Write each on a line of its own as `name: value`, with a space after the colon \
-                and no dash before the name.";
-            return Err(Failure::new(Code::InvalidSetting, message));
-        };
-        Self::from_json(values)
+    pub(crate) fn read(values: Map<String, Value>) -> Self {
+        Reader { values, ..Reader::default() }.read()
+    }
+
+    /// Fails with every wrong value, and what its setting accepts.
+    pub fn check(&self) -> Result<(), Failure> {
+        if self.problems.is_empty() {
+            return Ok(());
+        }
+        let problems = self.problems.iter().map(|problem| &problem.message);
+        let lines: Vec<_> = problems.chain(&self.warnings).map(String::as_str).collect();
+        Err(Failure::new(Code::InvalidSetting, lines.join(" ")))
+    }
+
+    /// Every setting's name and default.
+    pub(crate) fn defaults() -> Map<String, Value> {
+        let mut reader = Reader::default();
+        reader.read();
+        reader.defaults.into_iter().map(|(name, default)| (name.to_owned(), default)).collect()
     }
 
     /// One line for each name that is not a setting.
@@ -101,14 +123,19 @@ impl Settings {
         &self.warnings
     }
 
-    /// Whether the server's `used` counts cached tokens twice on this account.
-    pub(crate) fn counts_cache_twice(&self) -> bool {
-        self.auth.key_variable().is_none()
+    /// Whether a server that was started under `other` would be started the same way now.
+    pub(crate) fn launches_like(&self, other: &Self) -> bool {
+        self.downloads_like(other)
+            && self.has_account_of(other)
+            && (&self.command, &self.args) == (&other.command, &other.args)
+            && self.tool_policy == other.tool_policy
     }
 
-    /// The id of the sign-in method.
-    pub fn auth(&self) -> &'static str {
-        self.auth.id()
+    /// Whether a download that was begun under `other` would be begun the same way now.
+    pub(crate) fn downloads_like(&self, other: &Self) -> bool {
+        (&self.server_version, &self.proxy) == (&other.server_version, &other.proxy)
+            && self.download_url == other.download_url
+            && self.download_sha256 == other.download_sha256
     }
 }
 
@@ -128,12 +155,10 @@ impl Default for Settings {
 
 impl Reader {
     fn read(&mut self) -> Settings {
-        // The shim registers the provider. The other is accepted from the TypeScript plugin.
+        // The shim registers the provider.
         self.get("provider", "antigravity-acp".to_owned(), "a name", |name| {
             !name.trim().is_empty()
         });
-        self.flag("ignoreUnsupportedOptions", true);
-
         let versions: Vec<_> =
             agy_installer::versions().into_iter().map(|version| (version, version)).collect();
         let policies = [
@@ -158,11 +183,9 @@ impl Reader {
                 "a proxy's address, such as http://127.0.0.1:7890, or none",
                 |proxy| proxy == DIRECT || address::proxy_address(proxy).is_some(),
             ),
-            auth: self.choice(
-                "auth",
-                "oauth-personal",
-                &AuthMethod::ALL.map(|method| (method.id(), method)),
-            ),
+            auth: self.optional_choice("auth", "", &AuthMethod::ALL.map(|it| (it.id(), it))),
+            personal_as_provider: self.flag("personalAsProvider", false),
+            saved_keys: BTreeMap::new(),
             gcp_project: self.text("gcpProject"),
             gcp_location: self.text("gcpLocation"),
             open_browser: self.flag("openBrowser", true),
@@ -186,7 +209,10 @@ impl Reader {
             reuse_sessions: self.flag("reuseSessions", true),
             warm_start: self.flag("warmStart", true),
             max_sessions_per_process: self.number("maxSessionsPerProcess", 8, 1) as usize,
-            max_active_sessions: self.number("maxActiveToolSessions", 16, 1) as usize,
+            max_active_sessions: match self.number("maxActiveToolSessions", 0, 0) {
+                0 => usize::MAX,
+                limit => limit as usize,
+            },
             transcript_max_age: Duration::from_secs(
                 self.number("transcriptMaxDays", 14, 1) * 24 * 60 * 60,
             ),
@@ -201,12 +227,13 @@ impl Reader {
             request_timeout: self.millis("requestTimeoutMs", 120_000),
             auth_timeout: self.millis("authTimeoutMs", 600_000),
             silence_timeout: self.millis("timeoutMs", 600_000),
-            tool_timeout: self.millis("toolTimeoutMs", 900_000),
+            tool_timeout: self.millis("toolTimeoutMs", 165_000),
             idle_process_timeout: self.millis("idleProcessTimeoutMs", 300_000),
             cancel_grace: self.millis("cancelGraceMs", 1_500),
             dispose_grace: self.millis("disposeGraceMs", 3_000),
             changed: std::mem::take(&mut self.changed),
             warnings: self.leftovers(),
+            problems: std::mem::take(&mut self.problems),
         }
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::typed;
+use super::{Problem, typed};
 
 pub(super) const MAX_NUMBER: u64 = i32::MAX as u64;
 
@@ -15,7 +15,7 @@ pub(super) struct Reader {
     pub(super) values: Map<String, Value>,
     pub(super) defaults: Vec<(&'static str, Value)>,
     pub(super) changed: Map<String, Value>,
-    pub(super) problems: Vec<String>,
+    pub(super) problems: Vec<Problem>,
 }
 
 impl Reader {
@@ -38,7 +38,8 @@ impl Reader {
         }
         // The value stays out of the message: a proxy or mirror address can hold a password.
         T::deserialize(given).ok().filter(valid).unwrap_or_else(|| {
-            self.problems.push(format!("The setting `{name}` accepts {accepts}."));
+            let message = format!("The setting `{name}` accepts {accepts}.");
+            self.problems.push(Problem { setting: Some(name), message });
             default
         })
     }
@@ -93,12 +94,24 @@ impl Reader {
         default: &str,
         choices: &[(&str, T)],
     ) -> T {
+        self.optional_choice(name, default, choices).expect("the default is one of the choices")
+    }
+
+    /// `None` for a `default` that is none of the `choices`.
+    pub(super) fn optional_choice<T: Copy>(
+        &mut self,
+        name: &'static str,
+        default: &str,
+        choices: &[(&str, T)],
+    ) -> Option<T> {
         let find =
             |given: &String| choices.iter().find(|(id, _)| id.eq_ignore_ascii_case(given.trim()));
         let ids: Vec<_> = choices.iter().map(|(id, _)| *id).collect();
         let accepts = format!("one of {}", ids.join(", "));
-        let chosen = self.get(name, default.to_owned(), &accepts, |given| find(given).is_some());
-        find(&chosen).expect("the default is one of the choices").1
+        let chosen = self.get(name, default.to_owned(), &accepts, |given| {
+            given == default || find(given).is_some()
+        });
+        find(&chosen).map(|(_, choice)| *choice)
     }
 
     /// A warning for each name that was not read, or a problem if it is a setting and its value.
@@ -107,10 +120,11 @@ impl Reader {
         for given in self.values.keys() {
             // YAML reads `{proxy:http://me:secret@host}` as one name.
             let name = given.split([':', '=']).next().unwrap_or_default();
-            if self.defaults.iter().any(|(known, _)| *known == name) {
-                self.problems.push(format!(
+            if let Some((name, _)) = self.defaults.iter().find(|(known, _)| *known == name) {
+                let message = format!(
                     "Write the setting `{name}` as `{name}: value`, with a space after the colon."
-                ));
+                );
+                self.problems.push(Problem { setting: Some(name), message });
             } else {
                 warnings.push(self.unknown(name));
             }

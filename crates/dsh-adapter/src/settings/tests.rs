@@ -3,7 +3,8 @@ use serde_json::json;
 use super::*;
 
 fn read(values: Value) -> Result<Settings, Failure> {
-    Settings::from_config(values)
+    let settings = Layers::of_row(values).around(&Choice::default());
+    settings.check().map(|()| settings)
 }
 
 #[test]
@@ -24,7 +25,7 @@ fn values_read_as_people_type_them() {
     let settings = read(json!({"toolPolicy": " Text-Only ", "command": "", "auth": null})).unwrap();
     assert_eq!(settings.tool_policy, ToolPolicy::TextOnly);
     assert_eq!(settings.command, None);
-    assert_eq!(settings.auth, AuthMethod::Personal);
+    assert_eq!(settings.auth, None);
     assert_eq!(read(json!({"gcpProject": 1234})).unwrap().gcp_project.unwrap(), "1234");
 }
 
@@ -51,7 +52,7 @@ fn quoted_and_lone_values_read_as_the_clean_ones() {
 #[test]
 fn a_proxy_is_taken_as_meant() {
     let proxy = |typed: Value| read(json!({"proxy": typed})).unwrap().proxy;
-    for off in ["None", "off", "NO", " Direct ", "false", "disabled"] {
+    for off in ["None", "off", "NO", " Direct ", "false"] {
         assert_eq!(proxy(off.into()).unwrap(), "none");
     }
     assert_eq!(proxy(false.into()).unwrap(), "none");
@@ -60,7 +61,7 @@ fn a_proxy_is_taken_as_meant() {
         assert_eq!(proxy(typed.into()).unwrap(), "http://p:1", "{typed}");
     }
     for (typed, meant) in [
-        ("squid", "http://squid"),
+        ("squid.lan", "http://squid.lan"),
         ("socks:1080", "http://socks:1080"),
         ("[::1]:1", "http://[::1]:1"),
         ("socks5h:/[::1]:1080", "socks5h://[::1]:1080"),
@@ -74,7 +75,8 @@ fn a_proxy_is_taken_as_meant() {
 
 #[test]
 fn what_names_no_proxy_is_refused() {
-    let words = ["7890", "on", "True", "my proxy", "htp://p:1", "htp:/p:1", "http:/", "p/7890"];
+    let words =
+        ["7890", "on", "disabled", "True", "my proxy", "htp://p:1", "htp:/p:1", "http:/", "p/7890"];
     for proxy in words.map(Value::from).into_iter().chain([json!(7890), json!(true)]) {
         let message = read(json!({"proxy": proxy})).unwrap_err().message;
         assert!(message.starts_with("The setting `proxy` accepts a proxy's address"), "{proxy}");
@@ -125,16 +127,8 @@ fn a_wrong_value_does_not_hide_an_unknown_name() {
 }
 
 #[test]
-fn the_shim_and_the_reference_page_agree_with_the_code() {
-    let mut reader = Reader::default();
-    reader.read();
-    let ours: BTreeMap<String, Value> =
-        reader.defaults.into_iter().map(|(name, default)| (name.to_owned(), default)).collect();
-
-    let shim: BTreeMap<String, Value> =
-        serde_json::from_str(include_str!("../../plugin/settings.json")).unwrap();
-    assert_eq!(shim, ours);
-
+fn the_reference_page_agrees_with_the_code() {
+    let ours = BTreeMap::from_iter(Settings::defaults());
     let page =
         fs_err::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md"))
             .unwrap();
@@ -154,4 +148,25 @@ fn a_password_stays_out_of_debug_output_and_a_size_can_be_large() {
     let given =
         json!({"proxy": "http://me:hunter2@proxy", "transcriptMaxBytes": 10_000_000_000_u64});
     assert!(!format!("{:?}", read(given).unwrap()).contains("hunter2"));
+}
+
+#[test]
+fn a_row_outranks_the_home_and_the_home_outranks_the_row_that_was_last_seen() {
+    let map = |value: Value| value.as_object().unwrap().clone();
+    let choice = Choice {
+        settings: map(json!({"auth": "gemini-api-key", "proxy": "http://home:1"})),
+        keys: BTreeMap::from([("GEMINI_API_KEY".into(), "saved".into())]),
+    };
+    let seen = |layers: Layers| {
+        let settings = layers.around(&choice);
+        (settings.auth.unwrap(), settings.proxy.clone().unwrap(), settings.saved_key().is_some())
+    };
+    let of_home = (AuthMethod::ApiKey, "http://home:1".to_owned(), true);
+    let other = json!({"auth": "oauth-business", "proxy": "none"});
+    let of_other = (AuthMethod::Business, "none".to_owned(), false);
+
+    assert_eq!(seen(Layers::of_row(json!({"auth": null, "proxy": " "}))), of_home);
+    assert_eq!(seen(Layers::of_row(other.clone())), of_other);
+    assert_eq!(seen(Layers::of_flags(Map::new(), map(other.clone()))), of_home);
+    assert_eq!(seen(Layers::of_flags(map(other), Map::new())), of_other);
 }

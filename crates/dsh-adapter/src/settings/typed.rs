@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::address::{self, DIRECT};
 
-const YES: [&str; 5] = ["true", "yes", "on", "enabled", "1"];
-const NO: [&str; 5] = ["false", "no", "off", "disabled", "0"];
-const NO_PROXY: [&str; 5] = [DIRECT, "direct", "disable", "null", "noproxy"];
-const USUAL_PROXY: [&str; 5] = ["", "system", "auto", "default", "env"];
+const YES: [&str; 4] = ["true", "yes", "on", "1"];
+const NO: [&str; 4] = ["false", "no", "off", "0"];
+const NO_PROXY: [&str; 2] = [DIRECT, "direct"];
+const USUAL_PROXY: [&str; 3] = ["", "system", "auto"];
 
 pub(super) fn flag(given: &Value) -> Option<Value> {
     let word = scalar(given)?;
@@ -39,14 +39,14 @@ pub(super) fn list(given: &Value) -> Option<Value> {
     is_one.then(|| Some(item).filter(|item| !item.is_empty()).into_iter().collect())
 }
 
-/// A word for on or off would otherwise pass for a host's name.
+/// A bare word such as `on` would otherwise pass for a host's name.
 pub(super) fn proxy(given: &Value) -> Option<Value> {
     let word = scalar(given)?;
     Some(if is_among(&word, &NO) || is_among(&word, &NO_PROXY) {
         DIRECT.into()
     } else if is_among(&word, &USUAL_PROXY) {
         "".into()
-    } else if is_among(&word, &YES) {
+    } else if !word.contains(['.', ':']) {
         // It names no proxy, so it is refused as `true` is.
         true.into()
     } else {

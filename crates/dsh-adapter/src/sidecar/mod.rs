@@ -1,40 +1,39 @@
-//! The JSON-RPC service that the shim talks to. Both ship in one tarball, so it has no versions.
+//! The service that the shim talks to, for as long as DSH runs.
 
-mod command;
-mod fields;
+mod generate;
 mod page;
-mod reply;
-mod search;
+mod protocol;
+mod slash;
 
-use duplex_rpc::{ErrorObject, Message, Notification, Options, Peer, Request};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use duplex_rpc::{Message, Options, Peer, Request};
+use serde::Serialize;
+use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::sync::CancellationToken;
 
-use self::page::Page;
+use self::protocol::{Call, Configuration, Configured, Failed, Greeting, Notice, Update, decode};
 use crate::adapter::{Adapter, picker};
 use crate::context::Context;
 use crate::conversation::GenerationId;
-use crate::driver::Stream;
-use crate::failure::{Code, Failure};
+use crate::failure::Failure;
 use crate::home::Home;
-use crate::host::chunk::{Chunk, Finish, MessageWriter, Piece};
-use crate::host::request::WireRequest;
 use crate::log;
-use crate::progress::Progress;
 use crate::server::machine;
-use crate::settings::Settings;
+use crate::settings::{Layers, Settings};
+use crate::shared::Shared;
 use crate::store::{model_catalog, remembered_settings};
 
 /// Serves DSH's shim until `input` ends or `stop` resolves, and then ends every server process.
 pub async fn serve(
+    home: Home,
     input: impl AsyncRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
     stop: impl Future<Output = ()>,
 ) {
-    crate::platform::share_one_heap();
-    let on_this_machine = |settings| Ok(machine::context(settings, Home::from_env()?));
-    serve_in(on_this_machine, input, output, stop).await;
+    serve_in(|settings| Ok(machine::context(settings, home.clone())), input, output, stop).await;
 }
 
 pub(crate) async fn serve_in(
@@ -44,205 +43,174 @@ pub(crate) async fn serve_in(
     stop: impl Future<Output = ()>,
 ) {
     let (peer, mut incoming) = duplex_rpc::connect(input, output, Options::default());
-    let mut sidecar = Sidecar {
-        peer,
-        page: Page::default(),
-        searches: Default::default(),
-        adapter: Err(Failure::disposed()),
-    };
+    let mut started = None;
     let serving = async {
+        let Message::Request(request) = incoming.next().await? else { return None };
+        let Ok(Call::Initialize(greeting)) = read_call(&request) else { return None };
+        let sidecar =
+            started.insert(Sidecar::new(surround(Settings::default()).ok()?, peer, &greeting));
+        request.respond_now(Ok(sidecar.configure(greeting.configuration).await));
         while let Some(message) = incoming.next().await {
             match message {
-                Message::Request(request) if request.method() == "initialize" => {
-                    let reply =
-                        request.params().map(|params| sidecar.initialize(params, &surround));
-                    request.respond_now(reply);
-                }
                 Message::Request(request) => sidecar.on_request(request),
-                Message::Notification(notification) => sidecar.on_notification(&notification),
+                Message::Notification(it) => {
+                    if let Ok(notice) = it.params().and_then(|raw| decode(it.method(), raw)) {
+                        sidecar.on_notice(notice);
+                    }
+                }
                 _ => {}
             }
         }
+        Some(())
     };
     tokio::select! {
         biased;
         () = stop => {}
-        () = serving => {}
+        _ = serving => {}
     }
-    if let Ok(adapter) = &sidecar.adapter {
-        adapter.shut_down().await;
+    if let Some(sidecar) = started {
+        sidecar.adapter.shut_down().await;
     }
 }
 
+#[derive(Clone)]
 struct Sidecar {
     peer: Peer,
-    searches: search::Searches,
-    /// Wrong settings fail each turn with their message, and never DSH's start.
-    adapter: Result<Adapter, Failure>,
-    page: Page,
+    adapter: Adapter,
+    /// Whether a turn is likely enough to start the server for.
+    expects_turns: bool,
+    /// What `abort` stops here: searches, and generations that no conversation has yet.
+    stoppable: Shared<BTreeMap<GenerationId, CancellationToken>>,
+    has_described_host: Arc<tokio::sync::OnceCell<()>>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Initialize {
-    settings: Value,
-    host_stays_up: bool,
-    /// Whether we are DSH's default provider, if the shim can tell yet.
-    is_chosen: Option<bool>,
-    #[serde(default)]
-    host_version: String,
-}
-
-#[derive(Deserialize)]
-struct Generate {
-    generation: GenerationId,
-    request: WireRequest,
-}
-
-#[derive(Serialize)]
-struct Streamed<'a> {
-    generation: GenerationId,
-    chunk: &'a Chunk,
+fn read_call(request: &Request) -> Result<Call, duplex_rpc::ErrorObject> {
+    decode(request.method(), request.params()?)
 }
 
 impl Sidecar {
+    fn new(mut context: Context, peer: Peer, greeting: &Greeting) -> Self {
+        let (dsh_version, stays_up) = (log::word(&greeting.host_version), greeting.host_stays_up);
+        tracing::info!(version = %crate::VERSION, %dsh_version, stays_up, "start");
+        (context.host, context.host_stays_up) = (Some(peer.clone()), stays_up);
+        Self {
+            peer,
+            adapter: Adapter::around(context, Layers::default()),
+            expects_turns: stays_up || greeting.is_chosen != Some(false),
+            stoppable: Shared::default(),
+            has_described_host: Arc::default(),
+        }
+    }
+
     fn on_request(&self, request: Request) {
-        let (adapter, page) = (self.adapter.clone(), self.page.clone());
-        match request.method() {
-            "generate" => match request.params() {
-                Ok(params) => self.generate(params, request),
-                Err(error) => request.respond_now(Err::<(), _>(error)),
-            },
-            "search" => reply::when_done(request, |params| self.searches.begin(adapter, params)),
-            "page" => reply::when_done(request, |intent| page.carry_out(adapter, intent)),
-            "command" => drop(tokio::spawn(command::respond(adapter, request))),
-            "listModels" | "resolveModel" => drop(tokio::spawn(describe(adapter, request))),
-            method => {
-                let unknown = ErrorObject::method_not_found(method);
-                request.respond_now(Err::<(), _>(unknown));
+        let (sidecar, adapter) = (self.clone(), self.adapter.clone());
+        match read_call(&request) {
+            Err(error) => request.respond_now(Err::<(), _>(error)),
+            Ok(
+                Call::Initialize(Greeting { configuration, .. }) | Call::Configure(configuration),
+            ) => {
+                let configured = self.configure(configuration);
+                answer(request, async { Ok(configured.await) });
             }
-        }
-    }
-
-    fn on_notification(&self, notification: &Notification) {
-        let (Ok(adapter), Ok(params)) = (&self.adapter, notification.params::<Value>()) else {
-            return;
-        };
-        match (notification.method(), params["generation"].as_u64(), params["sessionId"].as_str()) {
-            ("abort", Some(generation), _) => {
-                adapter.drivers.abort(generation);
-                self.searches.abort(generation);
+            Ok(Call::Generate { generation, request: wire, may_wait }) => {
+                // Answered now, so that the request's bytes are not held while the model thinks.
+                request.respond_now(Ok(()));
+                let stop = self.watch_for_abort(generation);
+                tokio::spawn(sidecar.generate(generation, *wire, may_wait, stop));
             }
-            ("close", _, Some(conversation)) => adapter.drivers.close(conversation.to_owned()),
-            ("retire", ..) => adapter.retire(),
-            ("wake", _, Some(conversation)) => {
-                let (adapter, conversation) = (adapter.clone(), conversation.to_owned());
-                tokio::spawn(async move {
-                    adapter
-                        .wake(conversation, &params["replayState"], params["system"].as_str())
-                        .await;
-                });
-            }
-            _ => {}
-        }
-    }
-
-    fn initialize(
-        &mut self,
-        params: Initialize,
-        surround: impl Fn(Settings) -> Result<Context, Failure>,
-    ) -> Value {
-        let dsh_version = log::word(&params.host_version);
-        tracing::info!(version = %crate::VERSION, %dsh_version, stays_up = params.host_stays_up, "start");
-        self.adapter =
-            Settings::from_config(params.settings).and_then(surround).map(|mut context| {
-                (context.host, context.host_stays_up) =
-                    (Some(self.peer.clone()), params.host_stays_up);
-                Adapter::around(context)
-            });
-        match self.adapter.clone() {
-            Ok(adapter) => {
-                let warnings = json!({"warnings": adapter.context.settings().warnings()});
-                drop(adapter.context.unblock(remembered_settings::remember));
-                tokio::spawn(async move {
-                    if params.host_stays_up || params.is_chosen != Some(false) {
-                        adapter.warm().await;
+            Ok(Call::Search { generation, queries, max_results }) => {
+                let stop = self.watch_for_abort(generation);
+                answer(request, async move {
+                    scopeguard::defer!(sidecar.stop_watching(generation));
+                    let settings = adapter.settings().await;
+                    if !settings.web_search {
+                        return Ok(json!({"found": []}));
                     }
-                    adapter.context.unblock(|context| context.outside.tidy()).await;
+                    settings.provider_account()?;
+                    let most = max_results.unwrap_or(usize::MAX);
+                    Ok(json!({"found": adapter.search(&queries, most, &stop).await?}))
                 });
-                warnings
             }
-            Err(failure) => json!({"warnings": [failure.message]}),
+            Ok(Call::Command { input }) => drop(tokio::spawn(sidecar.command(input, request))),
+            Ok(Call::Page(intent)) => answer(request, sidecar.serve_page(intent)),
+            Ok(Call::ListModels {}) => answer(request, async move {
+                let catalog = adapter.context.unblock(model_catalog::load).await;
+                Ok(picker::list(&adapter.context.settings(), &catalog))
+            }),
+            Ok(Call::ResolveModel { model }) => answer(request, async move {
+                let catalog = adapter.context.unblock(model_catalog::load).await;
+                Ok(picker::describe(&adapter.context.settings(), &catalog, &model))
+            }),
         }
     }
 
-    /// The request reaches its conversation before the next message is read, so no abort overtakes
-    /// it.
-    fn generate(&self, Generate { generation, request: wire }: Generate, request: Request) {
-        let is_drawn = wire.is_progress_drawn;
-        let stream = self
-            .adapter
-            .as_ref()
-            .map_err(Failure::clone)
-            .and_then(|it| it.generate(generation, wire));
-        if let Err(failure) = &stream {
-            log::Timed::begin("generate", 0).end(failure.code.as_str());
-        }
-        // Answered now, so that the request's bytes are not held while the model thinks.
-        request.respond_now(Ok(()));
-        let (peer, page) = (self.peer.clone(), self.page.clone());
-        let watched = self.adapter.clone().ok().filter(|_| is_drawn);
-        tokio::spawn(async move {
-            if let Some((finish, adapter)) = forward(peer, generation, stream).await.zip(watched) {
-                page.after_turn(&adapter, &finish);
+    fn on_notice(&self, notice: Notice) {
+        let adapter = self.adapter.clone();
+        match notice {
+            Notice::Abort { generation } => {
+                self.stoppable.read(|all| all.get(&generation).map(CancellationToken::cancel));
+                adapter.drivers.abort(generation);
             }
-        });
-    }
-}
-
-/// Null under wrong settings: the shim then makes do, and the turn says what is wrong.
-async fn describe(adapter: Result<Adapter, Failure>, request: Request) {
-    let Ok(Adapter { context, .. }) = adapter else { return request.respond(Ok(())).await };
-    let catalog = context.unblock(model_catalog::load).await;
-    let reply = match request.params::<Value>().unwrap_or_default()["model"].as_str() {
-        Some(id) => picker::describe(&context.settings(), &catalog, id),
-        None => picker::list(&context.settings(), &catalog).into(),
-    };
-    request.respond(Ok(reply)).await;
-}
-
-/// Returns how the generation ended, unless the shim has gone.
-async fn forward(
-    peer: Peer,
-    generation: GenerationId,
-    mut stream: Result<Stream, Failure>,
-) -> Option<Finish> {
-    let mut writer = MessageWriter::default();
-    loop {
-        let piece = match &mut stream {
-            Ok(stream) => stream.next().await,
-            Err(failure) => Piece::failed(failure.clone()),
-        };
-        if let Piece::Progress(step) = &piece {
-            let progress = step.as_ref().map(Progress::for_page);
-            let sign_in = step.as_ref().filter(|step| matches!(step, Progress::SignIn { .. }));
-            let sign_in = sign_in.map(ToString::to_string);
-            let params = json!({"generation": generation, "progress": progress, "signIn": sign_in});
-            peer.notify("progress", &params).await.ok()?;
+            Notice::Close { session_id } => adapter.drivers.close(session_id),
+            Notice::Wake { session_id, replay_state, system } => drop(tokio::spawn(async move {
+                adapter.wake(session_id, &replay_state, system.as_deref()).await;
+            })),
+            Notice::CredentialChanged { name } => adapter.note_changed_credential(&name),
         }
-        for chunk in writer.write(piece) {
-            match (peer.notify("chunk", &Streamed { generation, chunk: &chunk }).await, chunk) {
-                (Ok(()), Chunk::Finish { reason, .. }) => return Some(reason),
-                (Ok(()), _) => {}
-                (Err(duplex_rpc::Error::TooLarge { limit, .. }), _) => {
-                    let message = format!(
-                        "The answer is over the limit of {limit} bytes. Ask for a shorter one."
-                    );
-                    stream = Err(Failure::new(Code::InvalidRequest, message));
-                    break;
+    }
+
+    /// The row is taken at once, so that every later message is served under it.
+    fn configure(&self, configuration: Configuration) -> impl Future<Output = Configured> + use<> {
+        let (adapter, expects_turns) = (self.adapter.clone(), self.expects_turns);
+        let layers = Layers::of_row(configuration.settings);
+        let row = layers.own().clone();
+        adapter.set_layers(layers);
+        adapter.context.set_attended(!configuration.is_unattended);
+        async move {
+            let settings = adapter.settings().await;
+            drop(adapter.context.unblock(|context| remembered_settings::remember(context, row)));
+            tokio::spawn(async move {
+                if expects_turns {
+                    adapter.warm().await;
                 }
-                (Err(_), _) => return None,
+                adapter.context.unblock(|context| context.outside.tidy()).await;
+            });
+            match settings.check() {
+                Ok(()) => Configured { warnings: settings.warnings().to_vec() },
+                Err(failure) => Configured { warnings: vec![failure.message] },
             }
         }
     }
+
+    /// Called before the next message is read, so that no abort overtakes its work.
+    fn watch_for_abort(&self, id: GenerationId) -> CancellationToken {
+        self.stoppable.update(|all| all.entry(id).or_default().clone())
+    }
+
+    fn stop_watching(&self, id: GenerationId) {
+        self.stoppable.update(|all| all.remove(&id));
+    }
+
+    async fn tell(&self, update: Update<'_>) -> Result<(), duplex_rpc::Error> {
+        self.peer.notify(update.method(), &update).await
+    }
+}
+
+/// Answers `request` whatever becomes of `work`.
+fn answer<T: Serialize + Send + Sync + 'static>(
+    request: Request,
+    work: impl Future<Output = Result<T, Failure>> + Send + 'static,
+) {
+    tokio::spawn(async {
+        match catching_panics(work).await {
+            Ok(reply) => request.respond(Ok(reply)).await,
+            Err(failure) => request.respond(Ok(Failed { failure })).await,
+        }
+    });
+}
+
+async fn catching_panics<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Failure>> + Send + 'static,
+) -> Result<T, Failure> {
+    tokio::spawn(work).await.unwrap_or_else(|_| Err(Failure::bug()))
 }

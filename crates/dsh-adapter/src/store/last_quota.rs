@@ -26,15 +26,18 @@ pub(crate) fn seconds_now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
+fn auth(context: &Context) -> &'static str {
+    context.settings().auth.map_or("", |auth| auth.id())
+}
+
 pub(crate) fn load(context: &Context) -> Option<LastQuota> {
     LastQuota::load(context, &context.home.last_quota())
-        .filter(|quota| quota.auth == context.settings().auth.id() && !quota.groups.is_empty())
+        .filter(|quota| quota.auth == auth(context) && !quota.groups.is_empty())
 }
 
 /// It is a cache: nothing fails for the want of it.
 pub(crate) fn save(context: &Context, groups: Vec<Group>) {
-    let auth = context.settings().auth.id().to_owned();
-    let quota = LastQuota { auth, asked_at: seconds_now(), groups };
+    let quota = LastQuota { auth: auth(context).to_owned(), asked_at: seconds_now(), groups };
     // Not `save`, which skips a write by the content: a simulated run must not depend on the date.
     let file = context.home.last_quota();
     let _ = quota.encode().and_then(|bytes| context.outside.replace(&file, &bytes));

@@ -1,6 +1,8 @@
 //! A file for each stored format. All of it blocks.
 
+pub(crate) mod choice;
 pub(crate) mod format;
+pub(crate) mod last_host;
 pub(crate) mod last_quota;
 pub(crate) mod model_catalog;
 pub(crate) mod refused_images;

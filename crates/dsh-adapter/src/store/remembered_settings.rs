@@ -26,8 +26,8 @@ impl Settings {
 }
 
 /// A home that can't be written is reported by the first turn.
-pub(crate) fn remember(context: &Context) {
-    let (file, settings) = (context.home.remembered_settings(), context.settings().changed.clone());
+pub(crate) fn remember(context: &Context, row: Map<String, Value>) {
+    let (file, settings) = (context.home.remembered_settings(), Settings::read(row).changed);
     if !settings.is_empty() || Remembered::load(context, &file).is_some() {
         let _ = Remembered { settings }.save(context, &file);
     }

@@ -26,7 +26,8 @@ pub(crate) fn method(outside: &dyn Outside, home: &Home) -> Option<String> {
 
 /// Whether the last sign-in was by the method that the settings ask for.
 pub(crate) fn is_signed_in(context: &Context) -> bool {
-    method(&*context.outside, &context.home).as_deref() == Some(context.settings().auth.id())
+    let stored = method(&*context.outside, &context.home);
+    context.settings().auth.is_some_and(|auth| stored.as_deref() == Some(auth.id()))
 }
 
 /// `oauth-business` reads its project from here alone.

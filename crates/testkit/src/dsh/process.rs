@@ -82,7 +82,8 @@ impl Running {
         self.child.stdin = None;
     }
 
-    pub(super) fn write_line(&mut self, line: &str) {
+    /// Types a line.
+    pub fn write_line(&mut self, line: &str) {
         let stdin = self.child.stdin.as_mut().expect("stdin is open");
         let written = stdin.write_all(format!("{line}\n").as_bytes());
         written.unwrap_or_else(|error| panic!("cannot write to DSH: {error}\n{}", self.stderr()));

@@ -8,7 +8,6 @@ declare module '@deepseek-ai/dsh-llm' {
 declare module '@deepseek-ai/schemastery' {
   interface Schema {
     '~standard': { validate(value: unknown): { value?: object } };
-    default(value: unknown): Schema;
     /** Absent before DSH 0.2. */
     volatile?(): Schema;
   }

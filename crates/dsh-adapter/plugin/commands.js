@@ -1,0 +1,111 @@
+// The slash command `/antigravity`, and where its results and sign-in links are shown.
+
+import { preformatted, showCard } from './cards.js';
+
+const PASTE_HINT =
+  "If your browser is on another machine, its last page will fail to load: paste that page's address here.";
+
+/** @typedef {{kind: string, text: string, signIn?: string}} Result */
+
+export class Commands {
+  #services;
+  #host;
+  #link;
+  #board;
+  /** @type {{sessionId?: string, card: AbortController} | undefined} What `login` has begun. */
+  #login;
+
+  /**
+   * @param {import('./services.js').Services} services
+   * @param {Omit<import('./adapter.js').Parts, 'showSignIn'>} parts
+   */
+  constructor(services, { host, link, board }) {
+    this.#services = services;
+    this.#host = host;
+    this.#link = link;
+    this.#board = board;
+    // Not at once: `run` may have yet to see the reply that came in the same read.
+    link.on('loginEnded', (result) => setImmediate(() => this.#endLogin(result)));
+    link.on('ended', ({ message }) => this.#endLogin({ kind: 'error', text: message }));
+  }
+
+  /** @param {any} commands DSH's service. */
+  register(commands) {
+    commands.register({
+      name: 'antigravity',
+      description: 'Google Antigravity: status, quota, sign-in and models',
+      input: { hint: 'status | usage | login | logout | models | restart | doctor | report' },
+      // The address after `login` holds a code, which must stay out of the session's log.
+      recordInput: false,
+      handler: async (/** @type {{rawInput: string, agent?: any}} */ { rawInput, agent }) => {
+        const { kind, text, signIn } = await this.run(rawInput, agent?.id);
+        // Until its first turn, a conversation shows the start page and no command's result.
+        const isBlank = this.#services.use(
+          'sessionProjections',
+          (it) => it.stateOf(agent.session, 'sessionListMetadata')?.blank,
+        );
+        if (isBlank && !signIn) this.#showNotice({ kind, text }, agent.id);
+        return { kind, text: signIn && this.#board.isWatched ? 'Sign-in started.' : text };
+      },
+    });
+  }
+
+  /**
+   * @param {string} input What follows `/antigravity`.
+   * @param {string} [sessionId] Where it was typed.
+   * @returns {Promise<Result>}
+   */
+  async run(input, sessionId) {
+    this.#board.update(sessionId, { isWorking: true, notice: undefined, failure: undefined });
+    try {
+      const result = await this.#link.request('command', { input });
+      if (result.signIn) {
+        this.#login?.card.abort();
+        if (this.#login?.sessionId !== sessionId)
+          this.#board.update(this.#login?.sessionId, { isWorking: false });
+        this.#login = { sessionId, card: new AbortController() };
+        this.showSignIn(result.signIn, sessionId, this.#login.card.signal);
+      }
+      return result;
+    } catch (error) {
+      return { kind: 'error', text: /** @type {Error} */ (error).message };
+    } finally {
+      if (this.#login?.sessionId !== sessionId) this.#board.update(sessionId, { isWorking: false });
+    }
+  }
+
+  /** @type {import('./adapter.js').Parts['showSignIn']} */
+  showSignIn = (text, sessionId, done) => {
+    if (!this.#host.printsReasoning) this.#host.warn(text);
+    if (this.#board.isWatched) return;
+    void showCard(this.#services, sessionId, {
+      title: 'Sign in with Google',
+      markdown: `${text}\n\n${PASTE_HINT}`,
+      onTyped: async (address) => (await this.run(`login ${address}`)).text,
+      done,
+    });
+  };
+
+  /**
+   * @param {Result} result
+   * @param {string | undefined} sessionId
+   */
+  #showNotice(result, sessionId) {
+    if (this.#board.isWatched) return this.#board.update(sessionId, { notice: result });
+    void showCard(this.#services, sessionId, {
+      title: 'Google Antigravity',
+      markdown: preformatted(result.text),
+      onTyped: async (input) => (await this.run(input, sessionId)).text,
+    });
+  }
+
+  /** @param {Result} result */
+  #endLogin(result) {
+    if (!this.#login) return;
+    const { sessionId, card } = this.#login;
+    this.#login = undefined;
+    card.abort();
+    this.#board.update(sessionId, { isWorking: false });
+    this.#showNotice(result, sessionId);
+  }
+}

@@ -1,0 +1,272 @@
+//! The one set of commands behind the slash command, the page and the command line.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Adapter, Cleaned, Findings, Model, Status, Usage};
+use crate::failure::{Code, Failure};
+use crate::home_state::{Check, Job, Task};
+use crate::outside::Program;
+use crate::progress::Progress;
+use crate::shared::Shared;
+
+const PROBE: &str = "Reply exactly with ACP_OK. Do not use tools.";
+
+/// Something that a user can ask for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Command {
+    /// Tells what is on this machine, and whether a turn could go ahead. It starts nothing.
+    Status,
+    /// Asks for the five-hour and the weekly quota.
+    Usage,
+    /// Signs in, unless the user already is. The link comes as [`Progress::SignIn`].
+    Login,
+    /// Completes a sign-in whose browser runs on another machine.
+    CompleteLogin {
+        /// That of the page which failed to load there.
+        address: String,
+    },
+    /// Has the server forget its sign-in, and ends every session. A key stays.
+    Logout,
+    /// Asks the server which models the account is offered.
+    Models,
+    /// Ends the server. The next turn starts it again.
+    Restart,
+    /// Tries each step up to an open session. It opens no browser and spends no quota.
+    Doctor,
+    /// Holds a scripted conversation, and reports on each assumption that we make of the server.
+    Check {
+        /// In place of the default.
+        model: Option<String>,
+    },
+    /// Asks the model for `ACP_OK`.
+    Probe {
+        /// In place of the default.
+        model: Option<String>,
+    },
+    /// Downloads the server, or checks and repairs it.
+    Install,
+    /// Removes servers of other versions, expired transcripts and left-over temp folders.
+    Clean,
+    /// Gathers what a bug report needs. It starts nothing.
+    Report,
+}
+
+/// What a [`Command`] tells while it runs.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// What it waits for.
+    Progress(Progress),
+    /// A step of `doctor` or `check` has ended.
+    Checked(Check),
+}
+
+/// What came of a [`Command`]. It is shown by `Display`, and serialised for scripts.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+#[expect(missing_docs, reason = "each variant is named after its command")]
+pub enum Outcome {
+    Status(Box<Status>),
+    Usage(Usage),
+    Login {
+        signed_in: bool,
+        /// Google checks a key only at the first message.
+        #[serde(skip)]
+        is_by_key: bool,
+    },
+    CompleteLogin,
+    Logout {
+        signed_in: bool,
+        /// Messages are still billed to the chosen account, which has no sign-in to forget.
+        #[serde(skip)]
+        is_still_billed: bool,
+    },
+    Models(Vec<Model>),
+    Restart,
+    Doctor(Findings),
+    Check {
+        #[serde(flatten)]
+        findings: Findings,
+        /// The traffic with the server, without secrets: a JSON object on each line.
+        #[serde(skip)]
+        recording: String,
+    },
+    Probe {
+        answer: String,
+    },
+    Install(Program),
+    Clean(Cleaned),
+    Report {
+        report: String,
+    },
+}
+
+impl Adapter {
+    /// Carries out `command`. Dropping the future stops it, except for a download.
+    ///
+    /// A slow command is also shown as a job on the settings page, wherever it was begun.
+    pub async fn run(
+        &self,
+        command: Command,
+        mut on_event: impl FnMut(Event) + Send,
+    ) -> Result<Outcome, Failure> {
+        let job = Shared::new(Job::default());
+        let stop = job.read(|job| job.stop.clone());
+        if let Some(task) = command.task() {
+            self.context.state.jobs.update(|jobs| jobs.insert(task, job.clone()));
+        }
+        scopeguard::defer!(job.update(|job| job.is_done = true));
+        let on_event = |event: Event| {
+            job.update(|job| match event.clone() {
+                Event::Progress(step) => job.progress = Some(step),
+                Event::Checked(check) => {
+                    job.progress = None;
+                    job.checks.push(check);
+                }
+            });
+            on_event(event);
+        };
+        let outcome = stop.run_until_cancelled(self.carry_out(command, on_event)).await;
+        let outcome = outcome.ok_or_else(|| Failure::new(Code::Aborted, "It was cancelled."))?;
+        outcome.inspect_err(|failure| job.update(|job| job.failure = Some(failure.clone())))
+    }
+
+    async fn carry_out(
+        &self,
+        command: Command,
+        mut on_event: impl FnMut(Event) + Send,
+    ) -> Result<Outcome, Failure> {
+        self.reload().await;
+        let on_progress = |step| on_event(Event::Progress(step));
+        Ok(match command {
+            Command::Status => Outcome::Status(Box::new(self.status().await)),
+            Command::Usage => Outcome::Usage(self.usage().await?),
+            Command::Login => {
+                self.login(on_progress).await?;
+                let is_by_key = self.context.api_key(&self.context.settings()).await.is_some();
+                Outcome::Login { signed_in: true, is_by_key }
+            }
+            Command::CompleteLogin { address } => {
+                self.complete_login(&address).await?;
+                Outcome::CompleteLogin
+            }
+            Command::Logout => {
+                self.logout().await?;
+                let account = self.context.usable_account().await;
+                let is_still_billed = account.is_ok_and(|account| !account.uses_a_browser());
+                Outcome::Logout { signed_in: false, is_still_billed }
+            }
+            Command::Models => Outcome::Models(self.models().await?),
+            Command::Restart => {
+                self.restart().await;
+                Outcome::Restart
+            }
+            Command::Doctor => Outcome::Doctor(self.doctor(on_event).await),
+            Command::Check { model } => {
+                let (findings, recording) = self.check(model.as_deref(), on_event).await?;
+                Outcome::Check { findings, recording }
+            }
+            Command::Probe { model } => {
+                let mut answer = String::new();
+                self.ask(model.as_deref(), PROBE, on_progress, |text| answer += text).await?;
+                Outcome::Probe { answer }
+            }
+            Command::Install => Outcome::Install(self.install(on_progress).await?),
+            Command::Clean => Outcome::Clean(self.clean().await?),
+            Command::Report => {
+                Outcome::Report { report: self.context.unblock(super::report::report).await }
+            }
+        })
+    }
+
+    /// Stops the job of that kind. A sign-in is given up even if a turn began it.
+    pub(crate) fn cancel(&self, task: Task) {
+        let state = &self.context.state;
+        if let Some(job) = state.jobs.update(|jobs| jobs.remove(&task)) {
+            job.read(|job| job.stop.cancel());
+        }
+        if task == Task::Login && state.sign_in_link().is_some() {
+            state.sign_in.set(crate::home_state::SignIn::Lapsed);
+        }
+    }
+}
+
+impl Command {
+    fn task(&self) -> Option<Task> {
+        Some(match self {
+            Self::Login => Task::Login,
+            Self::Logout => Task::Logout,
+            Self::Install => Task::Install,
+            Self::Restart => Task::Restart,
+            Self::Usage => Task::Usage,
+            Self::Doctor => Task::Doctor,
+            Self::Check { .. } => Task::Check,
+            _ => return None,
+        })
+    }
+}
+
+impl From<Task> for Command {
+    fn from(task: Task) -> Self {
+        match task {
+            Task::Login => Self::Login,
+            Task::Logout => Self::Logout,
+            Task::Install => Self::Install,
+            Task::Restart => Self::Restart,
+            Task::Usage => Self::Usage,
+            Task::Doctor => Self::Doctor,
+            Task::Check => Self::Check { model: None },
+        }
+    }
+}
+
+impl Outcome {
+    /// The steps of `doctor` or `check`, which `Display` leaves out since they came as events.
+    pub fn findings(&self) -> Option<&Findings> {
+        match self {
+            Self::Doctor(findings) | Self::Check { findings, .. } => Some(findings),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(status) => status.fmt(f),
+            Self::Usage(usage) => f.write_str(&usage.text),
+            Self::Login { is_by_key: false, .. } => f.write_str("Signed in."),
+            Self::Login { .. } => {
+                f.write_str("The key is in place. Google checks it only at the first message.")
+            }
+            Self::CompleteLogin => f.write_str("Passed on to Google's server."),
+            Self::Logout { is_still_billed: false, .. } => f.write_str("Signed out."),
+            Self::Logout { .. } => f.write_str(
+                "Any browser sign-in is forgotten, but messages are still billed to the chosen \
+                 key or project. Remove the key, or choose another account.",
+            ),
+            Self::Models(models) => {
+                f.write_str(&models.iter().map(Model::to_string).collect::<Vec<_>>().join("\n"))
+            }
+            Self::Restart => {
+                f.write_str("Google's server has ended. The next turn starts it again.")
+            }
+            Self::Doctor(Findings { is_ok: true, .. }) => {
+                f.write_str("All is well. `probe` also tries the model.")
+            }
+            Self::Doctor(_) => f.write_str("Mend the first failed step, and run this again."),
+            Self::Check { findings: Findings { is_ok: true, .. }, .. } => {
+                f.write_str("Every assumption holds.")
+            }
+            Self::Check { .. } => f.write_str(
+                "Run this again with `--record FILE`, and attach the file and this output to a \
+                 bug report.",
+            ),
+            Self::Probe { answer } => f.write_str(answer.trim_end_matches('\n')),
+            Self::Install(program) => write!(f, "Installed: {}", program.path.display()),
+            Self::Clean(cleaned) => cleaned.fmt(f),
+            Self::Report { report } => f.write_str(report),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The quota of a browser sign-in: asking for it, and when to ask again.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Adapter;
+use crate::failure::{Code, Failure};
+use crate::google::quota::{self, Group};
+use crate::host::chunk::Finish;
+use crate::pool::Purpose;
+use crate::progress::Reporter;
+use crate::store::last_quota;
+use crate::time;
+
+/// Each question about the quota costs a session, which can't be closed.
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(15 * 60);
+
+/// Google's report of the five-hour and the weekly quota.
+#[derive(Clone, Debug, Serialize)]
+pub struct Usage {
+    /// In Google's words.
+    #[serde(rename = "usage")]
+    pub text: String,
+    groups: Vec<Group>,
+}
+
+impl Adapter {
+    /// It neither downloads nor signs in.
+    pub(super) async fn usage(&self) -> Result<Usage, Failure> {
+        let reporter = Reporter::default();
+        let session = self.unless_held_up(self.session(Purpose::SideCall, &reporter)).await?;
+        let report = session.usage().await?;
+        let usage = Usage { text: quota::plain_text(&report), groups: quota::groups(&report) };
+        if usage.groups.is_empty() {
+            let message = format!("Google gave no figures. Google says: {}", usage.text);
+            return Err(Failure::new(Code::EmptyResponse, message));
+        }
+        let groups = usage.groups.clone();
+        let has_some = groups.iter().flat_map(|it| &it.limits).all(|it| it.percent_left > 0);
+        self.context.state.quota.update(|quota| quota.is_spent &= !has_some);
+        self.context.unblock(|context| last_quota::save(context, groups)).await;
+        Ok(usage)
+    }
+
+    /// Keeps the page's figure fresh after a turn, when the server is up and signed in anyway.
+    pub(crate) async fn refresh_quota_after(&self, finish: &Finish) {
+        let is_spent = match finish {
+            Finish::Stop => false,
+            Finish::Error { failure } if failure.code == Code::Quota => true,
+            _ => return,
+        };
+        let is_due = self.context.state.quota.update(|quota| {
+            let is_old = quota.asked_at.is_none_or(|at| time::now() > at + ASK_AGAIN_AFTER);
+            let is_due = is_old || quota.is_spent != is_spent;
+            quota.asked_at = if is_due { Some(time::now()) } else { quota.asked_at };
+            quota.is_spent = is_spent;
+            is_due
+        });
+        if is_due && self.context.settings().key_variable().is_none() {
+            // A failure leaves the last answer in place.
+            let _ = self.usage().await;
+            // Google's figures can lag behind its refusal.
+            self.context.state.quota.update(|quota| quota.is_spent |= is_spent);
+        }
+    }
+}

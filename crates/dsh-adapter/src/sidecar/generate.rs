@@ -1,0 +1,96 @@
+//! One generation: from DSH's request to the finish that the shim gets.
+
+use tokio_util::sync::CancellationToken;
+
+use super::protocol::Update;
+use super::{Sidecar, catching_panics};
+use crate::conversation::GenerationId;
+use crate::driver::Stream;
+use crate::failure::{Code, Failure};
+use crate::host::chunk::{Chunk, Finish, MessageWriter, Piece};
+use crate::host::request::WireRequest;
+use crate::log::Timed;
+use crate::progress::Progress;
+
+impl Sidecar {
+    pub(super) async fn generate(
+        self,
+        id: GenerationId,
+        request: WireRequest,
+        may_wait: bool,
+        stop: CancellationToken,
+    ) {
+        let is_drawn = request.is_progress_drawn;
+        let stream = catching_panics(self.clone().begin(id, request, may_wait, stop)).await;
+        self.stop_watching(id);
+        if let Err(failure) = &stream {
+            Timed::begin("generate", 0).end(failure.code.as_str());
+        }
+        // By the first turn DSH has loaded its services, and after the last it may exit at once.
+        let sidecar = self.clone();
+        tokio::spawn(async move {
+            let describe = async || drop(sidecar.adapter.host_report().await);
+            sidecar.has_described_host.get_or_init(describe).await;
+        });
+        if let Some(finish) = self.forward(id, stream).await.filter(|_| is_drawn) {
+            self.adapter.refresh_quota_after(&finish).await;
+        }
+    }
+
+    async fn begin(
+        self,
+        id: GenerationId,
+        request: WireRequest,
+        may_wait: bool,
+        stop: CancellationToken,
+    ) -> Result<Stream, Failure> {
+        let answered = async {
+            self.adapter.reload().await;
+            self.adapter.context.until_settings(|it| !may_wait || it.question().is_none()).await;
+        };
+        tokio::select! {
+            biased;
+            () = stop.cancelled() => Err(Failure::new(Code::Aborted, "The turn was stopped.")),
+            () = answered => self.adapter.generate(id, request),
+        }
+    }
+
+    /// Returns how the generation ended, unless the shim has gone.
+    async fn forward(
+        &self,
+        generation: GenerationId,
+        mut stream: Result<Stream, Failure>,
+    ) -> Option<Finish> {
+        let mut writer = MessageWriter::default();
+        loop {
+            let piece = match &mut stream {
+                Ok(stream) => stream.next().await,
+                Err(failure) if failure.code == Code::Aborted => {
+                    Piece::unfinished(Finish::Aborted { failure: failure.clone() })
+                }
+                Err(failure) => Piece::failed(failure.clone()),
+            };
+            if let Piece::Progress(step) = &piece {
+                let sign_in = step.as_ref().filter(|step| matches!(step, Progress::SignIn { .. }));
+                let sign_in = sign_in.map(ToString::to_string);
+                self.tell(Update::Progress { generation, progress: step.as_ref(), sign_in })
+                    .await
+                    .ok()?;
+            }
+            for chunk in writer.write(piece) {
+                match (self.tell(Update::Chunk { generation, chunk: &chunk }).await, chunk) {
+                    (Ok(()), Chunk::Finish { reason, .. }) => return Some(reason),
+                    (Ok(()), _) => {}
+                    (Err(duplex_rpc::Error::TooLarge { limit, .. }), _) => {
+                        let message = format!(
+                            "The answer is over the limit of {limit} bytes. Ask for a shorter one."
+                        );
+                        stream = Err(Failure::new(Code::InvalidRequest, message));
+                        break;
+                    }
+                    (Err(_), _) => return None,
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! The wire between the shim, with its page, and the sidecar. It is JSON-RPC: a variant is a method,
+//! and its fields are the parameters. Both ends ship in one tarball, so it has no versions.
+
+use duplex_rpc::ErrorObject;
+use serde::de::value::{MapAccessDeserializer, MapDeserializer};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::adapter::Saved;
+use crate::adapter::overview::Overview;
+use crate::conversation::GenerationId;
+use crate::failure::Failure;
+use crate::home_state::Task;
+use crate::host::chunk::Chunk;
+use crate::host::request::WireRequest;
+use crate::outside::Reach;
+use crate::progress::Progress;
+
+/// What the shim asks, and waits for.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(super) enum Call {
+    /// The first message. Answered by [`Configured`].
+    Initialize(Greeting),
+    /// The row has changed, or a page has appeared. Answered by [`Configured`].
+    Configure(Configuration),
+    /// Answered at once. The answer follows as [`Update::Chunk`]s, the last of which is a finish.
+    Generate {
+        generation: GenerationId,
+        request: Box<WireRequest>,
+        /// Whether a page can put the account question, so that the turn may wait for it.
+        #[serde(default)]
+        may_wait: bool,
+    },
+    /// With `webSearch` off it finds nothing, and the shim hands the search back to DSH.
+    Search {
+        generation: GenerationId,
+        queries: Vec<String>,
+        max_results: Option<usize>,
+    },
+    /// What follows `/antigravity`. Answered by [`CommandResult`].
+    Command {
+        input: String,
+    },
+    /// Answered by [`PageReply`].
+    Page(Intent),
+    ListModels {},
+    ResolveModel {
+        model: String,
+    },
+}
+
+/// What the shim tells.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(super) enum Notice {
+    /// Stops a generation, the tool run that it asked for, or a search.
+    Abort { generation: GenerationId },
+    /// DSH has disposed of a conversation.
+    Close { session_id: String },
+    /// The user types in a conversation.
+    Wake {
+        session_id: String,
+        #[serde(default)]
+        replay_state: Value,
+        system: Option<String>,
+    },
+    /// One of DSH's credentials has changed.
+    CredentialChanged { name: String },
+}
+
+/// What the sidecar tells.
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub(super) enum Update<'a> {
+    Chunk {
+        generation: GenerationId,
+        chunk: &'a Chunk,
+    },
+    Progress {
+        generation: GenerationId,
+        /// `None` once the model has the request.
+        progress: Option<&'a Progress>,
+        /// The line with the link, for a host whose page does not draw it.
+        sign_in: Option<String>,
+    },
+    /// The sign-in that a command began has ended.
+    LoginEnded(CommandResult),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Greeting {
+    #[serde(flatten)]
+    pub(super) configuration: Configuration,
+    /// Whether more may follow the first conversation.
+    pub(super) host_stays_up: bool,
+    /// Whether we are DSH's default provider, if the shim can tell yet.
+    pub(super) is_chosen: Option<bool>,
+    #[serde(default)]
+    pub(super) host_version: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Configuration {
+    /// The row's `config`, as the user wrote it.
+    pub(super) settings: Value,
+    /// Whether no person would see a sign-in link.
+    #[serde(default)]
+    pub(super) is_unattended: bool,
+}
+
+#[derive(Serialize)]
+pub(super) struct Configured {
+    pub(super) warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(super) enum CommandResult {
+    Success {
+        text: String,
+        /// The line with the link, if the command goes on until the user has followed it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        sign_in: Option<String>,
+    },
+    Error {
+        text: String,
+    },
+}
+
+/// What the page asks for.
+#[derive(Deserialize)]
+#[serde(tag = "intent", rename_all = "camelCase")]
+pub(super) enum Intent {
+    State,
+    Start { task: Task },
+    Cancel { task: Task },
+    CompleteLogin { address: String },
+    Save { fields: Map<String, Value> },
+    TestProxy { proxy: String },
+    Report,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum PageReply {
+    State(Box<Overview>),
+    Saved(Saved),
+    Reach(Reach),
+    Report { report: String },
+    Done {},
+}
+
+/// The reply to a call whose work has failed.
+#[derive(Serialize)]
+pub(super) struct Failed {
+    pub(super) failure: Failure,
+}
+
+impl Update<'_> {
+    pub(super) fn method(&self) -> &'static str {
+        match self {
+            Self::Chunk { .. } => "chunk",
+            Self::Progress { .. } => "progress",
+            Self::LoginEnded(_) => "loginEnded",
+        }
+    }
+}
+
+/// Reads a [`Call`] or a [`Notice`].
+pub(super) fn decode<'a, T: Deserialize<'a>>(
+    method: &'a str,
+    params: &'a RawValue,
+) -> Result<T, ErrorObject> {
+    let variant = MapDeserializer::<_, serde_json::Error>::new([(method, params)].into_iter());
+    T::deserialize(MapAccessDeserializer::new(variant))
+        .map_err(|error| ErrorObject::invalid_params(error.to_string()))
+}
