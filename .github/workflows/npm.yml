@@ -17,12 +17,17 @@ jobs:
     name: Publish the plugin to npm
     runs-on: ubuntu-24.04
     timeout-minutes: 10
+    permissions:
+      contents: read
+      # npm trusts this workflow's identity, so no token is stored.
+      id-token: write
     env:
       TAG: ${{ inputs.tag }}
       TARBALL: dsh-antigravity-acp.tgz
     steps:
       - uses: actions/setup-node@v6
         with:
+          # Trusted publishing needs npm 11.5.1, which this Node brings.
           node-version: 24
           registry-url: https://registry.npmjs.org
       - name: Fetch and check the tarball
@@ -33,6 +38,5 @@ jobs:
           sha256sum --check "$TARBALL.sha256"
       - name: Publish
         env:
-          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
           CHANNEL: ${{ contains(inputs.tag, '-') && 'next' || 'latest' }}
         run: npm publish "./$TARBALL" --access public --tag "$CHANNEL"

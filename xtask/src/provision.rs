@@ -15,10 +15,16 @@ use crate::{
     system::{self, Program},
 };
 
+/// One release of each major version of pnpm that users install the plugin with.
+const PNPM_VERSIONS: [&str; 4] = ["9.15.9", "10.34.10", "11.29.1", "12.31.0"];
+/// For systems whose own Node is too old.
+const NODE: &str = "nodejs==24.16.0";
+
 /// Installs everything that `cargo xtask test` uses, and `extra` if given.
 pub(crate) fn for_tests(sh: &Shell, extra: Option<&Host>) -> Result<()> {
     node_modules(sh)?;
     engine(sh)?;
+    pnpm_versions(sh)?;
     for host in host::supported().iter().chain(extra) {
         dsh(sh, host)?;
     }
@@ -38,6 +44,21 @@ pub(crate) fn node_modules(sh: &Shell) -> Result<PathBuf> {
         Ok(cmd!(sh, "{npm} ci --ignore-scripts --no-audit --no-fund --silent").quiet().run()?)
     })?;
     Ok(dir.join("node_modules"))
+}
+
+/// Installs each of [`PNPM_VERSIONS`] under its major number, and a Node that all of them run on.
+fn pnpm_versions(sh: &Shell) -> Result<PathBuf> {
+    install_once(sh, "pnpm", &format!("{PNPM_VERSIONS:?} {NODE}"), |dir| {
+        recent_node(sh, dir)?;
+        let npm = Program::NPM.find()?;
+        for version in PNPM_VERSIONS {
+            let (major, _) = version.split_once('.').context("a version without a dot")?;
+            let _cwd = sh.push_dir(sh.create_dir(dir.join(major))?);
+            sh.write_file("package.json", r#"{ "private": true }"#)?;
+            cmd!(sh, "{npm} install --no-audit --no-fund --silent pnpm@{version}").quiet().run()?;
+        }
+        Ok(())
+    })
 }
 
 /// Installs Google's engine and returns its virtual environment.
@@ -85,7 +106,7 @@ pub(crate) fn dsh(sh: &Shell, host: &Host) -> Result<Vec<PathBuf>> {
 /// Uses pnpm, because npm spends many minutes on DSH's web of peer dependencies.
 fn dsh_from_npm(sh: &Shell, dir: &Path, version: &str) -> Result<Vec<PathBuf>> {
     let pnpm = node_modules(sh)?.join("pnpm/bin/pnpm.cjs");
-    let node = node_for_dsh(sh, dir)?;
+    let node = recent_node(sh, dir)?;
     let _cwd = sh.push_dir(dir);
     // Native modules must be built for the Node that will load them.
     let _path =
@@ -99,17 +120,17 @@ fn dsh_from_npm(sh: &Shell, dir: &Path, version: &str) -> Result<Vec<PathBuf>> {
     Ok(vec![node, dir.join("node_modules/@deepseek-ai/dsh").join(script)])
 }
 
-/// DSH's npm releases bring no Node of their own, and need a newer one than many systems have.
-fn node_for_dsh(sh: &Shell, dir: &Path) -> Result<PathBuf> {
+/// DSH's npm releases and pnpm 11 need a newer Node than many systems have.
+fn recent_node(sh: &Shell, dir: &Path) -> Result<PathBuf> {
     let node = Program::NODE.find()?;
     let version = cmd!(sh, "{node} --print process.versions.node").read()?;
     if host::runs_on_node(&version) {
         return Ok(node);
     }
     let prefix = dir.join("nodejs");
-    conda_install(sh, &prefix, "nodejs=24").with_context(|| {
+    conda_install(sh, &prefix, NODE).with_context(|| {
         format!(
-            "DSH needs Node 22.19 or 24, not {version}: upgrade it, or let micromamba fetch one"
+            "Node 22.19 or 24 is needed, not {version}: upgrade it, or let micromamba fetch one"
         )
     })?;
     conda_program(&prefix, "node")

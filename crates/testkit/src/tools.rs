@@ -27,6 +27,14 @@ pub fn tarball() -> PathBuf {
     existing(path, "cargo xtask pack --dev")
 }
 
+/// The folders to put first on the `PATH` for a major version of pnpm, with a Node that suits it.
+pub(crate) fn pnpm_folders(major: u32) -> [PathBuf; 3] {
+    let pnpm = target().join("tools/pnpm");
+    let programs = existing(pnpm.join(format!("{major}/node_modules/.bin")), PROVISION);
+    // These exist only if the system's Node is too old. On Windows, conda has no `bin`.
+    [programs, pnpm.join("nodejs/bin"), pnpm.join("nodejs")]
+}
+
 pub(crate) fn engine_python() -> PathBuf {
     existing(target().join("tools/engine").join(platform::VENV_PYTHON), PROVISION)
 }

@@ -1,12 +1,96 @@
 //! From the tarball to the first answer, and what a damaged install does.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use testkit::dsh::Dsh;
+use testkit::dsh::{Dsh, Run};
 use testkit::engine::{Engine, Reply};
 use testkit::sim::{Script, Sim};
-use testkit::{Shape, tools};
+use testkit::{Shape, assert_says, tools};
+
+const NAME: &str = "dsh-antigravity-acp";
+const BINARY: &str = env!("CARGO_BIN_EXE_dsh-antigravity-acp");
+
+#[test]
+fn the_readmes_command_installs_and_upgrades_on_pnpm_9() {
+    assert_installs_and_upgrades(9, "--profile headless");
+}
+
+#[test]
+fn the_readmes_command_installs_and_upgrades_on_pnpm_10() {
+    assert_installs_and_upgrades(10, "--profile headless");
+}
+
+#[test]
+fn the_readmes_command_installs_and_upgrades_on_pnpm_11() {
+    assert_installs_and_upgrades(11, "--profile headless");
+}
+
+/// Each profile costs a start of DSH, so only this test installs in all four.
+#[test]
+fn the_readmes_command_installs_in_four_profiles_and_upgrades_on_pnpm_12() {
+    let (dsh, upgrade) = assert_installs_and_upgrades(12, "");
+    for profile in ["web", "sdk", "acp"] {
+        let manifest = dsh.home().join("profiles").join(profile).join("package.json");
+        let manifest: Value = serde_json::from_slice(&fs_err::read(manifest).unwrap()).unwrap();
+        assert!(manifest["dsh"]["profile"]["bundles"].as_array().unwrap().contains(&json!(NAME)));
+        // The upgrade left this profile out, so the copy that it was installed from must stay.
+        let copy = manifest["dependencies"][NAME].as_str().unwrap().trim_start_matches("file:");
+        assert!(dsh.home().join("profiles").join(profile).join(copy).is_file(), "{manifest}");
+        assert_says(&upgrade.stderr, &[&format!("setup --profile {profile}")]);
+    }
+}
+
+/// Installs with `flags` after the README's line, and upgrades the profile `headless`.
+fn assert_installs_and_upgrades(pnpm: u32, flags: &str) -> (Dsh, Run) {
+    let sim = Sim::new(Script::new());
+    let dsh = Dsh::new().with_pnpm(pnpm).with_settings(sim.settings());
+    let install = dsh.install_by_readme(&tools::tarball(), flags);
+    assert_says(install.answer(), &["Installed", env!("CARGO_PKG_VERSION")]);
+    let profile = dsh.home().join("profiles/headless");
+    let record = fs_err::read_to_string(profile.join("node_modules/.modules.yaml")).unwrap();
+    assert_says(&record, &[&format!("pnpm@{pnpm}.")]);
+
+    // The newer release has the same name and version, and a binary for one more platform.
+    let vendor = profile.join("node_modules").join(NAME).join("vendor");
+    let native = only_entry(&vendor);
+    let (platform, program) = (native.file_name().unwrap().display(), only_entry(&native));
+    dsh.write("foreign", "a foreign binary");
+    let mut pack = dsh.command(&program);
+    pack.args(["pack", "--out=newer", "--binary=win32-ia32=foreign"]);
+    let newer = dsh.spawn(pack.arg(format!("--binary={platform}={}", program.display()))).wait();
+    let upgrade =
+        dsh.install_by_readme(&dsh.workspace().join(newer.answer()), "--profile headless");
+    let command_line = upgrade.answer().lines().last().unwrap().trim();
+    let foreign = vendor.join(format!("win32-ia32/{NAME}.exe"));
+    assert_eq!(fs_err::read_to_string(foreign).unwrap(), "a foreign binary");
+
+    let copies = fs_err::read_dir(dsh.home().join("antigravity-acp/packages")).unwrap();
+    let copies = copies.filter(|entry| entry.as_ref().unwrap().path().is_dir()).count();
+    assert_eq!(copies, if flags.is_empty() { 2 } else { 1 });
+
+    let version = dsh.spawn(dsh.command(which::which(command_line).unwrap()).arg("-V")).wait();
+    assert_says(version.answer(), &[NAME, env!("CARGO_PKG_VERSION")]);
+    assert_eq!(dsh.headless("Hello").answer(), "ACP_OK");
+    (dsh, upgrade)
+}
+
+#[test]
+fn setup_refuses_a_mistyped_profile_before_it_changes_anything() {
+    let dsh = Dsh::new();
+    let own = dsh.home().join("profiles/work");
+    fs_err::create_dir_all(&own).unwrap();
+    fs_err::write(own.join("package.json"), "{}").unwrap();
+    let setup = |profile: &str| {
+        let flags = ["setup", "--dsh=absent", "--profile=web", &format!("--profile={profile}")];
+        dsh.spawn(dsh.command(BINARY).args(flags)).wait()
+    };
+    for wrong in ["wbe", "Web", "", "../profiles/work"] {
+        assert_says(setup(wrong).failure(), &[&format!("no profile `{wrong}`"), "web", "work"]);
+    }
+    assert_eq!(only_entry(&dsh.home()), dsh.home().join("profiles"));
+    assert_says(setup("work").failure(), &["`absent` was not found"]);
+}
 
 #[test]
 fn the_tarball_alone_makes_antigravity_answer() {
@@ -65,7 +149,12 @@ fn a_wrong_setting_fails_the_turn_and_not_the_boot() {
 }
 
 fn binary(dsh: &Dsh) -> PathBuf {
-    let only_entry =
-        |folder| fs_err::read_dir::<PathBuf>(folder).unwrap().next().unwrap().unwrap().path();
-    only_entry(only_entry(dsh.plugin_dir("sdk").join("vendor")))
+    only_entry(&only_entry(&dsh.plugin_dir("sdk").join("vendor")))
+}
+
+#[track_caller]
+fn only_entry(folder: &Path) -> PathBuf {
+    let entries = fs_err::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let [entry] = entries.collect::<Vec<_>>().try_into().unwrap();
+    entry
 }

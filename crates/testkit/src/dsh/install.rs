@@ -1,15 +1,18 @@
-//! Installs the tarball once for each release and profile, and hands out copies.
+//! Installs the tarball: as the README says, or once for each release and profile, to hand out
+//! copies.
 
 use std::{
+    env,
+    ffi::OsString,
     fs::File,
-    path::Path,
+    path::{Path, PathBuf},
     sync::LazyLock,
     time::{Duration, SystemTime},
 };
 
 use sha2::{Digest, Sha256};
 
-use super::Dsh;
+use super::{Dsh, Run};
 use crate::{files, tools};
 
 /// Every build leaves templates of its own, each holding the binary.
@@ -20,6 +23,36 @@ static TARBALL: LazyLock<(String, Vec<u8>)> = LazyLock::new(|| {
     let bytes = fs_err::read(tools::tarball()).unwrap();
     (hex::encode(&Sha256::digest(&bytes)[..8]), bytes)
 });
+
+impl Dsh {
+    /// Puts a major version of pnpm, from 9 to 12, first on the `PATH`.
+    pub fn with_pnpm(self, major: u32) -> Dsh {
+        let path = self.path_with(tools::pnpm_folders(major));
+        self.with_env("PATH", path)
+    }
+
+    /// Downloads `tarball` into the workspace, and has a shell run the README's first command
+    /// there, followed by `more_words`.
+    pub fn install_by_readme(&self, tarball: &Path, more_words: &str) -> Run {
+        self.write("dsh-antigravity-acp.tgz", fs_err::read(tarball).unwrap());
+        let readme = fs_err::read_to_string(tools::asset("../../README.md")).unwrap();
+        let line = readme.lines().skip_while(|line| *line != "```sh").nth(1);
+        let line = line.expect("the README has a command");
+
+        let (shell, flag) = if cfg!(windows) { ("pwsh", "-Command") } else { ("sh", "-c") };
+        let path = self.path_with(self.executable().parent().map(Path::to_owned));
+        let mut command = self.command(shell);
+        self.spawn(command.env("PATH", path).args([flag, &format!("{line} {more_words}")])).wait()
+    }
+
+    /// This fixture's `PATH`, with `folders` in front.
+    fn path_with(&self, folders: impl IntoIterator<Item = PathBuf>) -> OsString {
+        let command = self.command("");
+        let path = command.get_envs().find_map(|(name, value)| value.filter(|_| name == "PATH"));
+        let rest = env::split_paths(path.unwrap_or_default());
+        env::join_paths(folders.into_iter().chain(rest)).unwrap()
+    }
+}
 
 /// Fills `to` with a profile in which `dsh plugin add` has installed the tarball.
 pub(super) fn copy_template(version: &str, profile: &str, to: &Path) {
