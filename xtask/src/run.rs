@@ -42,6 +42,12 @@ pub(crate) fn run(sh: &Shell, profile: Profile, prompt: &str) -> Result<ExitCode
         sh.write_file(&stamp, log)?;
     }
 
+    let binary = pack::build(sh, profile, pack::BINARY)?;
+    // `run` would give it no standard input.
+    if !Command::from(cmd!(sh, "{binary} choose-account")).status()?.success() {
+        return Ok(ExitCode::FAILURE);
+    }
+
     // DSH works where the user stands, and its exit status is the answer's.
     let status = Command::from(cmd!(sh, "{dsh} {dsh_args...} --profile headless {prompt}"))
         .current_dir(env::current_dir()?)

@@ -28,12 +28,15 @@ export async function historyOf(services, sessionId) {
 }
 
 /**
- * A session keeps the system prompt that it was opened with. Later ones are messages to it.
+ * The newest whole system prompt, as `request.rs` reads it. One with `sections` amends the first.
  * @param {Message[]} messages
  */
 export function resumptionOf(messages) {
   const answer = messages.findLast(({ source }) => source?.replayState);
-  const prompt = messages.find(({ role }) => role === 'system');
-  const system = prompt?.content.map(({ text }) => text ?? '').join('\n');
+  const prompts = messages.filter(({ role, content }) => role === 'system' && content.length > 0);
+  const prompt = prompts.findLast(({ source }) => !source?.sections) ?? prompts.at(0);
+  const system = prompt?.content
+    .map(({ text }) => text)
+    .join(prompt.source?.sections ? '\n\n' : '\n');
   return { replayState: answer?.source.replayState, system };
 }

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 use url::{Position, Url};
 
-use crate::wait::PATIENCE;
+use crate::wait::patience;
 
 /// Fetches a URL on `127.0.0.1`, and blocks until the whole response is there, whatever its status.
 pub fn get(url: &str) -> Result<Response<Bytes>> {
@@ -32,7 +32,7 @@ pub fn get(url: &str) -> Result<Response<Bytes>> {
     };
     let run = || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(async { timeout(PATIENCE, fetch).await? })
+        runtime.block_on(async { timeout(patience(), fetch).await? })
     };
     // The caller's thread may be inside a runtime already.
     thread::scope(|scope| scope.spawn(run).join().expect("the client does not panic"))

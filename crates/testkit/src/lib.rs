@@ -28,7 +28,7 @@ mod wait;
 
 pub use assertions::assert_says;
 pub use shape::Shape;
-pub use wait::wait_for;
+pub use wait::{patience, wait_for};
 
 /// What the server says of a used-up quota. A sentence about the reset may follow.
 pub const QUOTA: &str =

@@ -71,7 +71,7 @@ impl Sidecar {
     pub fn request(&self, method: &str, params: Value) -> Value {
         let (id, replies) = self.listen();
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
-        let mut reply = replies.recv_timeout(wait::PATIENCE).expect("the sidecar replies");
+        let mut reply = replies.recv_timeout(wait::patience()).expect("the sidecar replies");
         assert!(reply["error"].is_null(), "{method} was refused: {reply}");
         reply["result"].take()
     }
@@ -105,9 +105,19 @@ impl Sidecar {
 
     /// Sends one of DSH's requests. It is JSON text, so that it can hold what Rust's strings can't.
     pub fn generate(&self, request: impl std::fmt::Display) -> Generation {
+        self.start_generation(&request, false)
+    }
+
+    /// The same while a page is open, which can ask for the account.
+    pub fn generate_on_a_page(&self, mut request: Value) -> Generation {
+        request["isProgressDrawn"] = true.into();
+        self.start_generation(&request, true)
+    }
+
+    fn start_generation(&self, request: &dyn std::fmt::Display, may_wait: bool) -> Generation {
         let (id, messages) = self.listen();
         self.send(&format_args!(
-            r#"{{"jsonrpc":"2.0","id":{id},"method":"generate","params":{{"generation":{id},"request":{request}}}}}"#
+            r#"{{"jsonrpc":"2.0","id":{id},"method":"generate","params":{{"generation":{id},"mayWait":{may_wait},"request":{request}}}}}"#
         ));
         Generation::new(id, messages)
     }
@@ -165,7 +175,7 @@ impl Sidecar {
 
     fn end(&mut self) -> Option<ExitStatus> {
         self.input.lock().unwrap().take();
-        wait::poll(wait::PATIENCE, || self.child.try_wait().unwrap())
+        wait::poll(wait::patience(), || self.child.try_wait().unwrap())
     }
 
     fn listen(&self) -> (u64, mpsc::Receiver<Value>) {

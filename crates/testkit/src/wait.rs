@@ -6,12 +6,16 @@ use std::{
 };
 
 /// Longer than the engine's 180 s call deadline, which the smoke check sits out.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(300);
+/// `TESTKIT_PATIENCE`, in seconds, makes a broken test fail sooner.
+pub fn patience() -> Duration {
+    let given = std::env::var("TESTKIT_PATIENCE").ok().and_then(|it| it.parse().ok());
+    Duration::from_secs(given.unwrap_or(300))
+}
 
-/// Polls until `probe` gives a value, and panics with `what` after five minutes.
+/// Polls until `probe` gives a value, and panics with `what` after [`patience`].
 #[track_caller]
 pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
-    let Some(value) = poll(PATIENCE, probe) else { panic!("gave up waiting for {what}") };
+    let Some(value) = poll(patience(), probe) else { panic!("gave up waiting for {what}") };
     value
 }
 

@@ -103,3 +103,13 @@ fn stop_early(tune: fn(Engine) -> Engine) {
         assert_agrees(&chat, &stage.engine.last_request());
     }
 }
+
+#[test]
+fn half_an_answer_fails_a_headless_run_and_is_shown_but_not_stored_as_the_models() {
+    let half = [step::text("Looks good so f"), step::error_text(quota())];
+    let sim = Sim::new(Script::new().side_calls([step::text("A title")]).on("", half));
+    let dsh = Dsh::new().with_settings(sim.settings());
+    let run = dsh.headless("Review this commit.");
+    testkit::assert_says(run.failure(), &["ACP_QUOTA_EXHAUSTED", "Looks good so f"]);
+    assert_eq!(dsh.record().texts(), [""; 0]);
+}

@@ -36,14 +36,18 @@ fn dsh_admits_the_plugin_on_the_releases_that_it_serves() {
     let manifest = fs_err::read(dsh.plugin_dir("sdk").join("package.json")).unwrap();
     let manifest: Value = serde_json::from_slice(&manifest).unwrap();
     let sdk = dsh.sdk();
-    for version in
-        ["0.1.5-rc.1", "0.2.0-rc.2", "0.2.1-alpha.1", "0.2.1-rc.2", "0.2.2-rc.5", "0.2.9"]
-    {
+    for version in [
+        "0.1.5-rc.1",
+        "0.2.0-rc.2",
+        "0.2.1-alpha.1",
+        "0.2.1-rc.2",
+        "0.3.0-alpha.1",
+        "0.4.0-rc.1",
+        "0.4.9",
+    ] {
         assert!(sdk.admits(&manifest, version), "{version} is refused");
     }
-    for version in
-        ["0.1.2-rc.1", "0.1.5-alpha.1", "0.1.6-alpha.1", "0.3.0-alpha.1", "0.3.0", "1.0.0"]
-    {
+    for version in ["0.1.2-rc.1", "0.1.5-alpha.1", "0.1.6-alpha.1", "0.5.0-alpha.1", "1.0.0"] {
         assert!(!sdk.admits(&manifest, version), "{version} is admitted");
     }
 }

@@ -3,6 +3,7 @@
 mod check;
 mod compaction;
 mod concurrency;
+mod editor;
 mod endings;
 mod errors;
 #[cfg(target_os = "linux")]
@@ -11,6 +12,7 @@ mod host_faults;
 mod hosts;
 mod images;
 mod install;
+mod later_hosts;
 mod long_task;
 mod search;
 mod sessions;

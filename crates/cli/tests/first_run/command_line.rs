@@ -11,10 +11,9 @@ fn status_models_logout_and_clean_download_nothing() {
     let mirror = Mirror::serve(&ARCHIVE);
     let machine = Machine::with_mirror(Script::new().signed_out(), &mirror.url());
     assert_says(machine.run(&["status"]).answer(), &["not installed yet", "none yet"]);
-    assert_eq!(fs_err::read_dir(machine.dsh.home()).unwrap().count(), 0);
-    for command in ["models", "logout"] {
-        assert_says(machine.run(&[command]).failure(), &["dsh-antigravity-acp install"]);
-    }
+    assert!(!machine.dsh.home().join("cache").exists());
+    assert_says(machine.run(&["models"]).failure(), &["not signed in"]);
+    assert_says(machine.run(&["logout"]).failure(), &["dsh-antigravity-acp install"]);
     machine.run(&["clean"]).answer();
     assert_eq!(mirror.requests(), 0);
 
@@ -35,6 +34,7 @@ fn each_report_is_json_on_request_with_progress_apart() {
     assert_eq!(machine.report(&["probe"]), json!({"answer": "ACP_OK"}));
     assert_eq!(machine.report(&["models"])[0]["id"], "gemini-3.8-flash");
     assert_says(machine.run(&["usage"]).answer(), &["Weekly Limit Remaining: 87%"]);
+    assert_eq!(machine.report(&["usage"])["groups"][0]["limits"][0]["percentLeft"], 87);
     assert_eq!(machine.report(&["status"])["models"][0], "gemini-3.8-flash");
     assert_eq!(machine.report(&["doctor"])["checks"][0]["step"], "plugin");
     assert_eq!(machine.report(&["clean"]), json!({"removed": [], "bytesFreed": 0}));
@@ -61,8 +61,7 @@ fn probe_asks_the_model_that_is_named_and_fails_when_it_does() {
 #[test]
 fn wrong_usage_is_status_2_and_a_wrong_setting_is_named() {
     let machine = Machine::new(Script::new());
-    for args in [&["docter"][..], &["setup"], &["status", "--set", "proxy"], &["completions", "x"]]
-    {
+    for args in [&["docter"][..], &["status", "--set", "proxy"], &["completions", "x"]] {
         assert_eq!(machine.run(args).status.code(), Some(2), "{args:?}");
     }
     let wrong = machine.run(&["status", "--auth", "password"]);
@@ -84,27 +83,23 @@ fn in_the_plugin_a_wrong_setting_fails_the_turn_and_an_unknown_one_warns() {
 }
 
 #[test]
-fn the_command_line_starts_from_the_plugins_settings_and_says_so() {
-    let machine = Machine::new(Script::new().signed_out()).with_env("GEMINI_API_KEY", "key");
-    drop(machine.plugin_with(json!({"auth": "gemini-api-key", "warmStart": true})));
-    let login = machine.run(&["login"]);
-    assert_eq!(login.answer(), "Signed in.");
-    assert_says(&login.stderr, &["the plugin's settings from DSH's last start: auth.\n"]);
-    assert_omits(&login.stderr, &["warning"]);
-    let doctor = machine.run(&["doctor", "--set", "proxy=none"]);
-    assert_says(doctor.answer(), &["the defaults, but for proxy, auth\n", "gemini-api-key"]);
-
-    let other = machine.run(&["doctor", "--auth", "oauth-personal"]);
-    assert_says(
-        &other.stderr,
-        &["signs in by `gemini-api-key` until you set `auth: oauth-personal`"],
-    );
-    assert_eq!(machine.report(&["status"])["auth"], "gemini-api-key");
-    assert_eq!(machine.report(&["status", "--set", "auth=null"])["auth"], "oauth-personal");
-
+fn the_command_line_starts_from_the_settings_that_dsh_last_gave() {
+    let machine = Machine::new(Script::new());
+    drop(machine.plugin_with(json!({"defaultModel": "gemini-3.7-flash-low", "warmStart": true})));
+    assert_eq!(machine.run(&["probe"]).answer(), "ACP_OK");
+    machine.run(&["probe", "--set", "defaultModel=null"]).answer();
     drop(machine.plugin());
-    assert_eq!(machine.run(&["status"]).stderr, "");
-    assert_eq!(machine.report(&["status"])["auth"], "oauth-personal");
+    machine.run(&["probe"]).answer();
+    let models = machine.sim.log().model_calls().into_iter().map(|call| call.model);
+    let usual = "gemini-3.8-flash-high";
+    assert_eq!(Vec::from_iter(models), ["gemini-3.7-flash-low", usual, usual]);
+}
+
+#[test]
+fn a_patch_that_has_a_removed_setting_still_loads() {
+    let machine = Machine::new(Script::new());
+    let plugin = machine.plugin_with(json!({"ignoreUnsupportedOptions": false}));
+    assert_eq!(first_turn(&plugin).said(), "ACP_OK");
 }
 
 #[test]
@@ -127,7 +122,7 @@ fn setup_without_dsh_says_how_to_go_on() {
 #[test]
 fn setup_does_not_pretend_to_store_a_setting() {
     let run =
-        Machine::bare(Script::new()).run(&["setup", "--profile=web", "--auth=gemini-api-key"]);
+        Machine::bare(Script::new()).run(&["setup", "--profile=web", "--set=warmStart=false"]);
     assert_eq!(run.status.code(), Some(2));
-    assert_says(&run.stderr, &["stores no settings", "cordis.patch.yml"]);
+    assert_says(&run.stderr, &["stores only auth", "cordis.patch.yml"]);
 }

@@ -11,11 +11,11 @@ fn it_is_the_default_and_walks_every_step_without_asking_the_model() {
     let mirror = Mirror::serve(&ARCHIVE);
     let machine = Machine::with_mirror(Script::new(), &mirror.url());
     let run = machine.run(&[]);
-    let steps = ["plugin", "settings", "folders", "proxy", "certificates", "server", "start"];
-    for (row, step) in run.answer().lines().zip(steps) {
+    let steps = ["settings", "account", "folders", "proxy", "certificates", "server", "start"];
+    for (row, step) in run.answer().lines().skip(2).zip(steps) {
         assert_says(row, &["ok ", step, " ms "]);
     }
-    let rest = ["version 1.5.2", "oauth-personal", "gemini-3.8-flash", "web search", "All is well"];
+    let rest = ["oauth-personal", "version 1.5.2", "gemini-3.8-flash", "web search", "All is well"];
     assert_says(run.answer(), &rest);
     assert_eq!(machine.sim.log().prompts().len(), 0);
     machine.dsh.assert_no_processes();
@@ -65,5 +65,8 @@ fn a_home_that_cannot_be_written_is_named() {
     let home = machine.dsh.workspace().join("a file");
     let phrases = ["a file", "is writable"];
     let machine = machine.with_env("DSH_HOME", home);
-    machine.assert_diagnosed(json!({}), ("folders", "ACP_STORAGE_FAILED"), &phrases);
+    let account = json!({"auth": "oauth-personal", "personalAsProvider": true});
+    assert_failed(&first_turn(&machine.plugin_with(account)), "ACP_STORAGE_FAILED", &phrases);
+    let doctor = machine.run(&["doctor", "--auth=gemini-api-key"]);
+    assert_says(&doctor.stdout, &["FAILED folders", "ACP_STORAGE_FAILED", phrases[1]]);
 }

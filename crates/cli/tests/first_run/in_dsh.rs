@@ -1,26 +1,21 @@
 //! The first run in real DSH.
 
 use serde_json::json;
-use testkit::dsh::Run;
 use testkit::sim::{Mirror, Script};
 use testkit::{assert_says, tools};
 
 use crate::machine::*;
 
-/// A headless prompt, during which the user follows the link that the terminal shows.
-fn prompt_and_sign_in(machine: &Machine) -> Run {
-    machine.follow_link(machine.dsh.start_headless("Hello"))
-}
-
+#[cfg(unix)]
 #[test]
 fn one_prompt_downloads_signs_in_and_answers_and_the_next_only_answers() {
     let mirror = Mirror::serve(&ARCHIVE);
     let machine = Machine::with_mirror(Script::new().signed_out(), &mirror.url());
-    let steps = ["Downloading Google's server", "https://antigravity.google/terms", LINK_LEAD];
+    let steps = ["Downloading Google's server", LINK_LEAD];
 
-    let first = prompt_and_sign_in(&machine);
-    assert_eq!(first.answer(), "ACP_OK");
-    assert_says(&first.stderr, &steps);
+    let mut headless = machine.dsh.profile_command("headless", Vec::new());
+    let first = machine.follow_link(machine.dsh.spawn_in_terminal(headless.arg("Hello")));
+    assert_says(first.answer(), &[steps[0], steps[1], "ACP_OK"]);
     let receipt = machine.installed().unwrap().with_file_name("receipt.json");
     assert_says(&fs_err::read_to_string(receipt).unwrap(), &[&ARCHIVE.sha256]);
 
@@ -47,6 +42,7 @@ fn the_binary_alone_sets_up_a_profile() {
     assert_eq!(machine.dsh.headless("Hello").answer(), "ACP_OK");
 }
 
+#[cfg(unix)]
 #[test]
 fn paths_may_have_spaces_and_chinese_characters() {
     let mirror = Mirror::serve(&ARCHIVE);
@@ -55,7 +51,13 @@ fn paths_may_have_spaces_and_chinese_characters() {
     let machine = machine.with_env("DSH_HOME", &home);
     let tarball = tools::tarball();
     machine.dsh.run(["plugin", "--profile", "headless", "add", tarball.to_str().unwrap()]).answer();
-    assert_eq!(prompt_and_sign_in(&machine).answer(), "ACP_OK");
+    testkit::dsh::choose_personal_account(&home);
+    let mut headless = machine.dsh.command(machine.dsh.executable());
+    headless.args(["--profile", "headless", "Hello"]);
+    assert_says(
+        machine.follow_link(machine.dsh.spawn_in_terminal(&headless)).answer(),
+        &["ACP_OK"],
+    );
     assert!(machine.installed().unwrap().starts_with(&home));
 
     let (profile, command) = (home.join("profiles/headless"), machine.unpack_both("谷歌 服务器"));

@@ -75,8 +75,8 @@ fn going_back_to_a_personal_account_stops_using_the_key() {
 fn a_key_may_come_from_dshs_credentials_while_the_plugin_runs() {
     let machine = Machine::new(Script::new().signed_out());
     let settings = json!({"auth": "gemini-api-key"});
-    let phrases = ["needs a key", "GEMINI_API_KEY", "Settings > Antigravity"];
-    machine.assert_diagnosed(settings.clone(), ("start", "ACP_AUTH_REQUIRED"), &phrases);
+    let phrases = ["needs a key", "Settings > Antigravity", "GEMINI_API_KEY"];
+    machine.assert_diagnosed(settings.clone(), ("account", "ACP_AUTH_REQUIRED"), &phrases);
 
     let plugin = machine.plugin_with(settings);
     plugin.set_credential("GEMINI_API_KEY", " ");
@@ -95,7 +95,7 @@ fn agent_platform_takes_a_project_in_place_of_a_key() {
     let machine = Machine::new(Script::new().signed_out());
     let mut settings = json!({"auth": "agent-platform"});
     let phrases = ["GOOGLE_API_KEY", "`gcpProject`"];
-    machine.assert_diagnosed(settings.clone(), ("start", "ACP_AUTH_REQUIRED"), &phrases);
+    machine.assert_diagnosed(settings.clone(), ("account", "ACP_AUTH_REQUIRED"), &phrases);
 
     (settings["gcpProject"], settings["gcpLocation"]) = (json!("mine"), json!("global"));
     assert_eq!(first_turn(&machine.plugin_with(settings)).said(), "ACP_OK");

@@ -50,6 +50,10 @@ impl Machine {
         Self { dsh: self.dsh.with_env(name, value), ..self }
     }
 
+    pub(crate) fn without_account(self) -> Self {
+        Self { dsh: self.dsh.without_account(), ..self }
+    }
+
     pub(crate) fn binary(&self) -> Command {
         self.dsh.command(env!("CARGO_BIN_EXE_dsh-antigravity-acp"))
     }
@@ -87,7 +91,7 @@ impl Machine {
     #[track_caller]
     pub(crate) fn follow_link(&self, running: Running) -> Run {
         let link = wait_for("a link in the terminal", || {
-            let terminal = running.stderr();
+            let terminal = running.stdout() + &running.stderr();
             self.sim.log().links().into_iter().find(|link| terminal.contains(link))
         });
         browse(&link).unwrap();
@@ -121,7 +125,12 @@ impl Machine {
     /// The failure of the first step of `doctor` that fails: the step, the code and the detail.
     #[track_caller]
     pub(crate) fn diagnosis(&self) -> [String; 3] {
-        let report = self.report(&["doctor"]);
+        self.diagnosis_with(&[])
+    }
+
+    #[track_caller]
+    fn diagnosis_with(&self, flags: &[&str]) -> [String; 3] {
+        let report = self.report(&[&["doctor"], flags].concat());
         assert_eq!(report["ok"], false, "{report:#}");
         let checks = report["checks"].as_array().unwrap();
         let failed = checks.iter().find(|check| check["verdict"] == "failed").unwrap();
@@ -136,8 +145,10 @@ impl Machine {
         (step, code): (&str, &str),
         phrases: &[&str],
     ) {
-        assert_failed(&first_turn(&self.plugin_with(settings)), code, phrases);
-        let [failed_step, failed_code, detail] = self.diagnosis();
+        assert_failed(&first_turn(&self.plugin_with(settings.clone())), code, phrases);
+        // The home's account outranks the row that the command line remembers.
+        let auth = settings["auth"].as_str().map(|auth| format!("--auth={auth}"));
+        let [failed_step, failed_code, detail] = self.diagnosis_with(auth.as_deref().as_slice());
         assert_eq!((&*failed_step, &*failed_code), (step, code), "{detail}");
         assert_says(&detail, phrases);
     }

@@ -1,5 +1,6 @@
 //! From a bare machine to a signed-in answer, and all that can go wrong on the way.
 
+mod account;
 mod command_line;
 mod doctor;
 mod download;
@@ -8,7 +9,11 @@ mod keys;
 mod launch;
 mod machine;
 mod network;
+#[cfg(unix)]
+mod project;
 mod sign_in;
+#[cfg(unix)]
+mod terminal;
 mod typed_settings;
 #[cfg(unix)]
 mod unix;

@@ -11,7 +11,6 @@ use testkit::{assert_says, wait_for};
 use crate::machine::*;
 
 const REQUIRED: &str = "ACP_AUTH_REQUIRED";
-const NOTICE: [&str; 4] = ["unofficial", "https://antigravity.google/terms", "`auth`", LINK_LEAD];
 
 /// Starts three turns, sees that all show one link, follows it, and sees that all are answered.
 #[track_caller]
@@ -28,32 +27,31 @@ fn assert_turns_share_a_sign_in(plugin: &Sidecar) {
 }
 
 #[test]
-fn the_first_turn_gives_the_notice_signs_in_and_goes_on() {
+fn the_first_turn_signs_in_and_goes_on() {
     for link_on in [Stream::Stdout, Stream::Stderr] {
         let machine = Machine::new(signing_in(SignIn { link_on, ..SignIn::default() }));
         let plugin = machine.plugin();
         let answer = turn_with_sign_in(&plugin);
         assert_eq!(answer.said(), "ACP_OK");
-        assert_says(&answer.reasoning, &NOTICE);
+        assert_says(&answer.reasoning, &[LINK_LEAD]);
         let [card] = &plugin.sign_in_cards()[..] else { panic!("one card") };
-        assert_says(card, &[&NOTICE[..], &[&machine.link(0)]].concat());
+        assert_says(card, &[LINK_LEAD, &machine.link(0)]);
 
-        assert_omits(&first_turn(&machine.plugin()).reasoning, &NOTICE);
+        assert_omits(&first_turn(&machine.plugin()).reasoning, &[LINK_LEAD]);
         assert_eq!(machine.sim.log().messages("authenticate").len(), 1);
         machine.sim.assert_clean();
     }
 }
 
 #[test]
-fn a_business_sign_in_has_its_project_and_no_notice() {
+fn a_business_sign_in_has_its_project() {
     let machine = Machine::new(Script::new().signed_out());
     let mut settings = json!({"auth": "oauth-business"});
-    machine.assert_diagnosed(settings.clone(), ("start", REQUIRED), &["`gcpProject`"]);
+    machine.assert_diagnosed(settings.clone(), ("account", REQUIRED), &["`gcpProject`"]);
 
     (settings["gcpProject"], settings["gcpLocation"]) = (json!(1234), json!("global"));
     let answer = turn_with_sign_in(&machine.plugin_with(settings));
     assert_eq!(answer.said(), "ACP_OK");
-    assert_omits(&answer.reasoning, &["terms"]);
     let stored = machine.dsh.home().join("antigravity-acp/antigravity-acp/settings.json");
     assert_eq!(
         serde_json::from_slice::<Value>(&fs_err::read(stored).unwrap()).unwrap(),
@@ -68,7 +66,7 @@ fn the_pages_check_takes_a_pasted_address() {
     plugin.request("page", json!({"intent": "start", "task": "check"}));
     let link = wait_for("the link", || {
         let state = plugin.request("page", json!({"intent": "state"}));
-        state["job"]["progress"]["link"].as_str().map(str::to_owned)
+        state["progress"]["link"].as_str().map(str::to_owned)
     });
     let paste = json!({"intent": "completeLogin", "address": redirect_address(&link).unwrap()});
     assert_eq!(plugin.request("page", paste), json!({}));
@@ -210,7 +208,7 @@ fn over_ssh_login_takes_the_pasted_address_after_wrong_ones() {
     let asks = |line: &String| line.contains("Paste");
     let opening: String = screen.by_ref().take_while(|line| !asks(line)).collect();
     let link = machine.link(0);
-    assert_says(&opening, &[&NOTICE[..], &[&link]].concat());
+    assert_says(&opening, &[LINK_LEAD, &link]);
 
     let address = redirect_address(&link).unwrap();
     for (pasted, problem) in [

@@ -51,6 +51,27 @@ fn a_refused_image_stays_out_of_its_conversation() {
 }
 
 #[test]
+fn a_home_from_before_the_choice_is_asked_once_and_keeps_its_sign_in() {
+    let recording = recordings().into_iter().find(|it| it.ends_with("1.0.0-893a228")).unwrap();
+    let machine = upgraded(&recording, Script::new().signed_out());
+    machine.log_in();
+    fs_err::remove_file(machine.dsh.home().join("antigravity-acp/dsh-account.json")).unwrap();
+    let mut chat = stored_chat(&recording, "answered");
+    let plugin = Sidecar::start(machine.binary(), json!({}));
+    let turn = plugin.generate_on_a_page(chat.say("New words").request());
+    assert_eq!(plugin.page("state", json!({}))["question"], "account");
+    plugin.page("save", json!({"fields": account()}));
+    assert_eq!(chat.keep(turn).said(), "ACP_OK");
+    assert_says(&machine.sim.log().model_calls()[0].held_text(), &["Old request", "New words"]);
+    plugin.close();
+
+    let plugin = Sidecar::start(machine.binary(), json!({}));
+    assert_eq!(plugin.page("state", json!({}))["question"], Value::Null);
+    assert_eq!(chat.ask(&plugin, "More").said(), "ACP_OK");
+    assert_eq!(machine.sim.log().links().len(), 1);
+}
+
+#[test]
 fn the_catalog_fills_the_picker_without_a_server() {
     for recording in recordings() {
         let machine = upgraded(&recording, Script::new());
@@ -96,7 +117,7 @@ fn the_command_line_uses_the_remembered_settings() {
         let machine = upgraded(&recording, Script::new());
         let probe = machine.run(&format!("probe {ACCOUNT_FLAGS}"));
         assert_eq!(probe.answer(), "ACP_OK");
-        assert_says(&probe.stderr, &["defaultModel", "maxSessionsPerProcess"]);
+        assert_says(machine.run("report").answer(), &["defaultModel", "maxSessionsPerProcess: 3"]);
         assert_eq!(machine.sim.log().model_calls()[0].model, "gemini-3.7-flash-low");
     }
 }

@@ -97,8 +97,8 @@ fn login_gives_the_link_and_logout_undoes_it() {
     assert_says(&reply, &[&link]);
     assert_says(&sidecar.command("status").unwrap(), &[&link]);
     sidecar.command(&format!("login {}", redirect_address(&link).unwrap())).unwrap();
-    assert_eq!(login_outcome(&sidecar), json!({"kind": "success", "text": "You are signed in."}));
-    assert_eq!(sidecar.command("login").unwrap(), "You are signed in.");
+    assert_eq!(login_outcome(&sidecar), json!({"kind": "success", "text": "Signed in."}));
+    assert_eq!(sidecar.command("login").unwrap(), "Signed in.");
     assert_says(&sidecar.command("status").unwrap(), &["Sign-in: oauth-personal"]);
 
     assert_eq!(sidecar.command("logout").unwrap(), "Signed out.");
@@ -115,7 +115,7 @@ fn a_key_is_neither_vouched_for_nor_said_to_be_signed_out() {
     let (sidecar, _) = rig.open_with(json!({"auth": "gemini-api-key"}));
     sidecar.set_credential("GEMINI_API_KEY", "any-key");
     assert_says(&sidecar.command("login").unwrap(), &["only at the first message"]);
-    assert_says(&sidecar.command("logout").unwrap_err(), &["Not signed out", "GEMINI_API_KEY"]);
+    assert_says(&sidecar.command("logout").unwrap(), &["still billed", "Remove the key"]);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn a_burst_of_subagents_finds_as_many_sessions_the_next_time() {
     let burst = |name: &str| {
         let children = [0, 1, 2].map(|number| {
             let mut child = Chat::new(&format!("{name}{number}"));
-            child.options["parentSession"] = "parent".into();
+            child.options["origin"] = "subagent".into();
             child.say("count").start(&sidecar)
         });
         assert_eq!(children.map(|child| child.wait().said().to_owned()), [OK; 3]);

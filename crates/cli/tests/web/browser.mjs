@@ -5,10 +5,10 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 
-const [modules, executablePath, url, locale] = process.argv.slice(2);
+const [modules, executablePath, url, locale, patience] = process.argv.slice(2);
 const { chromium } = createRequire(join(modules, 'any.js'))('playwright-core');
 
-const PATIENCE_MS = 180_000;
+const PATIENCE_MS = Number(patience);
 const browser = await chromium.launch({ executablePath, timeout: PATIENCE_MS });
 const page = await browser.newPage({
   locale,

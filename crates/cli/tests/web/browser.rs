@@ -22,6 +22,7 @@ impl Browser {
     pub(crate) fn open(dsh: &Dsh, url: &str, locale: &str) -> Self {
         let mut node = dsh.command("node");
         node.arg(DRIVER).arg(tools::node_modules()).arg(tools::chromium()).args([url, locale]);
+        node.arg(testkit::patience().as_millis().to_string());
         node.envs(std::env::var_os(SCREENSHOTS).map(|folder| (SCREENSHOTS, folder)));
         let mut driver = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { replies: BufReader::new(driver.stdout.take().unwrap()), driver }

@@ -30,7 +30,6 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.send("Hello");
     let link = page.sign_in_link();
     assert_eq!(sim.log().links(), [&*link]);
-    assert_says(&page.see(SIGN_IN), &["This plugin is unofficial"]);
     page.see(STOP);
     page.portray("sign-in");
     page.fill(COMPOSER, "A draft");
@@ -82,7 +81,7 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.see(&format!("{SIGN_IN} >> role=alert"));
     page.portray("sign-in-elsewhere");
     page.enter("Address of the last page", &address);
-    page.see(&format!("{DOCK} >> text=You are signed in."));
+    page.see(&format!("{DOCK} >> text=Signed in."));
     page.dismiss_dock();
     page.send(&format!("/antigravity login {address}"));
     page.see_text("No sign-in is waiting");

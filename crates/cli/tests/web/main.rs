@@ -1,5 +1,6 @@
 //! What a user of DSH's web UI sees, in Chromium, and the shim that stands between.
 
+mod account;
 mod broken_config;
 mod browser;
 mod composer;

@@ -82,7 +82,7 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     page.portray("models-card");
     page.click(&button("Antigravity settings"));
     page.see_text("Not downloaded yet");
-    page.see_text("Google's terms forbid");
+    page.see_text("Google has said that a personal sign-in");
     page.portray("page-new");
 
     // The fixture's own proxy, in the environment, refuses everything.
@@ -103,7 +103,7 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     page.see(r#"role=progressbar[name="Downloading Google's server"]"#);
     page.portray("page-download");
     mirror.release();
-    page.see_text("The server is installed.");
+    page.see_text("Installed; starts when needed");
 
     page.click(&button("Sign in"));
     let link = page.sign_in_link();
@@ -117,7 +117,7 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     page.portray("page");
 
     page.click(&button("Run doctor"));
-    page.see_text("Doctor has finished.");
+    page.see_text("Doctor found nothing wrong.");
     page.click(&button("Copy the report"));
     page.see_text("Copied.");
     let report = page.call("", "evaluate", json!(["navigator.clipboard.readText()"]));
@@ -131,32 +131,36 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     page.resize(WIDE);
     page.portray("page-other-settings");
 
+    page.click(&button("Discard"));
     page.click(&button("Sign out"));
-    page.see_text("Signed out.");
+    page.see_text("Not signed in");
+    page.see_text("Known once you have signed in");
     let signed_out = page.see("role=dialog");
     assert!(!signed_out.contains("Gemini 3.1") && !signed_out.contains("87%"), "{signed_out}");
 
     choose_method(&mut page, "Gemini Enterprise");
     page.fill(&field("Google Cloud project"), "mine");
     page.enter("Location", "global");
+    page.see_text("Saved.");
+    page.click(&button("Sign in"));
     browse(&page.sign_in_link()).unwrap();
     page.see_text("Signed in: Gemini Enterprise");
     assert_says(&converse(&mut page, &sim, "two"), &["oauth-business"]);
 
     choose_method(&mut page, "Google Cloud");
-    page.click(r#"role=region[name="Account"] >> role=button[name="Save"]"#);
-    page.see_text("Signed in: Google Cloud");
+    page.click(&button("Save"));
+    page.see_text("Google Cloud: each message is billed to the project");
     assert_says(&converse(&mut page, &sim, "three"), &["agent-platform"]);
 
     choose_method(&mut page, "Gemini API key");
-    page.see_text("credentials as GEMINI_API_KEY");
+    page.see(r#"role=link[name="Get a key"]"#);
     page.enter("API key", "typed-key-4b4b");
-    page.see_text("Google checks it only at the first message");
+    page.see_text("a key is set");
     page.portray("page-key");
     assert_says(&converse(&mut page, &sim, "four"), &["gemini-api-key"]);
     assert_eq!(given(&sim, "GEMINI_API_KEY").unwrap(), "4b4b");
     let state = fetch_state(&mut page, "include");
-    assert!(state.contains("hasKey") && !state.contains("4b4b"), "{state}");
+    assert!(state.contains("savedKeys") && !state.contains("4b4b"), "{state}");
 
     // Once the key is removed, nothing is billed to it.
     page.click(&button("Remove the key"));
@@ -198,10 +202,8 @@ fn a_first_message_in_chinese_shows_each_step_and_outlasts_a_change_of_method() 
     page.see("role=dialog >> text=未登录");
     let overflow = "const it = document.querySelector('dialog'); it.scrollWidth - it.clientWidth";
     assert_eq!(page.call("", "evaluate", json!([overflow])), 0);
-    assert_eq!(page.see("role=dialog").matches("本插件并非官方出品").count(), 1);
     page.portray("page-signed-out");
     page.call("role=radio[name=/^Gemini Enterprise/]", "press", json!(["ArrowDown"]));
-    page.see_text("以 GEMINI_API_KEY 为名");
     page.enter("API 密钥", "two words");
     page.see("role=alert >> text=请粘贴完整的密钥");
     page.enter("API 密钥", "typed-key-5c5c");

@@ -6,21 +6,23 @@ import { setTimeout } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 
 export const load = (name) => import(pathToFileURL(join(process.env.PLUGIN, name)));
-const { createAdapter } = await load('adapter.js');
+const modules = ['adapter', 'board', 'commands', 'host', 'link', 'services'];
+const { createAdapter, Board, Commands, Host, Link, Services } = Object.assign(
+  {},
+  ...(await Promise.all(modules.map((name) => load(`${name}.js`)))),
+);
 
-export function start(t, more) {
-  const ignore = () => {};
-  const host = {
-    settings: () => ({}),
-    staysUp: false,
-    sessionHeader: ignore,
-    modelsChanged: ignore,
-    warn: assert.fail,
-    ...more,
-  };
-  const adapter = createAdapter(class {}, host);
-  t.after(() => adapter.dispose());
-  return adapter;
+/** The shim's parts, in a host that has a page and no other service. */
+export function start(t) {
+  const services = new Services({ get: (name) => name === 'connection' && {}, inject() {} });
+  const host = Object.assign(new Host(services, 'test'), { warn() {} });
+  const link = new Link(host, { provider: 'p', values: () => ({ openBrowser: false }) });
+  const parts = { host, link, board: new Board() };
+  const [commands, cards] = [new Commands(services, parts), []];
+  const showSignIn = (text, _sessionId, done) => cards.push({ text, done });
+  const adapter = createAdapter(class {}, { ...parts, showSignIn });
+  t.after(() => link.dispose());
+  return Object.assign(adapter, { ...parts, cards, command: commands.run.bind(commands) });
 }
 
 export function ask(adapter, text, options) {

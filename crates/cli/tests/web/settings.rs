@@ -14,16 +14,12 @@ fn sidecars(dsh: &Dsh) -> Vec<u32> {
     processes.filter(|process| process.command.ends_with(" sidecar")).map(|it| it.pid).collect()
 }
 
-/// Saves the settings, and waits until one new sidecar has taken the place of all that ran.
-fn reload(dsh: &mut Dsh, sim: &Sim, settings: serde_json::Value) {
-    let (old_sidecars, old_servers) = (sidecars(dsh), sim.alive());
-    assert_eq!((old_sidecars.len(), old_servers.is_empty()), (1, false));
+/// Saves the user's patch, and waits until the plugin has taken it up.
+fn save(dsh: &mut Dsh, settings: serde_json::Value) {
+    let remembered = dsh.home().join("antigravity-acp/dsh-settings.json");
+    let before = fs_err::read(&remembered).unwrap();
     dsh.change_settings(with_quiet_sign_in(settings));
-    wait_for("the old processes to give way", || {
-        let now = sidecars(dsh);
-        let servers_gone = sim.alive().iter().all(|pid| !old_servers.contains(pid));
-        (now.len() == 1 && now != old_sidecars && servers_gone).then_some(())
-    });
+    wait_for("the new settings", || (fs_err::read(&remembered).unwrap() != before).then_some(()));
 }
 
 fn store_key(dsh: &Dsh) {
@@ -40,7 +36,7 @@ fn keys_given(sim: &Sim) -> Vec<String> {
 }
 
 #[test]
-fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
+fn a_saved_patch_takes_effect_in_the_same_sidecar() {
     let script =
         ["first", "second", "third", "fourth"].into_iter().fold(script(), |script, nth| {
             script.once(&format!("The {nth} question"), [step::text(format!("The {nth} answer"))])
@@ -73,7 +69,8 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
     page.see_text("ACP_OK");
 
     let mut settings = json!({"defaultModel": "gemini-3.6-flash-low"});
-    reload(&mut dsh, &sim, settings.clone());
+    let sidecar = sidecars(&dsh);
+    save(&mut dsh, settings.clone());
     page.see("role=button[name=/^Select model.*effort Low/]");
     ask(&mut page, "second");
     assert_eq!(last_model(&sim), "gemini-3.6-flash-low");
@@ -82,12 +79,9 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
     page.send("Take your time");
     page.see_text("On and on");
     settings["models"] = json!(["listed-by-hand"]);
-    let old_sidecars = sidecars(&dsh);
-    dsh.change_settings(with_quiet_sign_in(settings.clone()));
-    wait_for("a second sidecar", || (sidecars(&dsh).len() == 2).then_some(()));
+    save(&mut dsh, settings.clone());
     sim.open_gate("saved");
     page.see_text("Done at last");
-    wait_for("the old one to end", || (!sidecars(&dsh).contains(&old_sidecars[0])).then_some(()));
     ask(&mut page, "third");
     let held = sim.log().model_calls().pop().unwrap().held_text();
     assert_says(&held, &["The first answer"]);
@@ -100,11 +94,13 @@ fn saving_the_settings_reloads_the_plugin_and_leaves_no_process() {
     assert_eq!(keys_given(&sim), [""; 0]);
     sim.edit(Script::signed_out);
     settings["auth"] = "gemini-api-key".into();
-    reload(&mut dsh, &sim, settings);
+    save(&mut dsh, settings);
     ask(&mut page, "fourth");
     assert_says(&keys_given(&sim)[0], &["7a7a"]);
     page.send("/antigravity status");
     assert!(!page.see_text("Sign-in: gemini-api-key").contains("7a7a"));
+
+    assert_eq!(sidecars(&dsh), sidecar);
 
     drop((page, web));
     dsh.assert_no_processes();
@@ -140,15 +136,15 @@ fn the_page_runs_check_and_turns_the_search_off() {
     let mut page = Browser::visit(&dsh, &web);
     page.open_settings("Antigravity");
     page.click(&button("Run check"));
-    page.see_text("The check has finished.");
+    page.see_text("behaves as the plugin expects");
     let lines = page.see(r#"role=region[name="Troubleshooting"] >> role=list"#);
     assert_says(&lines, &["a search"]);
     assert!(!lines.contains("Failed"), "{lines}");
-    page.call("text=The check has finished.", "scrollIntoViewIfNeeded", json!([]));
+    page.call("text=behaves as the plugin expects", "scrollIntoViewIfNeeded", json!([]));
     page.portray("page-check");
 
     page.click("role=checkbox[name=/web search/]");
-    page.click(r#"role=region[name="Network"] >> role=button[name="Save"]"#);
+    page.click(&button("Save"));
     page.see_text("Saved.");
     page.click(&button("Run doctor"));
     page.see("text=/the defaults, but for .*webSearch/");
@@ -167,9 +163,8 @@ fn what_is_typed_outlasts_a_late_reply() {
     page.with_requests_held(|page| {
         page.click("role=radio[name=/^Gemini API key/]");
         page.fill(&field("API key"), "typed-key-8d8d");
-        page.see_text("credentials as GEMINI_API_KEY");
     });
-    page.see_text("GEMINI_API_KEY is stored");
+    page.see_text("GEMINI_API_KEY is in DSH's credentials");
     let key = page.call(&field("API key"), "inputValue", json!([]));
 
     page.with_requests_held(|page| {

@@ -1,7 +1,7 @@
 //! The installed package's JavaScript, under plain Node.
 
 use testkit::assert_says;
-use testkit::sim::{Action, Script, Sim, step};
+use testkit::sim::{Script, Sim, step};
 
 use crate::dsh_on;
 
@@ -20,13 +20,6 @@ fn the_shim_passes_its_own_tests() {
 #[test]
 fn the_shim_sees_a_sign_in_through() {
     run_in_node("shim_sign_in.test.mjs", &Sim::new(Script::new().signed_out()));
-}
-
-#[test]
-fn the_shim_hands_over_at_a_reload() {
-    let script = Script::new().on("Hold on", [step::text("Holding"), step::silence()]);
-    let sim = Sim::new(script.intercept("session/new", Some(1), Action::Hang));
-    run_in_node("shim_reload.test.mjs", &sim);
 }
 
 fn run_in_node(file: &str, sim: &Sim) {

@@ -10,7 +10,7 @@ import { ask, drain, load, readToText, start, until } from './node_host.mjs';
 
 const { MAX_UNREAD } = await load('generation.js');
 const { historyOf, resumptionOf } = await load('history.js');
-const { Sidecar, lineOf, onLines } = await load('sidecar.js');
+const { Sidecar, onLines } = await load('sidecar.js');
 
 const AWKWARD = '你好 😀 \u2028 \u2029 \0 \r\n é';
 
@@ -90,7 +90,7 @@ test('a sidecar that is closing no longer reaches DSH', async () => {
   const late = JSON.stringify({ jsonrpc: '2.0', method: 'modelsChanged' });
   writeFileSync('sidecar', `process.stdin.resume().on('end', () => console.log('${late}'))`);
   let calls = 0;
-  await new Sidecar(process.execPath, { modelsChanged: () => calls++ }).close();
+  await new Sidecar(process.execPath, {}, { modelsChanged: () => calls++ }).close();
   assert.equal(calls, 0);
 });
 
@@ -106,29 +106,21 @@ test('an unsupported platform is named, and the model still resolves', async (t)
   assert.deepEqual(await adapter.command('status'), { kind: 'error', text: failure.message });
 });
 
-test('a request is sent as it is now, whichever of its messages were sent before', () => {
-  const block = { type: 'text', text: AWKWARD };
-  const [fixed, changing] = [Object.freeze({ ...block }), block].map((part) =>
-    Object.freeze({ role: 'user', content: Object.freeze([part]) }),
-  );
-  for (const messages of [[], [fixed, changing], [changing, null, fixed, fixed], 'no list']) {
-    block.text += ']}}}';
-    const call = { id: 1, params: { request: { messages, model: 'm' }, generation: 2 }, more: 3 };
-    const [line, rest] = String(lineOf(call)).split('\n');
-    assert.deepEqual([JSON.parse(line), rest], [call, '']);
-  }
-});
-
-test('a stored conversation is woken with the system prompt that its history opens with', async () => {
+test('a stored conversation is woken with the system prompt that is in force', async () => {
   const replace = { op: 'replace', startSeq: 0, endSeq: 0 };
   const system = (text, surfaceOp = 'append') => ({
     surfaceOp,
     data: { message: { role: 'system', content: text ? [{ type: 'text', text }] : [] } },
   });
+  const inSections = ({ data: { message }, ...event }) => ({
+    ...event,
+    data: { message: { ...message, source: { sections: [] } } },
+  });
   for (const [events, opening] of [
-    [[system('First'), system('Planning')], 'First'],
+    [[system('First'), system('Planning')], 'Planning'],
+    [[inSections(system('First')), inSections(system('Amended'))], 'First'],
     [[system('First'), system('Planning'), system('', replace), system('New', replace)], 'New'],
-    [[system('First'), system('New', replace), system('Planning')], 'New'],
+    [[system('First'), system('New', replace), system('Planning')], 'Planning'],
   ]) {
     const observeSession = () => ({ events: [{}, ...events], [Symbol.dispose]() {} });
     const ctx = new Map(Object.entries({ sessions: new Map(), sessionQuery: { observeSession } }));

@@ -26,6 +26,9 @@ pub(crate) struct Holdings {
     directory: Option<String>,
     /// The digest of what a prompt last said about the tools.
     tools: Option<String>,
+    /// Until the first prompt: the history up to the system prompt that the session was opened with.
+    #[serde(skip)]
+    instructions: Prefix,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,11 +52,11 @@ impl Holdings {
     /// `instructions` covers the system prompt that the session was opened with.
     pub(super) fn new(session: String, dialect: Dialect, instructions: Prefix) -> Self {
         let has_preamble = dialect.takes_system_prompt();
-        let held = if has_preamble { instructions } else { Prefix::default() };
         Self {
             session,
             dialect,
-            held,
+            held: Prefix::default(),
+            instructions: if has_preamble { instructions } else { Prefix::default() },
             reply: None,
             tokens: None,
             has_preamble,
@@ -74,7 +77,8 @@ impl Holdings {
     }
 
     fn after_held<'a>(&self, history: &'a History) -> Option<&'a [Entry]> {
-        history.starts_with(&self.held).then(|| &history.entries()[self.held.len..])
+        (history.starts_with(&self.held) && history.starts_with(&self.instructions))
+            .then(|| &history.entries()[self.held.len..])
     }
 
     /// The calls that the model made last, as far as DSH took them.
@@ -99,7 +103,17 @@ impl Holdings {
             sections.push(Section::note(render::NOT_SEEN));
         }
         let render = |entry| render::entry(entry, refused_images, self.dialect);
-        sections.extend(news.entries.iter().flat_map(render));
+        let history = &news.request.history;
+        let current = history.instructions().map_or(0, |(_, up_to)| up_to.len);
+        let numbered = (history.entries().len() - news.entries.len() + 1..).zip(news.entries);
+        // The model needs no system prompt that has been replaced, or that it was opened with.
+        let is_needed = |(number, entry): &(usize, &Entry)| match entry {
+            Entry::System(_) | Entry::Amendment(_) => {
+                *number >= current && *number > self.instructions.len
+            }
+            _ => true,
+        };
+        sections.extend(numbered.filter(is_needed).flat_map(|(_, entry)| render(entry)));
         if news.entries.iter().any(|entry| matches!(entry, Entry::Assistant { .. })) {
             sections.push(Section::note(render::END_OF_TRANSCRIPT));
         } else if news.is_empty() {
@@ -151,7 +165,7 @@ impl Holdings {
 
     fn hold(&mut self, news: News<'_>) {
         self.held = news.request.history.whole();
-        self.reply = None;
+        (self.reply, self.instructions) = (None, Prefix::default());
     }
 
     /// Tells the model what has changed in its surroundings.

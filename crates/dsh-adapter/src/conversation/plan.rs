@@ -210,8 +210,9 @@ impl Conversation {
         generation.step = Some(Step::Resume);
         // A side call is given its system prompt in a message, so that any ready session serves it.
         let given = history.instructions().filter(|_| !generation.request.role.is_side_call());
-        let instructions = history.prefix(usize::from(given.is_some()));
-        self.phase = Phase::Opening { instructions, progress: None };
+        let (given, instructions) = given.unzip();
+        self.phase =
+            Phase::Opening { instructions: instructions.unwrap_or_default(), progress: None };
         self.outputs
             .push_back(Output::Open { system_prompt: render::system_prompt(given), resume });
     }

@@ -37,7 +37,8 @@ impl Conversation {
         };
         let is_queued =
             matches!(self.phase, Phase::Opening { progress: Some(Progress::Queued), .. });
-        if is_queued || *guess != render::system_prompt(generation.request.history.instructions()) {
+        let given = generation.request.history.instructions().map(|(text, _)| text);
+        if is_queued || *guess != render::system_prompt(given) {
             self.detach();
         } else if matches!(self.phase, Phase::Idle) {
             self.stay.woken_with = None;

@@ -6,7 +6,10 @@ use sha2::{Digest, Sha256};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Entry {
+    /// A whole system prompt, which replaces any earlier one.
     System(String),
+    /// The sections of the system prompt that have changed, as DSH 0.2.3 and later send them.
+    Amendment(String),
     Human(Vec<Part>),
     /// Something that DSH added in the user's role, such as a reminder or a summary.
     Context {
@@ -93,12 +96,12 @@ impl History {
         self.entries.iter().flat_map(Entry::parts).any(|part| matches!(part, Part::Image(_)))
     }
 
-    /// The system prompt that the history opens with.
-    pub(crate) fn instructions(&self) -> Option<&str> {
-        match self.entries.first()? {
-            Entry::System(text) => Some(text),
+    /// The newest whole system prompt, and the history up to it.
+    pub(crate) fn instructions(&self) -> Option<(&str, Prefix)> {
+        self.entries.iter().enumerate().rev().find_map(|(index, entry)| match entry {
+            Entry::System(text) => Some((text.as_str(), self.prefix(index + 1))),
             _ => None,
-        }
+        })
     }
 }
 
@@ -108,7 +111,7 @@ impl Entry {
             Self::Human(parts) | Self::Context { parts, .. } | Self::ToolResult { parts, .. } => {
                 parts
             }
-            Self::System(_) | Self::Assistant { .. } => &[],
+            Self::System(_) | Self::Amendment(_) | Self::Assistant { .. } => &[],
         }
     }
 
@@ -121,7 +124,7 @@ impl Entry {
             Part::Image(_) => IMAGE,
         });
         let own = match self {
-            Self::System(text) => text.len(),
+            Self::System(text) | Self::Amendment(text) => text.len(),
             Self::Assistant { text, calls } => {
                 text.len() + calls.iter().map(|call| FRAMING + call.arguments.len()).sum::<usize>()
             }
@@ -140,6 +143,7 @@ impl Entry {
         };
         match self {
             Self::System(text) => field(b'S', text),
+            Self::Amendment(text) => field(b'M', text),
             Self::Human(_) => field(b'H', ""),
             Self::Context { source, .. } => field(b'C', source),
             Self::ToolResult { call_id, is_error, .. } => {

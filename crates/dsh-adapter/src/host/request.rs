@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -98,9 +99,10 @@ pub(crate) struct WireRequest {
     tools: Option<Vec<ToolSchema>>,
     session_id: Option<String>,
     purpose: Option<String>,
-    // The shim adds these two from the session's header.
+    // The shim adds these three from the session's header.
     cwd: Option<String>,
     parent_session: Option<Value>,
+    origin: Option<String>,
     pub(crate) is_progress_drawn: bool,
 }
 
@@ -119,6 +121,8 @@ struct Message {
 struct Source {
     kind: String,
     sender_session_id: Option<Value>,
+    /// From DSH 0.2.3 on, a system message has a block for each of these.
+    sections: Option<IgnoredAny>,
     /// Each answer has one, and only the newest is read.
     replay_state: Option<Box<RawValue>>,
 }
@@ -154,7 +158,8 @@ impl WireRequest {
         let history = History::new(entries);
 
         let schemas = self.tools.unwrap_or_default();
-        let is_subagent = self.parent_session.is_some();
+        // A branch has a parent too.
+        let is_subagent = self.origin.as_deref() == Some("subagent");
         let origin = self.session_id.clone().unwrap_or_default();
         let aside = match self.purpose.as_deref() {
             Some("session-title") => Aside::Title,
@@ -216,6 +221,7 @@ impl Message {
                 && parent.is_some()
                 && source.sender_session_id.as_ref().is_none_or(|sender| Some(sender) == parent)
         };
+        let has_sections = self.source.as_ref().is_some_and(|source| source.sections.is_some());
         let source = self.source.filter(|source| !source.kind.is_empty() && !is_task(source));
         let source = source.map(|source| source.kind);
         entries.extend(match (self.role.as_str(), self.tool_call_id, source) {
@@ -228,8 +234,13 @@ impl Message {
                     .then_some(Entry::Assistant { text, calls })
             }
             _ if parts.is_empty() => None,
-            ("system", ..) => Some(Entry::System(text_of(parts, "\n"))),
-            ("user", _, source) if source.as_deref().is_none_or(|kind| kind == "user") => {
+            ("system", ..) if !has_sections => Some(Entry::System(text_of(parts, "\n"))),
+            ("system", ..) if entries.iter().any(|it| matches!(it, Entry::System(_))) => {
+                Some(Entry::Amendment(text_of(parts, "\n\n")))
+            }
+            ("system", ..) => Some(Entry::System(text_of(parts, "\n\n"))),
+            // `im` is a person on a chat connector.
+            ("user", _, source) if matches!(source.as_deref(), None | Some("user" | "im")) => {
                 Some(Entry::Human(parts))
             }
             (role, _, source) => {
@@ -323,6 +334,29 @@ mod tests {
         };
         assert!(is_human(json!("p"), json!("p")) && is_human(json!("p"), Value::Null));
         assert!(!is_human(json!("p"), json!("child")) && !is_human(Value::Null, json!("child")));
+    }
+
+    #[test]
+    fn a_later_hosts_sections_amend_and_its_chat_connector_is_the_human() {
+        let blocks = json!([{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]);
+        let system =
+            json!({"role": "system", "source": {"sections": ["x", "y"]}, "content": blocks});
+        let chat = json!({"role": "user", "source": {"kind": "im"}, "content": text("Hi")});
+        let request = normalise(json!({"messages": [system, chat, system]}));
+        let human = Entry::Human(vec![Part::Text("Hi".into())]);
+        let expected = [Entry::System("a\n\nb".into()), human, Entry::Amendment("a\n\nb".into())];
+        assert_eq!(request.history.entries(), expected);
+    }
+
+    #[test]
+    fn a_branch_is_no_subagent() {
+        for (origin, is_subagent) in
+            [(json!("subagent"), true), (json!("side"), false), (Value::Null, false)]
+        {
+            let request =
+                normalise(json!({"sessionId": "s", "parentSession": "p", "origin": origin}));
+            assert_eq!(request.role, Role::Conversation { id: "s".into(), is_subagent });
+        }
     }
 
     #[test]

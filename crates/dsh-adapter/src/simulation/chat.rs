@@ -39,7 +39,7 @@ impl Chat {
             "messages": Vec::from_iter(self.messages.iter().map(message)),
             "tools": Vec::from_iter(self.tools.iter().map(|name| json!({"name": name}))),
             "cwd": self.directory,
-            "parentSession": self.is_subagent.then_some("parent"),
+            "origin": self.is_subagent.then_some("subagent"),
         })
     }
 }
@@ -52,6 +52,9 @@ fn message((entry, replay_state): &(Entry, Value)) -> Value {
     }));
     match entry {
         Entry::System(words) => json!({"role": "system", "content": [text(words)]}),
+        Entry::Amendment(words) => {
+            json!({"role": "system", "source": {"sections": []}, "content": [text(words)]})
+        }
         Entry::Human(_) => json!({"role": "user", "content": content}),
         Entry::Context { source, .. } => {
             json!({"role": "user", "source": {"kind": source}, "content": content})

@@ -157,7 +157,11 @@ pub(super) fn check_memory() {
 fn check_history(held: &[Block], chat: &Chat) {
     let held: Vec<_> = held.iter().flat_map(pieces_of_block).collect();
     let expected = chat.messages.iter().flat_map(|(entry, _)| pieces_of_entry(entry));
-    let (said, told): (Vec<_>, Vec<_>) = expected.partition(|it| !matches!(it, Piece::Message(..)));
+    let ((held_rules, held), (rules, expected)) =
+        (split_off_rules(held), split_off_rules(expected));
+    assert_eq!(held_rules, rules, "the model follows another system prompt than DSH's");
+    let (said, told): (Vec<_>, Vec<_>) =
+        expected.into_iter().partition(|it| !matches!(it, Piece::Message(..)));
     let messages: Vec<_> = held.iter().filter(|it| matches!(it, Piece::Message(..))).collect();
     for index in 0..told.len().max(messages.len()) {
         let (has, due) = (messages.get(index).copied(), told.get(index));
@@ -173,6 +177,16 @@ fn check_history(held: &[Block], chat: &Chat) {
     assert_eq!(lacked, None, "the session lacks what the model said");
 }
 
+/// The system prompt in force with its amendments, and all that is no system prompt.
+fn split_off_rules<'a>(
+    pieces: impl IntoIterator<Item = Piece<'a>>,
+) -> (Vec<Piece<'a>>, Vec<Piece<'a>>) {
+    let (mut rules, rest): (Vec<_>, _) =
+        pieces.into_iter().partition(|it| matches!(it, Piece::Message("system" | "amends", ..)));
+    let current = rules.iter().rposition(|it| matches!(it, Piece::Message("system", ..)));
+    (rules.split_off(current.unwrap_or(0)), rest)
+}
+
 fn brief(piece: &impl std::fmt::Debug) -> String {
     format!("{piece:?}").replace("....", "")
 }
@@ -186,6 +200,7 @@ fn pieces_of_entry(entry: &Entry) -> Vec<Piece<'_>> {
     };
     match entry {
         Entry::System(text) => vec![Piece::Message("system", text.into(), false, false)],
+        Entry::Amendment(text) => vec![Piece::Message("amends", text.into(), false, false)],
         Entry::Human(_) => message("user", false),
         Entry::Context { .. } => message("context", false),
         Entry::ToolResult { is_error, .. } => message("tool-result", *is_error),
@@ -202,6 +217,7 @@ fn pieces_of_block(block: &Block) -> Vec<Piece<'_>> {
         "assistant" => words(&block.content).map(Piece::Word).collect(),
         "tool-call" => vec![Piece::Call(&block.content)],
         kind => {
+            let kind = if block.attributes == " amends" { "amends" } else { kind };
             let before_image = block.content.rsplit_once("[A").map(|(text, _)| text.trim_end());
             let text = before_image.unwrap_or(&block.content);
             let text =

@@ -92,9 +92,13 @@ impl World {
         }
         if self.happens(Mishap::NewSystemPrompt, 10) {
             let prompt = Entry::System(format!("Rule {}.", self.fresh_number()));
-            match self.rng.bool() {
-                true => self.chats[chat].messages[0].0 = prompt,
-                false => self.add(chat, prompt),
+            match self.rng.u8(..3) {
+                0 => self.chats[chat].messages[0].0 = prompt,
+                1 => self.add(chat, prompt),
+                _ => {
+                    let amendment = Entry::Amendment(format!("Section {}.", self.fresh_number()));
+                    self.add(chat, amendment);
+                }
             }
         }
     }

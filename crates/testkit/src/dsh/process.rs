@@ -72,7 +72,7 @@ impl Running {
     #[track_caller]
     pub fn wait(mut self) -> Run {
         self.close_stdin();
-        let status = wait::poll(wait::PATIENCE, || self.child.try_wait().unwrap());
+        let status = wait::poll(wait::patience(), || self.child.try_wait().unwrap());
         let (stdout, stderr) = (self.stdout(), self.stderr());
         let Some(status) = status else { panic!("it never exited:\n{stdout}\n{stderr}") };
         Run { status, stdout, stderr }

@@ -116,7 +116,7 @@ impl Sdk {
 
     #[track_caller]
     pub(super) fn wait_for<T>(&self, what: &str, probe: impl Fn(&[Value]) -> Option<T>) -> T {
-        let outcome = wait::poll(wait::PATIENCE, || {
+        let outcome = wait::poll(wait::patience(), || {
             let mut link = self.link();
             let exited = link.process.has_exited();
             let value = probe(link.catch_up());

@@ -31,7 +31,7 @@ impl Dsh {
                 .args(["--no-open", "--port", "0"])
                 .env("NODE_OPTIONS", format!("--require={preload:?}")),
         );
-        let url = wait::poll(wait::PATIENCE, || {
+        let url = wait::poll(wait::patience(), || {
             assert!(!process.has_exited(), "DSH exited:\n{}", process.stderr());
             let printed = process.stdout();
             let (line, _) = printed.split_once("dsh web: ")?.1.split_once('\n')?;

@@ -48,7 +48,7 @@ impl Generation {
     pub fn read_until(&mut self, condition: impl Fn(&Answer) -> bool) -> &Answer {
         while !condition(&self.answer) {
             assert!(self.answer.finish.is_null(), "it finished first: {:?}", self.answer);
-            let message = self.messages.recv_timeout(wait::PATIENCE);
+            let message = self.messages.recv_timeout(wait::patience());
             let message = message.unwrap_or_else(|end| panic!("{end}, after {:?}", self.answer));
             assert!(message["error"].is_null(), "the request was refused: {message}");
             self.take(&message["params"]["chunk"]);
@@ -66,7 +66,7 @@ impl Generation {
     /// The message of the JSON-RPC error with which the request was turned away unread.
     #[track_caller]
     pub fn refusal(self) -> String {
-        let reply = self.messages.recv_timeout(wait::PATIENCE).expect("the sidecar replies");
+        let reply = self.messages.recv_timeout(wait::patience()).expect("the sidecar replies");
         reply["error"]["message"].as_str().expect("a refusal").to_owned()
     }
 
