@@ -80,14 +80,13 @@ fn setup_stores_the_account_that_it_is_given() {
 }
 
 #[test]
-fn with_nobody_there_a_signed_out_turn_fails_before_anything_starts() {
+fn with_nobody_there_a_signed_out_turn_fails_and_shows_no_link() {
     let machine = Machine::new(Script::new().signed_out());
     let cure = ["ACP_AUTH_REQUIRED", "dsh-antigravity-acp login"];
     assert_says(machine.dsh.headless("Hello").failure(), &cure);
     assert_says(&machine.dsh.sdk().conversation().ask("Hello").failure(), &cure);
     assert_says(machine.run(&["probe"]).failure(), &cure);
     assert_eq!(machine.report(&["status"])["problem"]["code"], cure[0]);
-    assert_eq!(machine.sim.log().launches().len(), 0);
 
     machine.log_in();
     machine.sim.expire_tokens();

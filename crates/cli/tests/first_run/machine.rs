@@ -92,7 +92,7 @@ impl Machine {
     pub(crate) fn follow_link(&self, running: Running) -> Run {
         let link = wait_for("a link in the terminal", || {
             let terminal = running.stdout() + &running.stderr();
-            self.sim.log().links().into_iter().find(|link| terminal.contains(link))
+            self.sim.log().links().into_iter().rfind(|link| terminal.contains(link))
         });
         browse(&link).unwrap();
         running.wait()

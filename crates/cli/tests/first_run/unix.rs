@@ -80,7 +80,6 @@ fn the_browser_is_opened_once_and_only_by_a_sign_in() {
 fn only_the_user_can_enter_the_servers_home() {
     let machine = Machine::new(Script::new().signed_out());
     let home = machine.dsh.home().join("antigravity-acp");
-    fs_err::create_dir(&home).unwrap();
     set_mode(&home, 0o755);
     machine.log_in();
     assert_eq!(home.metadata().unwrap().permissions().mode() & 0o777, 0o700);

@@ -60,11 +60,11 @@ fn a_spent_quota_in_the_apis_words_is_sent_once() {
 }
 
 #[test]
-fn half_an_answer_before_the_quota_is_kept_by_dsh_as_by_the_model() {
+fn half_an_answer_before_the_quota_is_a_failure() {
     let rig = Rig::new(Script::new().once("", [step::text("Half of it"), step::error_text(QUOTA)]));
     let (sidecar, mut chat) = rig.open();
     let answer = chat.ask(&sidecar, "my question");
-    assert!(answer.said().starts_with("Half of it\n\n[This answer may be incomplete. ACP_QUOTA_"));
+    assert_eq!((answer.failure().0, &*answer.text), ("ACP_QUOTA_EXHAUSTED", "Half of it"));
     assert_eq!((chat.ask(&sidecar, "go on").said(), rig.held("Half of it")), (OK, 1));
 }
 

@@ -8,13 +8,13 @@ use testkit::{assert_says, wait_for};
 use crate::{OK, Rig, bash};
 
 #[test]
-fn an_answer_whose_turn_never_ends_is_kept_and_the_process_replaced() {
+fn an_answer_whose_turn_never_ends_fails_and_the_process_is_replaced() {
     let rig = Rig::new(Script::new().once("hello", [step::text("All of it."), step::hang()]));
     let (sidecar, mut chat) = rig.open_with(json!({"timeoutMs": 5_000, "cancelGraceMs": 100}));
     let answer = chat.ask(&sidecar, "hello");
-    assert!(answer.said().starts_with("All of it.") && answer.text.contains("may be incomplete"));
+    assert_eq!((answer.failure().0, &*answer.text), ("ACP_TIMEOUT", "All of it."));
     assert_eq!(chat.ask(&sidecar, "next").said(), OK);
-    assert_eq!((rig.held("All of it."), rig.counts()), (1, [2, 2, 0]));
+    assert_eq!((rig.held("All of it."), rig.counts()), (0, [2, 2, 0]));
     wait_for("the first process to end", || (rig.sim.alive().len() == 1).then_some(()));
 }
 

@@ -120,10 +120,11 @@ impl Session {
             context.settings().provider_account()?;
         }
         let account = context.usable_account().await?;
-        if account.uses_a_browser()
-            && !context.is_attended()
-            && !context.unblock(server_settings::is_signed_in).await
-        {
+        // Only the server knows for sure, but it is not worth a download to ask.
+        let is_new = |context: &Context| {
+            !server_settings::is_signed_in(context) && context.outside.find_server() == Ok(None)
+        };
+        if account.uses_a_browser() && !context.is_attended() && context.unblock(is_new).await {
             return Err(not_signed_in(context));
         }
         let outcome = match Self::open_in_next_seat(context, pool, spec, reporter).await {

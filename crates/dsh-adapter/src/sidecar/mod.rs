@@ -49,7 +49,8 @@ pub(crate) async fn serve_in(
         let Ok(Call::Initialize(greeting)) = read_call(&request) else { return None };
         let sidecar =
             started.insert(Sidecar::new(surround(Settings::default()).ok()?, peer, &greeting));
-        request.respond_now(Ok(sidecar.configure(greeting.configuration).await));
+        let configured = tokio::spawn(sidecar.configure(greeting.configuration)).await;
+        request.respond_now(Ok(configured.unwrap_or_default()));
         while let Some(message) = incoming.next().await {
             match message {
                 Message::Request(request) => sidecar.on_request(request),

@@ -112,7 +112,7 @@ pub(super) struct Configuration {
     pub(super) is_unattended: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(super) struct Configured {
     pub(super) warnings: Vec<String>,
 }
