@@ -1,7 +1,7 @@
-//! Runs testkit's benchmarks on the packed binary.
+//! Runs testkit's benchmark on the packed binary.
 
 use anyhow::{Result, ensure};
-use clap::{Args, Subcommand};
+use clap::Args;
 use xshell::{Shell, cmd};
 
 use crate::{
@@ -10,14 +10,8 @@ use crate::{
     provision, system,
 };
 
-#[derive(Debug, Subcommand)]
-pub(crate) enum Suite {
-    /// Time whole tasks in real DSH, with its own provider and with the plugin
-    Tasks(TaskOptions),
-}
-
 #[derive(Debug, Args)]
-pub(crate) struct TaskOptions {
+pub(crate) struct Options {
     /// Run only these: edit, reads, big-reads, subagents-3, subagents-8, review, compaction,
     /// headless
     tasks: Vec<String>,
@@ -32,35 +26,15 @@ pub(crate) struct TaskOptions {
     write: bool,
 }
 
-/// With no `sections`, runs them all.
-pub(crate) fn bench(sh: &Shell, sections: &[String], write: bool) -> Result<()> {
-    ensure!(cfg!(target_os = "linux"), "the benchmark reads /proc, so run it on Linux");
-    system::require_for_dsh(&[])?;
-    provision::node_modules(sh)?;
-    provision::engine(sh)?;
-    let dsh = provision::dsh(sh, &host::current())?;
-    let tarball = pack::pack(sh, Profile::Release)?;
-    // The floor pays for the simulator too, so it needs no release build.
-    pack::build(sh, Profile::Dev, "sim-server")?;
-    let bench = pack::build(sh, Profile::Dev, "bench")?;
-    let page = write.then(page_option);
-    cmd!(sh, "{bench} {page...} {sections...}")
-        .env("TESTKIT_TARBALL", tarball)
-        .env("BENCH_DSH", &dsh[0])
-        .quiet()
-        .run()?;
-    Ok(())
-}
-
-pub(crate) fn tasks(sh: &Shell, options: TaskOptions) -> Result<()> {
-    let TaskOptions { tasks, profile, dev, write } = options;
+pub(crate) fn bench(sh: &Shell, options: Options) -> Result<()> {
+    let Options { tasks, profile, dev, write } = options;
     ensure!(cfg!(unix), "the tasks run shell scripts, so run them on Linux or macOS");
     system::require_for_dsh(&[])?;
     provision::node_modules(sh)?;
     provision::dsh(sh, &host::current())?;
     let tarball = pack::pack(sh, if dev { Profile::Dev } else { Profile::Release })?;
     pack::build(sh, Profile::Dev, "sim-server")?;
-    let bench = pack::build(sh, Profile::Dev, "bench-tasks")?;
+    let bench = pack::build(sh, Profile::Dev, "bench")?;
     let profile = profile.map(|profile| format!("--profile={profile}"));
     let page = write.then(page_option);
     cmd!(sh, "{bench} {page...} {profile...} {tasks...}")

@@ -67,17 +67,8 @@ enum Task {
         #[arg(value_name = "FOLDER")]
         recordings: PathBuf,
     },
-    /// Measure the release binary, and print the tables of docs/performance.md
-    #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
-    Bench {
-        #[command(subcommand)]
-        suite: Option<bench::Suite>,
-        /// Run only these: latency, steps, search, stream, scaling, startup, memory, endurance, engine
-        sections: Vec<String>,
-        /// Put the tables in that page too
-        #[arg(long, conflicts_with = "sections")]
-        write: bool,
-    },
+    /// Time whole tasks in real DSH, and print the tables of docs/performance.md
+    Bench(bench::Options),
     /// Simulate the adapter under random faults, and check its invariants
     Soak {
         /// How many seeds to run
@@ -141,8 +132,7 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Smoke { args } => testkit::run(sh, "smoke", &args)?,
         Task::Test { dsh, filter } => test::test(sh, dsh.as_ref(), filter.as_deref())?,
         Task::Replay { recordings } => replay::replay(sh, &path::absolute(recordings)?)?,
-        Task::Bench { suite: Some(bench::Suite::Tasks(options)), .. } => bench::tasks(sh, options)?,
-        Task::Bench { suite: None, sections, write } => bench::bench(sh, &sections, write)?,
+        Task::Bench(options) => bench::bench(sh, options)?,
         Task::Cross { only } => cross::cross(sh, only)?,
         Task::Soak { seeds, seed } => soak::soak(sh, seeds, seed)?,
         Task::Fuzz { target, seconds } => fuzz::fuzz(sh, target.as_deref(), seconds)?,

@@ -19,7 +19,10 @@ fn no_turn_is_lost_and_a_full_disk_is_not_blamed_on_google() {
     sandbox.args(["--dev-bind", "/", "/", "--size", &DISK_BYTES.to_string(), "--tmpfs"]).arg(&home);
     sandbox.args(["sh", "-c", r#"echo $$ > "$0"; exec "$@""#]).arg(&pid_file);
     sandbox.arg(env!("CARGO_BIN_EXE_dsh-antigravity-acp"));
-    let sidecar = Sidecar::start(sandbox, json!({"command": engine.command()}));
+    let sidecar = Sidecar::start(
+        sandbox,
+        json!({"command": engine.command(), "auth": "oauth-personal", "personalAsProvider": true}),
+    );
     let pid = fs_err::read_to_string(pid_file).unwrap();
     let filler = PathBuf::from(format!("/proc/{}/root{}/filler", pid.trim(), home.display()));
 

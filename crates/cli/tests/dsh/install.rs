@@ -77,7 +77,7 @@ fn assert_installs_and_upgrades(pnpm: u32, flags: &str) -> (Dsh, Run) {
 
 #[test]
 fn setup_refuses_a_mistyped_profile_before_it_changes_anything() {
-    let dsh = Dsh::new();
+    let dsh = Dsh::new().without_account();
     let own = dsh.home().join("profiles/work");
     fs_err::create_dir_all(&own).unwrap();
     fs_err::write(own.join("package.json"), "{}").unwrap();

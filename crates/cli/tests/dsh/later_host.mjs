@@ -18,8 +18,9 @@ function inLaterShapes(options) {
   const [first, ...rest] = options.messages.map(change);
   const content = [{ type: 'text', text: 'A changed section.' }];
   const amendment = { role: 'system', source: { sections: ['one'] }, content };
+  const isResult = ({ role }) => role === 'tool';
   // The tools vary from step to step.
-  const tools = options.tools?.filter(({ name }) => name === 'read' || rest.length < 3);
+  const tools = options.tools?.filter(({ name }) => name === 'read' || !rest.some(isResult));
   return { ...options, tools, messages: [first, amendment, ...rest] };
 }
 

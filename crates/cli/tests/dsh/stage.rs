@@ -188,6 +188,10 @@ pub(crate) fn held(request: &Request) -> String {
 pub(crate) fn assert_agrees(chat: &Conversation<'_>, request: &Request) {
     let mut history = chat.history();
     assert_eq!(history.pop().unwrap()["role"], "assistant", "the answer to `request`");
+    // The model is spared a system prompt that has been replaced, and may have the current one first.
+    let system: Vec<_> = history.extract_if(.., |message| message["role"] == "system").collect();
+    let current = system.iter().flat_map(texts).last().unwrap();
+    assert!(held(request).contains(current), "the model lacks the system prompt");
     let (model, kept) = (held(request), history.iter().flat_map(texts).collect::<Vec<_>>());
     let mut rest = model.as_str();
     for text in &kept {

@@ -176,5 +176,5 @@ fn what_is_typed_outlasts_a_late_reply() {
 
     assert_eq!([key, mirror], ["typed-key-8d8d", "server.zip"]);
     // The mirror is not saved yet.
-    page.see_none("text=Saved.");
+    page.see_text("not saved yet");
 }

@@ -57,7 +57,8 @@ impl Adapter {
             quota.is_spent = is_spent;
             is_due
         });
-        if is_due && self.context.settings().key_variable().is_none() {
+        let has_quota = self.context.settings().key_variable().is_none();
+        if is_due && has_quota && self.context.is_signed_in().await {
             // A failure leaves the last answer in place.
             let _ = self.usage().await;
             // Google's figures can lag behind its refusal.

@@ -150,6 +150,7 @@ fn write_stream(
             Step::Function { name, arguments } => {
                 write_event(stream, &event(reply::function_call(request, &name, arguments)))?;
             }
+            Step::End => return stream.write_all(b"0\r\n\r\n"),
             Step::Pause(duration) => thread::sleep(duration),
             Step::Wait(gate) => wait_at(stream, &gate)?,
             Step::Error { .. } | Step::Whole(_) => return Ok(()),

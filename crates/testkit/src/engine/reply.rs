@@ -33,6 +33,8 @@ pub(super) enum Step {
     },
     /// A response that is not streamed.
     Whole(Value),
+    /// Ends the stream in good order, with no last event.
+    End,
     Pause(Duration),
     Wait(Gate),
     Error {
@@ -90,6 +92,11 @@ impl Reply {
         let candidate =
             json!({"content": content, "finishReason": "STOP", "groundingMetadata": grounding});
         Step::Whole(json!({"candidates": [candidate]})).into()
+    }
+
+    /// A 200 whose stream has no event at all, and so no usage.
+    pub fn empty_stream() -> Reply {
+        Step::End.into()
     }
 
     /// Says nothing for a while.

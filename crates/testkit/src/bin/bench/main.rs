@@ -1,5 +1,5 @@
 //! Times whole tasks in real DSH, with its own provider and with the plugin. Run it with `cargo
-//! xtask bench tasks`.
+//! xtask bench`.
 
 mod measure;
 mod report;
@@ -19,11 +19,11 @@ use testkit::sim::Latency;
 
 use crate::task::Task;
 
-const OPENING: &str = "<!-- `cargo xtask bench tasks --write` replaces from here. -->\n";
+const OPENING: &str = "<!-- `cargo xtask bench --write` replaces from here. -->\n";
 const CLOSING: &str = "<!-- It stops here. -->\n";
 
 #[derive(Parser)]
-#[command(bin_name = "cargo xtask bench tasks")]
+#[command(bin_name = "cargo xtask bench")]
 struct Options {
     tasks: Vec<Task>,
     #[arg(long)]
@@ -33,7 +33,7 @@ struct Options {
     page: Option<PathBuf>,
 }
 
-/// The times that other clients report from Windows and from macOS, as in `bench/sections/`.
+/// The times that other clients report from Windows and from macOS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Profile {
     Slow,
