@@ -1,7 +1,7 @@
 //! Stores the account that the flags name, and asks on a terminal for what is still open.
 
 use anyhow::{Context, Result, bail};
-use dsh_adapter::{Adapter, AuthMethod, KEY_FIELD, PERSONAL_USE_NOTICE, Question};
+use dsh_adapter::{Adapter, AuthMethod, KEY_FIELD, Question, personal_use_notice};
 use serde_json::{Map, Value};
 
 use crate::terminal::{is_attended, read_line, read_secret};
@@ -36,7 +36,7 @@ pub(crate) async fn choose(adapter: &Adapter, flags: Map<String, Value>) -> Resu
         save_one(adapter, "gcpLocation", ask("Its location, such as global:").await?).await?;
     }
     if settings.question() == Some(Question::PersonalUse) {
-        eprintln!("\n{PERSONAL_USE_NOTICE}");
+        eprintln!("\n{}", personal_use_notice());
         let answer = ask("Use DSH's tools and prompts on this account all the same? [y/N]").await?;
         if ["y", "yes"].contains(&answer.to_lowercase().as_str()) {
             save_one(adapter, "personalAsProvider", true).await?;
@@ -75,7 +75,7 @@ async fn save_one(adapter: &Adapter, name: &str, value: impl Into<Value>) -> Res
 
 async fn save(adapter: &Adapter, fields: Map<String, Value>) -> Result<()> {
     let saved = adapter.save(fields).await?;
-    if let Some(Value::String(refusal)) = saved.refused.values().next() {
+    if let Some(refusal) = saved.refused.values().find_map(|it| it["message"].as_str()) {
         bail!("{refusal}");
     }
     Ok(())

@@ -30,7 +30,7 @@ pub(crate) async fn run(adapter: &Adapter, action: ServerAction, args: &Args) ->
         Event::Checked(check) => {
             meter.clear();
             if !args.json {
-                let _ = print_line(format_args!("{check:width$}"));
+                let _ = print_line(check.row(width));
             }
         }
     };
@@ -46,7 +46,7 @@ pub(crate) async fn run(adapter: &Adapter, action: ServerAction, args: &Args) ->
     print_line(if args.json {
         serde_json::to_string_pretty(&outcome)?
     } else {
-        outcome.to_string()
+        outcome.text().en
     })?;
     let has_failed = outcome.findings().is_some_and(|findings| !findings.is_ok);
     Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
@@ -62,7 +62,7 @@ async fn take_pasted_addresses(adapter: &Adapter, link_shown: &Notify) -> std::c
         if !address.is_empty()
             && let Err(failure) = adapter.run(Command::CompleteLogin { address }, drop).await
         {
-            eprintln!("{}", failure.message);
+            eprintln!("{}", failure.message());
         }
     }
     std::future::pending().await

@@ -10,10 +10,11 @@ export const DISPLAY_NAME = 'Google Antigravity';
 const RETRY_POLICY = JSON.parse(
   readFileSync(new URL('retry-policy.json', import.meta.url), 'utf8'),
 );
-const STOPPED = { code: 'ABORTED', message: 'The turn was stopped.' };
+const STOPPED = { code: 'ABORTED', message: 'It was stopped.', zh: '已停止。' };
 const UNREAD = {
   code: 'ABORTED',
   message: 'DSH stopped reading the answer. Send the message again.',
+  zh: 'DSH 不再读取回答。请重新发送消息。',
 };
 
 /** @typedef {{signal?: AbortSignal, sessionId?: string, purpose?: string}} Options */
@@ -51,6 +52,11 @@ export function createAdapter(Base, { host, link, board, showSignIn }) {
       super();
       link.on('chunk', ({ generation, chunk }) => this.#onChunk(generation, chunk));
       link.on('progress', (update) => this.#onProgress(update));
+      link.on('notice', ({ generation, text }) => {
+        const open = this.#open.get(generation);
+        if (open)
+          this.#draw(open, { notice: { kind: 'success', text: board.inUsersLanguage(text) } });
+      });
       link.on('ended', (failure) =>
         this.#open.forEach(({ generation }) => generation.end('error', failure)),
       );
@@ -114,7 +120,10 @@ export function createAdapter(Base, { host, link, board, showSignIn }) {
     async *stream(options) {
       const { signal, sessionId, purpose } = options;
       const id = link.nextId();
-      const generation = new Generation(() => this.#onFinish(id), { keepsPartialText: !purpose });
+      const generation = new Generation(() => this.#onFinish(id), {
+        keepsPartialText: !purpose,
+        isChinese: board.isChinese,
+      });
       if (signal?.aborted) generation.end('aborted', STOPPED);
       else this.#begin(id, generation, options);
 
@@ -141,6 +150,17 @@ export function createAdapter(Base, { host, link, board, showSignIn }) {
       }
     }
 
+    /**
+     * DSH waits to send a failed request again.
+     * @param {string} sessionId
+     * @param {number} delayMs
+     */
+    noteRetry(sessionId, delayMs) {
+      const failure = board.failureOf(sessionId);
+      if (failure)
+        board.update(sessionId, { failure: { ...failure, retryAt: Date.now() + delayMs } });
+    }
+
     /** @param {string} sessionId */
     closeConversation(sessionId) {
       this.#endToolRun(sessionId);
@@ -164,11 +184,13 @@ export function createAdapter(Base, { host, link, board, showSignIn }) {
       };
       const open = { generation, request };
       this.#open.set(id, open);
-      this.#draw(open, { turn: { heardAt: Date.now() }, failure: undefined, notice: undefined });
+      // A notice stays through the tool rounds of its turn.
+      const cleared = this.#toolRuns.has(sessionId) ? {} : { notice: undefined };
+      this.#draw(open, { turn: { heardAt: Date.now() }, failure: undefined, ...cleared });
       link
         .request('generate', { generation: id, request, mayWait: board.isWatched })
         .catch((error) => {
-          const unsent = { code: 'ACP_INVALID_REQUEST', message: String(error) };
+          const unsent = { code: 'ACP_INVALID_REQUEST', message: String(error), zh: String(error) };
           generation.end('error', error instanceof Failure ? error : unsent);
         });
     }

@@ -3,7 +3,7 @@
 /**
  * @typedef {object} Entry
  * @property {{progress?: {step: string}, heardAt: number}} [turn] The answer that is awaited.
- * @property {{code: string, cause?: string}} [failure] Why the last turn or compaction failed.
+ * @property {{code: string, cause?: string, retryAt?: number}} [failure] Why the last turn or compaction failed.
  * @property {boolean} [isWorking] A command runs, or the sign-in that one began.
  * @property {{kind: string, text: string}} [notice] A result that the conversation can't show.
  */
@@ -16,6 +16,8 @@ const MAX_ENTRIES = 200;
 export class Board {
   /** Whether a page has drawn it. Until then, the same goes out as text and question cards. */
   isWatched = false;
+  /** Whether that page is in Chinese. DSH shows our errors and results as they are. */
+  isChinese = false;
   /** @type {Map<string, Entry>} */
   #entries = new Map();
 
@@ -32,15 +34,27 @@ export class Board {
   }
 
   /** @param {string} sessionId */
+  failureOf(sessionId) {
+    return this.#entries.get(sessionId)?.failure;
+  }
+
+  /** @param {string} sessionId */
   remove(sessionId) {
     this.#entries.delete(sessionId);
+  }
+
+  /** @param {{en: string, zh: string}} text */
+  inUsersLanguage({ en, zh }) {
+    return this.isChinese ? zh : en;
   }
 
   toJSON() {
     const shown = [...this.#entries].map(([sessionId, { turn, ...rest }]) => {
       const silence = turn ? Date.now() - turn.heardAt : 0;
       const silent = { step: 'silent', seconds: Math.floor(silence / 1000) };
-      const progress = turn?.progress ?? (silence > LONG_SILENCE_MS ? silent : undefined);
+      const wait = (rest.failure?.retryAt ?? 0) - Date.now();
+      const retry = wait > 0 ? { step: 'dshRetries', seconds: Math.ceil(wait / 1000) } : undefined;
+      const progress = turn?.progress ?? (silence > LONG_SILENCE_MS ? silent : retry);
       return [sessionId, { ...rest, progress, isAnswering: Boolean(turn) }];
     });
     return Object.fromEntries(shown);

@@ -25,8 +25,8 @@ export class Commands {
     this.#link = link;
     this.#board = board;
     // Not at once: `run` may have yet to see the reply that came in the same read.
-    link.on('loginEnded', (result) => setImmediate(() => this.#endLogin(result)));
-    link.on('ended', ({ message }) => this.#endLogin({ kind: 'error', text: message }));
+    link.on('loginEnded', (result) => setImmediate(() => this.#endLogin(this.#worded(result))));
+    link.on('ended', (failure) => this.#endLogin(this.#failed(failure)));
   }
 
   /** @param {any} commands DSH's service. */
@@ -45,7 +45,8 @@ export class Commands {
           (it) => it.stateOf(agent.session, 'sessionListMetadata')?.blank,
         );
         if (isBlank && !signIn) this.#showNotice({ kind, text }, agent.id);
-        return { kind, text: signIn && this.#board.isWatched ? 'Sign-in started.' : text };
+        const started = this.#board.inUsersLanguage({ en: 'Sign-in started.', zh: '已开始登录。' });
+        return { kind, text: signIn && this.#board.isWatched ? started : text };
       },
     });
   }
@@ -58,7 +59,7 @@ export class Commands {
   async run(input, sessionId) {
     this.#board.update(sessionId, { isWorking: true, notice: undefined, failure: undefined });
     try {
-      const result = await this.#link.request('command', { input });
+      const result = this.#worded(await this.#link.request('command', { input }));
       if (result.signIn) {
         this.#login?.card.abort();
         if (this.#login?.sessionId !== sessionId)
@@ -68,7 +69,7 @@ export class Commands {
       }
       return result;
     } catch (error) {
-      return { kind: 'error', text: /** @type {Error} */ (error).message };
+      return this.#failed(/** @type {import('./sidecar.js').Failure} */ (error));
     } finally {
       if (this.#login?.sessionId !== sessionId) this.#board.update(sessionId, { isWorking: false });
     }
@@ -97,6 +98,19 @@ export class Commands {
       markdown: preformatted(result.text),
       onTyped: async (input) => (await this.run(input, sessionId)).text,
     });
+  }
+
+  /**
+   * @param {Omit<Result, 'text'> & {text: {en: string, zh: string}}} result
+   * @returns {Result}
+   */
+  #worded(result) {
+    return { ...result, text: this.#board.inUsersLanguage(result.text) };
+  }
+
+  /** @param {import('./sidecar.js').Failure} failure */
+  #failed({ message, zh }) {
+    return this.#worded({ kind: 'error', text: { en: message, zh } });
   }
 
   /** @param {Result} result */

@@ -11,6 +11,7 @@ export class Generation {
   /** @type {{code: string, message: string} | undefined} Why it has failed, once it has. */
   failure;
   #keepsPartialText;
+  #isChinese;
   #text = '';
   #isFinished = false;
   #onFinish;
@@ -23,9 +24,10 @@ export class Generation {
 
   /**
    * @param {() => void} onFinish Called when the finish is queued, whether or not it is ever read.
-   * @param {{keepsPartialText: boolean}} options
+   * @param {{keepsPartialText: boolean, isChinese: boolean}} options
    */
-  constructor(onFinish, { keepsPartialText }) {
+  constructor(onFinish, { keepsPartialText, isChinese }) {
+    this.#isChinese = isChinese;
     this.#keepsPartialText = keepsPartialText;
     this.#onFinish = onFinish;
   }
@@ -45,9 +47,14 @@ export class Generation {
       this.#openText.block.text += chunk.text;
     }
     if (chunk.type === 'text-delta' && this.#keepsPartialText) this.#text += chunk.text;
+    if (chunk.reason?.failure) {
+      const { code, message, zh } = chunk.reason.failure;
+      chunk.reason.failure = { code, message: this.#isChinese ? zh : message };
+    }
     if (chunk.reason?.kind === 'error') {
       this.failure = chunk.reason.failure;
-      chunk.reason.failure = withPartialText(chunk.reason.failure, this.#text.trim());
+      const heading = this.#isChinese ? '未完成的回答：' : 'The unfinished answer:';
+      chunk.reason.failure = withPartialText(chunk.reason.failure, heading, this.#text.trim());
     }
     this.#isFinished = chunk.type === 'finish';
     this.#queue.push(chunk);
@@ -59,11 +66,11 @@ export class Generation {
   /**
    * Ends the answer without the sidecar.
    * @param {'error' | 'aborted'} kind
-   * @param {{code: string, message: string}} failure
+   * @param {{code: string, message: string, zh: string}} failure
    */
-  end(kind, { code, message }) {
+  end(kind, { code, message, zh }) {
     if (this.#openText) this.push({ type: 'block-end', ...this.#openText });
-    this.push({ type: 'finish', reason: { kind, failure: { code, message } } });
+    this.push({ type: 'finish', reason: { kind, failure: { code, message, zh } } });
   }
 
   /** @returns {AsyncGenerator<Chunk>} */
@@ -81,11 +88,12 @@ export class Generation {
  * DSH drops the text of a failed answer. It keeps the error, shows it in every profile, and never
  * gives it to the model.
  * @param {{code: string, message: string}} failure
+ * @param {string} heading
  * @param {string} text
  */
-function withPartialText({ code, message }, text) {
+function withPartialText({ code, message }, heading, text) {
   // An error of Google's can stream as text before it is known as one.
   const isQuoted = message.includes(text) && text.length > 20;
   if (!text || isQuoted) return { code, message };
-  return { code, message: `${message}\n\nThe unfinished answer:\n\n${text}` };
+  return { code, message: `${message}\n\n${heading}\n\n${text}` };
 }

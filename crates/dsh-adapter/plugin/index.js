@@ -43,6 +43,9 @@ export function apply(ctx, config) {
 
   ctx.effect(() => () => link.dispose());
   ctx.on('session/disposed', (/** @type {{id: string}} */ { id }) => adapter.closeConversation(id));
+  ctx.on('session/event', (/** @type {{id: string}} */ { id }, /** @type {any} */ event) => {
+    if (event?.type === 'llm/retry') adapter.noteRetry(id, event.data?.delayMs ?? 0);
+  });
   ctx.on('loader/volatile-update', () => void link.configure().then(listModelsAgain));
   ctx.on('credentials/reference-updated', (/** @type {string} */ key) =>
     link.notify('credentialChanged', { name: key }),

@@ -6,7 +6,7 @@ import { findBinary } from './binary.js';
 import { Failure, Sidecar, unusableBinary } from './sidecar.js';
 
 /** What the sidecar tells. Each is an event of the link, and so is `ended`, with a `Failure`. */
-const UPDATES = ['chunk', 'progress', 'loginEnded', 'modelsChanged'];
+const UPDATES = ['chunk', 'progress', 'notice', 'loginEnded', 'modelsChanged'];
 
 export class Link extends EventEmitter {
   #host;
@@ -39,7 +39,8 @@ export class Link extends EventEmitter {
    */
   async request(method, params) {
     const reply = await this.#connect().request(method, params);
-    if (reply?.failure) throw new Failure(reply.failure.code, reply.failure.message);
+    if (reply?.failure)
+      throw new Failure(reply.failure.code, reply.failure.message, reply.failure.zh);
     return reply;
   }
 
@@ -75,7 +76,7 @@ export class Link extends EventEmitter {
   #connect() {
     if (this.#isDisposed) {
       const message = 'The Antigravity plugin was reloaded. Send the message again.';
-      throw new Failure('ACP_DISPOSED', message);
+      throw new Failure('ACP_DISPOSED', message, 'Antigravity 插件已重新加载。请重新发送消息。');
     }
     return this.#running() ?? (this.#sidecar = this.#start());
   }
@@ -123,6 +124,8 @@ function launch(surroundings, handlers) {
     return new Sidecar(binary, surroundings, handlers);
   } catch (error) {
     const { message } = /** @type {Error} */ (error);
-    throw binary ? unusableBinary(message) : new Failure('ACP_LAUNCH_FAILED', message);
+    throw binary
+      ? unusableBinary(message)
+      : new Failure('ACP_LAUNCH_FAILED', message, `这份插件没有适用于此系统的程序（${message}）`);
   }
 }

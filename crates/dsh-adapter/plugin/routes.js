@@ -36,6 +36,7 @@ export function serveThePage(connection, { host, link, board }, page) {
     switch (wish.intent) {
       case 'state':
         board.isWatched ||= wish.drawsProgress === true;
+        board.isChinese = String(wish.language).startsWith('zh');
         return state();
       case 'save': {
         const { refused, row } = await link.request('page', wish);
@@ -80,7 +81,7 @@ export function serveThePage(connection, { host, link, board }, page) {
   });
 }
 
-/** @param {{code?: string, message: string}} error */
-function failed({ code = 'ACP_PLUGIN_BUG', message }) {
-  return { failure: { code, message } };
+/** @param {{code?: string, message: string, zh?: string}} error */
+function failed({ code = 'ACP_PLUGIN_BUG', message, zh = message }) {
+  return { failure: { code, message, zh } };
 }

@@ -11,10 +11,12 @@ export class Failure extends Error {
   /**
    * @param {string} code
    * @param {string} message
+   * @param {string} zh The same in Chinese.
    */
-  constructor(code, message) {
+  constructor(code, message, zh) {
     super(message);
     this.code = code;
+    this.zh = zh;
   }
 }
 
@@ -147,11 +149,13 @@ export class Sidecar {
       this.failure ??= new Failure(
         'ACP_DISPOSED',
         'The Antigravity plugin was stopped or reloaded. Send the message again.',
+        'Antigravity 插件已停止或重新加载。请重新发送消息。',
       );
     } else if (this.#hasSpoken) {
       this.failure ??= new Failure(
         'ACP_DISCONNECTED',
         `The plugin's binary ended unexpectedly (${cause}). Send the message again.`,
+        `插件的程序意外退出了（${cause}）。请重新发送消息。`,
       );
     } else {
       this.failure ??= unusableBinary(cause);
@@ -182,6 +186,7 @@ export function unusableBinary(cause) {
   return new Failure(
     'ACP_LAUNCH_FAILED',
     `The plugin's binary does not run (${cause}). ${REINSTALL}`,
+    `插件的程序无法运行（${cause}）。请移除插件，再重新添加发布的安装包。`,
   );
 }
 
@@ -190,5 +195,6 @@ function refusal(reason) {
   return new Failure(
     'ACP_INVALID_REQUEST',
     `The request was refused: ${reason}. Run /compact, or start a new conversation.`,
+    `请求被拒绝：${reason}。请运行 /compact，或开始新的对话。`,
   );
 }

@@ -1,5 +1,6 @@
 //! What every task may use: the settings, the folders, the outside, and the line to DSH.
 
+use crate::text;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,7 +22,7 @@ use crate::outside::{HEADROOM, Outside};
 use crate::recording::Recording;
 use crate::settings::{AuthMethod, Settings};
 use crate::shared::Shared;
-use crate::time;
+use crate::{Text, time};
 
 /// Enough for a write. A request to the network is not waited out.
 const LAST_WORK: Duration = Duration::from_millis(500);
@@ -62,6 +63,32 @@ pub(crate) struct Timing {
     pub(crate) sent: Option<Duration>,
     pub(crate) first_text: Option<Duration>,
     pub(crate) total: Duration,
+}
+
+/// What was asked of Google's server, for the words of a failure.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Doing {
+    SigningIn,
+    SigningOut,
+    Opening,
+    Configuring,
+    Answering,
+    ReportingQuota,
+}
+
+impl Doing {
+    pub(crate) fn words(self) -> Text {
+        match self {
+            Self::SigningIn => text!("signing in", "登录"),
+            Self::SigningOut => text!("signing out", "退出登录"),
+            Self::Opening => text!("opening a session", "打开会话"),
+            Self::Configuring => {
+                text!("setting the model, its effort or the mode", "设置模型、思考强度或模式")
+            }
+            Self::Answering => text!("answering", "回答"),
+            Self::ReportingQuota => text!("reporting the quota", "报告额度"),
+        }
+    }
 }
 
 impl Context {
@@ -151,14 +178,16 @@ impl Context {
     /// Awaits a request to the server, in which we are `doing` something.
     pub(crate) async fn in_time<T>(
         &self,
-        doing: &str,
+        doing: Doing,
         request: impl Future<Output = T>,
     ) -> Result<T, Failure> {
         time::within(self.settings().request_timeout, request).await.ok_or_else(|| {
             let seconds = self.settings().request_timeout.as_secs_f32();
-            let message = format!(
-                "Google's server took over {seconds} s {doing}. Check your network and `proxy`, \
-                 or raise `requestTimeoutMs`."
+let Text { en, zh } = doing.words();
+            let message = text!(
+"Google's server took over {seconds} s {en}. Check your network and `proxy`, \
+                 or raise `requestTimeoutMs`.",
+"Google 的服务端{zh}用时超过 {seconds} 秒。请检查网络和 `proxy`，或调高 `requestTimeoutMs`。"
             );
             Failure::new(Code::Timeout, message)
         })
@@ -166,9 +195,10 @@ impl Context {
 
     pub(crate) async fn bridge(&self) -> Result<&Bridge, Failure> {
         self.bridge.get_or_try_init(|| self.outside.listen()).await.map_err(|error| {
-            let message = format!(
+            let message = text!(
                 "DSH's tools cannot be served on 127.0.0.1: {error}. Let this program listen on \
-                 loopback."
+                 loopback.",
+                "无法在 127.0.0.1 上提供 DSH 的工具：{error}。请允许此程序监听本机回环地址。"
             );
             Failure::new(Code::McpUnsupported, message)
         })

@@ -1,52 +1,107 @@
 //! What the user is told when something goes wrong.
 
-use serde::Serialize;
+use std::fmt;
 
-/// Ends the message of a failure that may be our bug.
-pub(crate) const REPORT_IT: &str =
-    "If it persists, put what `/antigravity report` prints in a bug report.";
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 
-/// A failure with a stable code, and a message that names the cause and the next step.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
-#[error("{}: {message}", code.as_str())]
-#[non_exhaustive]
+use crate::scrub::scrub;
+use crate::{Text, text};
+
+/// A failure with a stable code, and words that name the cause and the next step.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     /// The kind of failure.
     pub code: Code,
-    /// The cause and the next step.
-    pub message: String,
+    /// The cause and the next step, in our words.
+    pub text: Text,
+    /// What Google said, without secrets.
+    pub said: Option<String>,
 }
 
 impl Failure {
-    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+    /// A failure that Google has said nothing about.
+    pub fn new(code: Code, text: Text) -> Self {
+        Self { code, text, said: None }
     }
 
-    /// The message without our cure, where it quotes Google.
-    pub(crate) fn googles_words(&self) -> &str {
-        &self.message[self.message.find("Google says: ").unwrap_or(0)..]
+    /// Adds Google's words. They can quote a proxy's password or a token, so they are scrubbed.
+    #[must_use]
+    pub fn quoting(self, said: &str) -> Self {
+        Self { said: Some(scrub(said.trim())).filter(|said| !said.is_empty()), ..self }
+    }
+
+    /// Our words, and then Google's.
+    pub fn whole(&self) -> Text {
+        let quote =
+            self.said.as_ref().map(|said| text!("Google says: {said}", "Google 的原话：{said}"));
+        self.text.clone() + quote.unwrap_or_default()
+    }
+
+    /// [`whole`](Self::whole), in English.
+    pub fn message(&self) -> String {
+        self.whole().en
     }
 
     pub(crate) fn disposed() -> Self {
         Self::new(
             Code::Disposed,
-            "The Antigravity plugin was stopped or reloaded. Send the message again.",
+            text!(
+                "The Antigravity plugin was stopped or reloaded. Send the message again.",
+                "Antigravity 插件已停止或重新加载。请重新发送消息。"
+            ),
         )
     }
 
+    pub(crate) fn stopped() -> Self {
+        Self::new(Code::Aborted, text!("It was stopped.", "已停止。"))
+    }
+
     pub(crate) fn bug() -> Self {
-        let message = "The plugin met a bug of its own. Send the message again, and put what \
-            `/antigravity report` prints in a bug report.";
-        Self::new(Code::Bug, message)
+        Self::new(
+            Code::Bug,
+            text!(
+                "The plugin met a bug of its own. Send the message again, and put what \
+             `/antigravity report` prints in a bug report.",
+                "插件自身出了错。请重新发送消息，并把 `/antigravity report` 的输出附在问题报告中。"
+            ),
+        )
     }
 
     pub(crate) fn storage(error: std::io::Error) -> Self {
         Self::new(
             Code::Storage,
-            format!(
-                "{error}. Check that DSH's home folder is writable and that its disk has room."
+            text!(
+                "{error}. Check that DSH's home folder is writable and that its disk has room.",
+                "{error}。请确认 DSH 的主目录可写，且磁盘还有空间。"
             ),
         )
+    }
+}
+
+/// Ends the words of a failure that may be our bug.
+pub(crate) fn report_it() -> Text {
+    text!(
+        "If it persists, put what `/antigravity report` prints in a bug report.",
+        "如果问题持续，请把 `/antigravity report` 的输出附在问题报告中。"
+    )
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.code.as_str(), self.whole())
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl Serialize for Failure {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (Text { en, zh }, mut map) = (self.whole(), serializer.serialize_map(Some(3))?);
+        map.serialize_entry("code", &self.code)?;
+        map.serialize_entry("message", &en)?;
+        map.serialize_entry("zh", &zh)?;
+        map.end()
     }
 }
 
@@ -109,6 +164,8 @@ codes! {
     NativeTools = "ACP_NATIVE_TOOLS_UNSUPPORTED",
     /// The proxy or the certificates keep the server from reaching Google.
     NetworkSetup = "ACP_NETWORK_SETUP",
+    /// Google no longer serves this version of its server, or this model.
+    NoLongerSupported = "ACP_NO_LONGER_SUPPORTED",
     /// The user has not chosen an account.
     NoAccount = "ACP_NO_ACCOUNT",
     /// The user has not agreed to DSH's tools and prompts on a personal sign-in.
@@ -139,7 +196,9 @@ codes! {
     Transport = "TRANSPORT",
     /// `toolPolicy` or the server's version rules the request out.
     UnsupportedOption = "UNSUPPORTED_OPTION",
-    /// The model keeps replying with nothing, or with a tool call that cannot be run.
+    /// Google seems to refuse DSH's prompts on a personal sign-in.
+    UseRefused = "ACP_USE_REFUSED",
+    /// The model keeps replying with nothing, without end, or with a call that cannot be run.
     ModelOutput = "ACP_MODEL_OUTPUT",
     /// The plugin itself went wrong.
     Bug = "ACP_PLUGIN_BUG",

@@ -3,8 +3,9 @@
 use serde_json::json;
 use url::Url;
 
+use crate::conversation::{Ending, Update};
 use crate::google::stderr::Stderr;
-use crate::google::turn::{Ending, TurnReader, Update};
+use crate::google::turn::TurnReader;
 use crate::google::{error_text, sign_in_link};
 use crate::scrub::scrub;
 
@@ -20,7 +21,7 @@ pub fn error_texts(input: &[u8]) {
         updates.extend(reader.read(&update, false));
         log.read(chunk);
 
-        let message = error_text::classify(chunk, None).failure.message;
+        let message = error_text::classify(chunk, None, false).failure.message();
         assert!(!message.contains(", Details: ["), "{chunk:?} became {message:?}");
         let quote = format!("It says: {chunk}");
         assert!(!error_text::is_servers(&quote) && !error_text::is_bare(&quote), "{quote:?}");
@@ -31,7 +32,7 @@ pub fn error_texts(input: &[u8]) {
     assert!(input.contains('\u{2}') || !scrubbed.contains('\u{2}'), "{scrubbed:?} has a secret");
 
     reader.read(&json!({"sessionUpdate": "usage_update", "used": 9}), false);
-    let (last, ending) = reader.end("end_turn", false, None);
+    let (last, ending) = reader.end("end_turn", false, None, false);
     assert_eq!(ending, Ending::Answered);
     let texts = updates.into_iter().chain(last).filter_map(|update| match update {
         Update::Text(text) => Some(text),

@@ -1,5 +1,6 @@
 //! Where the plugin keeps its files. The plugin and the CLI share them.
 
+use crate::text;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -23,7 +24,10 @@ impl Home {
         let folder = expand_tilde(folder.as_ref()).ok_or_else(|| {
             Failure::new(
                 Code::Storage,
-                "Your home folder is unknown. Set DSH_HOME to DSH's home folder.",
+                text!(
+                    "Your home folder is unknown. Set DSH_HOME to DSH's home folder.",
+                    "无法确定你的主目录。请把 DSH_HOME 设为 DSH 的主目录。"
+                ),
             )
         })?;
         std::path::absolute(folder).map(Self).map_err(Failure::storage)

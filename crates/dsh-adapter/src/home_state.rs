@@ -1,16 +1,16 @@
 //! What is going on in the home, as every front end shows it.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use tokio_util::sync::CancellationToken;
 
 use crate::failure::{Code, Failure};
 use crate::outside::Program;
 use crate::progress::{Progress, Reporter};
 use crate::shared::Shared;
+use crate::{Text, text};
 
 /// Its clones share it.
 #[derive(Clone, Debug, Default)]
@@ -74,13 +74,11 @@ pub(crate) struct Job {
     pub(crate) stop: CancellationToken,
 }
 
-/// One step of `doctor` or `check`. It holds no secret, address or home
-/// folder. `Display` gives it as a row, and takes a width for the step's column.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+/// One step of `doctor` or `check`. It holds no secret, address or home folder.
+#[derive(Clone, Debug)]
 pub struct Check {
     /// What was checked.
-    pub step: &'static str,
+    pub step: Text,
     /// How it went.
     pub verdict: Verdict,
     /// How long it took.
@@ -88,7 +86,7 @@ pub struct Check {
     /// The failure's code.
     pub code: Option<Code>,
     /// What was found, or the cause and the cure.
-    pub detail: String,
+    pub detail: Text,
 }
 
 /// How a [`Check`] went.
@@ -104,17 +102,35 @@ pub enum Verdict {
     Failed,
 }
 
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Check {
+    /// As a row, whose column for the step is `width` wide.
+    pub fn row(&self, width: usize) -> Text {
         let verdict = match self.verdict {
-            Verdict::Ok => "ok",
-            Verdict::Note => "note",
-            Verdict::Failed => "FAILED",
+            Verdict::Ok => text!("ok", "正常"),
+            Verdict::Note => text!("note", "提示"),
+            Verdict::Failed => text!("FAILED", "失败"),
         };
         let code = self.code.map(|code| format!("{}: ", code.as_str())).unwrap_or_default();
-        let detail = self.detail.replace('\n', "\n       ");
-        let width = f.width().unwrap_or(12);
-        write!(f, "{verdict:<6} {:<width$} {:>6} ms  {code}{detail}", self.step, self.milliseconds)
+        let row = |verdict: &str, step: &str, detail: &str| {
+            let detail = detail.replace('\n', "\n       ");
+            format!("{verdict:<6} {step:<width$} {:>6} ms  {code}{detail}", self.milliseconds)
+        };
+        let Self { step, detail, .. } = self;
+        Text {
+            en: row(&verdict.en, &step.en, &detail.en),
+            zh: row(&verdict.zh, &step.zh, &detail.zh),
+        }
+    }
+}
+
+impl Serialize for Check {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { step, verdict, milliseconds, code, detail } = self;
+        let fields = serde_json::json!({
+            "step": step.en, "verdict": verdict, "milliseconds": milliseconds, "code": code,
+            "detail": detail.en, "zh": {"step": step.zh, "detail": detail.zh},
+        });
+        fields.serialize(serializer)
     }
 }
 

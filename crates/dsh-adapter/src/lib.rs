@@ -51,6 +51,7 @@ mod sidecar;
 #[cfg(test)]
 mod simulation;
 mod store;
+mod text;
 mod time;
 mod tool_names;
 
@@ -64,8 +65,9 @@ pub use log::Log;
 pub use outside::Program;
 pub use package::Package;
 pub use progress::Progress;
-pub use settings::{AuthMethod, OF_THE_HOME, PERSONAL_USE_NOTICE, Question, Settings};
+pub use settings::{AuthMethod, OF_THE_HOME, Question, Settings, personal_use_notice};
 pub use sidecar::serve;
+pub use text::Text;
 
 const NAME: &str = "dsh-antigravity-acp";
 const VERSION: &str = env!("CARGO_PKG_VERSION");

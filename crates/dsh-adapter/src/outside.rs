@@ -8,10 +8,10 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 
 use acp_driver::Client;
+use agy_installer::Reach;
 use deferred_mcp::Bridge;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
-use url::Url;
 
 use crate::failure::Failure;
 use crate::progress::Reporter;
@@ -28,7 +28,11 @@ pub(crate) trait Outside: Debug + Send + Sync {
     fn run_apart(&self, job: Box<dyn FnOnce() + Send>);
     fn listen(&self) -> Later<io::Result<Bridge>>;
     /// Fills or repairs the cache.
-    fn install(&self, reporter: Reporter) -> Later<Result<Program, Failure>>;
+    fn install(
+        &self,
+        reporter: Reporter,
+        stop: CancellationToken,
+    ) -> Later<Result<Program, Failure>>;
 
     fn find_server(&self) -> Result<Option<Program>, Failure>;
     /// If so, the next install repairs it.
@@ -38,7 +42,7 @@ pub(crate) trait Outside: Debug + Send + Sync {
     /// The future runs the process, and resolves once all of it is gone and all its output is read.
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure>;
     fn open_browser(&self, link: &str);
-    fn reach_google(&self, proxy: Option<&Url>) -> Reach;
+    fn reach_google(&self, proxy: Option<&str>) -> Reach;
 
     fn read(&self, file: &Path, offset: u64) -> io::Result<Vec<u8>>;
     /// Readers see the old content or the new, and only the user can read either.
@@ -64,24 +68,6 @@ pub(crate) struct Launch {
     pub(crate) on_line: Box<dyn Fn(&str) + Send>,
     pub(crate) tap: Option<Tap>,
     pub(crate) stop: CancellationToken,
-}
-
-/// How far a connection to Google gets.
-#[derive(Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "reach", rename_all = "camelCase")]
-pub(crate) enum Reach {
-    Direct,
-    ThroughProxy,
-    /// It speaks TLS, and was asked nothing.
-    ProxyListens,
-    NoDirectWay,
-    NoProxyThere,
-    NotHttpProxy,
-    ProxySilent,
-    ProxyWantsPassword,
-    ProxyRefuses {
-        status: u16,
-    },
 }
 
 /// Google's server on this machine.

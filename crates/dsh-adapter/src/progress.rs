@@ -87,7 +87,7 @@ impl Progress {
 }
 
 fn googles_words<S: Serializer>(cause: &Failure, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(cause.googles_words())
+    serializer.serialize_str(cause.said.as_deref().unwrap_or_default())
 }
 
 fn whole_seconds<S: Serializer>(wait: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
@@ -114,7 +114,8 @@ impl fmt::Display for Progress {
             Self::Opening => write!(f, "Opening a session…"),
             Self::Retrying { cause, wait } => {
                 let seconds = wait.as_secs_f32().ceil();
-                write!(f, "Google's server tries again in {seconds} s. {}", cause.googles_words())
+                write!(f, "Google's server tries again in {seconds} s.")?;
+                cause.said.iter().try_for_each(|said| write!(f, " Google says: {said}"))
             }
         }
     }

@@ -16,12 +16,32 @@ pub(crate) fn published_name(name: &str) -> String {
         return format!("{PREFIX}{name}");
     }
     let room = MAX_TOOL_NAME - PREFIX.len() - 1 - 2 * SUFFIX_BYTES;
-    // A long name's end says most: its start names the server that it came from.
-    let tail = &safe[safe.len().saturating_sub(room)..];
-    format!("{PREFIX}{tail}_{}", hex::encode(&Sha256::digest(name)[..SUFFIX_BYTES]))
+    // DSH names an MCP tool `mcp__<server>__<tool>`, and a tool's name begins with its verb.
+    let mut short = match safe.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")) {
+        Some((server, tool)) => {
+            format!("{server:.*}__{tool}", (room / 3).max(room.saturating_sub(tool.len() + 2)))
+        }
+        None => safe,
+    };
+    short.truncate(room);
+    format!("{PREFIX}{short}_{}", hex::encode(&Sha256::digest(name)[..SUFFIX_BYTES]))
 }
 
 /// `text` with `_` for all but ASCII letters, digits and `-`.
 pub(crate) fn plain(text: &str) -> String {
     text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
+}
+
+#[test]
+fn a_long_name_keeps_its_server_and_its_verb() {
+    let tool = "list_pull_request_review_comments_for";
+    for (name, opening) in [
+        (format!("mcp__github__{tool}_repo"), "dsh_github__list_pull_request_review_"),
+        (format!("mcp__github-enterprise-of-my-company__{tool}"), "dsh_github-enter__list_pull_"),
+        (format!("{tool}_repo_and_its_forks"), "dsh_list_pull_request_review_"),
+    ] {
+        let published = published_name(&name);
+        assert!(published.starts_with(opening) && published.len() <= MAX_TOOL_NAME, "{published}");
+        assert_ne!(published, published_name(&format!("{name}s")));
+    }
 }

@@ -13,6 +13,7 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::stop::POLL;
 use crate::{Archive, Error, platform};
 
 const LOCK_NAME: &str = ".lock";
@@ -61,19 +62,21 @@ impl Cache {
         }
     }
 
-    /// Takes the lock. If someone else holds it, `when_busy` decides whether to wait.
+    /// Takes the lock. While someone else holds it, `when_busy` decides whether to go on waiting.
     pub(crate) fn lock(
         &self,
-        when_busy: impl FnOnce() -> Result<(), Error>,
+        mut when_busy: impl FnMut() -> Result<(), Error>,
     ) -> Result<Lock, Error> {
         fs_err::create_dir_all(&self.root).map_err(Error::disk)?;
         let mut options = fs_err::OpenOptions::new();
         let opened = options.create(true).write(true).open(self.root.join(LOCK_NAME));
         let (file, path) = opened.map_err(Error::disk)?.into_parts();
-        let locked = match file.try_lock() {
-            Ok(()) => Ok(()),
-            Err(TryLockError::WouldBlock) => when_busy().map(|()| file.lock())?,
-            Err(TryLockError::Error(error)) => Err(error),
+        let locked = loop {
+            match file.try_lock() {
+                Ok(()) => break Ok(()),
+                Err(TryLockError::WouldBlock) => when_busy().map(|()| std::thread::sleep(POLL))?,
+                Err(TryLockError::Error(error)) => break Err(error),
+            }
         };
         locked.map(|()| Lock(file)).map_err(|error| {
             let message = format!("failed to lock `{}`: {error}", path.display());
@@ -81,11 +84,15 @@ impl Cache {
         })
     }
 
-    pub(crate) fn remove_all_but(&self, _: &Lock, keep: &[&Path]) -> io::Result<Cleaned> {
+    pub(crate) fn remove_all_but(
+        &self,
+        _: &Lock,
+        is_kept: impl Fn(&Path) -> bool,
+    ) -> io::Result<Cleaned> {
         let mut cleaned = Cleaned::default();
         for entry in fs_err::read_dir(&self.root)? {
             let path = entry?.path();
-            if !path.ends_with(LOCK_NAME) && !keep.contains(&path.as_path()) {
+            if !path.ends_with(LOCK_NAME) && !is_kept(&path) {
                 cleaned.bytes_freed += disk_usage(&path)?;
                 remove(&path)?;
                 cleaned.removed.push(path);
@@ -128,7 +135,7 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-fn disk_usage(path: &Path) -> io::Result<u64> {
+pub(crate) fn disk_usage(path: &Path) -> io::Result<u64> {
     let metadata = fs_err::symlink_metadata(path)?;
     if metadata.is_dir() {
         fs_err::read_dir(path)?.map(|entry| disk_usage(&entry?.path())).sum()

@@ -76,6 +76,8 @@ pub enum Error {
     DiskFull(io::Error),
     #[error("{0}")]
     Io(io::Error),
+    #[error("the install was stopped")]
+    Stopped,
     #[error("another install is running in {}", .0.display())]
     Busy(PathBuf),
     #[error("the server is not installed in {}", .0.display())]
@@ -133,6 +135,7 @@ impl Error {
             Self::Io(_) => {
                 "Check that you may write to that folder, and that no running server is using it."
             }
+            Self::Stopped => "Begin it again, and it resumes.",
             Self::Busy(_) => "Try again when it has finished.",
             Self::NotInstalled(_) => "Install it first.",
             Self::Damaged(_) => "Install it again, which repairs it.",

@@ -13,6 +13,7 @@ use url::{Host, Url};
 
 use crate::Error;
 use crate::source::Source;
+use crate::stop::Stop;
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -20,6 +21,7 @@ const MAX_REDIRECTS: usize = 10;
 pub(crate) struct Client {
     pub(crate) stall_timeout: Duration,
     pub(crate) route: Route,
+    pub(crate) stop: Stop,
 }
 
 /// The way to a host that is not loopback.
@@ -41,7 +43,8 @@ pub(crate) struct Stream {
 impl Client {
     /// Asks for the bytes from `offset` on. A server that can't do that gives all of them.
     pub(crate) fn get(&self, source: &Source, offset: u64) -> Result<Stream, Error> {
-        let response = self.follow_redirects(source, offset)?;
+        let (client, wanted) = (self.clone(), source.clone());
+        let response = self.stop.run(move || client.follow_redirects(&wanted, offset))??;
         let range = header(&response, CONTENT_RANGE.as_str()).and_then(parse_range);
         let (start, total) = match (response.status(), range) {
             (StatusCode::OK, _) => (0, response.body().content_length()),
@@ -55,7 +58,11 @@ impl Client {
                 return Err(Error::Status { url: source.to_string(), status: status.as_u16() });
             }
         };
-        Ok(Stream { start, total, reader: Box::new(response.into_body().into_reader()) })
+        Ok(Stream {
+            start,
+            total,
+            reader: Box::new(self.stop.reader(response.into_body().into_reader())),
+        })
     }
 
     pub(crate) fn redirect_target(&self, link: &str) -> Option<String> {
@@ -71,6 +78,7 @@ impl Client {
     pub(crate) fn read_error(&self, source: &Source, error: io::Error) -> Error {
         let url = source.to_string();
         match ureq::Error::from(error) {
+            _ if self.stop.check().is_err() => Error::Stopped,
             ureq::Error::Timeout(_) => Error::Stalled { url, timeout: self.stall_timeout },
             error => Error::Interrupted { url, cause: cause(&error) },
         }
@@ -98,7 +106,7 @@ impl Client {
         Err(unreachable("it redirects without end"))
     }
 
-    fn proxy_for(&self, url: &Url) -> Result<Option<Proxy>, Error> {
+    pub(crate) fn proxy_for(&self, url: &Url) -> Result<Option<Proxy>, Error> {
         let is_loopback = match url.host() {
             Some(Host::Domain(name)) => name == "localhost",
             Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -114,7 +122,7 @@ impl Client {
         }
     }
 
-    fn agent(&self, proxy: Option<Proxy>) -> Agent {
+    pub(crate) fn agent(&self, proxy: Option<Proxy>) -> Agent {
         #[expect(deprecated, reason = "ring cross-compiles easily, and the archive is public")]
         let crypto = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder()
@@ -157,7 +165,11 @@ impl Client {
 
 impl Default for Client {
     fn default() -> Self {
-        Self { stall_timeout: Duration::from_secs(60), route: Route::Environment }
+        Self {
+            stall_timeout: Duration::from_secs(60),
+            route: Route::Environment,
+            stop: Stop(Arc::new(|| false)),
+        }
     }
 }
 

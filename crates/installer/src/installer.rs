@@ -1,10 +1,12 @@
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::cache::{self, Cache};
 use crate::http::{Client, Route};
 use crate::receipt::{Program, Receipt};
-use crate::{Archive, Cleaned, Error, download, platform, unpack};
+use crate::stop::Stop;
+use crate::{Archive, Cleaned, Error, Reach, download, platform, reach, unpack};
 
 /// Installs [`Archive`]s in a cache folder, which any number of threads and processes may share.
 #[derive(Clone, Debug)]
@@ -27,7 +29,7 @@ pub struct Installation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Progress {
-    /// Another installer is at work in the same cache.
+    /// Another installer is at work in the same cache, and not on this download.
     Waiting,
     /// The zip is arriving.
     #[non_exhaustive]
@@ -73,6 +75,18 @@ impl Installer {
     pub fn without_proxy(mut self) -> Self {
         self.client.route = Route::Direct;
         self
+    }
+
+    /// Gives an install up once `is_stopped` says so. What was downloaded is kept.
+    #[must_use]
+    pub fn stop_when(mut self, is_stopped: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.client.stop = Stop(Arc::new(is_stopped));
+        self
+    }
+
+    /// Connects to the host of an `https` URL as a download would, and tells how far that gets.
+    pub fn reach(&self, url: &str) -> Reach {
+        reach::reach(&self.client, url)
     }
 
     /// The web address that `link` redirects to, asked for as a download would be, and not followed.
@@ -139,6 +153,40 @@ impl Installer {
     /// # Errors
     /// An install is running, or something can't be removed.
     pub fn clean(&self, keep: &Archive) -> Result<Cleaned, Error> {
+        self.clean_but(keep, |_| false)
+    }
+
+    /// Like [`clean`](Self::clean), for what has not been [used](Self::mark_used) for that long. It
+    /// removes nothing until `keep` is installed.
+    ///
+    /// # Errors
+    /// An install is running, or something can't be removed.
+    pub fn clean_unused(&self, keep: &Archive, unused_for: Duration) -> Result<Cleaned, Error> {
+        if self.find(keep).is_none() {
+            return Ok(Cleaned::default());
+        }
+        self.clean_but(keep, |path| {
+            let stamp = if path.is_dir() { Receipt::path(path) } else { path.to_owned() };
+            let age = stamp.metadata().and_then(|it| it.modified()).map(|time| time.elapsed());
+            age.is_ok_and(|age| !age.is_ok_and(|age| age > unused_for))
+        })
+    }
+
+    /// Keeps an install from [`clean_unused`](Self::clean_unused) for a while.
+    pub fn mark_used(&self, archive: &Archive) {
+        let receipt = Receipt::path(&self.cache.slot(archive).installed);
+        // A cache that can't be written can't be cleaned either.
+        let _ = std::fs::File::options()
+            .append(true)
+            .open(receipt)
+            .and_then(|file| file.set_modified(SystemTime::now()));
+    }
+
+    fn clean_but(
+        &self,
+        keep: &Archive,
+        is_spared: impl Fn(&Path) -> bool,
+    ) -> Result<Cleaned, Error> {
         if !self.cache.root.exists() {
             return Ok(Cleaned::default());
         }
@@ -148,7 +196,9 @@ impl Installer {
         if self.find(keep).is_none() {
             kept.push(&slot.download);
         }
-        self.cache.remove_all_but(&lock, &kept).map_err(Error::disk)
+        self.cache
+            .remove_all_but(&lock, |path| kept.contains(&path) || is_spared(path))
+            .map_err(Error::disk)
     }
 
     fn install_missing(
@@ -156,14 +206,27 @@ impl Installer {
         archive: &Archive,
         on_progress: &mut dyn FnMut(Progress),
     ) -> Result<Installation, Error> {
+        let slot = self.cache.slot(archive);
+        let (mut seen, mut since) = (None, Instant::now());
         let lock = self.cache.lock(|| {
-            on_progress(Progress::Waiting);
-            Ok(())
+            let done = slot.download.metadata().map(|file| file.len()).ok();
+            let activity = Some((done, cache::disk_usage(&self.cache.root).ok()));
+            if std::mem::replace(&mut seen, activity) != activity {
+                since = Instant::now();
+                let total = archive.size();
+                on_progress(
+                    done.map_or(Progress::Waiting, |done| Progress::Downloading { done, total }),
+                );
+            }
+            // The other installer's own limit comes first, unless it has been suspended.
+            if since.elapsed() > self.client.stall_timeout.saturating_mul(2) {
+                return Err(Error::Busy(self.cache.root.clone()));
+            }
+            self.client.stop.check()
         })?;
         if let Some(installation) = self.find(archive).or_else(|| self.restore_run_bits(archive)) {
             return Ok(installation);
         }
-        let slot = self.cache.slot(archive);
         cache::remove(&slot.staging).map_err(Error::disk)?;
         let zip = download::fetch(&self.client, archive, &slot.download, on_progress)?;
         if let Err(error) = unpack::unpack(&zip, archive, &slot.staging, on_progress) {

@@ -28,8 +28,10 @@ mod http;
 mod installer;
 mod pins;
 mod platform;
+mod reach;
 mod receipt;
 mod source;
+mod stop;
 mod target;
 mod unpack;
 
@@ -38,6 +40,7 @@ pub use cache::Cleaned;
 pub use error::Error;
 pub use installer::{Installation, Installer, Progress};
 pub use pins::{DEFAULT_VERSION, versions};
+pub use reach::Reach;
 pub use target::Target;
 
 #[cfg(doctest)]

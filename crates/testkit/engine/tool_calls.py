@@ -33,6 +33,8 @@ class ToolCalls:
         self._choices = choices
         # In the order of their steps. `None` stands for a call that was denied.
         self._unfinished: deque[str | None] = deque()
+        self._unstarted: deque[tuple[str, str | None]] = deque()
+        self._seen_steps: set[str] = set()
 
     def hooks(self) -> list[hooks.Hook]:
         """No hook follows a call: the engine dies if a cancel overtakes that hook's answer."""
@@ -44,12 +46,19 @@ class ToolCalls:
         return [hooks.pre_tool_call_decide(before)]
 
     def watch(self, step: types.Step) -> None:
+        is_new = step.type == types.StepType.TOOL_CALL and step.id not in self._seen_steps
+        if is_new and self._unstarted:
+            self._seen_steps.add(step.id)
+            call_id, title = self._unstarted.popleft()
+            running = {"toolCallId": call_id, "status": "in_progress"}
+            self._update("tool_call_update", running | ({"title": title} if title else {}))
         if step.type == types.StepType.TOOL_CALL and step.status in OUTCOMES and self._unfinished:
             summaries = (call.args.get("summary") for call in step.tool_calls)
             output = step.error or next(summaries, None)
             self._finish(self._unfinished.popleft(), OUTCOMES[step.status], output)
 
     def end_turn(self) -> None:
+        self._unstarted.clear()
         while self._unfinished:
             self._finish(self._unfinished.popleft(), "failed")
 
@@ -67,10 +76,7 @@ class ToolCalls:
                 self._unfinished.append(None)
                 return False
         self._unfinished.append(call_id)
-        running = {"toolCallId": call_id, "status": "in_progress"}
-        if "_meta" not in shown:
-            running["title"] = f"Running {call.name}"
-        self._update("tool_call_update", running)
+        self._unstarted.append((call_id, None if "_meta" in shown else f"Running {call.name}"))
         return True
 
     def _describe(self, call: types.ToolCall) -> Json:

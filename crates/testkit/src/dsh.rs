@@ -228,6 +228,11 @@ impl Dsh {
         Running::start(command, &self.root.join("logs"))
     }
 
+    /// The proxy in the fixture's environment.
+    pub fn proxy_url(&self) -> String {
+        self.proxy.url()
+    }
+
     /// The first line of each request that tried to leave this machine, and was refused.
     pub fn outbound_requests(&self) -> Vec<String> {
         self.outbound.lock().unwrap().clone()
@@ -336,9 +341,19 @@ fn write_patch(file: &Path, rows: &[Value]) {
 /// Stands between the fixture and the internet, so that a missing setting downloads nothing.
 fn refusing_proxy(seen: Arc<Mutex<Vec<String>>>) -> Listener {
     Listener::start(move |mut stream| {
-        let mut line = String::new();
-        BufReader::new(&stream).read_line(&mut line)?;
-        seen.lock().unwrap().push(line.trim_end().to_owned());
+        // Whoever speaks TLS to it is not waited for.
+        let mut first = [0];
+        if stream.peek(&mut first)? == 0 || !first[0].is_ascii_uppercase() {
+            return Ok(());
+        }
+        let head = BufReader::new(&stream).lines().map_while(Result::ok);
+        let line =
+            head.take_while(|line| !line.is_empty()).reduce(|first, _| first).unwrap_or_default();
+        // `doctor` asks for this tunnel, and sends nothing through it.
+        if line.starts_with("CONNECT oauth2.googleapis.com:") {
+            return stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n");
+        }
+        seen.lock().unwrap().push(line);
         stream.write_all(b"HTTP/1.1 403 Tests stay on loopback\r\nContent-Length: 0\r\n\r\n")
     })
 }

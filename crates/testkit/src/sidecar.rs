@@ -99,7 +99,7 @@ impl Sidecar {
     #[track_caller]
     pub fn command(&self, input: &str) -> Result<String, String> {
         let reply = self.request("command", json!({"input": input}));
-        let text = string(&reply["text"]).to_owned();
+        let text = string(&reply["text"]["en"]).to_owned();
         if reply["kind"] == "success" { Ok(text) } else { Err(text) }
     }
 

@@ -23,11 +23,15 @@ fn a_service_that_is_gone_or_throws_costs_only_its_own_feature() {
         let request = engine.last_request();
         assert_eq!(request.count("the file's text"), 1);
         assert_says(
-            &request.prompt(),
+            &request.user_texts()[0],
             &[" amends>\nA changed section.", "<dsh-user:", "Read a.txt"],
         );
         assert_eq!(engine.requests().len(), 2);
-        assert!(request.tool("read").is_some() && request.tool("glob").is_none());
+        assert!(
+            request.tool("read").is_some() && request.tool("glob").is_none(),
+            "{:?}",
+            request.tool_names()
+        );
 
         let doctor =
             dsh.spawn(dsh.command(env!("CARGO_BIN_EXE_dsh-antigravity-acp")).arg("doctor"));

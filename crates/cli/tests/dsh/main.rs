@@ -6,6 +6,7 @@ mod concurrency;
 mod editor;
 mod endings;
 mod errors;
+mod fidelity;
 #[cfg(target_os = "linux")]
 mod full_disk;
 mod host_faults;

@@ -81,3 +81,41 @@ fn a_conversation_on_another_provider_searches_as_before() {
     assert_says(&deepseek.calls()[1].input, &["search", "otters"]);
     assert_eq!((deepseek.calls().len(), engine.requests().len()), (3, 0));
 }
+
+/// DSH takes the queries' sources in turns, drops a repeated address and stops at eight.
+#[test]
+fn every_mark_leads_to_its_own_source_after_dsh_has_merged_the_queries() {
+    let pages = |animal: &str| -> Vec<String> {
+        let own = (1..if animal == "otters" { 10 } else { 3 }).map(|n| format!("{animal}{n}"));
+        own.chain(["both".into()]).collect()
+    };
+    let engine = Engine::new(Shape::V1_5_2, move |request| {
+        if request.is_search() {
+            let animal = if request.transcript().contains("otters") { "otters" } else { "voles" };
+            let links: Vec<_> =
+                pages(animal).iter().map(|page| format!("{REDIRECTS}/{page}")).collect();
+            let sources: Vec<_> = links.iter().map(|link| ("site.test", &**link)).collect();
+            return Reply::grounded(&format!("All about {animal}."), &sources);
+        }
+        google(request).unwrap_or_else(|| match request.new_result() {
+            None => Reply::call("web_search", json!({"queries": ["otters", "voles"]})),
+            Some(_) => Reply::text("Done."),
+        })
+    });
+    let site = Site::start();
+    let dsh = Dsh::new().with_server(engine.command());
+    let dsh = dsh.with_env("HTTP_PROXY", site.proxy()).with_env("HTTPS_PROXY", site.proxy());
+    let sdk = dsh.sdk();
+    let turn = sdk.conversation().ask("Look them up.");
+    let found = &turn.tool_results()[0].text;
+    for animal in ["otters", "voles"] {
+        let (_, from_claim) = found.split_once(&format!("about {animal}")).unwrap();
+        let claim = from_claim.lines().next().unwrap();
+        let marks = claim.split(|c: char| !c.is_ascii_digit()).filter(|mark| !mark.is_empty());
+        let cited = marks.map(|mark| {
+            let listed = from_claim.lines().find(|line| line.starts_with(&format!("[{mark}] [")));
+            listed.and_then(|line| line.strip_suffix(')')?.rsplit('/').next()).unwrap_or_default()
+        });
+        assert_eq!(Vec::from_iter(cited), pages(animal), "{found}");
+    }
+}

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use testkit::dsh::{Conversation, Dsh};
 use testkit::engine::{Engine, Reply, Request};
+use testkit::sidecar::Sidecar;
 use testkit::{Shape, wait_for};
 
 /// What gives DSH's compaction call away.
@@ -130,6 +131,13 @@ impl Script {
         let reply = reply.unwrap_or_else(|| Reply::error(400, "No reply was queued."));
         if self.is_crowded { reply.prompt_tokens(240_000) } else { reply }
     }
+}
+
+/// The binary on the engine, for a test that needs nothing of DSH but its home.
+pub(crate) fn sidecar(engine: &Engine) -> (Sidecar, Dsh) {
+    let dsh = Dsh::new().with_server(engine.command());
+    let binary = dsh.command(env!("CARGO_BIN_EXE_dsh-antigravity-acp"));
+    (Sidecar::start(binary, json!({"cancelGraceMs": 60_000})), dsh)
 }
 
 /// A call that lasts until `file` is written.

@@ -45,7 +45,8 @@ fn its_output_is_safe_to_paste() {
     let machine = (machine.with_env("HOME", &user).with_env("USERPROFILE", &user))
         .with_env("DSH_HOME", "")
         .with_env("GEMINI_API_KEY", "AIzaHunter");
-    let proxy = "http://jane:hunter2@proxy.invalid:8080";
+    let host = machine.dsh.proxy_url().replace("http://", "");
+    let proxy = format!("http://jane:hunter2@{host}");
     drop(
         machine
             .plugin_with(json!({"auth": "gemini-api-key", "proxy": proxy, "gcpProject": "jane"})),
@@ -53,7 +54,7 @@ fn its_output_is_safe_to_paste() {
 
     for args in [&["doctor"][..], &["doctor", "--json"]] {
         let output = format!("{:?}", machine.run(args));
-        assert_says(&output, &["~", "http://proxy.invalid:8080", "the real cause"]);
+        assert_says(&output, &["~", &format!("http://{host}"), "the real cause"]);
         assert_omits(&output.to_lowercase(), &["jane", "hunter", "diary"]);
     }
 }
@@ -69,4 +70,20 @@ fn a_home_that_cannot_be_written_is_named() {
     assert_failed(&first_turn(&machine.plugin_with(account)), "ACP_STORAGE_FAILED", &phrases);
     let doctor = machine.run(&["doctor", "--auth=gemini-api-key"]);
     assert_says(&doctor.stdout, &["FAILED folders", "ACP_STORAGE_FAILED", phrases[1]]);
+}
+
+#[test]
+fn a_proxy_that_is_not_there_and_a_misspelt_default_model_each_fail_their_row() {
+    let machine = Machine::new(Script::new());
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let with_tls = machine.dsh.proxy_url().replace("http:", "https:");
+    for (setting, says) in [
+        (format!("proxy=http://{closed}"), ["FAILED proxy", "Nothing answers"]),
+        (format!("proxy={with_tls}"), ["FAILED proxy", "with http://"]),
+        ("defaultModel=gemni-pro".to_owned(), ["FAILED defaultModel", "gemini-3.1-pro"]),
+    ] {
+        let run = machine.run(&["doctor", "--set", &setting]);
+        assert!(!run.status.success(), "{run:?}");
+        assert_says(&run.stdout, &says);
+    }
 }

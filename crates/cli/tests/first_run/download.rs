@@ -70,8 +70,13 @@ fn two_processes_share_one_download() {
     wait_to_show(&install, HALFWAY);
 
     let plugin = machine.plugin();
-    let mut turn = new_chat().start(&plugin);
-    turn.read_until(|answer| answer.reasoning.contains("Waiting for another download"));
+    let turn = new_chat().start(&plugin);
+    testkit::wait_for("the other's progress", || {
+        plugin
+            .notified("progress")
+            .iter()
+            .find_map(|it| it["progress"]["done"].as_u64().filter(|done| *done > 0))
+    });
     mirror.release();
     assert_eq!(turn.wait().said(), "ACP_OK");
     assert_says(install.wait().answer(), &["Installed: ", SERVER]);

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use testkit::assert_says;
 use testkit::sim::{Action, Script, SignIn, step};
+use testkit::site::Site;
 
 use crate::machine::*;
 
@@ -11,7 +12,7 @@ const SETUP: &str = "ACP_NETWORK_SETUP";
 /// The simulated server only records these addresses.
 fn behind(proxies: [&str; 3]) -> Machine {
     let names = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].into_iter();
-    let machine = Machine::new(Script::new()).with_env("NO_PROXY", "corp.example");
+    let machine = Machine::new(Script::new()).with_env("NO_PROXY", "corp.example,[::1]");
     names.zip(proxies).fold(machine, |machine, (name, proxy)| machine.with_env(name, proxy))
 }
 
@@ -36,14 +37,30 @@ fn the_server_gets_the_users_proxy_or_the_setting_and_spares_loopback() {
     }
 }
 
+/// Other systems may have a proxy in their own settings.
+#[cfg(target_os = "linux")]
 #[test]
-fn with_no_proxy_named_no_variable_hides_the_systems_own() {
-    let machine = Machine::new(Script::new());
-    let mut probe = machine.binary();
-    probe.arg("probe").env_remove("HTTPS_PROXY").env_remove("HTTP_PROXY").env_remove("NO_PROXY");
-    assert_eq!(machine.dsh.spawn(&mut probe).wait().answer(), "ACP_OK");
-    let given = format!("{:?}", machine.sim.log().launches()[0].env.keys());
-    assert_omits(&given.to_uppercase(), &["_PROXY"]);
+fn with_no_proxy_anywhere_the_server_does_not_look_for_one_itself() {
+    let given = proxies_given(&behind([""; 3]), json!({}));
+    assert_eq!(given, [None, None, None, Some("*".into())]);
+}
+
+#[test]
+fn the_download_takes_the_servers_proxy_and_not_all_proxy() {
+    let other = Site::start();
+    let machine = Machine::bare(Script::new()).with_env("ALL_PROXY", other.proxy());
+    assert_says(machine.run(&["install"]).failure(), &["through the proxy 127.0.0.1"]);
+    assert_eq!(machine.dsh.outbound_requests(), ["CONNECT dl.google.com:443 HTTP/1.1"]);
+}
+
+#[test]
+fn a_proxys_password_is_not_in_a_sign_ins_failure() {
+    let said = "Onboarding failed: no answer from http://jane:hunter2@proxy.invalid:8080";
+    let failure = Action::Fail(json!({"code": -32000, "message": said}));
+    let machine = Machine::new(Script::new().signed_out().intercept("authenticate", None, failure));
+    let run = machine.run(&["login"]);
+    assert_says(run.failure(), &["proxy.invalid:8080"]);
+    assert_omits(run.failure(), &["hunter2"]);
 }
 
 #[test]

@@ -161,7 +161,7 @@ fn an_internal_error_after_a_good_sign_in_is_that_error() {
     let link = shown_link(&mut turn);
     machine.sim.edit(|script| script.intercept("session/new", None, Action::internal_error()));
     browse(&link).unwrap();
-    let phrases = ["failed while opening a session: Internal error"];
+    let phrases = ["failed while opening a session", "Internal error"];
     assert_failed(&turn.wait(), "ACP_SESSION_FAILED", &[phrases[0], "Its last words"]);
     machine.assert_diagnosed(json!({}), ("session", "ACP_SESSION_FAILED"), &phrases);
     assert_eq!(machine.sim.log().messages("authenticate").len(), 1);

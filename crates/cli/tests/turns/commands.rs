@@ -97,7 +97,7 @@ fn login_gives_the_link_and_logout_undoes_it() {
     assert_says(&reply, &[&link]);
     assert_says(&sidecar.command("status").unwrap(), &[&link]);
     sidecar.command(&format!("login {}", redirect_address(&link).unwrap())).unwrap();
-    assert_eq!(login_outcome(&sidecar), json!({"kind": "success", "text": "Signed in."}));
+    assert_eq!(login_outcome(&sidecar)["text"], json!({"en": "Signed in.", "zh": "已登录。"}));
     assert_eq!(sidecar.command("login").unwrap(), "Signed in.");
     assert_says(&sidecar.command("status").unwrap(), &["Sign-in: oauth-personal"]);
 
@@ -127,7 +127,7 @@ fn a_login_that_google_turns_down_says_why() {
     browse(&rig.sim.log().links()[0]).unwrap();
     let outcome = login_outcome(&sidecar);
     assert_eq!(outcome["kind"], "error");
-    assert_says(outcome["text"].as_str().unwrap(), &["Not in your region"]);
+    assert_says(outcome["text"]["en"].as_str().unwrap(), &["Not in your region"]);
 }
 
 #[test]

@@ -105,3 +105,31 @@ fn a_compaction_between_a_call_and_its_result_loses_neither() {
         );
     }
 }
+
+#[test]
+fn the_steps_of_a_turn_with_tools_add_up_to_the_servers_sums_on_a_key() {
+    let script = Script::new().signed_out().on("list", [bash("ls")]).on("first", [bash("cat")]);
+    let rig = Rig::new(script);
+    let (sidecar, mut chat) = rig.open_with(json!({"auth": "gemini-api-key"}));
+    sidecar.set_credential("GEMINI_API_KEY", "key");
+    let mut steps = vec![chat.ask(&sidecar, &"list ".repeat(4_000))];
+    for result in ["first", "second"] {
+        steps.push(chat.give_result(steps.last().unwrap(), result).run(&sidecar));
+    }
+    let [input, cached] = ["inputTokens", "cacheReadTokens"]
+        .map(|name| steps.iter().map(|step| step.usage[name].as_u64().unwrap()).sum::<u64>());
+    let status = sidecar.command("status").unwrap();
+    assert!(cached > input && status.contains(&format!("{input} in, {cached} cached")), "{status}");
+}
+
+#[test]
+fn a_session_whose_transcript_cannot_be_read_is_trusted_only_while_it_is_small() {
+    let rig = Rig::new(Script::new());
+    let (sidecar, mut chat) = rig.open();
+    chat.ask(&sidecar, "first").said();
+    fs_err::remove_dir_all(rig.dsh.home().join("antigravity-acp/antigravity-acp/brain")).unwrap();
+    let text = "word ".repeat(30_000);
+    let codes =
+        [(); 5].map(|()| chat.ask(&sidecar, &text).finish["reason"]["failure"]["code"].take());
+    assert_eq!(json!(codes), json!([null, null, null, null, "CONTEXT_WINDOW_EXCEEDED"]));
+}

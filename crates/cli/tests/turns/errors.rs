@@ -1,5 +1,7 @@
 //! The server tells failures as assistant text: what the user sees, and whether DSH retries.
 
+use serde_json::json;
+use testkit::sidecar::Chat;
 use testkit::sim::step::{self, Closed};
 use testkit::sim::{Rule, Script, Step};
 use testkit::{QUOTA, assert_says};
@@ -181,6 +183,7 @@ fn an_answer_that_quotes_an_error_stays_an_answer() {
         vec![quote.clone()],
         vec!["The API returned: ".into(), "API key not valid. Please pass a valid API key.".into()],
         vec!["Unable to process input image.".into()],
+        vec!["Python 2 is no longer supported. Please upgrade to Python 3.".into()],
     ] {
         let rig = Rig::new(Script::new().on("", chunks.iter().map(step::text)));
         let (sidecar, mut chat) = rig.open();
@@ -221,4 +224,91 @@ fn a_refusal_a_cut_and_silence_each_end_truthfully() {
     assert_eq!((cut.reason(), &*cut.text), ("max-tokens", "Half"));
     assert_eq!(chat.ask(&sidecar, "hello?").failure().0, "EMPTY_RESPONSE");
     assert_eq!(chat.retried, ["EMPTY_RESPONSE"; 5]);
+}
+
+#[test]
+fn a_stop_that_no_wait_cures_ends_the_servers_own_retries() {
+    for said in [
+        "Your project has exceeded its monthly spending cap.",
+        "Your prepayment credits are depleted.",
+        "Quota exceeded for metric: free_tier_requests, limit: 0, model: m. Please retry in 9s.",
+    ] {
+        let error = format!("Error 429, Message: {said}, Status: RESOURCE_EXHAUSTED");
+        let rig = Rig::new(Script::new().on("", [step::retry("4s", &error), step::silence()]));
+        let (sidecar, mut chat) = rig.open_with(json!({"timeoutMs": 10_000}));
+        let answer = chat.ask(&sidecar, "my question");
+        assert_says(&format!("{:?}", answer.failure()), &["ACP_QUOTA_EXHAUSTED", "billing", said]);
+    }
+}
+
+#[test]
+fn a_notice_in_the_place_of_an_answer_is_an_error() {
+    let version = "This version of Antigravity is no longer supported. Please upgrade to receive \
+        the latest features.";
+    check(step::error_text(version), "ACP_NO_LONGER_SUPPORTED", 0, &["`serverVersion`", version]);
+    let model = "Gemini 3.5 Flash is no longer available. Please switch to Gemini 3.7 Flash.";
+    check(step::error_text(model), "ACP_NO_LONGER_SUPPORTED", 0, &["Pick another", model]);
+}
+
+#[test]
+fn a_proxys_password_is_shown_neither_in_a_retry_nor_in_the_error() {
+    let detail = "doRequest: proxyconnect http://jane:hunter2@proxy.invalid:8080 refused";
+    let steps = [step::retry("1s", detail), step::wait_for("seen"), unreachable(detail)];
+    let rig = Rig::new(Script::new().on("", steps));
+    let (sidecar, mut chat) = rig.open();
+    let mut generation = chat.say("my question").start(&sidecar);
+    generation.read_until(|answer| answer.reasoning.contains("refused"));
+    rig.sim.open_gate("seen");
+    let answer = generation.wait();
+    for shown in [&answer.reasoning, answer.failure().1] {
+        assert!(shown.contains("proxy.invalid:8080") && !shown.contains("hunter2"), "{shown}");
+    }
+}
+
+#[test]
+fn a_429_that_no_quota_explains_is_googles_refusal_on_a_personal_sign_in_alone() {
+    let refusal = "Error 429, Message: Resource has been exhausted (e.g. check quota)., Status: \
+        RESOURCE_EXHAUSTED, Details: []";
+    let rig = Rig::new(Script::new().on("", [step::retry("4s", refusal), step::silence()]));
+    let (sidecar, mut chat) = rig.open();
+    assert_eq!(
+        (chat.ask(&sidecar, "hello").failure().0, chat.retried.len()),
+        ("ACP_USE_REFUSED", 0)
+    );
+    assert_eq!(rig.sim.log().model_calls().len(), 1);
+
+    rig.sim.set(Script::new().on("", [unreachable(refusal)]));
+    sidecar.set_credential("GEMINI_API_KEY", "key");
+    sidecar.configure(json!({"auth": "gemini-api-key"}));
+    assert_eq!(chat.ask(&sidecar, "hello").failure().0, "RATE_LIMIT");
+}
+
+#[test]
+fn a_spent_quota_fails_no_other_conversation_that_thinks_in_silence() {
+    let spent = "Error 429, Message: Individual quota reached. Resets in 2h5m., Status: X";
+    let thinking = [step::wait_for("done"), step::text("At last.")];
+    let failing = [step::retry("4s", spent), step::pause(1_500), step::error_text(QUOTA)];
+    let rig = Rig::new(Script::new().on("think", thinking).on("spend", failing));
+    let (sidecar, mut chat) = rig.open();
+    let generation = chat.say("think").start(&sidecar);
+    rig.sim.wait_until("the first model call", |log| log.model_calls().len() == 1);
+    assert_eq!(Chat::new("other").ask(&sidecar, "spend").failure().0, "ACP_QUOTA_EXHAUSTED");
+    rig.sim.open_gate("done");
+    let answer = generation.wait();
+    assert!(answer.said() == "At last." && !answer.reasoning.contains("quota"), "{answer:?}");
+}
+
+#[test]
+fn a_failure_that_repeats_gets_a_new_session_once() {
+    let broken =
+        "Agent execution error: agent executor error: could not find doneCh for checkpoint";
+    let rig = Rig::new(Script::new().times(2, "", [step::error_text(broken)]));
+    let (sidecar, mut chat) = rig.open();
+    assert_eq!(chat.ask(&sidecar, "my question").said(), OK);
+    assert_eq!((rig.held("my question"), rig.counts()[1]), (1, 2));
+
+    // DSH does not retry a 400, so the second in a row is tried again for the same request.
+    rig.sim.set(Script::new().times(2, "", [step::api_error(400, "INVALID_ARGUMENT", "Odd.")]));
+    assert_eq!(chat.ask(&sidecar, "next").failure().0, "ACP_API_ERROR");
+    assert_eq!((chat.ask(&sidecar, "again").said(), rig.counts()[1]), (OK, 3));
 }

@@ -1,10 +1,10 @@
 //! Images arrive once, where they belong, or are said to be missing.
 
 use serde_json::json;
-use testkit::PNG;
 use testkit::dsh::text;
 use testkit::sidecar::{Chat, Sidecar};
 use testkit::sim::{Action, Entry, Script, step};
+use testkit::{PNG, assert_says};
 
 use crate::{OK, Rig, bash, side_call};
 
@@ -43,15 +43,14 @@ fn images_of_messages_and_results_are_held_once_also_after_a_rebuild() {
 fn an_image_that_cannot_be_sent_is_said_to_be_missing() {
     let rig = Rig::new(Script::new());
     let (sidecar, mut chat) = rig.open();
-    let [mut huge, mut gone, mut offloaded] =
-        ["a", "b", "c"].map(|id| sidecar.attach(id, "image/png", PNG));
+    let [mut huge, mut offloaded] = ["a", "c"].map(|id| sidecar.attach(id, "image/png", PNG));
     huge["attachment"]["bytes"] = 33_000_000.into();
-    gone["attachment"]["attachmentId"] = "deleted".into();
     offloaded["offloaded"] = true.into();
     let tiff = sidecar.attach("d", "image/tiff", PNG);
-    chat.say_blocks(vec![huge, gone, offloaded, tiff]).run(&sidecar).said();
-    let reasons = ["over the limit of 32 MB", "could not read it", "to save context", "not a PNG"];
-    assert_eq!((reasons.map(|reason| rig.held(reason)), images_held(&rig)), ([1; 4], 0));
+    let answer = chat.say_blocks(vec![huge, offloaded, tiff]).run(&sidecar);
+    assert_says(&answer.reasoning, &["image no. 1: it is over", "image no. 2: it is not"]);
+    let reasons = ["over the limit of 14 MB", "to save context", "not a PNG"];
+    assert_eq!((reasons.map(|reason| rig.held(reason)), images_held(&rig)), ([1; 3], 0));
 }
 
 #[test]
@@ -78,7 +77,7 @@ fn an_image_that_google_refuses_fails_one_turn_and_nothing_later() {
 
     let assert_goes_without = |chat: &mut Chat, sidecar: &Sidecar| {
         assert_eq!(chat.run(sidecar).said(), OK);
-        assert_eq!((rig.held("Google could not process it"), images_held(&rig)), (1, 0));
+        assert_eq!((rig.held("could not be read"), images_held(&rig)), (1, 0));
     };
     let mut after_restart = chat.clone();
     assert_goes_without(chat.say("never mind"), &sidecar);
@@ -89,7 +88,21 @@ fn an_image_that_google_refuses_fails_one_turn_and_nothing_later() {
     sidecar.attach("a", "image/png", PNG);
     assert_goes_without(after_restart.say("never mind"), &sidecar);
 
-    // The refusal may have been a passing one, so another conversation tries the image.
-    Chat::new("other").say_blocks(vec![image]).run(&sidecar).failure();
+    // The refusal may have been a passing one, so an image that is attached again is tried.
+    rig.sim.set(Script::new());
+    assert_eq!(after_restart.say_blocks(vec![image]).run(&sidecar).said(), OK);
     assert_eq!(images_held(&rig), 1);
+}
+
+#[test]
+fn an_image_that_dsh_cannot_read_fails_its_turn_and_is_read_when_it_is_attached_again() {
+    let rig = Rig::new(Script::new());
+    let (sidecar, mut chat) = rig.open();
+    let mut image = sidecar.attach("other", "image/png", PNG);
+    image["attachment"]["attachmentId"] = "late".into();
+    let answer = chat.say_blocks(vec![image]).run(&sidecar);
+    assert_says(answer.failure().1, &["could not read an image"]);
+    assert_eq!(rig.sim.log().model_calls().len(), 0);
+    chat.say_blocks(vec![sidecar.attach("late", "image/png", PNG)]).run(&sidecar).said();
+    assert!(images_held(&rig) >= 1);
 }

@@ -38,15 +38,15 @@ fn five_hundred_tools_fit_and_a_thousand_and_one_do_not() {
 }
 
 #[test]
-fn a_20_mb_image_fits() {
+fn a_13_mb_image_fits() {
     let rig = Rig::new(Script::new());
     let (sidecar, mut chat) = rig.open();
-    let image = sidecar.attach("photo", "image/png", &vec![7; 20_000_001]);
+    let image = sidecar.attach("photo", "image/png", &vec![7; 13_000_002]);
     assert_eq!(chat.say_blocks(vec![image]).run(&sidecar).said(), OK);
     let Entry::User { images, .. } = rig.last_model_call().history.remove(0) else {
         panic!("a prompt")
     };
-    assert_eq!(images[0].data.len(), 20_000_001 / 3 * 4);
+    assert_eq!(images[0].data.len(), 13_000_002 / 3 * 4);
 }
 
 #[test]

@@ -56,10 +56,51 @@ fn queries_share_a_model_call_stay_text_and_find_the_next_session_ready() {
         let (sidecar, _) = rig.open();
         for round in 1..=2 {
             let found = search(&sidecar, &[sly, "two"])["found"].to_string();
-            assert_says(&found, &["One.", "This search failed. ACP_QUOTA_EXHAUSTED"]);
+            assert_says(&found, &["One.", "failed. ACP_QUOTA_EXHAUSTED"]);
             assert_eq!(rig.sim.log().model_calls().len(), round);
             rig.sim.wait_until("the spare", |log| log.sessions_opened() >= 2);
             rig.sim.edit(|script| script.intercept("session/new", None, Action::Hang));
         }
+    }
+}
+
+#[test]
+fn an_untidy_list_of_sources_loses_none() {
+    let output = "Yes [1][2][3].\r\n\r\nSources:\r\n[1] [Two\r\nlines](http://a.test/)\r\n\r\n\
+        [2] [b](http://b.test/)\r\n[3] [c](http://c.test/)\r\nThat is all.";
+    let steps = [step::search("q", 0, Ok(output)), step::silence()];
+    let rig = Rig::new(Script::new().on("JSON list", steps));
+    let found = &search(&rig.open().0, &["q"])["found"][0];
+    assert_eq!(found["sources"][0], json!({"url": "http://a.test/", "title": "Two lines"}));
+    assert_eq!(found["sources"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn a_query_that_hangs_is_named_and_the_others_are_returned() {
+    let ended = ["a", "b", "c"].map(|query| step::search(query, 0, Ok("Found.")));
+    let steps = ended.into_iter().chain([step::search("slow", 600_000, Ok("Too late."))]);
+    let rig = Rig::new(Script::new().on("JSON list", steps));
+    let (sidecar, _) = rig.open_with(json!({"timeoutMs": 3_000}));
+    let reply = search(&sidecar, &["a", "b", "c", "slow"]);
+    assert_eq!(reply.to_string().matches("Found.").count(), 3, "{reply}");
+    assert_says(&reply["found"][3].to_string(), &["slow", "ACP_TIMEOUT"]);
+}
+
+#[test]
+fn a_failed_search_advises_no_other_model() {
+    let rig = Rig::new(Script::new());
+    let (sidecar, _) = rig.open();
+    let busy = "Error 503, Message: No capacity available, Status: UNAVAILABLE";
+    let gone = step::api_error(404, "NOT_FOUND", "Requested entity was not found.");
+    for (step, says) in [
+        (step::search("q", 0, Err(SPENT)), "Individual quota reached"),
+        (step::search("q", 0, Err(busy)), "No capacity available"),
+        (step::error_text(format!("{QUOTA} Your limit will reset in 4 days.")), "in 4 days"),
+        (gone, "was not found"),
+    ] {
+        rig.sim.set(Script::new().on("JSON list", [step]));
+        let message = search(&sidecar, &["q"])["failure"]["message"].to_string();
+        assert_says(&message, &["`webSearch`", says]);
+        assert!(!message.contains("ick another"), "{message}");
     }
 }

@@ -142,10 +142,13 @@ export function Account({ t, state }) {
     keys[key] === 'saved'
       ? act('save', { fields: { apiKey: null } })
       : act('removeCredential', { name: key });
+  const isBusy = Object.values(state.conversations).some((it) => it.isAnswering);
+  const signOut = () =>
+    (!isBusy || confirm(t('signOut.confirm'))) && act('start', { task: 'logout' });
   const actions = box(
     'agy-row',
     canSignIn && button(t('signIn'), () => act('start', { task: 'login' }), PRIMARY),
-    maySignOut && button(t('signOut'), () => act('start', { task: 'logout' })),
+    maySignOut && button(t('signOut'), signOut),
     ['saved', 'dsh'].includes(keys[key]) && button(t('key.remove'), removeKey),
   );
   return card(

@@ -20,7 +20,10 @@ export function box(className, ...children) {
  * @param {object} [props]
  */
 export function button(label, onClick, props) {
-  return h('button', { type: 'button', className: 'agy-button', onClick, ...props }, label);
+  // A disabled button would lose the focus.
+  const { disabled, ...rest } = /** @type {{disabled?: boolean}} */ (props ?? {});
+  const state = { 'aria-disabled': disabled, onClick: disabled ? undefined : onClick };
+  return h('button', { type: 'button', className: 'agy-button', ...state, ...rest }, label);
 }
 
 export const NEW_TAB = { target: '_blank', rel: 'noreferrer' };
@@ -54,18 +57,22 @@ export function textIfAny(t, key) {
 }
 
 /**
- * The cure in the user's language, and below it the plugin's own words.
+ * The sidecar words a text or a failure in both languages.
+ * @param {Translate} t
+ * @param {{en?: string, message?: string, zh: string}} text
+ */
+export function worded(t, { en, message, zh }) {
+  return withCode(t('language') === 'en' ? (en ?? message ?? '') : zh);
+}
+
+/**
  * @param {Translate} t
  * @param {import('./store.js').Failure | undefined} failure
  */
 export function failureNote(t, failure) {
   if (!failure) return null;
-  return h(
-    'div',
-    { role: 'alert' },
-    h('p', { className: 'agy-bad' }, textIfAny(t, `cure.${failure.code}`) ?? t('cure.other')),
-    h('p', { className: 'agy-faint' }, withCode(failure.message)),
-  );
+  const words = failure.code === 'OFFLINE' ? t('cure.OFFLINE') : worded(t, failure);
+  return h('p', { role: 'alert', className: 'agy-bad' }, words);
 }
 
 /**

@@ -2,14 +2,12 @@
 
 import React from 'react';
 
-import { CopyButton, box, button, card, form, h, textIfAny, withCode } from './controls.js';
+import { CopyButton, box, button, card, failureNote, form, h, worded } from './controls.js';
 import { useFields } from './fields.js';
 import { Job } from './progress.js';
 import { act, ask } from './store.js';
 
 /** @typedef {{t: import('./store.js').Translate, state: import('./store.js').State}} Props */
-
-const OPEN_WAYS = ['direct', 'throughProxy', 'proxyListens'];
 
 /** @param {Props & {onSave: () => unknown}} props */
 export function Network({ t, state, onSave }) {
@@ -17,19 +15,20 @@ export function Network({ t, state, onSave }) {
   const [test, setTest] = React.useState(/** @type {Record<string, any> | null} */ (null));
   const proxy = String(fields.valueOf('proxy'));
   async function runTest() {
-    setTest({ proxy, reach: 'testing' });
-    const { failure, ...outcome } = await ask('testProxy', { proxy });
-    setTest({ proxy, reach: failure?.code === 'OFFLINE' ? 'offline' : 'unusable', ...outcome });
+    setTest({ proxy });
+    setTest({ proxy, ...(await ask('testProxy', { proxy })) });
   }
-  const isTesting = test?.reach === 'testing';
-  const className = isTesting ? '' : OPEN_WAYS.includes(test?.reach) ? 'agy-good' : 'agy-bad';
+
+  const found =
+    test?.found && h('p', { role: 'status', className: 'agy-good' }, worded(t, test.found));
+  const outcome =
+    found || failureNote(t, test?.failure) || h('p', { role: 'status' }, t('proxy.testing'));
   return card(
     t('network'),
     form(
       onSave,
       fields.field('proxy', { placeholder: 'http://127.0.0.1:7890' }),
-      test?.proxy === proxy &&
-        h('p', { role: 'status', className }, t(`reach.${test.reach}`, test)),
+      test?.proxy === proxy && outcome,
       fields.field('downloadUrl'),
       fields.field('webSearch'),
       box('agy-row', button(t('proxy.test'), runTest)),
@@ -41,17 +40,13 @@ export function Network({ t, state, onSave }) {
 export function Diagnosis({ t, state }) {
   const start = (/** @type {string} */ task) =>
     button(t(task), () => act('start', { task }), { disabled: state.jobs[task]?.isDone === false });
-  const row = (/** @type {Record<string, any>} */ { step, verdict, code, detail }) =>
+  const row = (/** @type {Record<string, any>} */ { step, verdict, detail, zh }) =>
     h(
       'li',
       null,
       box(`agy-${verdict}`, t(`verdict.${verdict}`)),
-      box('', textIfAny(t, `checked.${step}`) ?? step),
-      box(
-        'agy-faint',
-        code && h('p', { className: 'agy-bad' }, textIfAny(t, `cure.${code}`)),
-        withCode(detail),
-      ),
+      box('', worded(t, { en: step, zh: zh.step })),
+      box(verdict === 'failed' ? '' : 'agy-faint', worded(t, { en: detail, zh: zh.detail })),
     );
   async function report() {
     const reply = await ask('report');

@@ -1,14 +1,14 @@
 // Settings as fields. All share one draft, which outlasts the page being closed, and one Save.
 
 import React from 'react';
-import { Field, PRIMARY, box, button, h, textIfAny, withCode } from './controls.js';
+import { Field, PRIMARY, box, button, h, worded } from './controls.js';
 import { ask, refresh } from './store.js';
 
 /**
  * @typedef {import('./store.js').Translate} Translate
  * @typedef {object} Draft
  * @property {Record<string, unknown>} typed
- * @property {Record<string, string>} refused Why a typed value was not saved.
+ * @property {Record<string, any>} refused Why a typed value was not saved.
  * @property {'' | 'saved' | 'unsaved'} outcome Of the last save, until the next edit.
  */
 
@@ -85,7 +85,7 @@ export function useFields(t, { values, defaults, wrong }) {
   /** @param {string} name */
   function refusalOf(name) {
     const reason = refused[name] || (name in typed ? undefined : wrong?.[name]);
-    return reason && withCode(textIfAny(t, `refused.${name}`) ?? t('refused', { reason }));
+    return reason === 'needed' ? t(`needed.${name}`) : reason && worded(t, reason);
   }
 
   /**
@@ -102,8 +102,8 @@ export function useFields(t, { values, defaults, wrong }) {
     const onChange = (/** @type {any} */ { target }) =>
       edit(name, isFlag ? target.checked : target.value);
     return h(Field, {
-      label: textIfAny(t, `field.${name}`) ?? h('code', null, name),
-      hint: hint ?? textIfAny(t, `hint.${name}`),
+      label: t(`field.${name}`),
+      hint: hint ?? h(React.Fragment, null, t(`hint.${name}`), ' ', h('code', null, name)),
       refusal: refusalOf(name),
       input: { ...shown, onChange, ...extra },
     });

@@ -60,6 +60,7 @@ export function apply(ctx) {
   // A service works in its caller's scope, and only the root's has all that it may need.
   host.service = (name) => (ctx.root ?? ctx).get(name);
 
+  host.language = () => String(ifTheHostAllows(() => ctx.locale.bind(TEXTS)('language')));
   const label = () => ctx.locale.bind(TEXTS)('menu');
   fill('settings.section', { id: TEXTS, order: 11, label }, SettingsPage);
   fill('settings.models.provider-card', { key: ROW }, ProviderCard);

@@ -3,7 +3,7 @@
 import React from 'react';
 
 import { Account, accountSummary, useSave, usesABrowser } from './account.js';
-import { box, button, card, failureNote, form, h, withCode } from './controls.js';
+import { box, button, card, failureNote, form, h, worded } from './controls.js';
 import { Diagnosis, Network } from './diagnosis.js';
 import { SaveBar, useFields } from './fields.js';
 import { Job, Progress } from './progress.js';
@@ -31,7 +31,8 @@ export function SettingsPage({ t }) {
 /** @param {Props} props */
 function Cards({ t, state }) {
   const onSave = useSave(state);
-  const warning = (/** @type {string} */ text) => h('p', { className: 'agy-note' }, withCode(text));
+  const warning = (/** @type {{en: string, zh: string}} */ text) =>
+    h('p', { className: 'agy-note' }, worded(t, text));
   return box(
     'agy agy-page',
     h('header', null, h('h2', null, 'Google Antigravity'), box('agy-faint', t('about'))),

@@ -13,6 +13,7 @@ import {
   form,
   h,
   submitButton,
+  worded,
 } from './controls.js';
 import { act } from './store.js';
 
@@ -52,13 +53,15 @@ export function Job({ t, state, task }) {
 /** @param {{t: import('./store.js').Translate, link: string}} props */
 function SignIn({ t, link }) {
   const [address, setAddress] = React.useState('');
-  const [isRefused, setRefused] = React.useState(false);
+  const [failure, setFailure] = React.useState(
+    /** @type {import('./store.js').Failure | null} */ (null),
+  );
   const input = {
     value: address,
     placeholder: 'http://127.0.0.1:…',
     onChange: (/** @type {any} */ event) => setAddress(event.target.value),
   };
-  const refusal = isRefused && t('signIn.refused');
+  const refusal = failure && worded(t, failure);
   return h(
     'div',
     { role: 'group', 'aria-label': t('signIn.open'), className: 'agy-stack' },
@@ -74,7 +77,7 @@ function SignIn({ t, link }) {
       null,
       h('summary', null, t('signIn.elsewhere')),
       form(
-        async () => setRefused(Boolean((await act('completeLogin', { address })).failure)),
+        async () => setFailure((await act('completeLogin', { address })).failure ?? null),
         h(Field, { label: t('signIn.address'), hint: t('signIn.paste'), refusal, input }),
         box('agy-row', submitButton(t('signIn.finish'))),
       ),

@@ -5,7 +5,7 @@ import { CopyButton, box, h, withCode } from './controls.js';
 /** @typedef {import('./store.js').Translate} Translate */
 
 /** Doctor's rows and the report are laid out by their spaces. */
-const LAID_OUT = /^```|^(ok|note|FAILED) {1,5}\S.* ms /m;
+const LAID_OUT = /^```|^(ok|note|FAILED|正常|提示|失败) {1,5}\S.* ms /m;
 
 /** @param {{t: Translate, kind: string, text: string}} props */
 export function Result({ t, kind, text }) {

@@ -4,7 +4,7 @@ import React from 'react';
 
 /**
  * @typedef {(key: string, values?: Record<string, unknown>) => string} Translate
- * @typedef {{code: string, message: string}} Failure
+ * @typedef {{code: string, message: string, zh: string}} Failure
  * @typedef {Record<string, any>} State The sidecar's overview, and the shim's board.
  */
 
@@ -16,6 +16,7 @@ const IDLE_POLL_MS = 4000;
 export const host = {
   /** @type {(name: string) => any} */
   service: () => undefined,
+  language: () => 'en',
 };
 
 const poller = {
@@ -52,7 +53,7 @@ export async function ask(intent, details) {
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     return /** @type {any} */ (await response.json());
   } catch (error) {
-    return { failure: { code: 'OFFLINE', message: String(error) } };
+    return { failure: { code: 'OFFLINE', message: String(error), zh: String(error) } };
   }
 }
 
@@ -71,7 +72,10 @@ export async function refresh() {
   clearTimeout(poller.timer);
   if (poller.listeners.size === 0) return;
   const number = ++poller.asked;
-  const state = await ask('state', { drawsProgress: poller.drawsProgress });
+  const state = await ask('state', {
+    drawsProgress: poller.drawsProgress,
+    language: host.language(),
+  });
   if (number > poller.drawn && JSON.stringify(state) !== JSON.stringify(poller.state)) {
     poller.state = state;
     poller.listeners.forEach((listener) => listener());

@@ -46,7 +46,7 @@ export const STYLE = `
 .agy-pill { height: 28px; padding: 0 8px; border-radius: 14px; font-size: 12px;
   color: var(--dsw-alias-label-secondary); }
 :is(.agy-button, .agy-close, .agy-pill):hover { background: var(--dsw-alias-interactive-bg-hover); }
-.agy-button:disabled { opacity: 0.4; cursor: not-allowed; }
+.agy-button[aria-disabled=true] { opacity: 0.4; cursor: not-allowed; }
 .agy-primary, .agy-primary:hover { background: var(--dsw-alias-button-primary-fill);
   color: var(--dsw-alias-label-primary-foreground); border-color: transparent; }
 

@@ -1,9 +1,10 @@
 //! The account: signing in and out, and its models.
 
+use crate::text;
 use serde_json::json;
 
 use super::{Adapter, Model};
-use crate::context::LastSeen;
+use crate::context::{Doing, LastSeen};
 use crate::failure::{Code, Failure};
 use crate::google::models::ModelCatalog;
 use crate::google::sign_in_link;
@@ -23,11 +24,13 @@ impl Adapter {
     }
 
     pub(super) async fn complete_login(&self, pasted_address: &str) -> Result<(), Failure> {
-        let failed = |message: String| Failure::new(Code::AuthRequired, message);
-        let link =
-            self.context.state.sign_in_link().ok_or_else(|| {
-                failed("No sign-in is waiting. Start one with `login`.".to_owned())
-            })?;
+        let failed = |message| Failure::new(Code::AuthRequired, message);
+        let link = self.context.state.sign_in_link().ok_or_else(|| {
+            failed(text!(
+                "No sign-in is waiting. Start one with `login`.",
+                "没有正在等待的登录，这个地址可能已经用过了。请用 `login` 重新开始。"
+            ))
+        })?;
         let redirect = sign_in_link::redirect_to_replay(&link, pasted_address)?;
         let config =
             ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
@@ -37,16 +40,15 @@ impl Adapter {
             .new_agent();
         match self.context.unblock(move |_| agent.get(redirect.as_str()).call()).await {
             Ok(_) => Ok(()),
-            Err(_) => Err(failed(
-                "Google's server no longer waits for that sign-in. Start another with `login`."
-                    .to_owned(),
-            )),
+            Err(_) => Err(failed(text!(
+                "Google's server no longer waits for that sign-in. Start another with `login`.",
+                "Google 的服务端已不再等待那次登录。请用 `login` 重新开始。"
+            ))),
         }
     }
 
     /// It needs no account, so that a sign-in which is no longer chosen can be forgotten too.
     pub(super) async fn logout(&self) -> Result<(), Failure> {
-        const DOING: &str = "signing out";
         // It ends a sign-in that is under way.
         self.restart().await;
         let reporter = Reporter::default();
@@ -54,19 +56,20 @@ impl Adapter {
             self.unless_held_up(self.pool.seat(Purpose::SideCall, &reporter)).await?;
         let outcome = match self
             .context
-            .in_time(DOING, Timed::call("logout", server.client.logout()))
+            .in_time(Doing::SigningOut, Timed::call("logout", server.client.logout()))
             .await
         {
             Ok(Ok(())) => Ok(()),
             Ok(Err(acp_driver::Error::Agent(_))) if !server.announces("/auth/logout") => {
                 let folder = self.context.home.server_data();
-                let message = format!(
+                let message = text!(
                     "This server has no way to sign out. To forget the sign-in, delete {}.",
+                    "这个服务端无法退出登录。要清除登录状态，请删除 {}。",
                     folder.display()
                 );
                 Err(Failure::new(Code::SessionFailed, message))
             }
-            Ok(Err(error)) => Err(server.failure(DOING, error).await),
+            Ok(Err(error)) => Err(server.failure(Doing::SigningOut, error).await),
             Err(too_slow) => Err(too_slow),
         };
         self.restart().await;
@@ -107,10 +110,14 @@ impl Adapter {
         tokio::select! {
             biased;
             link = self.context.state.sign_in.until(SignIn::link) => {
-                Err(Failure::new(Code::AuthRequired, format!("Finish signing in first: {link}")))
+                Err(Failure::new(Code::AuthRequired, text!(
+        "Finish signing in first: {link}",
+        "请先完成登录：{link}")))
             }
             _ = self.context.state.download.until(Option::clone) => {
-                let message = "Google's server is still being downloaded. Try again when it is there.";
+                let message = text!(
+        "Google's server is still being downloaded. Try again when it is there.",
+        "Google 的服务端还在下载。请在下载完成后再试。");
                 Err(Failure::new(Code::InstallFailed, message))
             }
             outcome = work => outcome,

@@ -1,15 +1,14 @@
 //! The one set of commands behind the slash command, the page and the command line.
 
-use std::fmt;
-
 use serde::Serialize;
 
 use super::{Adapter, Cleaned, Findings, Model, Status, Usage};
-use crate::failure::{Code, Failure};
+use crate::failure::Failure;
 use crate::home_state::{Check, Job, Task};
 use crate::outside::Program;
 use crate::progress::Progress;
 use crate::shared::Shared;
+use crate::{Text, text};
 
 const PROBE: &str = "Reply exactly with ACP_OK. Do not use tools.";
 
@@ -62,7 +61,7 @@ pub enum Event {
     Checked(Check),
 }
 
-/// What came of a [`Command`]. It is shown by `Display`, and serialised for scripts.
+/// What came of a [`Command`]. It has words for people, and is serialised for scripts.
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 #[expect(missing_docs, reason = "each variant is named after its command")]
@@ -128,7 +127,7 @@ impl Adapter {
             on_event(event);
         };
         let outcome = stop.run_until_cancelled(self.carry_out(command, on_event)).await;
-        let outcome = outcome.ok_or_else(|| Failure::new(Code::Aborted, "It was cancelled."))?;
+        let outcome = outcome.ok_or_else(Failure::stopped)?;
         outcome.inspect_err(|failure| job.update(|job| job.failure = Some(failure.clone())))
     }
 
@@ -222,51 +221,62 @@ impl From<Task> for Command {
 }
 
 impl Outcome {
-    /// The steps of `doctor` or `check`, which `Display` leaves out since they came as events.
+    /// The steps of `doctor` or `check`.
     pub fn findings(&self) -> Option<&Findings> {
         match self {
             Self::Doctor(findings) | Self::Check { findings, .. } => Some(findings),
             _ => None,
         }
     }
-}
 
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// In words. The steps of `doctor` and `check` are left out, since they came as events.
+    pub fn text(&self) -> Text {
         match self {
-            Self::Status(status) => status.fmt(f),
-            Self::Usage(usage) => f.write_str(&usage.text),
-            Self::Login { is_by_key: false, .. } => f.write_str("Signed in."),
-            Self::Login { .. } => {
-                f.write_str("The key is in place. Google checks it only at the first message.")
+            Self::Status(status) => status.text(),
+            Self::Usage(usage) => Text::verbatim(&usage.text),
+            Self::Login { is_by_key: false, .. } => text!("Signed in.", "已登录。"),
+            Self::Login { .. } => text!(
+                "The key is in place. Google checks it only at the first message.",
+                "密钥已就位。Google 要到第一条消息时才会验证它。"
+            ),
+            Self::CompleteLogin => {
+                text!("Passed on to Google's server.", "已转交给 Google 的服务端。")
             }
-            Self::CompleteLogin => f.write_str("Passed on to Google's server."),
-            Self::Logout { is_still_billed: false, .. } => f.write_str("Signed out."),
-            Self::Logout { .. } => f.write_str(
+            Self::Logout { is_still_billed: false, .. } => text!("Signed out.", "已退出登录。"),
+            Self::Logout { .. } => text!(
                 "Any browser sign-in is forgotten, but messages are still billed to the chosen \
                  key or project. Remove the key, or choose another account.",
+                "浏览器登录已清除，但消息仍会计入所选密钥或项目的账单。请移除密钥，或换一个账号。"
             ),
             Self::Models(models) => {
-                f.write_str(&models.iter().map(Model::to_string).collect::<Vec<_>>().join("\n"))
+                Text::lines(models.iter().map(|it| Text::verbatim(it.to_string())))
             }
-            Self::Restart => {
-                f.write_str("Google's server has ended. The next turn starts it again.")
-            }
-            Self::Doctor(Findings { is_ok: true, .. }) => {
-                f.write_str("All is well. `probe` also tries the model.")
-            }
-            Self::Doctor(_) => f.write_str("Mend the first failed step, and run this again."),
-            Self::Check { findings: Findings { is_ok: true, .. }, .. } => {
-                f.write_str("Every assumption holds.")
-            }
-            Self::Check { .. } => f.write_str(
-                "Run this again with `--record FILE`, and attach the file and this output to a \
-                 bug report.",
+            Self::Restart => text!(
+                "Google's server has ended. The next turn starts it again.",
+                "Google 的服务端已退出。下一轮对话会重新启动它。"
             ),
-            Self::Probe { answer } => f.write_str(answer.trim_end_matches('\n')),
-            Self::Install(program) => write!(f, "Installed: {}", program.path.display()),
-            Self::Clean(cleaned) => cleaned.fmt(f),
-            Self::Report { report } => f.write_str(report),
+            Self::Doctor(Findings { is_ok: true, .. }) => {
+                text!(
+                    "All is well. `probe` also tries the model.",
+                    "一切正常。`probe` 还会测试模型。"
+                )
+            }
+            Self::Doctor(_) => text!(
+                "Mend the first failed step, and run this again.",
+                "请先解决第一个失败的步骤，然后再运行一次。"
+            ),
+            Self::Check { findings: Findings { is_ok: true, .. }, .. } => {
+                text!("Every assumption holds.", "所有假设都成立。")
+            }
+            Self::Check { .. } => text!(
+                "Run this again with `--record FILE`, and attach the file and this output to a bug \
+                 report.",
+                "请加上 `--record FILE` 再运行一次，并把该文件和这段输出附在问题报告中。"
+            ),
+            Self::Probe { answer } => Text::verbatim(answer.trim_end_matches('\n')),
+            Self::Install(program) => text!("Installed: {}", "已安装：{}", program.path.display()),
+            Self::Clean(cleaned) => Text::verbatim(cleaned.to_string()),
+            Self::Report { report } => Text::verbatim(report),
         }
     }
 }

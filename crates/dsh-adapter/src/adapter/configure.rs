@@ -1,5 +1,6 @@
 //! Settings change while the adapter runs, and end only the work that they concern.
 
+use crate::text;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use url::Url;
@@ -7,7 +8,8 @@ use url::Url;
 use super::Adapter;
 use crate::failure::{Code, Failure};
 use crate::home_state::SignIn;
-use crate::server::{locate, proxy};
+use crate::server::locate;
+use crate::server::proxy::Route;
 use crate::settings::{Layers, OF_THE_HOME, Settings};
 use crate::store::choice;
 
@@ -19,7 +21,7 @@ const HIDDEN_PASSWORD: &str = "********";
 /// What became of the fields that were to be saved. If any is refused, none is saved.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Saved {
-    /// A message for each wrong field.
+    /// The [`Failure`] of each wrong field.
     pub refused: Map<String, Value>,
     /// What the profile's row must hold for the change to take effect, with null for no value.
     pub row: Map<String, Value>,
@@ -44,7 +46,7 @@ impl Adapter {
         for (name, typed) in fields {
             match read_field(&name, typed, &current) {
                 Ok(value) => clean.insert(name, value),
-                Err(failure) => saved.refused.insert(name, failure.message.into()),
+                Err(failure) => saved.refused.insert(name, serde_json::json!(failure)),
             };
         }
         if !saved.refused.is_empty() {
@@ -170,7 +172,7 @@ pub(super) fn read_field(name: &str, typed: Value, current: &Settings) -> Result
     settings.check()?;
     // These would otherwise be refused only when they are used.
     match name {
-        "proxy" => drop(proxy::variables(settings.proxy.as_deref(), |_| None)?),
+        "proxy" => drop(settings.proxy.as_deref().map(|it| Route::choose(Some(it))).transpose()?),
         "downloadUrl" | "downloadSha256" => drop(locate::archive(&settings)?),
         "auth" => return Ok(settings.auth.map(|auth| auth.id()).into()),
         _ => {}
@@ -180,7 +182,10 @@ pub(super) fn read_field(name: &str, typed: Value, current: &Settings) -> Result
 
 fn read_key(key: &str) -> Result<Value, Failure> {
     if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(Failure::new(Code::InvalidSetting, "Paste the whole key, with no spaces."));
+        return Err(Failure::new(
+            Code::InvalidSetting,
+            text!("Paste the whole key, with no spaces.", "请粘贴完整的密钥，不要带空格。"),
+        ));
     }
     Ok(key.into())
 }
@@ -230,7 +235,7 @@ mod tests {
             ("downloadSha256", "abc"),
             (KEY_FIELD, "hunter2 hunter2"),
         ] {
-            assert!(!read(name, typed.into()).unwrap_err().message.contains("hunter2"));
+            assert!(!read(name, typed.into()).unwrap_err().message().contains("hunter2"));
         }
     }
 

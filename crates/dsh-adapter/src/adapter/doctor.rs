@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::{Adapter, Event};
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
-use crate::google::diagnosis::RUN_DOCTOR;
+use crate::google::diagnosis::run_doctor;
 use crate::google::network;
 use crate::home_state::{Check, Verdict};
 use crate::platform;
@@ -15,8 +15,10 @@ use crate::pool::Purpose;
 use crate::progress::{Reporter, reporting};
 use crate::scrub::scrub;
 use crate::server::install::{self, Download};
-use crate::server::proxy;
+use crate::server::proxy::{self, GOOGLE, Route};
 use crate::store::last_host::{self, HostReport};
+use crate::store::model_catalog;
+use crate::{Text, text};
 
 /// The releases of DSH that the tests run on.
 const TESTED_HOSTS: [&str; 2] = ["0.1.5-rc.1", "0.2.1-rc.2"];
@@ -44,23 +46,29 @@ impl<F: FnMut(Event)> Report<F> {
         Self { on_event, since: Instant::now(), findings }
     }
 
-    pub(super) fn add(
-        &mut self,
-        step: &'static str,
-        verdict: Verdict,
-        code: Option<Code>,
-        detail: &str,
-    ) {
+    pub(super) fn add(&mut self, step: Text, verdict: Verdict, code: Option<Code>, detail: Text) {
         let milliseconds =
             std::mem::replace(&mut self.since, Instant::now()).elapsed().as_millis() as u64;
         self.findings.is_ok &= verdict != Verdict::Failed;
-        let detail = detail.replace(RUN_DOCTOR, "If it persists, put this output in a bug report.");
-        let mut scrubbed = scrub(&detail);
-        if code == Some(Code::Ineligible) && scrubbed != detail {
-            scrubbed.push_str(" (`login` prints the link in full.)");
+        let (doctor, cure) = (
+            run_doctor(),
+            text!(
+                "`dsh-antigravity-acp install` repairs a damaged server. If that does not help, put \
+             this output in a bug report.",
+                "`dsh-antigravity-acp install` 可以修复损坏的服务端。如果仍然不行，请把这段输出附在问题报告中。"
+            ),
+        );
+        let detail = Text {
+            en: detail.en.replace(&doctor.en, &cure.en),
+            zh: detail.zh.replace(&doctor.zh, &cure.zh),
+        };
+        let mut scrubbed = detail.map(scrub);
+        if code == Some(Code::Ineligible) && scrubbed.en != detail.en {
+            scrubbed = scrubbed
+                + text!("(`login` prints the link in full.)", "（`login` 会显示完整的链接。）");
         }
         if verdict == Verdict::Failed {
-            tracing::warn!(step, code = code.map(Code::as_str), "a check failed");
+            tracing::warn!(step = step.en, code = code.map(Code::as_str), "a check failed");
         }
         let check = Check { step, verdict, milliseconds, code, detail: scrubbed };
         self.findings.checks.push(check.clone());
@@ -68,10 +76,10 @@ impl<F: FnMut(Event)> Report<F> {
     }
 
     /// Returns whether the step passed.
-    fn step(&mut self, step: &'static str, outcome: Result<String, Failure>) -> bool {
+    fn step(&mut self, step: Text, outcome: Result<Text, Failure>) -> bool {
         match &outcome {
-            Ok(detail) => self.add(step, Verdict::Ok, None, detail),
-            Err(failure) => self.add(step, Verdict::Failed, Some(failure.code), &failure.message),
+            Ok(detail) => self.add(step, Verdict::Ok, None, detail.clone()),
+            Err(failure) => self.add(step, Verdict::Failed, Some(failure.code), failure.whole()),
         }
         outcome.is_ok()
     }
@@ -81,42 +89,52 @@ impl Adapter {
     pub(super) async fn doctor(&self, on_event: impl FnMut(Event)) -> Findings {
         let mut report = Report::new(on_event);
         let context = &self.context;
-        report.step(
-            "plugin",
-            Ok(format!("{} {} on {}", crate::NAME, crate::VERSION, platform::node_platform())),
-        );
+        let plugin = format!("{} {}, {}", crate::NAME, crate::VERSION, platform::node_platform());
+        report.step(text!("plugin", "插件"), Ok(Text::verbatim(plugin)));
         let (verdict, host) = describe_host(self.host_report().await);
-        report.add("DSH", verdict, None, &host);
-        let checked = context.settings().check();
-        let mut can_go_on = report.step("settings", checked.map(|()| self.changed_settings()))
-            && report.step("account", self.check_account().await);
+        report.add(Text::verbatim("DSH"), verdict, None, host);
+        let checked = context.settings().check().map(|()| self.changed_settings());
+        let mut can_go_on = report.step(text!("settings", "设置"), checked)
+            && report.step(text!("account", "账号"), self.check_account().await);
+        let folder = Text::verbatim(context.home.private().display().to_string());
         let folders = context.probe_disk().await.map_err(Failure::storage);
-        can_go_on &=
-            report.step("folders", folders.map(|()| context.home.private().display().to_string()));
-        can_go_on &= report.step("proxy", self.check_proxy());
-        report.step(
-            "certificates",
-            network::check_certificates(inherited).map(|()| "found".to_owned()),
-        );
+        can_go_on &= report.step(text!("folders", "目录"), folders.map(|()| folder));
+        can_go_on &= report.step(text!("proxy", "代理"), self.check_proxy().await);
+        let certificates =
+            network::check_certificates(inherited).map(|()| text!("found", "已找到"));
+        report.step(text!("certificates", "证书"), certificates);
 
         let reporter = Reporter::default();
         if can_go_on {
             let on_progress = |step| (report.on_event)(Event::Progress(step));
             let server = reporting(&reporter, on_progress, self.check_install(&reporter)).await;
-            can_go_on =
-                report.step("server", server) && report.step("start", self.check_start().await);
+            can_go_on = report.step(text!("server", "服务端"), server)
+                && report.step(text!("start", "启动"), self.check_start().await);
         }
         if can_go_on {
             // Only a session shows whether the sign-in is good, and it can fail in other ways.
             let outcome = self.check_sign_in().await;
-            let code = outcome.as_ref().err().map(|failure| failure.code);
-            let is_other = matches!(
-                code,
-                Some(Code::SessionFailed | Code::Disconnected | Code::LaunchFailed | Code::Timeout)
-            );
-            report.step(if is_other { "session" } else { "sign-in" }, outcome);
+            let step = match outcome.as_ref().err().map(|failure| failure.code) {
+                Some(
+                    Code::SessionFailed | Code::Disconnected | Code::LaunchFailed | Code::Timeout,
+                ) => {
+                    text!("session", "会话")
+                }
+                _ => text!("sign-in", "登录"),
+            };
+            if report.step(step, outcome)
+                && let Some(id) = &context.settings().default_model
+            {
+                let catalog = context.unblock(model_catalog::load).await;
+                let found = catalog.choose(id, None).map(|(model, _)| Text::verbatim(&model.name));
+                report.step(Text::verbatim("defaultModel"), found);
+            }
         }
-        report.add("web search", Verdict::Note, None, "`check` tries it, since that spends quota.");
+        let untried = text!(
+            "`check` tries it, since that spends quota.",
+            "它会消耗额度，因此由 `check` 来测试。"
+        );
+        report.add(text!("web search", "网页搜索"), Verdict::Note, None, untried);
         report.findings
     }
 
@@ -130,93 +148,120 @@ impl Adapter {
         stored.await
     }
 
-    async fn check_account(&self) -> Result<String, Failure> {
+    async fn check_account(&self) -> Result<Text, Failure> {
         self.context.settings().provider_account()?;
-        Ok(self.context.usable_account().await?.id().to_owned())
+        Ok(Text::verbatim(self.context.usable_account().await?.id()))
     }
 
     /// Names only: a value may be private.
-    fn changed_settings(&self) -> String {
+    fn changed_settings(&self) -> Text {
         let settings = self.context.settings();
         let names: Vec<_> = settings.changed.keys().map(String::as_str).collect();
-        match &names[..] {
-            [] => "the defaults".to_owned(),
-            names => format!("the defaults, but for {}", names.join(", ")),
-        }
+        let summary = match &names[..] {
+            [] => text!("the defaults", "全部为默认值"),
+            names => text!("the defaults, but for {}", "除 {} 外均为默认值", names.join(", ")),
+        };
+        Text::lines([summary].into_iter().chain(settings.warnings().iter().cloned()))
     }
 
-    fn check_proxy(&self) -> Result<String, Failure> {
-        let variables = proxy::variables(self.context.settings().proxy.as_deref(), inherited)?;
-        if variables.is_empty() {
-            return Ok("none is named, so the system's applies, if it has one".to_owned());
-        }
-        let proxy = variables
-            .into_iter()
-            .find(|(name, _)| name == "HTTPS_PROXY")
-            .and_then(|(_, proxy)| proxy);
-        Ok(proxy.unwrap_or_else(|| "none".to_owned()))
+    async fn check_proxy(&self) -> Result<Text, Failure> {
+        let route = Route::choose(self.context.settings().proxy.as_deref())?;
+        let Some(address) = route.proxy_for(GOOGLE).map(str::to_owned) else {
+            return Ok(text!("none", "无"));
+        };
+        let named = Text::verbatim(format!("{address} —"));
+        let reach = self.context.unblock(move |it| it.outside.reach_google(Some(&address))).await;
+        proxy::explain(reach).map(|found| named + found)
     }
 
-    async fn check_install(&self, reporter: &Reporter) -> Result<String, Failure> {
+    async fn check_install(&self, reporter: &Reporter) -> Result<Text, Failure> {
         if self.context.state.download.read(Option::is_some) {
             return self.unless_held_up(std::future::pending()).await;
         }
         let program = install::obtain(&self.context, Download::IfMissing, reporter).await?;
-        let is_damaged = install::repair(&self.context, &program, reporter).await?.is_some();
-        Ok(format!(
-            "{} (from {}{})",
-            program.path.display(),
-            program.source,
-            if is_damaged { ", repaired" } else { "" }
-        ))
+        let (path, source) = (program.path.display(), program.source);
+        Ok(match install::repair(&self.context, &program, reporter).await? {
+            Some(_) => text!("{path} (from {source}, repaired)", "{path}（来自 {source}，已修复）"),
+            None => text!("{path} (from {source})", "{path}（来自 {source}）"),
+        })
     }
 
-    async fn check_start(&self) -> Result<String, Failure> {
+    async fn check_start(&self) -> Result<Text, Failure> {
         let reporter = Reporter::default();
         // A server that waits for a sign-in has started.
         if self.context.state.sign_in_link().is_none() {
             self.unless_held_up(self.pool.seat(Purpose::SideCall, &reporter)).await?;
         }
         let version = self.context.last_seen.read(|seen| seen.server_version.clone());
-        Ok(format!("version {}", version.as_deref().unwrap_or("unknown")))
+        Ok(text!("version {}", "版本 {}", version.as_deref().unwrap_or("?")))
     }
 
-    async fn check_sign_in(&self) -> Result<String, Failure> {
+    async fn check_sign_in(&self) -> Result<Text, Failure> {
         let ids: Vec<_> = self.models().await?.into_iter().map(|model| model.id).collect();
         let plan = self.context.last_seen.read(|seen| seen.plan.clone());
         let plan = plan.map(|plan| format!("{plan}; ")).unwrap_or_default();
-        Ok(format!("{plan}models: {}", ids.join(", ")))
+        Ok(text!("{plan}models: {}", "{plan}模型：{}", ids.join(", ")))
     }
 }
 
-fn describe_host(report: Option<HostReport>) -> (Verdict, String) {
+fn describe_host(report: Option<HostReport>) -> (Verdict, Text) {
     let Some(HostReport { dsh_version, missing }) = report else {
-        return (Verdict::Note, "it has not run a turn with the plugin yet".to_owned());
+        return (
+            Verdict::Note,
+            text!("it has not run a turn with the plugin yet", "还没有用此插件运行过对话"),
+        );
     };
-    let version = dsh_version.as_deref().unwrap_or("an unknown version");
+    let version = dsh_version.as_deref().unwrap_or("?");
     let is_tested = TESTED_HOSTS.contains(&version);
-    let standing =
-        if is_tested { "a tested release" } else { "accepted, but not a tested release" };
+    let standing = match is_tested {
+        true => text!("{version}, a tested release", "{version}，经过测试的版本"),
+        false => text!(
+            "{version}, accepted, but not a tested release",
+            "{version}，可以使用，但未经测试"
+        ),
+    };
     let lacks = missing.iter().map(|service| {
-        format!("\nIts service `{service}` is missing or fails, so {}.", cost_of_lacking(service))
+        let Text { en, zh } = cost_of_lacking(service);
+        text!(
+            "Its service `{service}` is missing or fails, so {en}.",
+            "它的服务 `{service}` 缺失或出错，因此{zh}。"
+        )
     });
     let verdict = if is_tested && missing.is_empty() { Verdict::Ok } else { Verdict::Note };
-    (verdict, format!("{version}, {standing}{}", lacks.collect::<String>()))
+    (verdict, Text::lines([standing].into_iter().chain(lacks)))
 }
 
-fn cost_of_lacking(service: &str) -> &'static str {
+fn cost_of_lacking(service: &str) -> Text {
     match service {
-        "loader" => "a headless run opens a session that it does not need",
-        "launchEnvironment" => "the plugin reads the project's .env itself, to leave it out",
-        "sessions" | "workingDirectory" => "the model may not learn the working directory",
-        "attachments" => "images cannot be sent",
-        "web" => "there is no search through Google",
-        "agents" | "agentDefaultModel" => "a search may go to DSH's own provider",
-        "connection" => "there is no settings page",
-        "commands" => "there is no /antigravity",
-        "settings" => "the page saves only the account, the proxy and the mirror",
-        "credentials" => "a key in DSH's credentials is not used",
-        "sessionQuery" => "a stored conversation is not resumed while you type",
-        _ => "a feature is left out",
+        "loader" => text!(
+            "a headless run opens a session that it does not need",
+            "headless 运行时会多开一个会话"
+        ),
+        "launchEnvironment" => text!(
+            "the plugin reads the project's .env itself, to leave it out",
+            "插件会自己读取项目的 .env，以便排除它"
+        ),
+        "sessions" | "workingDirectory" => {
+            text!("the model may not learn the working directory", "模型可能不知道工作目录")
+        }
+        "attachments" => text!("images cannot be sent", "无法发送图片"),
+        "web" => text!("there is no search through Google", "无法使用 Google 搜索"),
+        "agents" | "agentDefaultModel" => {
+            text!("a search may go to DSH's own provider", "搜索可能交给 DSH 自己的提供方")
+        }
+        "connection" => text!("there is no settings page", "没有设置页面"),
+        "commands" => text!("there is no /antigravity", "没有 /antigravity 命令"),
+        "settings" => text!(
+            "the page saves only the account, the proxy and the mirror",
+            "页面只能保存账号、代理和镜像"
+        ),
+        "credentials" => {
+            text!("a key in DSH's credentials is not used", "不会使用 DSH 凭据中的密钥")
+        }
+        "sessionQuery" => text!(
+            "a stored conversation is not resumed while you type",
+            "输入时不会提前恢复已保存的对话"
+        ),
+        _ => text!("agent mode may not work", "智能体模式可能无法使用"),
     }
 }

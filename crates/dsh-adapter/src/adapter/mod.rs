@@ -14,6 +14,7 @@ mod report;
 mod search;
 mod status;
 
+use crate::text;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -115,8 +116,11 @@ impl Adapter {
         let policy = settings.tool_policy;
         if policy != ToolPolicy::Bridge && request.withhold_tools() && policy == ToolPolicy::Reject
         {
-            let message = "This request offers tools, and `toolPolicy` is `reject`. Set it to \
-                `bridge` to use DSH's tools, or to `text-only` to answer without them.";
+            let message = text!(
+                "This request offers tools, and `toolPolicy` is `reject`. Set it to \
+                `bridge` to use DSH's tools, or to `text-only` to answer without them.",
+                "这个请求带有工具，而 `toolPolicy` 是 `reject`。把它设为 `bridge` 可使用 DSH 的工具，设为 `text-only` 则不用工具作答。"
+            );
             return Err(Failure::new(Code::UnsupportedOption, message));
         }
         let mut request = request.normalise()?;
@@ -144,10 +148,14 @@ impl Adapter {
         let keep = locate::archive(&self.context.settings())?;
         let cleaned = self.context.unblock(move |context| {
             context.outside.tidy();
-            locate::installer(&context.settings(), &context.home).clean(&keep)
+            locate::cache(&context.home).clean(&keep)
         });
         let cleaned = cleaned.await.map_err(|error| {
-            let message = format!("The cache could not be cleaned: {error}. {}", error.hint());
+            let message = text!(
+                "The cache could not be cleaned: {error}. {}",
+                "无法清理缓存：{error}。{}",
+                error.hint()
+            );
             Failure::new(Code::Storage, message)
         })?;
         Ok(Cleaned { removed: cleaned.removed, bytes_freed: cleaned.bytes_freed })

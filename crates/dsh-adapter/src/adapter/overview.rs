@@ -7,15 +7,15 @@ use serde_json::{Map, Value, json};
 
 use super::Adapter;
 use super::configure::{read_field, without_password};
-use crate::env::inherited;
+use crate::Text;
 use crate::failure::Failure;
 use crate::google::models::ModelCatalog;
 use crate::google::quota::{Group, Limit};
 use crate::home_state::{Job, SignIn, Task};
 use crate::host::request::DEFAULT_MODEL;
-use crate::outside::{Program, Reach};
+use crate::outside::Program;
 use crate::progress::Progress;
-use crate::server::proxy;
+use crate::server::proxy::{self, GOOGLE, Route};
 use crate::session::window;
 use crate::settings::{Question, Settings};
 use crate::store::last_quota::{self, LastQuota};
@@ -31,8 +31,8 @@ pub(crate) struct Overview {
     /// Every setting as it was read, with no password.
     values: Map<String, Value>,
     /// A message for each setting that has a wrong value.
-    wrong: BTreeMap<&'static str, String>,
-    warnings: Vec<String>,
+    wrong: BTreeMap<&'static str, Text>,
+    warnings: Vec<Text>,
     /// What fails every turn: a wrong setting, or a `command` that names no server.
     problem: Option<Failure>,
     question: Option<Question>,
@@ -110,18 +110,12 @@ impl Adapter {
     }
 
     /// Tries `typed` in the place of the setting `proxy`.
-    pub(crate) async fn test_proxy(&self, typed: String) -> Result<Reach, Failure> {
-        let proxy = read_field("proxy", typed.into(), &self.context.settings())?;
-        self.reach_google(proxy.as_str()).await
-    }
-
-    async fn reach_google(&self, typed: Option<&str>) -> Result<Reach, Failure> {
-        let variables = proxy::variables(typed, inherited)?;
-        let proxy = variables.into_iter().find(|(name, _)| name == "HTTPS_PROXY");
-        let Ok(proxy) = proxy.and_then(|(_, url)| url).map(|url| url.parse()).transpose() else {
-            return Ok(Reach::NoProxyThere);
-        };
-        Ok(self.context.unblock(move |it| it.outside.reach_google(proxy.as_ref())).await)
+    pub(crate) async fn test_proxy(&self, typed: String) -> Result<Text, Failure> {
+        let setting = read_field("proxy", typed.into(), &self.context.settings())?;
+        let route = Route::choose(setting.as_str())?;
+        proxy::explain(
+            self.context.unblock(move |it| it.outside.reach_google(route.proxy_for(GOOGLE))).await,
+        )
     }
 }
 

@@ -1,5 +1,6 @@
 //! The quota of a browser sign-in: asking for it, and when to ask again.
 
+use crate::text;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -33,8 +34,11 @@ impl Adapter {
         let report = session.usage().await?;
         let usage = Usage { text: quota::plain_text(&report), groups: quota::groups(&report) };
         if usage.groups.is_empty() {
-            let message = format!("Google gave no figures. Google says: {}", usage.text);
-            return Err(Failure::new(Code::EmptyResponse, message));
+            let text = text!(
+                "Google gave no figures, so the last ones stay.",
+                "Google 没有给出数字，因此保留上一次的数字。"
+            );
+            return Err(Failure::new(Code::EmptyResponse, text).quoting(&usage.text));
         }
         let groups = usage.groups.clone();
         let has_some = groups.iter().flat_map(|it| &it.limits).all(|it| it.percent_left > 0);

@@ -1,15 +1,18 @@
 //! Web search for DSH's `web_search`, through Google's server.
 
+use crate::text;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
 use super::Adapter;
 use crate::failure::{Code, Failure};
-use crate::google::search::{self, Found};
+use crate::google::search::Found;
 use crate::log::Timed;
 use crate::pool::{Activity, Purpose};
 use crate::progress::Reporter;
+use crate::session::search::Search;
 use crate::session::{Session, SessionSpec};
 use crate::time;
 
@@ -26,33 +29,47 @@ impl Adapter {
         stop: &CancellationToken,
     ) -> Result<Vec<Found>, Failure> {
         let timed = Timed::begin("search", queries.iter().map(String::len).sum());
-        let outputs = self.ask_google(queries, stop).await;
-        let outputs = outputs.and_then(|outputs| match &outputs[..] {
-            [Err(failure), rest @ ..] if rest.iter().all(Result::is_err) => Err(failure.clone()),
-            _ => Ok(outputs),
-        });
-        timed.end(outputs.as_ref().map_or_else(|failure| failure.code.as_str(), |_| "ok"));
-        let read = |output: Result<String, Failure>| {
-            let text = output.unwrap_or_else(|failure| format!("This search failed. {failure}"));
-            Found::read(&text, max_sources)
+        let mut searches: Vec<_> = queries.iter().map(|query| Search::new(query)).collect();
+        let cut_off = self.ask_google(&mut searches, stop).await.err().unwrap_or_else(Failure::bug);
+        let outputs = searches.iter().map(|it| it.outcome.clone().unwrap_or(Err(cut_off.clone())));
+        let outputs: Vec<_> =
+            outputs.map(|output| output.map_err(with_advice_for_a_search)).collect();
+        if let [Err(failure), rest @ ..] = &outputs[..]
+            && rest.iter().all(Result::is_err)
+        {
+            timed.end(failure.code.as_str());
+            return Err(failure.clone());
+        }
+        timed.end("ok");
+        let read = |(query, output): (&String, Result<String, Failure>)| {
+            let failed = |failure| format!("The search for {query:?} failed. {failure}");
+            Found::read(&output.unwrap_or_else(failed), max_sources)
         };
-        let mut found: Vec<_> = outputs?.into_iter().map(read).collect();
+        let mut found: Vec<_> = queries.iter().zip(outputs).map(read).collect();
         self.follow_redirects(&mut found).await;
         Ok(found)
     }
 
+    /// The failure is that of the searches which are left without an outcome.
     async fn ask_google(
         &self,
-        queries: &[String],
+        searches: &mut [Search],
         stop: &CancellationToken,
-    ) -> Result<Vec<Result<String, Failure>>, Failure> {
+    ) -> Result<(), Failure> {
         let limit = self.context.settings().max_prompt_bytes;
-        if search::prompt(queries).len() > limit {
-            let message = format!("The queries are over the limit of {limit} bytes. Shorten them.");
-            return Err(Failure::new(Code::InvalidRequest, message));
+        if searches.iter().map(|search| search.query.len()).sum::<usize>() > limit / 2 {
+            return Err(Failure::new(
+                Code::InvalidRequest,
+                text!(
+                    "The queries are over the limit of {} bytes. Shorten them.",
+                    "搜索词超过了 {} 字节的上限。请缩短它们。",
+                    limit / 2
+                ),
+            ));
         }
         let spec =
             SessionSpec { purpose: Purpose::Search, system_prompt: String::new(), resume: None };
+        let patience = PATIENCE.min(self.context.settings().silence_timeout);
         let mut opened = None;
         let search = async {
             let reporter = Reporter::default();
@@ -62,35 +79,61 @@ impl Adapter {
             let session: &mut Session = opened.insert(session?);
             session.seat.set_activity(Activity::Busy);
             session.select(&selection).await?;
-            Ok(session.search(queries).await)
+            session.search(searches).await;
+            Ok(())
         };
-        let outcome = stop.run_until_cancelled(time::within(PATIENCE, search)).await;
+        let outcome = stop.run_until_cancelled(time::within(patience, search)).await;
         if let Some(session) = &mut opened {
             session.cancel().await;
         }
-        let stopped = || Failure::new(Code::Aborted, "The search was stopped.");
-        outcome.ok_or_else(stopped)?.unwrap_or_else(|| {
-            let message = format!("Google's search took over {} s. Try again.", PATIENCE.as_secs());
-            Err(Failure::new(Code::Timeout, message))
+        outcome.ok_or_else(Failure::stopped)?.unwrap_or_else(|| {
+            Err(Failure::new(
+                Code::Timeout,
+                text!(
+                    "Google's search took over {} s. Try again.",
+                    "Google 的搜索超过了 {} 秒。请再试一次。",
+                    patience.as_secs()
+                ),
+            ))
         })
     }
 
     /// Asks for all at once, and keeps a redirect whose target is not learnt in time.
     async fn follow_redirects(&self, found: &mut [Found]) {
-        let sources = found.iter_mut().flat_map(|found| &mut found.sources);
-        let asked = sources.filter(|source| search::is_redirect(&source.url)).map(|source| {
-            let link = source.url.clone();
+        let links: BTreeSet<_> =
+            found.iter().flat_map(Found::redirects).map(str::to_owned).collect();
+        let asked = Vec::from_iter(links.into_iter().map(|link| {
+            let asked = link.clone();
             (
-                source,
-                self.context.unblock(move |it| it.outside.redirect_target(&link, REDIRECT_WAIT)),
+                link,
+                self.context.unblock(move |it| it.outside.redirect_target(&asked, REDIRECT_WAIT)),
             )
-        });
-        let (asked, deadline) =
-            (Vec::from_iter(asked), tokio::time::Instant::now() + REDIRECT_WAIT);
-        for (source, target) in asked {
+        }));
+        let deadline = tokio::time::Instant::now() + REDIRECT_WAIT;
+        for (link, target) in asked {
             if let Ok(Some(target)) = tokio::time::timeout_at(deadline, target).await {
-                source.url = target;
+                found.iter_mut().for_each(|found| found.replace_link(&link, &target));
             }
         }
     }
+}
+
+/// A search does not use the model that is picked, so picking another would not help.
+fn with_advice_for_a_search(failure: Failure) -> Failure {
+    let cause = match failure.code {
+        Code::Quota => text!("Google has no quota left for searches.", "Google 搜索的额度已用完。"),
+        Code::Server | Code::ModelOutput => text!("Google's search failed.", "Google 搜索失败了。"),
+        Code::InvalidModel | Code::NoLongerSupported => {
+            text!(
+                "Google does not serve `defaultModel`, which searches use.",
+                "搜索使用 `defaultModel`，而 Google 不提供这个模型。"
+            )
+        }
+        _ => return failure,
+    };
+    let cure = text!(
+        "Try later, or set `webSearch` to false to use DSH's own search.",
+        "请稍后再试，或把 `webSearch` 设为 false 以使用 DSH 自己的搜索。"
+    );
+    Failure { text: cause + cure, ..failure }
 }

@@ -1,8 +1,5 @@
 //! What is known without asking the server.
 
-use std::fmt;
-use std::time::Duration;
-
 use serde::Serialize;
 
 use super::Adapter;
@@ -13,8 +10,9 @@ use crate::pool::Census;
 use crate::server::install;
 use crate::session::not_signed_in;
 use crate::store::{model_catalog, server_settings};
+use crate::{Text, text};
 
-/// The state of the install. `Display` gives it as lines.
+/// The state of the install.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -84,70 +82,86 @@ impl Adapter {
     }
 }
 
-impl fmt::Display for Running {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Running {
+    fn lines(&self) -> Vec<Text> {
         let Self { census: Census { processes, sessions, busy, waiting }, seen, sign_in_link } =
             self;
-        seen.server_version.iter().try_for_each(|it| writeln!(f, "Server version: {it}"))?;
-        sign_in_link.iter().try_for_each(|it| writeln!(f, "Waiting for you to sign in: {it}"))?;
-        seen.plan.iter().try_for_each(|plan| writeln!(f, "Plan: {plan}"))?;
-        writeln!(
-            f,
-            "Sessions: {sessions} open, {busy} busy, {waiting} waiting; server processes: {processes}"
-        )?;
-        seen.answer.iter().try_for_each(|timing| writeln!(f, "{}", timings(timing)))?;
-        seen.usage.iter().try_for_each(|it| writeln!(f, "Tokens of the last turn: {}", tokens(it)))
+        let lines = [
+            seen.server_version
+                .as_ref()
+                .map(|it| text!("Server version: {it}", "服务端版本: {it}")),
+            sign_in_link
+                .as_ref()
+                .map(|it| text!("Waiting for you to sign in: {it}", "正在等待你登录: {it}")),
+            seen.plan.as_ref().map(|plan| text!("Plan: {plan}", "套餐: {plan}")),
+            Some(text!(
+                "Sessions: {sessions} open, {busy} busy, {waiting} waiting; server processes: {processes}",
+                "会话: {sessions} 个已打开，{busy} 个忙碌，{waiting} 个在等待；服务端进程 {processes} 个"
+            )),
+            seen.answer.as_ref().map(timings),
+            seen.usage.as_ref().map(tokens),
+        ];
+        lines.into_iter().flatten().collect()
     }
 }
 
-fn tokens(usage: &serde_json::Value) -> String {
-    let counts = [
-        ("inputTokens", "in"),
-        ("cachedReadTokens", "cached"),
-        ("outputTokens", "out"),
-        ("thoughtTokens", "thought"),
-    ];
-    let count = |(key, label): &(&str, &str)| Some(format!("{} {label}", usage[key].as_u64()?));
-    counts.iter().filter_map(count).collect::<Vec<_>>().join(", ")
+fn tokens(usage: &serde_json::Value) -> Text {
+    let [input, cached, output, thought] =
+        ["inputTokens", "cachedReadTokens", "outputTokens", "thoughtTokens"]
+            .map(|key| usage[key].as_u64().unwrap_or_default());
+    text!(
+        "Tokens of the last turn: {input} in, {cached} cached, {output} out, {thought} thought",
+        "上一轮的 token: 输入 {input}，缓存 {cached}，输出 {output}，思考 {thought}"
+    )
 }
 
-fn timings(timing: &Timing) -> String {
-    let moments =
-        [("sent", timing.sent), ("first text", timing.first_text), ("done", Some(timing.total))];
-    let after = |(label, time): (&str, Option<Duration>)| {
-        Some(format!("{label} after {} ms", time?.as_millis()))
-    };
-    let moments: Vec<_> = moments.into_iter().filter_map(after).collect();
-    format!("Last turn ({}): {}", timing.step.unwrap_or("not sent"), moments.join(", "))
+fn timings(timing: &Timing) -> Text {
+    let [sent, first_text, done] = [timing.sent, timing.first_text, Some(timing.total)]
+        .map(|time| time.map_or("-".to_owned(), |time| time.as_millis().to_string()));
+    text!(
+        "Last turn ({}): sent after {sent} ms, first text after {first_text} ms, done after {done} ms",
+        "上一轮（{}）: {sent} 毫秒后发出，{first_text} 毫秒后出现文字，{done} 毫秒后完成",
+        timing.step.unwrap_or("-")
+    )
 }
 
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} {}", crate::NAME, self.version)?;
-        match &self.server {
-            Some(server) => {
-                writeln!(f, "Server: {} (from {})", server.path.display(), server.source)?
+impl Status {
+    /// A fact to a line.
+    pub fn text(&self) -> Text {
+        let server = match &self.server {
+            Some(Program { path, source }) => {
+                text!("Server: {} (from {source})", "服务端: {}（来自 {source}）", path.display())
             }
-            None => writeln!(f, "Server: not installed yet")?,
-        }
-        match (self.auth, &self.last_sign_in) {
-            (None, _) => writeln!(f, "Sign-in: no account has been chosen")?,
-            (Some(auth), Some(method)) if method == auth => writeln!(f, "Sign-in: {method}")?,
+            None => text!("Server: not installed yet", "服务端: 尚未安装"),
+        };
+        let sign_in = match (self.auth, &self.last_sign_in) {
+            (None, _) => text!("Sign-in: no account has been chosen", "登录: 尚未选择账号"),
+            (Some(auth), Some(method)) if method == auth => {
+                text!("Sign-in: {method}", "登录: {method}")
+            }
             (Some(auth), Some(method)) => {
-                writeln!(f, "Sign-in: {method}, changing to {auth} at the next turn")?
+                text!(
+                    "Sign-in: {method}, changing to {auth} at the next turn",
+                    "登录: {method}，下一轮将改为 {auth}"
+                )
             }
-            (Some(auth), None) => {
-                writeln!(f, "Sign-in: none yet; the first turn signs in by {auth}")?
+            (Some(auth), None) => text!(
+                "Sign-in: none yet; the first turn signs in by {auth}",
+                "登录: 尚未登录；第一轮会用 {auth} 登录"
+            ),
+        };
+        let models = match &self.models[..] {
+            [] => {
+                text!("Models: not known until the first session", "模型: 打开第一个会话后才能知道")
             }
-        }
-        match &self.models[..] {
-            [] => writeln!(f, "Models: not known until the first session")?,
-            models => writeln!(f, "Models: {}", models.join(", "))?,
-        }
-        self.running.iter().try_for_each(|running| running.fmt(f))?;
-        match &self.problem {
-            None => write!(f, "Ready: yes"),
-            Some(problem) => write!(f, "Ready: no. {}", problem.message),
-        }
+            models => text!("Models: {}", "模型: {}", models.join(", ")),
+        };
+        let ready = match &self.problem {
+            None => text!("Ready: yes", "就绪: 是"),
+            Some(problem) => text!("Ready: no.", "就绪: 否。") + problem.whole(),
+        };
+        let name = Text::verbatim(format!("{} {}", crate::NAME, self.version));
+        let running = self.running.iter().flat_map(Running::lines);
+        Text::lines([name, server, sign_in, models].into_iter().chain(running).chain([ready]))
     }
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Batch, CallKey, Conversation, Output, Parked, Phase, Turn};
+use super::{Batch, CallKey, Conversation, Output, Parked, Phase, Turn, tags};
 use crate::host::chunk::Finish;
 use crate::host::history::ToolCall;
 
-/// Nothing marks a response's last call but its usage, so without that we wait for a pause.
-const QUIET: Duration = Duration::from_millis(250);
-/// Once the usage has been late, as it may be in every round. The engine asks 10 ms apart.
-const BRIEF_QUIET: Duration = Duration::from_millis(40);
+/// Nothing marks a response's last call but its usage. Without that we wait for a pause, which is
+/// shorter after each round in which it did not come. The engine asks for its calls 10 ms apart.
+const PAUSES: [Duration; 3] =
+    [Duration::from_secs(1), Duration::from_millis(250), Duration::from_millis(40)];
 /// DSH runs at most ten side by side, and each is kept until the engine asks for it.
 const MAX_CALLS: usize = 32;
 /// An engine that has not made its next call by then has skipped it.
@@ -37,8 +37,7 @@ impl Conversation {
         let is_stale = |turn: &Turn| self.stay.may_be_closed && !turn.has_stirred;
         let reason = match &mut self.phase {
             Phase::Running(Turn { batch: Some(Batch { calls, .. }), .. })
-            | Phase::Parked(Parked { calls, .. })
-            | Phase::Configuring { parked: Some(Parked { calls, .. }), .. } => {
+            | Phase::Parked(Parked { calls, .. }) => {
                 // A server may not wait for one call before it makes the next.
                 match calls.iter_mut().find(|(held, call)| held.is_none() && is_it(call)) {
                     Some((held, _)) => return *held = Some(key),
@@ -51,9 +50,11 @@ impl Conversation {
                     None => self.hand_results_over(),
                 };
             }
+            // Refused, it would be made again and again. The next part of the message follows.
+            Phase::Running(_) if !self.unsent.is_empty() => return self.stop_turn(),
             // Its result may be among those that wait to be sent, and a cancel is coming.
             Phase::Stopping { .. } if !self.unsent.is_empty() => return,
-            Phase::Running(turn) if self.unsent.is_empty() && !is_stale(turn) => match known {
+            Phase::Running(turn) if !is_stale(turn) => match known {
                 Some(call) => return self.begin_batch(key, call),
                 None => {
                     let tools = self.stay.setup.iter().flat_map(|setup| setup.tools.published());
@@ -67,8 +68,10 @@ impl Conversation {
     }
 
     fn in_dshs_terms(&self, call: ToolCall) -> Option<ToolCall> {
-        let name = self.stay.setup.as_ref()?.tools.dsh_name(&call.name)?.to_owned();
-        Some(ToolCall { name, ..call })
+        let mut arguments = serde_json::from_str(&call.arguments).ok()?;
+        tags::unescape(&mut arguments);
+        let name = self.stay.setup.as_ref()?.tools.restore(&call.name, &mut arguments)?.to_owned();
+        Some(ToolCall { name, arguments: arguments.to_string(), ..call })
     }
 
     fn begin_batch(&mut self, key: CallKey, call: ToolCall) {
@@ -92,10 +95,12 @@ impl Conversation {
         let room = if batch.takes_more { MAX_CALLS - batch.calls.len() } else { 0 };
         let joining = self.stay.permitted.drain(..room.min(self.stay.permitted.len()));
         batch.calls.extend(joining.map(|call| (None, call)));
-        if room > 0 && !turn.is_response_over && due > Some(self.now) {
+        // The call travels apart from the updates, and can overtake its own text and usage.
+        let is_over = turn.is_response_over && turn.has_call_started;
+        if room > 0 && !is_over && due > Some(self.now) {
             return;
         }
-        self.is_usage_late = !turn.is_response_over;
+        self.late_rounds = if is_over { 0 } else { self.late_rounds + 1 };
         let (calls, since) = (std::mem::take(&mut batch.calls), batch.since);
         let shown = calls.iter().map(|(_, call)| call.clone()).collect();
         self.phase = Phase::Parked(Parked { calls, since });
@@ -107,7 +112,7 @@ impl Conversation {
     pub(super) fn batch_deadline(&self) -> Option<std::time::Instant> {
         match &self.phase {
             Phase::Running(Turn { batch: Some(_), last_heard, .. }) => {
-                Some(*last_heard + if self.is_usage_late { BRIEF_QUIET } else { QUIET })
+                Some(*last_heard + PAUSES[self.late_rounds.min(PAUSES.len() - 1)])
             }
             Phase::Running(turn) if !turn.results.is_empty() => Some(turn.counts_from + NEXT_CALL),
             _ => None,

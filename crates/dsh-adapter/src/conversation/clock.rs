@@ -1,18 +1,16 @@
 //! The conversation's deadlines.
 
+use crate::text;
 use std::time::{Duration, Instant};
 
 use super::{Conversation, Output, Phase};
 use crate::failure::{Code, Failure};
-use crate::google::dialect::MAX_PARKING;
 
 /// A cancel that overtakes a prompt or a result could keep it from the session, so it waits this
 /// long.
 pub(super) const DELIVERY: Duration = Duration::from_secs(1);
 /// The server has no heartbeat, so we show one.
 const SIGN_OF_LIFE: Duration = Duration::from_secs(30);
-/// How long the model may take to show that a spent quota was another session's.
-pub(super) const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(20);
 /// How long a silent turn waits for our listener to take connections again.
 pub(super) const SHORTAGE: Duration = Duration::from_secs(5);
 /// How long tool rounds may hold a process that others wait for.
@@ -31,11 +29,7 @@ impl Conversation {
 
     fn phase_deadline(&self) -> Option<Instant> {
         match &self.phase {
-            Phase::Running(turn) => turn
-                .gives_up_at
-                .into_iter()
-                .chain([turn.last_heard + self.settings.silence_timeout])
-                .min(),
+            Phase::Running(turn) => Some(turn.last_heard + self.limits.silence_timeout),
             Phase::Parked(parked) => {
                 self.gives_way_at().into_iter().chain([parked.since + self.parking()]).min()
             }
@@ -46,7 +40,7 @@ impl Conversation {
 
     /// How long a call stays parked.
     pub(super) fn parking(&self) -> Duration {
-        self.settings.tool_timeout.min(MAX_PARKING)
+        self.limits.tool_timeout.min(self.capabilities.max_parking)
     }
 
     /// From then on, the conversation moves to another process at its next tool call.
@@ -58,13 +52,13 @@ impl Conversation {
         let Phase::Running(turn) = &self.phase else { return None };
         // It comes before the failure, however short the user's limit.
         let period =
-            (self.settings.silence_timeout / 2).clamp(Duration::from_millis(1), SIGN_OF_LIFE);
+            (self.limits.silence_timeout / 2).clamp(Duration::from_millis(1), SIGN_OF_LIFE);
         Some(self.generation.as_ref()?.last_shown.max(turn.counts_from) + period)
     }
 
     pub(super) fn set_time(&mut self, now: Instant) {
         if self.deadline().is_some_and(|due| now > due + OVERSLEPT) {
-            let grace = self.settings.cancel_grace;
+            let grace = self.limits.cancel_grace;
             match &mut self.phase {
                 Phase::Running(turn) => (turn.last_heard, turn.counts_from) = (now, now),
                 Phase::Stopping { cancelled: true, due } => *due = now + grace,
@@ -109,29 +103,23 @@ impl Conversation {
         let seconds = (self.now - turn.last_heard).as_secs();
         generation.last_shown = self.now;
         // A line of ours would cut the answer's block in two.
-        if generation.written.is_empty() && turn.retry_cause.is_none() {
+        if generation.draft.shown().is_empty() && turn.retry_cause.is_none() {
             self.show(format!("No word from Google for {seconds} s. The model may be thinking…"));
         }
     }
 
     fn on_silence(&mut self) {
         let Phase::Running(turn) = &mut self.phase else { return };
-        let seconds = self.settings.silence_timeout.as_secs_f32();
+        let seconds = self.limits.silence_timeout.as_secs_f32();
         // A conversation that the engine has closed can meet every prompt with silence.
         let is_closed = self.stay.may_be_closed && !turn.has_stirred && turn.retry_cause.is_none();
-        let failure = match turn.retry_cause.take() {
-            Some(cause) if turn.gives_up_at.is_some() => cause,
-            cause => {
-                let cause = cause.as_ref().map(Failure::googles_words);
-                let cause = cause.map(|words| format!(" It was retrying. {words}"));
-                let message = format!(
-                    "Google's server said nothing for {seconds} s. Send the message again; \
-                     `timeoutMs` sets this limit.{}",
-                    cause.unwrap_or_default()
-                );
-                Failure::new(Code::Timeout, message)
-            }
-        };
+        let text = text!(
+            "Google's server said nothing for {seconds} s. Send the message again; `timeoutMs` sets \
+     this limit.",
+            "Google 的服务端 {seconds} 秒没有任何回应。请重新发送消息；这个时限由 `timeoutMs` 设置。"
+        );
+        let said = turn.retry_cause.take().and_then(|cause| cause.said);
+        let failure = Failure { said, ..Failure::new(Code::Timeout, text) };
         if is_closed {
             self.discard_session()
         } else {

@@ -1,9 +1,8 @@
 //! The conversation's vocabulary: what happens to it, and what it asks for.
 
 use super::holdings::{Answer, Holdings};
+use super::{Capabilities, Ending, Limits, Update};
 use crate::failure::Failure;
-use crate::google::dialect::Dialect;
-use crate::google::turn::{Ending, Update};
 use crate::host::chunk::Piece;
 use crate::host::history::{Part, ToolCall};
 use crate::host::request::{Request, Setup};
@@ -33,6 +32,11 @@ pub(crate) enum Input {
     Configured(Result<(), Failure>),
     /// The process wants its idle sessions to leave.
     Retiring,
+    /// The user has changed the account or the way to Google, so no new prompt may go there.
+    Outdated,
+    Limits(Limits),
+    /// DSH could not read these images of the last `Output::Prompt` or `Answer`, which was not sent.
+    ImagesUnreadable(Vec<String>),
     /// Other turns wait for the process to end.
     MemoryWanted,
     /// The process is gone.
@@ -67,7 +71,7 @@ impl Input {
         Some(match self {
             Self::Recalled(_) => "a stored record matches",
             Self::Abort(_) => "the user stopped the turn",
-            Self::Retiring | Self::MemoryWanted => "the process retires",
+            Self::Retiring | Self::MemoryWanted | Self::Outdated => "the process retires",
             Self::RecordFailed => "the disk was full",
             Self::Lost(_) => "the process died",
             Self::Opened(Err(_)) | Self::Configured(Err(_)) => "the set-up failed",
@@ -81,7 +85,7 @@ impl Input {
 #[derive(Debug)]
 pub(crate) struct Opened {
     pub(crate) session: String,
-    pub(crate) dialect: Dialect,
+    pub(crate) capabilities: Capabilities,
 }
 
 #[derive(Debug, PartialEq)]

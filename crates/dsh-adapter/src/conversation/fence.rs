@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::google::wrapper;
+use super::tags;
 use crate::host::history::Part;
 
 /// What every marker starts with.
@@ -31,7 +31,7 @@ impl Section {
     pub(super) fn escaped(mut self) -> Self {
         for part in &mut self.parts {
             if let Part::Text(text) = part {
-                wrapper::escape(text);
+                tags::escape(text);
             }
         }
         self

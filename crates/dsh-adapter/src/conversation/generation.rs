@@ -2,56 +2,50 @@
 
 use std::time::Instant;
 
+use super::draft::Draft;
 use super::holdings::Reply;
-use super::{Conversation, Generation, GenerationId, LINGER, Output};
-use crate::failure::{Code, Failure};
-use crate::google::turn::Update;
+use super::{Conversation, Generation, GenerationId, LINGER, Output, Update};
+use crate::Text;
+use crate::failure::Failure;
 use crate::host::chunk::{Finish, Piece};
 use crate::host::history::ToolCall;
-use crate::host::request::{Aside, Request, Role};
+use crate::host::request::{Request, Role};
 use crate::progress::Progress;
 
 impl Generation {
     pub(super) fn new(id: GenerationId, request: Box<Request>, now: Instant) -> Self {
-        let (written, fenced, last_line) = Default::default();
-        Self { id, request, written, step: None, fenced, last_line, last_shown: now }
-    }
-
-    /// DSH's auto-review, which names no purpose, fails on JSON in a fence.
-    fn may_be_fenced(&self, text: &str) -> bool {
-        let opens_one = self.written.trim().is_empty() && text.trim_start().starts_with('`');
-        self.request.role == Role::SideCall(Aside::Other) && (opens_one || !self.fenced.is_empty())
+        let (draft, last_line) = (Draft::for_request(&request), String::new());
+        Self { id, request, draft, step: None, was_corrected: false, last_line, last_shown: now }
     }
 }
 
 impl Conversation {
     pub(super) fn emit(&mut self, piece: Piece) {
         let Some(generation) = &mut self.generation else { return };
-        if let Piece::Text(text) = &piece {
-            generation.written.push_str(text);
+        if !matches!(&piece, Piece::Text(text) if text.is_empty()) {
+            generation.last_shown = self.now;
+            self.outputs.push_back(Output::Piece(generation.id, piece));
         }
-        generation.last_shown = self.now;
-        self.outputs.push_back(Output::Piece(generation.id, piece));
     }
 
     pub(super) fn write(&mut self, update: Update) {
-        match (update, &mut self.generation) {
-            (Update::Text(text), Some(open)) if open.may_be_fenced(&text) => open.fenced += &text,
-            (Update::Text(text), _) => self.emit(Piece::Text(text)),
-            (Update::Thought(text), _) => self.emit(Piece::Thought(text)),
-            _ => {}
-        }
+        let piece = match (update, &mut self.generation) {
+            (Update::Text(text), Some(open)) => Piece::Text(open.draft.add(&text)),
+            (Update::Thought(text), _) => Piece::Thought(text),
+            _ => return,
+        };
+        self.emit(piece);
     }
 
-    pub(super) fn unfence(&mut self) {
-        let Some(generation) = &mut self.generation else { return };
-        let text = std::mem::take(&mut generation.fenced);
-        let inner = text.trim().trim_matches('`').trim_start_matches(char::is_alphabetic).trim();
-        let is_json =
-            inner.starts_with('{') && serde_json::from_str::<serde_json::Value>(inner).is_ok();
-        if !text.is_empty() {
-            self.emit(Piece::Text(if is_json { inner.to_owned() } else { text }));
-        }
+    pub(super) fn write_withheld(&mut self) {
+        let rest = self.generation.as_mut().map(|open| open.draft.finish());
+        self.emit(Piece::Text(rest.unwrap_or_default()));
+    }
+
+    pub(super) fn tell_user(&mut self, notice: Option<Text>) {
+        let Some(notice) = notice else { return };
+        self.show(notice.en.clone());
+        self.emit(Piece::Notice(notice));
     }
 
     /// Shows a line of ours as reasoning, the one live channel that every DSH front end has.
@@ -75,13 +69,14 @@ impl Conversation {
 
     /// Ends the open generation with a whole message.
     pub(super) fn succeed(&mut self, finish: Finish, calls: Vec<ToolCall>) {
-        let Some(Generation { id, request, written: text, .. }) = self.generation.take() else {
-            return;
-        };
+        self.write_withheld();
+        let Some(Generation { id, request, draft, .. }) = self.generation.take() else { return };
+        let text = draft.shown().to_owned();
+        self.recovery.note_success();
         // A blank message is not part of the history.
         let finished = !calls.is_empty() || !text.trim().is_empty();
         let bytes = text.len() + calls.iter().map(|call| call.arguments.len()).sum::<usize>();
-        let (usage, mut session) = (Some(self.meter.usage(bytes)), None);
+        let (usage, mut session) = (Some(self.meter.end_step(bytes)), None);
         if let Some(holdings) = &mut self.holdings {
             holdings.reply = Some(Reply { text, calls: calls.clone(), finished });
             session = (!request.role.is_side_call()).then(|| holdings.session.clone());
@@ -100,8 +95,7 @@ impl Conversation {
     }
 
     pub(super) fn abort_generation(&mut self) {
-        let failure = Failure::new(Code::Aborted, "The turn was stopped.");
-        self.interrupt(Finish::Aborted { failure });
+        self.interrupt(Finish::Aborted { failure: Failure::stopped() });
     }
 
     /// Ends the open generation with a message that DSH keeps in part or not at all.

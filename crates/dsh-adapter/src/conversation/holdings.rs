@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::fence::{Section, engine_bytes};
-use super::render;
-use crate::google::dialect::Dialect;
+use super::images::{self, Sieve};
+use super::{Capabilities, Dialect, render};
 use crate::host::history::{Entry, History, Part, Prefix, ToolCall};
 use crate::host::request::Request;
 
@@ -51,7 +51,7 @@ pub(super) struct News<'a> {
 impl Holdings {
     /// `instructions` covers the system prompt that the session was opened with.
     pub(super) fn new(session: String, dialect: Dialect, instructions: Prefix) -> Self {
-        let has_preamble = dialect.takes_system_prompt();
+        let has_preamble = dialect == Dialect::Eager;
         Self {
             session,
             dialect,
@@ -77,8 +77,12 @@ impl Holdings {
     }
 
     fn after_held<'a>(&self, history: &'a History) -> Option<&'a [Entry]> {
-        (history.starts_with(&self.held) && history.starts_with(&self.instructions))
-            .then(|| &history.entries()[self.held.len..])
+        let is_prefix = history.starts_with(&self.held) && history.starts_with(&self.instructions);
+        let (held, rest) =
+            history.entries().split_at_checked(self.held.len).filter(|_| is_prefix)?;
+        let has_images = held.iter().flat_map(Entry::images).next().is_some();
+        let keeps_its_images = || images::displaced(held) == images::displaced(history.entries());
+        (!has_images || keeps_its_images()).then_some(rest)
     }
 
     /// The calls that the model made last, as far as DSH took them.
@@ -90,30 +94,30 @@ impl Holdings {
     }
 
     /// Takes `news` as held, and returns the sections of the prompt that makes it so.
-    pub(super) fn absorb_as_prompt(&mut self, news: News<'_>) -> Vec<Section> {
-        let refused_images = &news.request.refused_images;
+    pub(super) fn absorb_as_prompt(
+        &mut self,
+        news: News<'_>,
+        sieve: &mut Sieve<'_>,
+    ) -> Vec<Section> {
         let mut sections = Vec::new();
         if !std::mem::replace(&mut self.has_preamble, true) {
             sections.push(render::preamble(self.dialect));
         }
         sections.extend(self.brief(news.request));
-        sections.extend(render::hand_over(self.open_calls(news), self.dialect));
+        sections.extend(render::hand_over(self.open_calls(news), news.entries, self.dialect));
         let was_dropped = |reply: &Reply| !news.shown_back && !reply.text.trim().is_empty();
         if !news.is_empty() && self.reply.as_ref().is_some_and(was_dropped) {
             sections.push(Section::note(render::NOT_SEEN));
         }
-        let render = |entry| render::entry(entry, refused_images, self.dialect);
-        let history = &news.request.history;
-        let current = history.instructions().map_or(0, |(_, up_to)| up_to.len);
-        let numbered = (history.entries().len() - news.entries.len() + 1..).zip(news.entries);
+        let current = news.request.history.instructions().map_or(0, |(_, up_to)| up_to.len);
         // The model needs no system prompt that has been replaced, or that it was opened with.
-        let is_needed = |(number, entry): &(usize, &Entry)| match entry {
-            Entry::System(_) | Entry::Amendment(_) => {
-                *number >= current && *number > self.instructions.len
-            }
-            _ => true,
+        let is_needed = |(index, entry): &(usize, &Entry)| {
+            !matches!(entry, Entry::System(_) | Entry::Amendment(_))
+                || index + 1 >= current && *index >= self.instructions.len
         };
-        sections.extend(numbered.filter(is_needed).flat_map(|(_, entry)| render(entry)));
+        for (index, entry) in news.indexed().filter(is_needed) {
+            sections.extend(render::entry(entry, sieve.parts(index), self.dialect));
+        }
         if news.entries.iter().any(|entry| matches!(entry, Entry::Assistant { .. })) {
             sections.push(Section::note(render::END_OF_TRANSCRIPT));
         } else if news.is_empty() {
@@ -128,7 +132,12 @@ impl Holdings {
     }
 
     /// Takes `news` as held, if it can travel as the answers to the calls.
-    pub(super) fn absorb_as_answers(&mut self, news: News<'_>) -> Option<VecDeque<KeptResult>> {
+    pub(super) fn absorb_as_answers(
+        &mut self,
+        news: News<'_>,
+        sieve: &mut Sieve<'_>,
+        capabilities: &Capabilities,
+    ) -> Option<VecDeque<KeptResult>> {
         let calls = Some(self.open_calls(news))
             .filter(|it| Some(it.len()) == self.reply.as_ref().map(|it| it.calls.len()))?;
         let (results, reminders) = news.entries.split_at_checked(calls.len())?;
@@ -138,20 +147,23 @@ impl Holdings {
         }
         let mut after = self.clone();
         let mut additions = after.brief(news.request);
-        let render = |entry| render::entry(entry, &news.request.refused_images, self.dialect);
-        additions.extend(reminders.iter().flat_map(render));
+        let mut render = |(index, entry)| render::entry(entry, sieve.parts(index), self.dialect);
+        additions.extend(news.indexed().skip(results.len()).flat_map(&mut render));
         let mut kept = VecDeque::new();
-        for (call, result) in calls.iter().zip(results).rev() {
+        for (call, (index, result)) in
+            Vec::from_iter(calls.iter().zip(news.indexed())).into_iter().rev()
+        {
             let &Entry::ToolResult { ref call_id, is_error, .. } = result else { return None };
-            let mut sections = render(result);
+            let mut sections = render((index, result));
             // They go with the last result.
             sections.append(&mut additions);
             let parts = render::parked_answer(sections.clone());
             let bytes = parts.iter().map(engine_bytes).sum::<usize>().saturating_sub(1);
-            if *call_id != call.id || bytes > self.dialect.max_result_bytes() {
+            if *call_id != call.id || bytes > capabilities.max_result_bytes {
                 return None;
             }
-            sections.splice(..0, render::hand_over(std::slice::from_ref(call), self.dialect));
+            sections
+                .splice(..0, render::hand_over(std::slice::from_ref(call), results, self.dialect));
             kept.push_front(KeptResult {
                 call: call.clone(),
                 answer: Answer { parts, is_error },
@@ -205,7 +217,12 @@ pub(crate) struct Answer {
     pub(crate) is_error: bool,
 }
 
-impl News<'_> {
+impl<'a> News<'a> {
+    /// Each entry with its place in the history.
+    fn indexed(self) -> impl Iterator<Item = (usize, &'a Entry)> {
+        (self.request.history.entries().len() - self.entries.len()..).zip(self.entries)
+    }
+
     pub(super) fn is_empty(self) -> bool {
         self.entries.is_empty()
     }

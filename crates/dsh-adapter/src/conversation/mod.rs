@@ -6,44 +6,55 @@
 //! inputs that report on an output.
 
 mod batch;
+mod capabilities;
 mod clock;
+mod draft;
 mod events;
 mod fence;
+pub(crate) mod gauge;
 mod generation;
 mod holdings;
+mod images;
 mod meter;
 mod plan;
+mod recovery;
 mod render;
+mod tags;
 #[cfg(test)]
 mod tests;
 mod turn;
 mod unsent;
+mod update;
 mod wake;
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub(crate) use capabilities::{Capabilities, Dialect, Limits};
+use draft::Draft;
 pub(crate) use events::{CallKey, GenerationId, Input, Opened, Output, Step};
 use holdings::KeptResult;
 pub(crate) use holdings::{Answer, Holdings};
 use meter::Meter;
+use recovery::Recovery;
 pub(crate) use render::system_prompt;
 use unsent::Unsent;
+pub(crate) use update::{Damage, Ending, Fault, Update};
 
 use crate::failure::Failure;
-use crate::google::turn::Update;
 use crate::host::history::{Prefix, ToolCall};
 use crate::host::request::{Request, Setup};
 use crate::progress::Progress;
-use crate::settings::Settings;
 
 /// Longer than DSH's longest pause between retries.
 const LINGER: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub(crate) struct Conversation {
-    settings: Arc<Settings>,
+    limits: Limits,
+    /// Those of the latest session.
+    capabilities: Capabilities,
+    recovery: Recovery,
     now: Instant,
     phase: Phase,
     /// Outlives the stay, so that the session can be resumed.
@@ -51,8 +62,8 @@ pub(crate) struct Conversation {
     /// What `holdings` counts as held but has not been sent.
     unsent: Unsent,
     meter: Meter,
-    /// Whether the last calls went to DSH before their response's usage had come.
-    is_usage_late: bool,
+    /// In how many rounds in a row the calls went to DSH before their response was seen to end.
+    late_rounds: usize,
     /// What the model streamed after its call, kept for the next generation.
     afterword: Vec<Update>,
     stay: Stay,
@@ -74,12 +85,11 @@ pub(crate) struct Conversation {
 struct Generation {
     id: GenerationId,
     request: Box<Request>,
-    /// All the answer's text so far.
-    written: String,
+    draft: Draft,
     /// Set when the request has to wait for a session, which then names its step.
     step: Option<Step>,
-    /// An answer that may be JSON in a Markdown fence, which its caller could not read.
-    fenced: String,
+    /// Whether the model has been asked to really make a call that it wrote as text.
+    was_corrected: bool,
     last_line: String,
     last_shown: Instant,
 }
@@ -92,11 +102,7 @@ enum Phase {
         progress: Option<Progress>,
     },
     Idle,
-    /// `parked` is the call that waits meanwhile.
-    Configuring {
-        setup: Setup,
-        parked: Option<Parked>,
-    },
+    Configuring(Setup),
     /// A prompt runs for the open generation. While the unsent holds more, its reply is discarded.
     Running(Turn),
     Parked(Parked),
@@ -116,8 +122,12 @@ struct Turn {
     counts_from: Instant,
     /// Why the engine last retried, until the model is heard again.
     retry_cause: Option<Failure>,
-    /// When the turn is failed with that cause, if waiting can't help.
-    gives_up_at: Option<Instant>,
+    /// The model call that is under way has streamed text.
+    has_text: bool,
+    /// A call has started, so the text before it has come.
+    has_call_started: bool,
+    /// The model calls that have ended since the prompt or answer went out.
+    model_calls: u32,
     /// Whether the server has sent any update since the prompt or answer went out.
     has_stirred: bool,
     follows_answer: bool,
@@ -149,14 +159,14 @@ struct Parked {
 struct Stay {
     setup: Option<Setup>,
     retiring: bool,
+    /// The process runs on an account or a proxy that the user has since changed.
+    is_outdated: bool,
     /// Since when other turns have waited for the process to end.
     needed_since: Option<Instant>,
     /// The engine can close a conversation when a turn fails or is cancelled early.
     may_be_closed: bool,
     /// A closed conversation takes nothing in, and the model has not answered what was sent since.
     may_lack_news: bool,
-    /// Nobody listened while a call was parked, and what was missed now comes out of order.
-    may_have_moved_on: bool,
     /// The disk took no record, so the engine may hold what it could not save.
     may_be_unsaved: bool,
     /// The calls that the running prompt may make and has not.
@@ -172,20 +182,22 @@ struct Stay {
 impl Stay {
     /// Whether the session may hold something else than the holdings says.
     fn is_in_doubt(&self) -> bool {
-        self.may_lack_news || self.may_have_moved_on || self.may_be_unsaved
+        self.may_lack_news || self.may_be_unsaved
     }
 }
 
 impl Conversation {
-    pub(crate) fn new(settings: Arc<Settings>, now: Instant) -> Self {
+    pub(crate) fn new(limits: Limits, now: Instant) -> Self {
         Self {
-            settings,
+            limits,
+            capabilities: Capabilities::default(),
+            recovery: Recovery::default(),
             now,
             phase: Phase::Detached,
             holdings: None,
             unsent: Unsent::default(),
             meter: Meter::default(),
-            is_usage_late: false,
+            late_rounds: 0,
             afterword: Vec::new(),
             stay: Stay::default(),
             generation: None,
@@ -212,6 +224,9 @@ impl Conversation {
             Input::Opened(result) => self.on_opened(result),
             Input::Configured(result) => self.on_configured(result),
             Input::Retiring => self.stay.retiring = true,
+            Input::Outdated => self.stay.is_outdated = true,
+            Input::Limits(limits) => self.limits = limits,
+            Input::ImagesUnreadable(images) => self.on_images_unreadable(images),
             Input::MemoryWanted => {
                 self.stay.retiring = true;
                 self.stay.needed_since.get_or_insert(now);
@@ -261,7 +276,7 @@ impl Conversation {
         let is_settled = matches!(self.phase, Phase::Idle | Phase::Parked(_))
             && self.unsent.is_empty()
             && !self.stay.is_in_doubt();
-        if is_settled && self.settings.reuse_sessions {
+        if is_settled && self.limits.reuse_sessions {
             if let Some(holdings) = self.holdings.as_mut().filter(|_| !self.meter.is_fresh()) {
                 holdings.tokens = Some(self.meter.context());
             }
@@ -275,7 +290,7 @@ impl Conversation {
     fn on_record_failed(&mut self) {
         match self.phase {
             // The next engine is on its way already.
-            Phase::Detached | Phase::Opening { .. } | Phase::Configuring { .. } => {
+            Phase::Detached | Phase::Opening { .. } | Phase::Configuring(_) => {
                 self.discard_session()
             }
             _ => self.stay.may_be_unsaved = true,

@@ -1,17 +1,19 @@
 //! From DSH's request to a prompt or an answer on its way to a session.
 
+use super::Update;
 use super::fence::Section;
 use super::holdings::{Holdings, Reply};
+use super::images::Sieve;
 use super::meter::Meter;
 use super::{
     Conversation, Generation, GenerationId, Opened, Output, Parked, Phase, Step, Turn, render,
 };
 use crate::failure::{Code, Failure};
-use crate::google::turn::Update;
 use crate::host::chunk::Piece;
 use crate::host::history::Entry;
 use crate::host::request::Request;
 use crate::progress::Progress;
+use crate::text;
 
 impl Conversation {
     pub(super) fn on_request(&mut self, id: GenerationId, request: Box<Request>) {
@@ -20,7 +22,7 @@ impl Conversation {
         }
         self.lingers_until = None;
         let ends_a_tool_round = matches!(self.phase, Phase::Parked(_));
-        if !self.settings.reuse_sessions && !ends_a_tool_round && self.holdings.is_some() {
+        if !self.limits.reuse_sessions && !ends_a_tool_round && self.holdings.is_some() {
             self.discard_session();
         }
         self.generation = Some(Generation::new(id, request, self.now));
@@ -33,7 +35,10 @@ impl Conversation {
         if self.generation.is_some() {
             return Some(Failure::new(
                 Code::SessionBusy,
-                "This conversation is already waiting for an answer. Let it finish, or stop it.",
+                text!(
+                    "This conversation is already waiting for an answer. Let it finish, or stop it.",
+                    "此对话正在等待回答。请等它结束，或将它停止。"
+                ),
             ));
         }
         if self.overflowed.take().is_some_and(|prefix| request.history.starts_with(&prefix)) {
@@ -43,13 +48,19 @@ impl Conversation {
             None | Some(Entry::System(_)) if request.history.entries().len() <= 1 => {
                 Some(Failure::new(
                     Code::InvalidRequest,
-                    "The request has no message to answer. Type one.",
+                    text!(
+                        "The request has no message to answer. Type one.",
+                        "请求中没有需要回答的消息。请输入一条。"
+                    ),
                 ))
             }
             Some(Entry::Assistant { calls, .. }) if !calls.is_empty() => Some(Failure::new(
                 Code::ToolResultsMissing,
-                "The conversation ends with a tool call that has no result. Send a message to go \
+                text!(
+                    "The conversation ends with a tool call that has no result. Send a message to go \
                  on.",
+                    "对话以一个没有结果的工具调用结尾。请发送一条消息以继续。"
+                ),
             )),
             _ => None,
         }
@@ -99,7 +110,9 @@ impl Conversation {
         }
         let Phase::Opening { instructions, .. } = &self.phase else { return };
         match result {
-            Ok(Opened { session, dialect }) => {
+            Ok(Opened { session, capabilities }) => {
+                let dialect = capabilities.dialect;
+                self.capabilities = capabilities;
                 let instructions = instructions.clone();
                 self.phase = Phase::Idle;
                 match &self.holdings {
@@ -132,15 +145,13 @@ impl Conversation {
     }
 
     pub(super) fn on_configured(&mut self, result: Result<(), Failure>) {
-        let Phase::Configuring { setup, parked } = &mut self.phase else { return };
+        let Phase::Configuring(setup) = &self.phase else { return };
         self.stay.setup = result.is_ok().then(|| setup.clone());
-        self.phase = parked.take().map_or(Phase::Idle, Phase::Parked);
+        self.phase = Phase::Idle;
         if let Err(failure) = result {
             if matches!(failure.code, Code::Disconnected | Code::Timeout | Code::SessionFailed) {
                 self.outputs.push_back(Output::RetireProcess);
                 self.detach();
-            } else if matches!(self.phase, Phase::Parked(_)) {
-                self.stop_turn();
             }
             self.fail(failure);
         }
@@ -167,8 +178,9 @@ impl Conversation {
             self.note("DSH's history has changed");
             self.discard_session();
         }
-        if matches!(self.phase, Phase::Idle) && self.gives_way_at().is_some_and(|at| at <= self.now)
-        {
+        let must_leave =
+            self.stay.is_outdated || self.gives_way_at().is_some_and(|at| at <= self.now);
+        if matches!(self.phase, Phase::Idle) && must_leave {
             self.detach();
         }
         let selection = self.stay.setup.as_ref().map(|applied| &applied.selection);
@@ -179,24 +191,14 @@ impl Conversation {
         let applied = self.stay.setup.as_ref();
         match self.phase {
             Phase::Detached => self.open(),
-            // A model can only be changed between prompts.
-            Phase::Parked(_)
-                if applied.is_some_and(|applied| applied.selection != setup.selection) =>
-            {
-                self.note("the model was changed");
+            // The engine takes up another model, or other eager tools, only between prompts.
+            Phase::Parked(_) if applied != Some(&setup) => {
+                self.note("the model or the tools were changed");
                 self.stop_turn();
             }
             _ if applied != Some(&setup) => {
-                let parked = match std::mem::replace(&mut self.phase, Phase::Idle) {
-                    Phase::Parked(parked) => Some(parked),
-                    _ => None,
-                };
-                if parked.is_some() {
-                    self.stay.may_have_moved_on = true;
-                    self.outputs.push_back(Output::Record(None));
-                }
                 self.outputs.push_back(Output::Configure(setup.clone()));
-                self.phase = Phase::Configuring { setup, parked };
+                self.phase = Phase::Configuring(setup);
             }
             Phase::Parked(_) => self.answer_parked_call(),
             _ => self.prompt(),
@@ -243,12 +245,13 @@ impl Conversation {
             self.afterword.clear();
         }
         // Parts left over from an interrupted message are reason enough to go on.
-        let mut only_says_go_on = false;
+        let (mut only_says_go_on, mut sieve) = (false, Sieve::new(request, &self.capabilities));
         if !news.is_empty() || self.unsent.is_empty() {
-            let sections = holdings.absorb_as_prompt(news);
+            let sections = holdings.absorb_as_prompt(news, &mut sieve);
             only_says_go_on = news.is_empty() && sections.len() == 1;
             sections.into_iter().for_each(|section| self.unsent.push(section));
         }
+        let notice = sieve.notice();
         let afterword = self.afterword.iter().filter_map(|update| match update {
             Update::Text(text) if step == Step::Rebuild => Some(&**text),
             _ => None,
@@ -261,6 +264,7 @@ impl Conversation {
         self.outputs.extend([Output::Planned(step, self.setback.take()), Output::Record(None)]);
         self.send_next_part();
         self.emit(Piece::Progress(None));
+        self.tell_user(notice);
         self.write_afterword();
     }
 
@@ -270,7 +274,7 @@ impl Conversation {
     }
 
     pub(super) fn send_next_part(&mut self) {
-        self.outputs.push_back(Output::Prompt(self.unsent.take(self.settings.max_prompt_bytes)));
+        self.outputs.push_back(Output::Prompt(self.unsent.take(self.limits.max_prompt_bytes)));
         self.stay.has_passed_on = false;
         self.stay.permitted.clear();
         self.phase = Phase::Running(Turn::new(self.now));
@@ -281,18 +285,22 @@ impl Conversation {
             return;
         };
         let news = holdings.news(&generation.request);
-        let Some(results) = news.and_then(|news| holdings.absorb_as_answers(news)) else {
+        let mut sieve = Sieve::new(&generation.request, &self.capabilities);
+        let absorb = |news| holdings.absorb_as_answers(news, &mut sieve, &self.capabilities);
+        let Some(results) = news.and_then(absorb) else {
             self.note("the result is too large, or more came with it");
             return self.stop_turn();
         };
+        let notice = sieve.notice();
         self.meter.answered(generation.request.weight(usize::MAX));
-        self.stay.may_have_moved_on = false;
+
         let turn = Turn { results, ..Turn::new(self.now) };
         if let Phase::Parked(Parked { calls, .. }) =
             std::mem::replace(&mut self.phase, Phase::Running(turn))
         {
             self.outputs.extend([Output::Planned(Step::Continue, None), Output::Record(None)]);
             calls.into_iter().map_while(|(key, _)| key).for_each(|key| self.answer_next(key));
+            self.tell_user(notice);
             self.write_afterword();
         }
     }

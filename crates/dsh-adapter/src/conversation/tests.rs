@@ -5,15 +5,29 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use super::{Capabilities, Damage, Dialect, Ending, Fault, Limits, Update};
 use super::{Conversation, Input, Opened, Output, Step};
 use crate::failure::{Code, Failure};
-use crate::google::dialect::Dialect;
-use crate::google::error_text::{Damage, Fault};
-use crate::google::turn::{Ending, Update};
 use crate::host::chunk::{Finish, Piece};
 use crate::host::history::{Entry, History, Image, Part, ToolCall};
 use crate::host::request::{Aside, Request, Role, Selection, Setup};
 use crate::host::tools::{ToolSchema, ToolSet};
+
+const LIMITS: Limits = Limits {
+    reuse_sessions: true,
+    max_prompt_bytes: 180_000,
+    silence_timeout: Duration::from_secs(600),
+    tool_timeout: Duration::from_secs(165),
+    cancel_grace: Duration::from_millis(1_500),
+};
+const CAPABILITIES: Capabilities = Capabilities {
+    dialect: Dialect::Eager,
+    takes_images: true,
+    max_result_bytes: 45_000,
+    max_parking: Duration::from_secs(165),
+    compacts_at_bytes: 700_000,
+    counts_cache_twice: false,
+};
 
 /// A conversation whose sessions open and take their setup at once.
 struct Chat {
@@ -29,7 +43,7 @@ struct Chat {
 impl Chat {
     fn new() -> Self {
         let now = Instant::now();
-        let machine = Conversation::new(Arc::default(), now);
+        let machine = Conversation::new(LIMITS, now);
         let role = Role::Conversation { id: "chat".into(), is_subagent: false };
         Self {
             machine,
@@ -71,7 +85,7 @@ impl Chat {
                 Output::Open { resume, .. } => {
                     self.now += self.opening_time;
                     let session = resume.clone().unwrap_or(self.generation.to_string());
-                    let opened = Opened { session, dialect: Dialect::Eager };
+                    let opened = Opened { session, capabilities: CAPABILITIES };
                     self.machine.handle(Input::Opened(Ok(opened)), self.now);
                 }
                 Output::Configure(_) => self.machine.handle(Input::Configured(Ok(())), self.now),
@@ -132,13 +146,20 @@ fn text(text: &str) -> Input {
     Input::Update(Update::Text(text.into()))
 }
 
+fn used(tokens: u64) -> Input {
+    Input::Update(Update::Used { tokens, cached: None })
+}
+
 fn call() -> Input {
     let call = ToolCall { id: "c".into(), name: "dsh_bash".into(), arguments: "{}".into() };
     Input::Call { key: 1, call }
 }
 
 fn failed(damage: Damage) -> Input {
-    Input::TurnEnded(Ending::Failed(Fault { failure: Failure::new(Code::Server, "No."), damage }))
+    Input::TurnEnded(Ending::Failed(Fault {
+        failure: Failure::new(Code::Transport, crate::Text::verbatim("No.")),
+        damage,
+    }))
 }
 
 fn step(outputs: &[Output]) -> Option<Step> {
@@ -270,14 +291,6 @@ fn a_session_that_went_on_without_its_result_is_not_trusted() {
 }
 
 #[test]
-fn a_session_that_nobody_listened_to_is_trusted_only_if_it_takes_its_result() {
-    let mut chat = Chat::parked();
-    chat.tools.push("read");
-    assert!(chat.give_result(&"too large".repeat(9_000)).contains(&Output::Cancel));
-    assert_eq!(step(&chat.feed(failed(Damage::Nothing))), Some(Step::Rebuild));
-}
-
-#[test]
 fn a_refused_prompt_is_not_counted_as_held() {
     for is_stopped in [false, true] {
         let mut chat = Chat::asking();
@@ -312,7 +325,7 @@ fn quick_tool_rounds_give_way_to_those_who_wait_for_the_process() {
 
 #[test]
 fn the_size_that_trails_a_call_is_recorded() {
-    let outputs = Chat::parked().feed(Input::Update(Update::Used(4_700)));
+    let outputs = Chat::parked().feed(used(4_700));
     let [Output::Record(Some(holdings))] = &outputs[..] else { panic!("{outputs:?}") };
     assert_eq!(holdings.tokens, Some(4_700));
 }
@@ -321,7 +334,7 @@ fn the_size_that_trails_a_call_is_recorded() {
 fn a_long_think_after_text_and_usage_is_not_cut() {
     let mut chat = Chat::asking();
     chat.feed(text("First,"));
-    chat.feed(Input::Update(Update::Used(5_000)));
+    chat.feed(used(5_000));
     let outputs: Vec<_> = (0..59).flat_map(|_| chat.wait(10)).collect();
     assert_eq!(finish(&outputs), None);
 }
@@ -345,9 +358,9 @@ fn a_closed_conversation_that_stays_silent_is_given_up() {
 }
 
 #[test]
-fn only_the_first_round_waits_long_for_a_usage_that_is_always_late() {
+fn only_the_first_rounds_wait_long_for_a_usage_that_is_always_late() {
     let mut chat = Chat::asking();
-    let waits = [(); 2].map(|()| {
+    let waits = [(); 3].map(|()| {
         let Input::Call { call: permitted, .. } = call() else { unreachable!() };
         chat.feed(Input::Permitted(permitted));
         assert_eq!(finish(&chat.park()), None);
@@ -356,5 +369,36 @@ fn only_the_first_round_waits_long_for_a_usage_that_is_always_late() {
         chat.give_result("Done.");
         wait.as_millis()
     });
-    assert_eq!(waits, [250, 40]);
+    assert_eq!(waits, [1_000, 250, 40]);
+}
+
+#[test]
+fn text_and_usage_that_a_call_has_overtaken_stay_with_its_step() {
+    let mut chat = Chat::asking();
+    let Input::Call { call: permitted, .. } = call() else { unreachable!() };
+    for input in [Input::Permitted(permitted), call(), used(5_000)] {
+        assert_eq!(finish(&chat.feed(input)), None);
+    }
+    assert_eq!(chat.feed(text("Step.")), [Output::Piece(1, Piece::Text("Step.".into()))]);
+    assert_eq!(finish(&chat.feed(Input::Update(Update::CallStarted))), Some(&Finish::ToolCalls));
+}
+
+#[test]
+fn without_its_transcript_a_session_is_trusted_only_while_it_is_too_small_to_be_compacted() {
+    for (bytes, is_trusted) in [(600_000, true), (710_000, false)] {
+        let mut chat = Chat::new();
+        chat.say(&"x".repeat(bytes));
+        let outputs = chat.feed(Input::Update(Update::MayHaveCompacted));
+        assert_eq!(outputs.contains(&Output::Detach), !is_trusted, "{outputs:?}");
+    }
+}
+
+#[test]
+fn a_process_on_an_earlier_account_gets_no_new_prompt() {
+    let mut chat = Chat::asking();
+    chat.feed(text("Well"));
+    chat.stop();
+    chat.feed(Input::Outdated);
+    chat.say("Next.");
+    assert_eq!(step(&chat.feed(failed(Damage::Nothing))), Some(Step::Resume));
 }

@@ -1,16 +1,20 @@
 //! A running prompt: what the model streams, the tools that it calls, and how it ends.
 
-use std::time::Instant;
+use crate::text;
+use std::time::{Duration, Instant};
 
+use super::fence::Section;
 use super::holdings::Reply;
+use super::recovery::Verdict;
 use super::{Conversation, Generation, LINGER, Output, Phase, Turn, clock};
+use super::{Damage, Ending, Fault, Update, render};
 use crate::failure::{Code, Failure};
-use crate::google::error_text::{Damage, Fault};
-use crate::google::stderr::Retry;
-use crate::google::turn::{Ending, Update};
 use crate::host::chunk::Finish;
-use crate::host::history::{Entry, Part};
+use crate::host::history::Entry;
 use crate::progress::Progress;
+
+/// For a part of a message, which the model should answer in one.
+const MAX_CALLS_FOR_A_PART: u32 = 3;
 
 impl Turn {
     pub(super) fn new(now: Instant) -> Self {
@@ -19,7 +23,9 @@ impl Turn {
             last_heard: now,
             counts_from: now,
             retry_cause: None,
-            gives_up_at: None,
+            has_text: false,
+            has_call_started: false,
+            model_calls: 0,
             has_stirred: false,
             follows_answer: false,
             is_response_over: false,
@@ -28,23 +34,45 @@ impl Turn {
             results: Default::default(),
         }
     }
+
+    /// If so, text may still be the end of what came with the call.
+    fn follows_answer_closely(&self, now: Instant) -> bool {
+        self.follows_answer && now < self.counts_from + clock::DELIVERY
+    }
 }
 
 impl Conversation {
     pub(super) fn on_update(&mut self, update: Update) {
-        if let Update::Retrying { retry, is_ours } = update {
-            return self.on_retry(retry, is_ours);
+        match update {
+            Update::Retrying { cause, wait, is_ours } => {
+                return self.on_retry(cause, wait, is_ours);
+            }
+            Update::StartedOver => return self.on_started_over(),
+            Update::MayHaveCompacted
+                if self.meter.held_bytes() < self.capabilities.compacts_at_bytes =>
+            {
+                return;
+            }
+            _ => {}
         }
         if let Phase::Running(turn) = &mut self.phase {
             turn.last_heard = self.now;
             turn.has_stirred = true;
-            (turn.retry_cause, turn.gives_up_at) = (None, None);
-            // Just after an answer, text may still be the end of what came with the call.
-            let may_be_older = turn.follows_answer && self.now < turn.counts_from + clock::DELIVERY;
-            let is_news = matches!(update, Update::Text(_) | Update::Thought(_)) && !may_be_older;
+            turn.retry_cause = None;
+            turn.has_text |=
+                matches!(update, Update::Text(_)) && !turn.follows_answer_closely(self.now);
+            let is_news = matches!(update, Update::Text(_) | Update::Thought(_))
+                && !turn.follows_answer_closely(self.now);
             turn.is_acknowledged |= is_news;
             match update {
-                Update::Used(_) => turn.is_response_over = true,
+                Update::Used { .. } => {
+                    (turn.is_response_over, turn.has_text) = (true, false);
+                    turn.model_calls += 1;
+                    if turn.model_calls > MAX_CALLS_FOR_A_PART && !self.unsent.is_empty() {
+                        return self.stop_turn();
+                    }
+                }
+                Update::CallStarted => turn.has_call_started = true,
                 Update::CallAnnounced => turn.is_response_over = false,
                 Update::CallEnded if turn.answered > 0 => turn.answered -= 1,
                 _ if (is_news || update == Update::CallEnded) && !turn.results.is_empty() => {
@@ -53,22 +81,22 @@ impl Conversation {
                 _ => {}
             }
         }
-        if !matches!(update, Update::Alive | Update::CallAnnounced | Update::CallEnded) {
+        if !matches!(
+            update,
+            Update::Alive | Update::CallAnnounced | Update::CallStarted | Update::CallEnded
+        ) {
             self.note_model_was_reached();
         }
         match (update, &self.phase) {
-            (Update::Used(tokens), _) => {
-                self.on_used(tokens);
+            (Update::CallStarted, _) => self.gather(),
+            (Update::Used { tokens, cached }, _) => {
+                self.on_used(tokens, cached);
                 self.gather();
             }
             (Update::Spent(sums), _) if self.unsent.is_empty() => self.meter.spent(sums),
-            (Update::Compacted, _) => self.on_compacted(),
+            (Update::Compacted | Update::MayHaveCompacted, _) => self.on_compacted(),
             (Update::BuiltInRan(tool), _) => self.on_built_in_ran(&tool),
-            (Update::Hopeless(failure), Phase::Running(_)) => {
-                self.keep_partial_reply();
-                self.cancel_now();
-                self.fail(failure);
-            }
+            (Update::Endless(failure), Phase::Running(_)) => self.give_up(failure),
             (update, Phase::Running(_)) if self.unsent.is_empty() => {
                 self.stay.has_passed_on |= matches!(update, Update::Text(_));
                 self.write(update);
@@ -82,20 +110,38 @@ impl Conversation {
         }
     }
 
-    fn on_retry(&mut self, Retry { wait, cause, .. }: Retry, is_ours: bool) {
+    fn on_retry(&mut self, cause: Failure, wait: Duration, is_ours: bool) {
         let Phase::Running(turn) = &mut self.phase else { return };
-        if cause.code == Code::Quota {
-            let doubt = if is_ours { Default::default() } else { clock::BENEFIT_OF_DOUBT };
-            turn.gives_up_at.get_or_insert(self.now + doubt);
-        } else if turn.gives_up_at.is_some() {
-            return;
+        if is_ours && matches!(cause.code, Code::Quota | Code::UseRefused) {
+            return self.give_up(cause);
+        }
+        if is_ours && turn.has_text && self.unsent.is_empty() {
+            return self.on_started_over();
         }
         turn.retry_cause = Some(cause.clone());
         // A session that is streaming is not the one that waits.
         let is_streaming = turn.has_stirred && self.now < turn.last_heard + clock::DELIVERY;
-        if (is_ours || !is_streaming) && turn.gives_up_at != Some(self.now) {
+        if is_ours || !is_streaming && cause.code != Code::Quota {
             self.show_progress(Progress::Retrying { cause, wait });
         }
+    }
+
+    /// Text can't be taken back from DSH, but DSH drops all of a generation that it retries.
+    fn on_started_over(&mut self) {
+        let has_shown_text =
+            self.generation.as_ref().is_some_and(|it| !it.draft.shown().is_empty());
+        if has_shown_text && matches!(self.phase, Phase::Running(_)) {
+            self.give_up(Failure::new(Code::Transport, text!(
+            "The connection to Google broke in the middle of the answer. Send the message again.",
+            "回答到一半时，与 Google 的连接中断了。请重新发送消息。")));
+        }
+    }
+
+    /// Fails a turn that the server would go on with.
+    fn give_up(&mut self, failure: Failure) {
+        self.keep_partial_reply();
+        self.cancel_now();
+        self.fail(failure);
     }
 
     pub(super) fn note_model_was_reached(&mut self) {
@@ -104,9 +150,13 @@ impl Conversation {
         self.stay.may_be_closed &= !matches!(self.phase, Phase::Running(_));
     }
 
-    fn on_used(&mut self, tokens: u64) {
+    fn on_used(&mut self, tokens: u64, cached: Option<u64>) {
         if self.holdings.is_some() && self.unsent.is_empty() {
-            self.meter.used(tokens, self.settings.counts_cache_twice());
+            // The server does end its responses with a usage, so that is worth waiting for.
+            if matches!(self.phase, Phase::Parked(_)) {
+                self.late_rounds = self.late_rounds.min(1);
+            }
+            self.meter.used(tokens, cached, self.capabilities.counts_cache_twice);
             // The size trails the call that was recorded.
             self.record();
         }
@@ -130,10 +180,11 @@ impl Conversation {
     }
 
     fn on_built_in_ran(&mut self, tool: &str) {
-        let message = format!(
+        let message = text!(
             "Google's server ran its own tool ({tool}) without asking, although all its tools are \
              switched off. The turn was stopped. Check what the tool did, and that `command` and \
-             `serverVersion` name a supported server."
+             `serverVersion` name a supported server.",
+            "Google 的服务端未经询问就运行了它自己的工具（{tool}），尽管这些工具都已关闭。本轮已停止。请检查该工具做了什么，并确认 `command` 和 `serverVersion` 指向受支持的服务端。"
         );
         self.fail_with_damage(Fault {
             failure: Failure::new(Code::NativeTools, message),
@@ -146,8 +197,11 @@ impl Conversation {
         match &self.phase {
             _ if !self.stay.has_passed_on && !self.stay.may_be_unsaved => {}
             Phase::Running(_) => {
-                let message = "Google's server lost its engine in the middle of the turn. Send the \
-                    message again.";
+                let message = text!(
+                    "Google's server lost its engine in the middle of the turn. Send the \
+                    message again.",
+                    "Google 的服务端在本轮中途失去了引擎。请重新发送消息。"
+                );
                 self.fail_with_damage(Fault {
                     failure: Failure::new(Code::Transport, message),
                     damage: Damage::Session,
@@ -170,7 +224,7 @@ impl Conversation {
             (Phase::Running(_), ending) => self.conclude(ending),
             (Phase::Parked(_) | Phase::Stopping { .. }, ending) => {
                 self.phase = Phase::Idle;
-                if ending == Ending::Refused || self.stay.may_have_moved_on {
+                if ending == Ending::Refused {
                     self.forget_session();
                 }
                 self.record();
@@ -186,16 +240,40 @@ impl Conversation {
     }
 
     fn conclude(&mut self, ending: Ending) {
-        self.unfence();
-        let said = self.generation.as_ref().map_or("", |open| open.written.trim());
+        let Some(open) = &mut self.generation else { return };
+        let has_written_a_call = ending == Ending::Answered && open.draft.take_written_call();
+        if has_written_a_call && !std::mem::replace(&mut open.was_corrected, true) {
+            let has_passed_on = self.stay.has_passed_on;
+            self.meter.prompted(self.meter.held_bytes());
+            self.unsent.push(Section::note(render::REALLY_CALL));
+            self.send_next_part();
+            return self.stay.has_passed_on = has_passed_on;
+        }
+        self.write_withheld();
+        let is_blank =
+            self.generation.as_ref().is_none_or(|open| open.draft.shown().trim().is_empty());
         let (failure, damage) = match ending {
-            Ending::Refused => {
-                let message = format!("The model declined to answer. Rephrase the request. {said}");
-                // In ACP, a refused prompt is dropped from the session.
-                (Failure::new(Code::Refused, message.trim_end()), Damage::Session)
+            _ if has_written_a_call => {
+                let text = text!(
+                    "The model kept writing a tool call as text, so nothing ran. Ask it again, or \
+                     pick another model or effort.",
+                    "模型反复把工具调用写成文字，因此什么都没有执行。请再试一次，或换一个模型或思考强度。"
+                );
+                (Failure::new(Code::ModelOutput, text), Damage::Session)
             }
-            Ending::Answered if said.is_empty() => {
-                let message = "The model ended its turn without a word. Send the message again.";
+            Ending::Refused => {
+                let message = text!(
+                    "The model declined to answer. Rephrase the request.",
+                    "模型拒绝回答。请换一种说法。"
+                );
+                // In ACP, a refused prompt is dropped from the session.
+                (Failure::new(Code::Refused, message), Damage::Session)
+            }
+            Ending::Answered if is_blank => {
+                let message = text!(
+                    "The model ended its turn without a word. Send the message again.",
+                    "模型什么都没说就结束了。请重新发送消息。"
+                );
                 // An engine that closed the conversation answers everything with silence.
                 let damage =
                     if self.stay.may_be_closed { Damage::Process } else { Damage::Nothing };
@@ -229,30 +307,60 @@ impl Conversation {
                 self.fail(failure);
             }
             Phase::Stopping { .. } => self.discard_session(),
-            Phase::Idle | Phase::Parked(_) | Phase::Configuring { .. } => self.detach(),
+            Phase::Idle | Phase::Parked(_) | Phase::Configuring(_) => self.detach(),
             Phase::Detached | Phase::Opening { .. } => {}
         }
     }
 
     /// Fails the open generation, after a turn that has ended or in a session that is given up.
-    fn fail_with_damage(&mut self, Fault { mut failure, damage }: Fault) {
-        if let (Damage::Function(place), Some(open)) = (damage, &self.generation) {
+    fn fail_with_damage(&mut self, mut fault: Fault) {
+        if let (Damage::Function(place), Some(open)) = (fault.damage, &self.generation) {
             let tool = open.request.setup.tools.refused(place);
-            let tool =
-                tool.map_or("one of DSH's tools".into(), |name| format!("the tool `{name}`"));
-            failure.message = format!("Google refused the schema of {tool}. {}", failure.message);
+            let named = tool.map(|name| {
+                text!(
+                    "The schema of the tool `{name}` is at fault.",
+                    "问题出在工具 `{name}` 的参数定义。"
+                )
+            });
+            fault.failure.text = named.unwrap_or_default() + fault.failure.text;
         }
+        let history = self.generation.as_ref().map(|open| open.request.history.whole());
+        let verdict = self.recovery.note_failure(&fault, history.unwrap_or_default());
+        let Fault { failure, damage } = fault;
         if matches!(self.phase, Phase::Running(_)) {
             self.keep_partial_reply();
             self.phase = Phase::Idle;
             self.stay.may_be_closed = true;
-            if matches!(damage, Damage::Nothing | Damage::Process) {
-                self.record();
+            match verdict {
+                Verdict::Incurable if matches!(damage, Damage::Nothing | Damage::Process) => {
+                    self.record()
+                }
+                Verdict::Suspect => self.outputs.push_back(Output::ProbeDisk),
+                _ => {}
             }
         }
         self.note("the last prompt failed");
         self.repair(damage);
+        if verdict == Verdict::Rebuild {
+            self.discard_session();
+            // DSH would not retry this one, so the new session is tried for the same request.
+            let is_unanswered =
+                self.generation.as_ref().is_some_and(|it| it.draft.shown().is_empty());
+            if failure.code == Code::Api && is_unanswered {
+                return;
+            }
+        }
         self.fail(failure);
+    }
+
+    pub(super) fn on_images_unreadable(&mut self, images: Vec<String>) {
+        let origin = self.generation.as_ref().map(|open| open.request.origin.clone());
+        self.outputs.extend(origin.map(|origin| Output::RecordRefusedImages { origin, images }));
+        self.discard_session();
+        self.fail(Failure::new(Code::InvalidRequest, text!(
+            "DSH could not read an image of this conversation. Attach it again, or send a message \
+             to go on without it.",
+            "DSH 无法读取本对话中的一张图片。请重新附上它，或直接发送消息，在没有它的情况下继续。")));
     }
 
     fn repair(&mut self, damage: Damage) {
@@ -272,14 +380,14 @@ impl Conversation {
     /// Else the image would fail every later turn of the conversation.
     fn refuse_newest_images(&mut self) {
         let Some(Generation { request, .. }) = &self.generation else { return };
-        let images = |entry: &Entry| -> Vec<String> {
-            let ids = entry.parts().iter().filter_map(|part| match part {
-                Part::Image(image) => Some(image.id().to_owned()),
-                Part::Text(_) => None,
-            });
-            ids.filter(|id| !request.refused_images.contains(id)).collect()
+        let entries = request.history.entries();
+        let last_message = entries.iter().rposition(|entry| matches!(entry, Entry::Human(_)));
+        let sent = |(index, entry): (usize, &Entry)| -> Vec<String> {
+            let ids = entry.images().map(|image| image.id().to_owned());
+            ids.filter(|id| Some(index) >= last_message || !request.refused_images.contains(id))
+                .collect()
         };
-        let newest = request.history.entries().iter().rev().map(images).find(|ids| !ids.is_empty());
+        let newest = entries.iter().enumerate().rev().map(sent).find(|ids| !ids.is_empty());
         let origin = request.origin.clone();
         self.outputs.extend(newest.map(|images| Output::RecordRefusedImages { origin, images }));
     }
@@ -288,7 +396,7 @@ impl Conversation {
         self.shelve_results();
         if let (Some(generation), Some(holdings)) = (&self.generation, &mut self.holdings) {
             holdings.reply = Some(Reply {
-                text: generation.written.clone(),
+                text: generation.draft.shown().to_owned(),
                 calls: Vec::new(),
                 finished: false,
             });
@@ -310,15 +418,17 @@ impl Conversation {
     pub(super) fn cancel_now(&mut self) {
         self.stay.may_be_closed = true;
         self.outputs.push_back(Output::Cancel);
-        self.phase =
-            Phase::Stopping { cancelled: true, due: self.now + self.settings.cancel_grace };
+        self.phase = Phase::Stopping { cancelled: true, due: self.now + self.limits.cancel_grace };
     }
 }
 
 pub(super) fn overflow() -> Failure {
     Failure::new(
         Code::ContextWindowExceeded,
-        "The conversation outgrew the context of Google's server. If DSH does not compact it now, \
+        text!(
+            "The conversation outgrew the context of Google's server. If DSH does not compact it now, \
          run /compact.",
+            "对话超出了 Google 服务端的上下文容量。如果 DSH 没有自动压缩，请运行 /compact。"
+        ),
     )
 }

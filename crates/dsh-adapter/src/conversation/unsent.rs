@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use super::fence::{Section, engine_bytes};
-use crate::google::dialect::MAX_IMAGE_BYTES;
 use crate::host::history::Part;
 
 const MORE_FOLLOWS: &str = "This message is too long to arrive at once, and more of it follows. \
@@ -31,7 +30,7 @@ impl Unsent {
     /// The next prompt, of at most `limit` bytes of text.
     pub(super) fn take(&mut self, limit: usize) -> Vec<Part> {
         let mut prompt = Vec::new();
-        let mut room = Room { text: limit - NOTE_BYTES, images: MAX_IMAGE_BYTES };
+        let mut room = Room { text: limit - NOTE_BYTES };
         while let Some(mut section) = self.sections.pop_front() {
             let size = section.overhead() + section.parts.iter().map(engine_bytes).sum::<usize>();
             // A section that a prompt of its own would hold is not cut.
@@ -65,7 +64,6 @@ impl Unsent {
 
 struct Room {
     text: usize,
-    images: u64,
 }
 
 impl Room {
@@ -73,13 +71,8 @@ impl Room {
     fn split_off_excess(&mut self, parts: &mut Vec<Part>) -> Vec<Part> {
         for index in 0..parts.len() {
             let size = engine_bytes(&parts[index]);
-            let image_bytes = match &parts[index] {
-                Part::Image(image) if image.bytes() <= MAX_IMAGE_BYTES => image.bytes(),
-                _ => 0,
-            };
-            if size <= self.text && image_bytes <= self.images {
+            if size <= self.text {
                 self.text -= size;
-                self.images -= image_bytes;
                 continue;
             }
             let mut rest = parts.split_off(index);
@@ -95,10 +88,7 @@ impl Room {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
-    use crate::host::history::Image;
 
     fn prompts(mut unsent: Unsent, limit: usize) -> Vec<Vec<Part>> {
         std::iter::from_fn(|| (!unsent.is_empty()).then(|| unsent.take(limit))).collect()
@@ -150,21 +140,5 @@ mod tests {
             }
             assert_eq!(received, sent, "seed {seed}");
         }
-    }
-
-    #[test]
-    fn large_images_are_spread_over_prompts() {
-        let image = Part::Image(Image(json!({"bytes": 20_000_000})));
-        let mut unsent = Unsent::default();
-        unsent.push(Section {
-            kind: "user",
-            attributes: String::new(),
-            parts: vec![image.clone(); 3],
-        });
-        let counts: Vec<_> = prompts(unsent, 180_000)
-            .iter()
-            .map(|prompt| prompt.iter().filter(|part| **part == image).count())
-            .collect();
-        assert_eq!(counts, [1, 1, 1]);
     }
 }

@@ -18,13 +18,15 @@ impl Conversation {
     }
 
     pub(super) fn on_woken(&mut self, result: Result<Opened, Failure>) {
-        let is_resumed = |Opened { session, dialect }: &Opened| {
+        let is_resumed = |Opened { session, capabilities }: &Opened| {
             self.holdings
                 .as_ref()
-                .is_some_and(|it| it.session == *session && it.dialect == *dialect)
+                .is_some_and(|it| it.session == *session && it.dialect == capabilities.dialect)
         };
         match result {
-            Ok(opened) if is_resumed(&opened) => self.phase = Phase::Idle,
+            Ok(opened) if is_resumed(&opened) => {
+                (self.phase, self.capabilities) = (Phase::Idle, opened.capabilities);
+            }
             Ok(_) => self.discard_session(),
             Err(_) => self.detach(),
         }

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 
 use crate::context::{Context, Timing};
+use crate::conversation::Update;
 use crate::conversation::{Conversation, GenerationId, Input, Output};
 use crate::failure::{Code, Failure};
-use crate::google::turn::Update;
 use crate::host::chunk::{Finish, Piece, Usage};
 use crate::host::request::{Aside, Request, Role, Selection};
 use crate::log::Timed;
@@ -57,7 +57,6 @@ struct Reader {
 /// Slow work, during which DSH is still heard. It ends with the session, and the input that says so.
 struct Errand {
     work: Later<(Option<Session>, Input)>,
-    has_session: bool,
     progress: Reporter,
     shown: Option<Progress>,
 }
@@ -65,7 +64,7 @@ struct Errand {
 impl Driver {
     pub(super) fn new(context: Arc<Context>, spares: Spares, role: Role) -> Self {
         Self {
-            machine: Conversation::new(context.settings(), time::now()),
+            machine: Conversation::new(context.settings().limits(), time::now()),
             context,
             spares,
             role,
@@ -113,10 +112,20 @@ impl Driver {
 
     fn feed(&mut self, input: Input) {
         match &input {
-            Input::Update(Update::Used(used)) => tracing::info!(used, "usage_update"),
+            Input::Update(Update::Used { tokens: used, .. }) => {
+                tracing::info!(used, "usage_update")
+            }
             Input::Update(Update::Compacted) => tracing::warn!("the engine compacted"),
             Input::RecordFailed => tracing::warn!("the session's record could not be written"),
             _ => {}
+        }
+        if self.session.as_ref().is_some_and(Session::is_outdated)
+            && matches!(
+                input,
+                Input::Request(..) | Input::Opened(_) | Input::Configured(_) | Input::TurnEnded(_)
+            )
+        {
+            self.machine.handle(Input::Outdated, time::now());
         }
         self.machine.handle(input, time::now());
     }
@@ -141,7 +150,8 @@ impl Driver {
                 self.context.unblock(move |context| refused_images::of(context, &origin)).await;
         }
         let recalled = self.recall(request.replay.clone()).await;
-        recalled.into_iter().chain([Input::Request(id, request)]).collect()
+        let limits = Input::Limits(self.context.settings().limits());
+        recalled.into_iter().chain([limits, Input::Request(id, request)]).collect()
     }
 
     async fn recall(&mut self, session: Option<String>) -> Option<Input> {
@@ -177,14 +187,11 @@ impl Driver {
                     (Some(session), Input::Configured(outcome))
                 });
                 let progress = Reporter::default();
-                self.errand = Some(Errand { work, has_session: true, progress, shown: None });
+                self.errand = Some(Errand { work, progress, shown: None });
             }
             Output::Prompt(parts) => return self.session.as_mut()?.prompt(parts).await,
             Output::Cancel => self.session.as_mut()?.cancel().await,
-            Output::Answer(key, answer) => {
-                let is_taken = self.session.as_mut()?.answer(key, answer).await;
-                return (!is_taken).then_some(Input::AnswerLost);
-            }
+            Output::Answer(key, answer) => return self.session.as_mut()?.answer(key, answer).await,
             Output::Refuse(key, reason) => self.session.as_mut()?.refuse(key, reason),
             Output::Record(held) => {
                 let (conversation, lock, has_content) =
@@ -201,13 +208,7 @@ impl Driver {
                     .await;
             }
             Output::Detach => {
-                if let Some(errand) = self.errand.take().filter(|errand| errand.has_session) {
-                    // A call may be parked in it, whose prompt must still be stopped.
-                    tokio::spawn(async {
-                        errand.work.await.0?.cancel().await;
-                        Some(())
-                    });
-                }
+                self.errand = None;
                 self.session.take()?.cancel().await;
                 if self.role.is_side_call() {
                     // The spare may have found no room, or had to give way.
@@ -251,7 +252,7 @@ impl Driver {
             let opened = outcome.as_ref().map(Session::opened).map_err(Failure::clone);
             (outcome.ok(), Input::Opened(opened))
         });
-        self.errand = Some(Errand { work, has_session: false, progress, shown: None });
+        self.errand = Some(Errand { work, progress, shown: None });
     }
 
     fn attach(&mut self, session: Option<Session>) {
@@ -294,7 +295,7 @@ impl Driver {
             return;
         };
         let window = window::of(&self.context.settings(), &session.models, &selection.model);
-        if usage.input_tokens + usage.cache_read_tokens.unwrap_or(0) > window / 2 {
+        if usage.input_tokens + usage.cache_read_tokens > window / 2 {
             self.spares.expect_side_call(selection.clone());
         }
     }

@@ -38,6 +38,27 @@ impl ApiError {
         Some(Self { http_status, message: nested.unwrap_or(message).into(), whole: whole.into() })
     }
 
+    /// The name of its status, if that is one of Google's, and so fit for the log.
+    pub(crate) fn status_name(&self) -> Option<&'static str> {
+        let names = [
+            "INVALID_ARGUMENT",
+            "FAILED_PRECONDITION",
+            "UNAUTHENTICATED",
+            "PERMISSION_DENIED",
+            "NOT_FOUND",
+            "RESOURCE_EXHAUSTED",
+            "INTERNAL",
+            "UNAVAILABLE",
+            "DEADLINE_EXCEEDED",
+        ];
+        let (_, rest) = self.whole.split_once(STATUS)?;
+        names.into_iter().find(|name| rest.starts_with(name))
+    }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        self.whole.contains(STATUS)
+    }
+
     /// Whether the limit that was met will last for hours.
     pub(crate) fn is_spent_quota(&self) -> bool {
         let signs =
@@ -46,6 +67,28 @@ impl ApiError {
             || self.http_status == 429
                 && (contains_any(&self.whole.to_lowercase(), &signs)
                     || self.reset().and_then(go_duration).is_some_and(|wait| wait > LONG_WAIT))
+    }
+
+    /// Whether only the owner of the project can lift the limit.
+    pub(crate) fn is_about_billing(&self) -> bool {
+        let signs = [
+            "spending cap",
+            "spend cap",
+            "credits are depleted",
+            "billing account",
+            "billing is ",
+            "limit: 0,",
+        ];
+        matches!(self.http_status, 402 | 403 | 429)
+            && contains_any(&self.whole.to_lowercase(), &signs)
+    }
+
+    /// Whether it is a 429 that names neither a limit nor a time to wait.
+    pub(crate) fn is_unexplained_limit(&self) -> bool {
+        let signs = ["capacity", "rate limit", "rate_limit", "per minute", "too many", "slow down"];
+        self.http_status == 429
+            && self.reset().is_none()
+            && !contains_any(&self.whole.to_lowercase(), &signs)
     }
 
     /// How long until the limit lifts, such as `71h15m27s`.

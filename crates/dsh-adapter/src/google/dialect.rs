@@ -2,81 +2,58 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::conversation::{Capabilities, Dialect};
 use crate::tool_names::MCP_SERVER;
 
-/// The images of one prompt, which in base64 must fit one frame.
-pub(crate) const MAX_IMAGE_BYTES: u64 = 32_000_000;
-/// At 180 s the engine tells the model that the call timed out, and goes on without it.
-pub(crate) const MAX_PARKING: Duration = Duration::from_secs(165);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Dialect {
-    /// 1.4.0 and later: takes a system prompt, and declares MCP tools to the model.
-    Eager,
-    /// 1.3.0: both must be written into a prompt.
-    Lazy,
+/// Servers from 1.4.0 on are eager, and only they report the quota.
+pub(crate) fn announced_by(initialize: &Value) -> Dialect {
+    match announces(initialize, "/_meta/antigravity/systemPrompt/append") {
+        true => Dialect::Eager,
+        false => Dialect::Lazy,
+    }
 }
 
-impl Dialect {
-    pub(crate) fn announced_by(initialize: &Value) -> Self {
-        match initialize.pointer("/agentCapabilities/_meta/antigravity/systemPrompt/append") {
-            None | Some(Value::Null | Value::Bool(false)) => Self::Lazy,
-            Some(_) => Self::Eager,
+/// `capability` is a JSON pointer into `agentCapabilities`.
+pub(crate) fn announces(initialize: &Value, capability: &str) -> bool {
+    let value = initialize["agentCapabilities"].pointer(capability);
+    !matches!(value, None | Some(Value::Null | Value::Bool(false)))
+}
+
+pub(crate) fn capabilities(initialize: &Value, uses_a_browser: bool) -> Capabilities {
+    let dialect = announced_by(initialize);
+    Capabilities {
+        dialect,
+        takes_images: announces(initialize, "/promptCapabilities/image"),
+        // Past 4,096 bytes a result goes to a file that the model can't read. With that limit
+        // raised, it is cut at 48 KiB.
+        max_result_bytes: if dialect == Dialect::Eager { 45_000 } else { 4_000 },
+        // At 180 s the engine tells the model that the call timed out, and goes on without it.
+        max_parking: Duration::from_secs(165),
+        compacts_at_bytes: 700_000,
+        counts_cache_twice: uses_a_browser,
+    }
+}
+
+/// The `_meta` of `session/new` and `session/resume`.
+pub(crate) fn session_meta(
+    dialect: Dialect,
+    system_prompt: &str,
+    built_ins: &[&str],
+) -> Map<String, Value> {
+    // No version announces which key it reads the tool filter from.
+    let mut options = json!({"enabledTools": built_ins});
+    let mut meta = Map::from_iter([("agy".to_owned(), options.clone())]);
+    if dialect == Dialect::Eager {
+        if !system_prompt.is_empty() {
+            options["systemPrompt"] = json!({"append": system_prompt});
         }
+        options["eagerMcpServers"] = json!([MCP_SERVER]);
+        options["mcpMaxOutputBytes"] = json!(1 << 20);
     }
-
-    pub(crate) fn takes_system_prompt(self) -> bool {
-        self == Self::Eager
-    }
-
-    pub(crate) fn declares_tools(self) -> bool {
-        self == Self::Eager
-    }
-
-    /// The name by which the model calls a tool that our MCP server publishes.
-    pub(crate) fn callable(self, published: &str) -> String {
-        match self {
-            Self::Eager => format!("mcp_{MCP_SERVER}_{published}"),
-            Self::Lazy => published.to_owned(),
-        }
-    }
-
-    pub(crate) fn reports_quota(self) -> bool {
-        self == Self::Eager
-    }
-
-    /// Past 4,096 bytes a result goes to a file that the model can't read. Raised, it is cut at 48
-    /// KiB.
-    pub(crate) fn max_result_bytes(self) -> usize {
-        match self {
-            Self::Eager => 45_000,
-            Self::Lazy => 4_000,
-        }
-    }
-
-    /// The `_meta` of `session/new` and `session/resume`.
-    pub(crate) fn session_meta(
-        self,
-        system_prompt: &str,
-        built_ins: &[&str],
-    ) -> Map<String, Value> {
-        // No version announces which key it reads the tool filter from.
-        let mut options = json!({"enabledTools": built_ins});
-        let mut meta = Map::from_iter([("agy".to_owned(), options.clone())]);
-        if self == Self::Eager {
-            if !system_prompt.is_empty() {
-                options["systemPrompt"] = json!({"append": system_prompt});
-            }
-            options["eagerMcpServers"] = json!([MCP_SERVER]);
-            options["mcpMaxOutputBytes"] = json!(1 << 20);
-        }
-        meta.insert("antigravity".to_owned(), options);
-        meta
-    }
+    meta.insert("antigravity".to_owned(), options);
+    meta
 }
 
 /// The account's plan, from the reply that opened a session.
@@ -88,13 +65,11 @@ pub(crate) fn plan(session: &Value) -> Option<&str> {
 fn the_built_in_tools_are_off_in_both_shapes() {
     let new = json!({"agentCapabilities":
         {"_meta": {"antigravity": {"systemPrompt": {"append": true}}}}});
-    let meta = Dialect::announced_by(&new).session_meta("p", &[]);
+    let meta = session_meta(announced_by(&new), "p", &[]);
     assert_eq!(meta["antigravity"]["systemPrompt"]["append"], "p");
     assert_eq!(["agy", "antigravity"].map(|key| &meta[key]["enabledTools"]), [&json!([]); 2]);
     assert_eq!(
-        Value::Object(
-            Dialect::announced_by(&json!({"agentCapabilities": {}})).session_meta("p", &[])
-        ),
+        Value::Object(session_meta(announced_by(&json!({"agentCapabilities": {}})), "p", &[])),
         json!({"agy": {"enabledTools": []}, "antigravity": {"enabledTools": []}})
     );
 }

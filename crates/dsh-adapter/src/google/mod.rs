@@ -1,7 +1,6 @@
 //! All that is particular to Google's server, a file for each quirk.
 
 pub(crate) mod api_error;
-pub(crate) mod compaction;
 pub(crate) mod diagnosis;
 pub(crate) mod dialect;
 pub(crate) mod error_text;
@@ -14,9 +13,8 @@ pub(crate) mod search;
 pub(crate) mod sign_in;
 pub(crate) mod sign_in_link;
 pub(crate) mod stderr;
+pub(crate) mod transcript;
 pub(crate) mod turn;
-pub(crate) mod usage;
-pub(crate) mod wrapper;
 
 fn contains_any(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase))

@@ -1,10 +1,11 @@
 //! Models by family and effort, though 1.3.0 offers only ids with the effort in them.
 
+use crate::text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::dialect::Dialect;
 use super::options::{EFFORT_OPTION, MODEL_OPTION, Options, named};
+use crate::conversation::Dialect;
 use crate::failure::{Code, Failure};
 
 /// The words that mark an effort in a model's name or id, weakest first.
@@ -143,8 +144,9 @@ impl ModelCatalog {
 
     fn not_offered(&self, id: &str) -> Failure {
         let ids: Vec<_> = self.models.iter().map(|model| model.id.as_str()).collect();
-        let message = format!(
+        let message = text!(
             "This account is not offered the model `{id}`. Pick one of: {}.",
+            "此账号无法使用模型 `{id}`。请从这些模型中选择：{}。",
             ids.join(", ")
         );
         Failure::new(Code::InvalidModel, message)
@@ -221,7 +223,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::google::dialect::Dialect;
 
     const VARIANTS: [(&str, &str); 5] = [
         ("gemini-3.8-flash-high", "Gemini 3.8 Flash (High)"),
@@ -296,7 +297,7 @@ mod tests {
                 on_new
             );
         }
-        let message = new.1.choose("gpt", None).unwrap_err().message;
+        let message = new.1.choose("gpt", None).unwrap_err().message();
         assert!(
             message.ends_with("`gpt`. Pick one of: gemini-3.8-flash, gemini-3.1-pro, other."),
             "{message}"

@@ -21,7 +21,6 @@ pub(crate) struct Found {
 #[derive(Debug, PartialEq, Serialize)]
 pub(crate) struct Source {
     pub(crate) url: String,
-    /// With the number by which the summary cites it.
     title: String,
 }
 
@@ -54,34 +53,56 @@ pub(crate) fn is_redirect(address: &str) -> bool {
 }
 
 impl Found {
-    /// Reads a summary, a blank line, `Sources:`, and lines such as `[1] [title](address)`.
+    /// Reads a summary that ends in `Sources:` and items such as `[1] [title](address)`.
+    ///
+    /// DSH merges the queries' sources into one short list. So each query's own list stays in its
+    /// text, where its marks lead.
     pub(crate) fn read(output: &str, max_sources: usize) -> Self {
-        let source = |line: &str| {
-            let (number, link) = line.strip_prefix('[')?.split_once("] [")?;
-            let (title, url) = link.strip_suffix(')')?.rsplit_once("](")?;
-            Some(Source { url: url.to_owned(), title: format!("[{number}] {title}") })
-        };
-        let listed = output.rsplit_once("\nSources:\n").and_then(|(summary, list)| {
-            Some((summary, list.trim().lines().map(source).collect::<Option<Vec<_>>>()?))
-        });
-        let (summary, mut sources) = listed.unwrap_or((output, Vec::new()));
-        let truncated = sources.len() > max_sources;
-        sources.truncate(max_sources);
-        let mut content = summary.trim().to_owned();
+        let mut content = output.replace("\r\n", "\n").trim().to_owned();
+        let list = content.rsplit_once("Sources:\n").map_or("", |(_, list)| list);
+        let mut sources: Vec<_> = format!("\n{list}").split("\n[").filter_map(source).collect();
         if sources.is_empty() {
             content = format!("{content}\n\nGoogle's search named no sources.").trim().to_owned();
         }
+        let truncated = sources.len() > max_sources;
+        sources.truncate(max_sources);
         Self { content, sources, truncated }
+    }
+
+    /// The addresses that only lead to a source, also those beyond `sources`.
+    pub(crate) fn redirects(&self) -> impl Iterator<Item = &str> {
+        let links = self.content.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        links.filter(|link| is_redirect(link))
+    }
+
+    pub(crate) fn replace_link(&mut self, link: &str, target: &str) {
+        self.content = self.content.replace(&format!("]({link})"), &format!("]({target})"));
+        for source in self.sources.iter_mut().filter(|source| source.url == link) {
+            target.clone_into(&mut source.url);
+        }
     }
 }
 
+/// `item` lacks its opening bracket, and may go on with prose.
+fn source(item: &str) -> Option<Source> {
+    let (number, link) = item.split_once("] [")?;
+    let (title, rest) = link.split_once("](http").filter(|_| number.parse::<u32>().is_ok())?;
+    let address = rest.split_whitespace().next()?.rsplit_once(')')?.0;
+    let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
+    Some(Source { url: format!("http{address}"), title })
+}
+
 #[test]
-fn sources_are_read_and_any_other_text_is_kept() {
-    let list = "\n\nSources:\n[1] [a [b]](http://a/(x))\n[2] [c](http://c/)";
-    let first = Source { url: "http://a/(x)".into(), title: "[1] a [b]".into() };
-    let expected = Found { content: "Yes [1].".into(), sources: vec![first], truncated: true };
-    assert_eq!(Found::read(&format!("Yes [1].{list}"), 1), expected);
-    assert_eq!(Found::read(list, 8).content, "");
+fn an_odd_item_costs_no_other_source_and_all_text_is_kept() {
+    let list = "[1] [a [b]](http://a/(x))\r\n\r\n[2] [two\r\nlines](http://c/)\r\n[3] broken\n[4] [d](https://d/)\nThat is all.";
+    let found = Found::read(&format!("Yes [1].\r\n\r\nSources:\r\n{list}"), 8);
+    let sources: Vec<_> = found.sources.iter().map(|it| (&*it.title, &*it.url)).collect();
+    assert_eq!(
+        sources,
+        [("a [b]", "http://a/(x)"), ("two lines", "http://c/"), ("d", "https://d/")]
+    );
+    assert!(found.content.starts_with("Yes [1].") && found.content.ends_with("That is all."));
+    assert!(Found::read(&found.content, 2).truncated);
     let prose = "On rivers.\nSources:\nsprings and glaciers";
     assert!(Found::read(prose, 8).content.starts_with(prose));
 }

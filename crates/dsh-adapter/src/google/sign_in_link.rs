@@ -1,5 +1,6 @@
 //! The link that the server prints for a sign-in, and the address that a browser ends at.
 
+use crate::text;
 use url::Url;
 
 use super::stderr;
@@ -35,9 +36,12 @@ fn parameter(url: &Url, name: &str) -> Option<String> {
 ///
 /// The server's listener takes a single request, so a wrong one would end the sign-in.
 pub(crate) fn redirect_to_replay(link: &str, pasted: &str) -> Result<Url, Failure> {
-    let wrong = |problem: &str| {
-        let next = "Paste the whole address of the page that failed to load after you signed in.";
-        Failure::new(Code::AuthRequired, format!("{problem} {next}"))
+    let wrong = |problem: crate::Text| {
+        let next = text!(
+            "Paste the whole address of the page that failed to load after you signed in.",
+            "请粘贴登录后打不开的那个页面的完整地址。"
+        );
+        Failure::new(Code::AuthRequired, problem + next)
     };
     let pasted = pasted.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\"'<>".contains(c));
     let with_scheme = if pasted.to_ascii_lowercase().starts_with("http") {
@@ -45,7 +49,8 @@ pub(crate) fn redirect_to_replay(link: &str, pasted: &str) -> Result<Url, Failur
     } else {
         format!("http://{pasted}")
     };
-    let pasted = Url::parse(&with_scheme).map_err(|_| wrong("That is not an address."))?;
+    let pasted = Url::parse(&with_scheme)
+        .map_err(|_| wrong(text!("That is not an address.", "这不是一个地址。")))?;
     let link = Url::parse(link).ok();
     let expected =
         link.as_ref().and_then(|link| Url::parse(&parameter(link, "redirect_uri")?).ok());
@@ -55,13 +60,22 @@ pub(crate) fn redirect_to_replay(link: &str, pasted: &str) -> Result<Url, Failur
     let Some(mut target) =
         expected.filter(|to| is_loopback(to) && is_loopback(&pasted) && to.port() == pasted.port())
     else {
-        return Err(wrong("That address is not the one that this sign-in waits at."));
+        return Err(wrong(text!(
+            "That address is not the one that this sign-in waits at.",
+            "这个地址属于更早的登录，当前登录等待的不是它。"
+        )));
     };
     if parameter(&pasted, "state") != link.and_then(|link| parameter(&link, "state")) {
-        return Err(wrong("That address belongs to another sign-in."));
+        return Err(wrong(text!(
+            "That address belongs to another sign-in.",
+            "这个地址属于另一次登录。"
+        )));
     }
     if parameter(&pasted, "code").or_else(|| parameter(&pasted, "error")).is_none() {
-        return Err(wrong("That address has no sign-in code."));
+        return Err(wrong(text!(
+            "That address has no sign-in code.",
+            "这个地址不完整，缺少登录代码。"
+        )));
     }
     target.set_query(pasted.query());
     Ok(target)
@@ -110,7 +124,7 @@ mod tests {
             ("what now", "not an address"),
         ] {
             assert!(
-                redirect_to_replay(LINK, pasted).unwrap_err().message.contains(problem),
+                redirect_to_replay(LINK, pasted).unwrap_err().message().contains(problem),
                 "{pasted}"
             );
         }

@@ -9,6 +9,7 @@ use super::diagnosis::Symptom;
 use super::error_text;
 use crate::failure::Failure;
 use crate::scrub::scrub;
+use crate::{Text, text};
 
 const FAILED_PROMPT: &str = "Antigravity SDK error processing prompt for session ";
 const RETRY: &str = "Encountered retryable api error. retrying in ";
@@ -19,6 +20,7 @@ const REMEMBERED: usize = 64;
 /// What it has told us so far.
 #[derive(Debug, Default)]
 pub(crate) struct Stderr {
+    is_personal: bool,
     tail: VecDeque<String>,
     symptom: Option<Symptom>,
     /// The sessions whose prompts have failed.
@@ -49,6 +51,11 @@ pub(crate) fn may_quote_the_conversation(line: &str) -> bool {
 }
 
 impl Stderr {
+    /// `is_personal` tells whether the server runs on a personal sign-in.
+    pub(crate) fn new(is_personal: bool) -> Self {
+        Self { is_personal, ..Self::default() }
+    }
+
     pub(crate) fn read(&mut self, line: &str) -> Option<Retry> {
         if is_payload(line) || line.trim().is_empty() {
             return None;
@@ -61,7 +68,11 @@ impl Stderr {
             push_bounded(&mut self.failed, session.to_owned(), REMEMBERED);
         }
         if let Some(error) = ApiError::find(line) {
-            tracing::warn!(status = error.http_status, "Google's API failed");
+            tracing::warn!(
+                status = error.http_status,
+                name = error.status_name(),
+                "Google's API failed"
+            );
             push_bounded(&mut self.errors, error.clone(), REMEMBERED);
             self.unanswered = Some(error);
         }
@@ -74,8 +85,12 @@ impl Stderr {
         Some(Retry {
             http_status: error.as_ref().map_or(0, |error| error.http_status),
             wait,
-            cause: error_text::classify(said.as_deref().or(own_words).unwrap_or(line), error)
-                .failure,
+            cause: error_text::classify(
+                said.as_deref().or(own_words).unwrap_or(line),
+                error,
+                self.is_personal,
+            )
+            .failure,
         })
     }
 
@@ -94,15 +109,24 @@ impl Stderr {
 
     /// The error whose message the server passed on as `text`.
     pub(crate) fn error_behind(&self, text: &str) -> Option<&ApiError> {
-        let first_line = text.trim().lines().next()?.trim_end();
         // Within a Python exception, the message's line breaks are escaped.
-        self.errors.iter().rfind(|error| error.message.split("\\n").next() == Some(first_line))
+        fn first_line(text: &str) -> Option<&str> {
+            Some(text.trim().lines().next()?.split("\\n").next()?.trim_end())
+        }
+        let wanted = first_line(text)?;
+        // A line of the engine's own ends at the message's first break, and lacks the details.
+        let alike = self.errors.iter().rev().filter(|it| first_line(&it.message) == Some(wanted));
+        alike.clone().find(|error| error.is_whole()).or(alike.clone().next())
     }
 
     /// The last lines, to end a message with. Fit for a bug report until a prompt has been sent.
-    pub(crate) fn last_words(&self) -> String {
+    pub(crate) fn last_words(&self) -> Text {
         let lines: String = self.tail.iter().map(|line| format!("\n{}", scrub(line))).collect();
-        if lines.is_empty() { lines } else { format!(" Its last words:{lines}") }
+        if lines.is_empty() {
+            Text::default()
+        } else {
+            text!("Its last words:{lines}", "它最后的输出：{lines}")
+        }
     }
 }
 

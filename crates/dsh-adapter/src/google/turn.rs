@@ -1,66 +1,19 @@
 //! Reads a prompt's ACP updates, quirks and all, into the few things that a conversation needs.
 
+use crate::text;
 use std::collections::HashMap;
 
 use serde_json::Value;
 
 use super::api_error::ApiError;
-use super::error_text::{self, Damage, Fault};
-use super::permission;
-use super::stderr::Retry;
-use super::usage::PromptUsage;
+use super::transcript::{MAX_FRUITLESS_CALLS, endless};
+use super::{error_text, permission};
+use crate::conversation::{Damage, Ending, Fault, Update};
 use crate::failure::{Code, Failure};
 
 const CANCELLED: &str = "The request was cancelled by the client.";
 /// Far more than a turn has under way; it only bounds a server that never completes its calls.
 const TRACKED_CALLS: usize = 1_024;
-/// After five faulty replies the engine gives up and says why. After empty ones it never does.
-const MAX_FRUITLESS_CALLS: u32 = 6;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Update {
-    Text(String),
-    Thought(String),
-    /// The `used` of a model call, which [`Gauge`](super::usage::Gauge) makes sense of.
-    Used(u64),
-    /// The sums of a prompt that is ending.
-    Spent(PromptUsage),
-    /// The engine has replaced part of the history with a summary.
-    Compacted,
-    /// `is_ours` if no other prompt runs in the process.
-    Retrying {
-        retry: Retry,
-        is_ours: bool,
-    },
-    /// The turn would go on without end.
-    Hopeless(Failure),
-    /// One of the server's own tools ran without asking.
-    BuiltInRan(String),
-    CallAnnounced,
-    CallEnded,
-    /// Anything else.
-    Alive,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Ending {
-    Answered,
-    /// The server's own limit on tokens or model calls was reached.
-    CutShort,
-    Refused,
-    Failed(Fault),
-}
-
-impl Ending {
-    pub(crate) fn name(&self) -> &'static str {
-        match self {
-            Self::Answered => "answered",
-            Self::CutShort => "cut-short",
-            Self::Refused => "refused",
-            Self::Failed(fault) => fault.failure.code.as_str(),
-        }
-    }
-}
 
 /// The state of one prompt.
 #[derive(Debug, Default)]
@@ -72,7 +25,7 @@ pub(crate) struct TurnReader {
     follows_text: bool,
     /// Text has come since the last usage or tool call. An error is a chunk that no usage follows.
     ends_in_text: bool,
-    /// The usage reports since the last text or tool call.
+    /// The usage reports since the last text, or the last call that DSH ran.
     fruitless_calls: u32,
     /// The tool calls under way, by id.
     calls: HashMap<String, TrackedCall>,
@@ -99,8 +52,11 @@ impl TurnReader {
             }
             ("usage_update", _) => (None, self.read_usage(update)),
             ("tool_call", _) => {
-                (self.ends_in_text, self.fruitless_calls) = (false, 0);
-                (self.release(), self.read_tool_call(update).or(Some(Update::CallAnnounced)))
+                self.ends_in_text = false;
+                let mut updates = Vec::from_iter(self.release());
+                updates.push(Update::CallAnnounced);
+                updates.extend(self.read_tool_call(update));
+                return updates;
             }
             ("tool_call_update", _) => (None, self.read_tool_call(update)),
             _ => (None, None),
@@ -122,11 +78,17 @@ impl TurnReader {
         self.ends_in_text = false;
         self.fruitless_calls += 1;
         if self.fruitless_calls == MAX_FRUITLESS_CALLS {
-            let message = "The model keeps replying with nothing, so the turn was stopped before \
-                it spent more quota. Rephrase the request, or pick another model or effort.";
-            return Some(Update::Hopeless(Failure::new(Code::ModelOutput, message)));
+            return Some(endless());
         }
-        update["used"].as_u64().filter(|used| *used > 0).map(Update::Used)
+        update["used"]
+            .as_u64()
+            .filter(|used| *used > 0)
+            .map(|tokens| Update::Used { tokens, cached: None })
+    }
+
+    /// The model has had a result from DSH, so its calls are getting somewhere.
+    pub(crate) fn note_result(&mut self) {
+        self.fruitless_calls = 0;
     }
 
     pub(crate) fn is_cancellation(&self) -> bool {
@@ -156,7 +118,9 @@ impl TurnReader {
             self.calls.remove(update["toolCallId"].as_str()?);
         }
         let ran = built_in.map(|name| Update::BuiltInRan(name.to_owned()));
+        let has_started = status == Some("in_progress");
         ran.or(has_ended.then_some(Update::CallEnded))
+            .or(has_started.then_some(Update::CallStarted))
     }
 
     /// Returns what is known of the call: ACP lets the request bear only its id.
@@ -196,17 +160,21 @@ impl TurnReader {
         stop_reason: &str,
         has_failed: bool,
         logged: Option<ApiError>,
+        is_personal: bool,
     ) -> (Option<Update>, Ending) {
         if stop_reason == "cancelled" || (self.ends_in_text && self.is_cancellation()) {
             let failure = Failure::new(
                 Code::Transport,
-                "Google's server broke off the turn. Send the message again.",
+                text!(
+                    "Google's server broke off the turn. Send the message again.",
+                    "Google 的服务端中断了本轮。请重新发送消息。"
+                ),
             );
             return (None, Ending::Failed(Fault { failure, damage: Damage::Nothing }));
         }
         let is_shaped_like_one = self.ends_in_text || stop_reason == "refusal";
         if has_failed || (is_shaped_like_one && self.reads_like_an_error()) {
-            let mut fault = error_text::classify(&self.last_chunk, logged);
+            let mut fault = error_text::classify(&self.last_chunk, logged, is_personal);
             // In ACP, a refused prompt leaves the session's history.
             fault.damage = match (stop_reason, fault.damage) {
                 ("refusal", Damage::Nothing) => Damage::Session,
@@ -242,7 +210,10 @@ mod tests {
                 reader.read(&chunk(&format!("context canceled{CANCELLED}")), false),
                 [Update::Alive]
             );
-            assert!(matches!(reader.end(stop_reason, false, None), (None, Ending::Failed(_))));
+            assert!(matches!(
+                reader.end(stop_reason, false, None, false),
+                (None, Ending::Failed(_))
+            ));
         }
 
         let mut reader = TurnReader::default();
@@ -254,7 +225,7 @@ mod tests {
         reader.read(&chunk(CANCELLED), false);
         reader.read(&json!({"sessionUpdate": "usage_update", "used": 9}), false);
         assert_eq!(
-            reader.end("end_turn", false, None),
+            reader.end("end_turn", false, None, false),
             (Some(Update::Text(CANCELLED.into())), Ending::Answered)
         );
     }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::history::ToolCall;
 use super::request::ReplayState;
+use crate::Text;
 use crate::failure::Failure;
 use crate::progress::Progress;
 
@@ -14,6 +15,8 @@ pub(crate) enum Piece {
     Thought(String),
     /// `None` when the set-up is over, and the model has the request.
     Progress(Option<Progress>),
+    /// Something that the user should know, and the model need not.
+    Notice(Text),
     /// The last. `session` is the one that now holds the message.
     End {
         finish: Finish,
@@ -81,8 +84,7 @@ pub(crate) enum Finish {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Usage {
     pub(crate) input_tokens: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) cache_read_tokens: Option<u64>,
+    pub(crate) cache_read_tokens: u64,
     pub(crate) output_tokens: u64,
     /// A part of the output.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -135,7 +137,7 @@ impl MessageWriter {
                 }
                 self.ready.push(Chunk::ReasoningDelta { index: self.index, text: delta });
             }
-            Piece::Progress(_) => {}
+            Piece::Progress(_) | Piece::Notice(_) => {}
             Piece::End { finish, calls, usage, session } => {
                 calls.into_iter().for_each(|call| self.tool_call(call));
                 self.close();

@@ -93,7 +93,7 @@ impl History {
     }
 
     pub(crate) fn has_images(&self) -> bool {
-        self.entries.iter().flat_map(Entry::parts).any(|part| matches!(part, Part::Image(_)))
+        self.entries.iter().flat_map(Entry::images).next().is_some()
     }
 
     /// The newest whole system prompt, and the history up to it.
@@ -113,6 +113,20 @@ impl Entry {
             }
             Self::System(_) | Self::Amendment(_) | Self::Assistant { .. } => &[],
         }
+    }
+
+    pub(crate) fn images(&self) -> impl Iterator<Item = &Image> {
+        self.parts().iter().filter_map(|part| match part {
+            Part::Image(image) => Some(image),
+            Part::Text(_) => None,
+        })
+    }
+
+    /// Whether this is the result that DSH makes up for `call` when a Stop comes before its start.
+    pub(crate) fn says_never_ran(&self, call: &ToolCall) -> bool {
+        let Self::ToolResult { call_id, is_error: true, parts } = self else { return false };
+        let is_dshs = |text: &str| text.len() < 100 && text.ends_with("aborted before dispatch");
+        *call_id == call.id && matches!(&parts[..], [Part::Text(text)] if is_dshs(text))
     }
 
     /// In bytes of text, or what would cost as many tokens.
@@ -184,6 +198,10 @@ impl Image {
 
     pub(crate) fn bytes(&self) -> u64 {
         self.0["bytes"].as_u64().unwrap_or_default()
+    }
+
+    pub(crate) fn media_type(&self) -> String {
+        self.0["mediaType"].as_str().unwrap_or_default().to_ascii_lowercase()
     }
 
     /// The line that stands for an image which can't be sent.

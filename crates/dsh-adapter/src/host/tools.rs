@@ -1,5 +1,6 @@
 //! DSH's tools under the names that we publish them by.
 
+use crate::text;
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,8 @@ use crate::failure::{Code, Failure};
 use crate::tool_names::{PREFIX, published_name};
 
 const MAX_TOOLS: usize = 1_000;
+/// The engine has the model fill these in for every tool, and strips them from each call.
+pub(crate) const ENGINES_ARGUMENTS: [&str; 2] = ["toolAction", "toolSummary"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,15 +30,17 @@ pub(crate) struct ToolSet {
 
 impl ToolSet {
     pub(crate) fn new(schemas: Vec<ToolSchema>) -> Result<Self, Failure> {
-        let invalid = |problem: String| {
-            Failure::new(
-                Code::ToolCatalogInvalid,
-                format!("{problem}. Turn off a plugin or MCP server in DSH."),
-            )
+        let invalid = |problem: crate::Text| {
+            let cure = text!(
+                "Turn off a plugin or MCP server in DSH.",
+                "请在 DSH 中关闭某个插件或 MCP 服务。"
+            );
+            Failure::new(Code::ToolCatalogInvalid, problem + cure)
         };
         if schemas.len() > MAX_TOOLS {
-            return Err(invalid(format!(
-                "DSH offers {} tools, and the limit is {MAX_TOOLS}",
+            return Err(invalid(text!(
+                "DSH offers {} tools, and the limit is {MAX_TOOLS}.",
+                "DSH 提供了 {} 个工具，而上限是 {MAX_TOOLS} 个。",
                 schemas.len()
             )));
         }
@@ -44,7 +49,10 @@ impl ToolSet {
         for ToolSchema { name, mut description, mut parameters } in schemas {
             let published = published_name(&name);
             if !taken.insert(published.clone()) {
-                return Err(invalid(format!("Two of DSH's tools are named `{name}`")));
+                return Err(invalid(text!(
+                    "Two of DSH's tools are named `{name}`.",
+                    "DSH 有两个工具都叫 `{name}`。"
+                )));
             }
             if published[PREFIX.len()..] != name {
                 description = format!("DSH calls this tool `{name}`. {description}");
@@ -53,6 +61,9 @@ impl ToolSet {
             // without the second the engine passes on the arguments that it added for itself.
             parameters.entry("type").or_insert_with(|| "object".into());
             parameters.entry("properties").or_insert_with(|| Map::new().into());
+            for own in ENGINES_ARGUMENTS {
+                rename_property(&mut parameters, own, &alias(own));
+            }
             set.published.push(ToolSchema { name: published, description, parameters });
             set.dsh_names.push(name);
         }
@@ -83,9 +94,39 @@ impl ToolSet {
         &self.published
     }
 
+    /// Turns a call's `arguments` back into DSH's, and returns DSH's name of its tool.
+    pub(crate) fn restore(&self, published: &str, arguments: &mut Value) -> Option<&str> {
+        for own in ENGINES_ARGUMENTS {
+            let Some(fields) = arguments.as_object_mut() else { break };
+            fields.shift_remove(own);
+            if let Some(value) = fields.shift_remove(&alias(own)) {
+                fields.insert(own.to_owned(), value);
+            }
+        }
+        self.dsh_name(published)
+    }
+
     pub(crate) fn dsh_name(&self, published: &str) -> Option<&str> {
         let index = self.published.iter().position(|tool| tool.name == published)?;
         Some(&self.dsh_names[index])
+    }
+}
+
+fn alias(argument: &str) -> String {
+    format!("{PREFIX}{argument}")
+}
+
+fn rename_property(schema: &mut Map<String, Value>, from: &str, to: &str) {
+    if let Some(Value::Object(properties)) = schema.get_mut("properties")
+        && let Some(property) = properties.shift_remove(from)
+    {
+        properties.insert(to.to_owned(), property);
+        let required = schema.get_mut("required").and_then(Value::as_array_mut);
+        required
+            .into_iter()
+            .flatten()
+            .filter(|name| *name == from)
+            .for_each(|name| *name = to.into());
     }
 }
 
@@ -127,13 +168,13 @@ mod tests {
         assert!(
             catalog(&["a", "a"])
                 .unwrap_err()
-                .message
+                .message()
                 .starts_with("Two of DSH's tools are named `a`")
         );
         assert!(
             catalog(&["a"; 1_001])
                 .unwrap_err()
-                .message
+                .message()
                 .contains("1001 tools, and the limit is 1000")
         );
     }

@@ -2,6 +2,7 @@
 
 mod seating;
 
+use crate::text;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -65,9 +66,10 @@ impl Pool {
         reporter: &Reporter,
     ) -> Result<(Seat, Arc<Server>), Failure> {
         if self.census().waiting >= MAX_WAITING {
-            let message = format!(
+            let message = text!(
                 "{MAX_WAITING} turns are already waiting for Antigravity. Stop some, or let them \
-                 finish."
+                 finish.",
+                "已有 {MAX_WAITING} 轮对话在等待 Antigravity。请停止其中一些，或等它们结束。"
             );
             return Err(Failure::new(Code::SessionLimit, message));
         }
@@ -121,7 +123,13 @@ impl Pool {
         if self.context.shutdown.is_cancelled() {
             return Failure::disposed();
         }
-        Failure::new(Code::Disconnected, "Google's server was restarted. Send the message again.")
+        Failure::new(
+            Code::Disconnected,
+            text!(
+                "Google's server was restarted. Send the message again.",
+                "Google 的服务端已重启。请重新发送消息。"
+            ),
+        )
     }
 
     fn change<R>(&self, change: impl FnOnce(&mut Seating<Start>, Instant) -> R) -> R {

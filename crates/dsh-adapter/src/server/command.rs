@@ -1,9 +1,10 @@
 //! The command that starts the server, kept apart from the user's own Google set-up.
 
+use crate::text;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::proxy;
+use super::proxy::Route;
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::google::diagnosis::Symptom;
@@ -51,7 +52,7 @@ pub(super) fn build(
     if let Some(harness) = harness(&launch.program.path)? {
         command.env(HARNESS_VARIABLE, harness);
     }
-    for (name, value) in proxy::variables(settings.proxy.as_deref(), inherited)? {
+    for (name, value) in Route::choose(settings.proxy.as_deref())?.variables() {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
@@ -104,8 +105,10 @@ fn harness(server: &Path) -> Result<Option<PathBuf>, Failure> {
     {
         Some(harness) if !platform::is_executable(&harness) => {
             let path = harness.display();
-            let message =
-                format!("The server's engine, {path}, is not executable. Run `chmod +x` on it.");
+            let message = text!(
+                "The server's engine, {path}, is not executable. Run `chmod +x` on it.",
+                "服务端的引擎 {path} 不可执行。请对它运行 `chmod +x`。"
+            );
             Err(Failure::new(Code::LaunchFailed, message))
         }
         // Under any other name it may be a wrapper, which knows where the engine is.

@@ -1,18 +1,20 @@
 //! A server that has answered `initialize`, and what to make of its failures.
 
+use crate::text;
 use std::process::ExitStatus;
-use std::sync::Arc;
 use std::time::Duration;
 
 use acp_driver::{Client, Error};
 use serde_json::Value;
 
+use crate::Text;
+use crate::context::Doing;
+use crate::conversation::Dialect;
 use crate::failure::{Code, Failure};
-use crate::google::diagnosis::{self, RUN_DOCTOR, Symptom};
-use crate::google::dialect::Dialect;
+use crate::google::diagnosis::{self, Symptom};
+use crate::google::dialect;
 use crate::google::stderr::{Retry, Stderr};
 use crate::google::{network, sign_in, sign_in_link};
-use crate::scrub::scrub;
 use crate::settings::AuthMethod;
 use crate::shared::Shared;
 
@@ -21,7 +23,7 @@ pub(crate) struct Server {
     pub(crate) client: Client,
     pub(crate) dialect: Dialect,
     /// The reply to `initialize`.
-    pub(super) announced: Value,
+    pub(crate) announced: Value,
     /// The account that it was started for.
     pub(crate) auth: Option<AuthMethod>,
     /// Whether the method that it read from its own settings at the start may be another.
@@ -29,8 +31,9 @@ pub(crate) struct Server {
     /// How the first session's opening went. It is locked meanwhile, so that turns share a sign-in.
     pub(super) first_session: tokio::sync::Mutex<Option<Result<(), OpenError>>>,
     pub(crate) signs: Signs,
-    /// Each running prompt holds a clone.
-    pub(crate) running_prompts: Arc<()>,
+    pub(crate) running_prompts: Shared<usize>,
+    /// What `Context::launch_changes` had counted when it was started.
+    pub(crate) launch_number: u64,
 }
 
 /// What a process tells beside ACP.
@@ -76,12 +79,15 @@ impl Signs {
 
 impl Server {
     pub(crate) fn announces(&self, capability: &str) -> bool {
-        let value = self.announced["agentCapabilities"].pointer(capability);
-        !matches!(value, None | Some(Value::Null | Value::Bool(false)))
+        dialect::announces(&self.announced, capability)
+    }
+
+    pub(crate) fn is_personal(&self) -> bool {
+        self.auth == Some(AuthMethod::Personal)
     }
 
     /// The failure for a request that went wrong while we were `doing` something.
-    pub(crate) async fn failure(&self, doing: &str, error: Error) -> Failure {
+    pub(crate) async fn failure(&self, doing: Doing, error: Error) -> Failure {
         let said = match error {
             Error::Closed => {
                 // A server that only closed its output has no status to wait for.
@@ -98,9 +104,9 @@ impl Server {
             return Symptom::NoHarness.failure();
         }
         network::failure(&said).unwrap_or_else(|| {
-            let said = scrub(said.trim_end_matches('.'));
-            let message = format!("Google's server failed while {doing}: {said}. {RUN_DOCTOR}");
-            Failure::new(Code::SessionFailed, message)
+            let Text { en, zh } = doing.words();
+            let text = text!("Google's server failed while {en}.", "Google 的服务端{zh}时失败了。");
+            Failure::new(Code::SessionFailed, text + diagnosis::run_doctor()).quoting(&said)
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Finds or fetches the server.
 
+use crate::text;
 use std::sync::Arc;
 
 use crate::context::Context;
@@ -30,8 +31,11 @@ pub(crate) async fn obtain(
 }
 
 pub(crate) fn not_installed() -> Failure {
-    let message = "Google's server is not installed. Download it in DSH under Settings > \
-        Antigravity or with `dsh-antigravity-acp install`, or set `command` to its path.";
+    let message = text!(
+        "Google's server is not installed. Download it in DSH under Settings > \
+        Antigravity or with `dsh-antigravity-acp install`, or set `command` to its path.",
+        "尚未安装 Google 的服务端。请在“设置 > Antigravity”中或用 `dsh-antigravity-acp install` 下载，或把 `command` 设为它的路径。"
+    );
     Failure::new(Code::InstallFailed, message)
 }
 
@@ -61,7 +65,7 @@ fn begin(context: Arc<Context>) -> home_state::Download {
             }
             outcome.set(installed.or_else(|| Some(Err(context.vanished()))));
         });
-        *installed = Some(context.outside.install(progress).await);
+        *installed = Some(context.outside.install(progress, stop.clone()).await);
     });
     download
 }

@@ -1,16 +1,18 @@
 //! Finding the server: the setting `command`, `AGY_ACP_BIN`, `PATH`, the cache, then a download.
 
+use crate::text;
 use std::path::Path;
 
 use agy_installer::{Archive, Installation, Installer, Target};
 
+use super::proxy::Route;
+use crate::Text;
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
 use crate::home::{Home, expand_tilde};
 use crate::outside::Program;
 use crate::platform;
 use crate::settings::Settings;
-use crate::settings::address::DIRECT;
 
 pub(super) const CACHE: &str = "cache";
 
@@ -31,22 +33,26 @@ pub(crate) fn find(settings: &Settings, home: &Home) -> Result<Option<Program>, 
     if let Some(path) = platform::SERVER_NAMES.iter().find_map(|name| which::which(name).ok()) {
         return Ok(Some(Program { path, source: "PATH" }));
     }
-    Ok(installer(settings, home).find(&archive(settings)?).map(Program::from))
+    Ok(cache(home).find(&archive(settings)?).map(Program::from))
 }
 
 fn resolve(command: &str, source: &'static str) -> Result<Program, Failure> {
-    let failed = |problem: String| {
+    let failed = |Text { en, zh }| {
         Failure::new(
             Code::LaunchFailed,
-            format!("`{source}` names {problem}, or unset it to have the server downloaded."),
+            text!(
+                "`{source}` names {en}, or unset it to have the server downloaded.",
+                "`{source}` 指向 {zh}，或清除它以自动下载服务端。"
+            ),
         )
     };
     // Windows' "Copy as path" adds the quotes.
     let typed = Path::new(command.trim_matches('"'));
     let typed = expand_tilde(typed).unwrap_or_else(|| typed.to_owned());
     if typed.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("agy")) {
-        return Err(failed(format!(
+        return Err(failed(text!(
             "the Antigravity CLI, which is another program. Point it at {}",
+            "Antigravity CLI，这是另一个程序。请让它指向 {}",
             platform::SERVER_NAMES[0]
         )));
     }
@@ -54,23 +60,30 @@ fn resolve(command: &str, source: &'static str) -> Result<Program, Failure> {
         Ok(path) => {
             Ok(Program { path: std::path::absolute(path).map_err(Failure::storage)?, source })
         }
-        Err(_) if typed.is_file() => Err(failed(format!(
+        Err(_) if typed.is_file() => Err(failed(text!(
             "{}, which is not executable. Run `chmod +x` on it",
+            "{}，但它不可执行。请对它运行 `chmod +x`",
             typed.display()
         ))),
-        Err(_) => {
-            Err(failed(format!("{}, where there is no program. Correct it", typed.display())))
-        }
+        Err(_) => Err(failed(text!(
+            "{}, where there is no program. Correct it",
+            "{}，但那里没有程序。请更正它",
+            typed.display()
+        ))),
     }
 }
 
-pub(crate) fn installer(settings: &Settings, home: &Home) -> Installer {
-    let installer = Installer::new(home.servers()).stall_timeout(settings.install_timeout);
-    match settings.proxy.as_deref() {
-        Some(direct) if direct.eq_ignore_ascii_case(DIRECT) => installer.without_proxy(),
+/// For `url`, by the way that Google's server takes too.
+pub(crate) fn installer(settings: &Settings, home: &Home, url: &str) -> Result<Installer, Failure> {
+    let installer = cache(home).stall_timeout(settings.install_timeout);
+    Ok(match Route::choose(settings.proxy.as_deref())?.proxy_for(url) {
         Some(proxy) => installer.proxy(proxy),
-        None => installer,
-    }
+        None => installer.without_proxy(),
+    })
+}
+
+pub(crate) fn cache(home: &Home) -> Installer {
+    Installer::new(home.servers())
 }
 
 pub(crate) fn archive(settings: &Settings) -> Result<Archive, Failure> {
@@ -89,19 +102,25 @@ pub(crate) fn archive(settings: &Settings) -> Result<Archive, Failure> {
 
 pub(crate) fn install_failure(error: agy_installer::Error) -> Failure {
     use agy_installer::Error::*;
-    let settings = match error {
-        Unreachable { .. } => " The settings are `proxy` and `downloadUrl`.",
-        InvalidProxy | Proxy { .. } => " The setting is `proxy`.",
+    let cure = match error {
+        Unreachable { .. } | Stalled { .. } | Interrupted { .. } | Tls { .. } => text!(
+            "The settings are `proxy` and `downloadUrl`.",
+            "请检查网络，或设置 `proxy` 或 `downloadUrl`，然后再试；已下载的部分会保留。"
+        ),
+        InvalidProxy | Proxy { .. } => text!("The setting is `proxy`.", "请检查 `proxy`。"),
         InvalidUrl(_) | LocalArchive(_) | WebPage { .. } | NotZip { .. } | Status { .. } => {
-            " The setting is `downloadUrl`."
+            text!("The setting is `downloadUrl`.", "请检查 `downloadUrl`。")
         }
-        InvalidSha256 | WrongHash { .. } | WrongSize { .. } => {
-            " The settings are `downloadUrl` and `downloadSha256`."
-        }
-        _ => "",
+        InvalidSha256 | WrongHash { .. } | WrongSize { .. } => text!(
+            "The settings are `downloadUrl` and `downloadSha256`.",
+            "请检查 `downloadUrl` 和 `downloadSha256`。"
+        ),
+        _ => text!("Then try again.", "请确认磁盘可写且有空间、没有其他安装正在进行，然后再试。"),
     };
-    Failure::new(
-        Code::InstallFailed,
-        format!("Google's server could not be installed: {error}. {}{settings}", error.hint()),
-    )
+    let hint = error.hint();
+    let cause = text!(
+        "Google's server could not be installed: {error}. {hint}",
+        "无法安装 Google 的服务端（{error}）。"
+    );
+    Failure::new(Code::InstallFailed, cause + cure)
 }

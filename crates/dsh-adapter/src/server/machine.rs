@@ -4,23 +4,30 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Arc;
+use std::time::Duration;
 
 use acp_driver::{AgentProcess, Client};
+use agy_installer::{Installer, Reach};
 use deferred_mcp::Bridge;
-use url::Url;
+use tokio_util::sync::CancellationToken;
 
+use super::proxy::GOOGLE;
 use super::scratch::{self, Scratch};
-use super::{command, locate, reach};
+use super::{command, locate};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::google::diagnosis;
 use crate::home::Home;
-use crate::outside::{HEADROOM, Later, Launch, LockedFile, Outside, Program, Reach};
+use crate::outside::{HEADROOM, Later, Launch, LockedFile, Outside, Program};
 use crate::progress::{Progress, Reporter};
 use crate::settings::Settings;
 use crate::shared::Shared;
 use crate::store::transcripts;
 use crate::tool_names::MCP_SERVER;
+
+const REACH_WAIT: Duration = Duration::from_secs(8);
+/// Another profile may pin another version, so a server is removed only when none has started it.
+const UNUSED_SERVER_AGE: Duration = Duration::from_secs(3 * 24 * 60 * 60);
 
 #[derive(Debug)]
 struct Machine {
@@ -46,33 +53,41 @@ impl Outside for Machine {
         locate::find(&self.settings.get(), &self.home)
     }
 
-    fn install(&self, reporter: Reporter) -> Later<Result<Program, Failure>> {
-        let (archive, installer) = (
-            locate::archive(&self.settings.get()),
-            locate::installer(&self.settings.get(), &self.home),
-        );
+    fn install(
+        &self,
+        reporter: Reporter,
+        stop: CancellationToken,
+    ) -> Later<Result<Program, Failure>> {
+        let (settings, home) = (self.settings.get(), self.home.clone());
         let installed = tokio::task::spawn_blocking(move || {
+            let archive = locate::archive(&settings)?;
+            let installer = locate::installer(&settings, &home, &archive.location())?;
             let report = |step| reporter.set(Some(Progress::of_install(step)));
-            installer.install(&archive?, report).map(Program::from).map_err(locate::install_failure)
+            let installed =
+                installer.stop_when(move || stop.is_cancelled()).install(&archive, report);
+            installed.map(Program::from).map_err(locate::install_failure)
         });
         Box::pin(async { installed.await.unwrap_or_else(|_| Err(Failure::bug())) })
     }
 
     fn is_damaged(&self, program: &Program) -> bool {
-        let installer = locate::installer(&self.settings.get(), &self.home);
-        program.source == locate::CACHE
-            && locate::archive(&self.settings.get()).is_ok_and(|it| installer.verify(&it).is_err())
+        let differs = |archive| locate::cache(&self.home).verify(&archive).is_err();
+        program.source == locate::CACHE && locate::archive(&self.settings.get()).is_ok_and(differs)
     }
 
-    fn redirect_target(&self, link: &str, patience: std::time::Duration) -> Option<String> {
-        locate::installer(&self.settings.get(), &self.home)
-            .stall_timeout(patience)
-            .redirect_target(link)
+    fn redirect_target(&self, link: &str, patience: Duration) -> Option<String> {
+        let installer = locate::installer(&self.settings.get(), &self.home, link).ok()?;
+        installer.stall_timeout(patience).redirect_target(link)
     }
 
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure> {
         let scratch = Scratch::create(&self.home).map_err(Failure::storage)?;
         let command = command::build(self, &self.home, &launch, scratch.path())?;
+        if let (locate::CACHE, Ok(archive)) =
+            (launch.program.source, locate::archive(&launch.settings))
+        {
+            locate::cache(&self.home).mark_used(&archive);
+        }
         let Launch { program, settings, on_line, tap, stop, .. } = launch;
         let spawned = match tap {
             Some(tap) => AgentProcess::spawn_observed(command, tap),
@@ -103,8 +118,9 @@ impl Outside for Machine {
         let _ = opener::open_browser(link);
     }
 
-    fn reach_google(&self, proxy: Option<&Url>) -> Reach {
-        reach::google(proxy)
+    fn reach_google(&self, proxy: Option<&str>) -> Reach {
+        let installer = locate::cache(&self.home).stall_timeout(REACH_WAIT).without_proxy();
+        proxy.into_iter().fold(installer, Installer::proxy).reach(GOOGLE)
     }
 
     fn read(&self, file: &Path, offset: u64) -> io::Result<Vec<u8>> {
@@ -126,6 +142,10 @@ impl Outside for Machine {
 
     fn tidy(&self) {
         scratch::sweep(&self.home);
+        if let Ok(keep) = locate::archive(&self.settings.get()) {
+            // What can't be removed now is tried again at the next sweep.
+            let _ = locate::cache(&self.home).clean_unused(&keep, UNUSED_SERVER_AGE);
+        }
         transcripts::expire(self, &self.home, &self.settings.get());
     }
 }

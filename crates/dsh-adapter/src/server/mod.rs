@@ -7,6 +7,5 @@ pub(crate) mod locate;
 pub(crate) mod machine;
 pub(crate) mod process;
 pub(crate) mod proxy;
-mod reach;
 mod scratch;
 pub(crate) mod sign_in;

@@ -1,5 +1,6 @@
 //! Sees a server from its download to its reply to `initialize`, and later to its end.
 
+use crate::text;
 use std::sync::Arc;
 
 use acp_driver::schema::{Implementation, InitializeRequest};
@@ -13,12 +14,13 @@ use super::install::{self, Download};
 use crate::context::Context;
 use crate::failure::{Code, Failure};
 use crate::google::diagnosis::{self, NO_IPV6_FLAG, Symptom};
-use crate::google::dialect::Dialect;
+use crate::google::dialect;
 use crate::google::stderr::Stderr;
 use crate::log::{self, Timed};
 use crate::outside::{Launch, Program};
 use crate::progress::{Progress, Reporter};
 use crate::scrub::scrub;
+use crate::settings::AuthMethod;
 use crate::store::server_settings;
 use crate::time;
 
@@ -76,6 +78,8 @@ impl Process {
         extra_argument: Option<&'static str>,
     ) -> Result<Server, Failure> {
         let (context, settings, signs) = (&self.context, self.context.settings(), Signs::default());
+        let launch_number = context.launch_changes.get();
+        signs.stderr.set(Stderr::new(settings.auth == Some(AuthMethod::Personal)));
         let (path, stop) = (program.path.clone(), self.stop.token().child_token());
         tracing::info!(source = %program.source, "launch");
         let (reader, exit) = (signs.clone(), signs.exit.clone());
@@ -114,23 +118,24 @@ impl Process {
             Some(Err(Error::Closed)) => {
                 drop(unwanted);
                 let (status, symptom) = (signs.exited().await, signs.stderr.read(Stderr::symptom));
-                return Err(diagnosis::died_starting(status, symptom, &last_words()));
+                return Err(diagnosis::died_starting(status, symptom, last_words()));
             }
             Some(Err(error)) => {
-                let message = format!(
+                let message = text!(
                     "{} refused to start: {}. Check that it is Google's ACP server.",
+                    "{} 拒绝启动：{}。请确认它是 Google 的 ACP 服务端。",
                     path.display(),
                     scrub(&error.to_string())
                 );
                 return Err(Failure::new(Code::LaunchFailed, message));
             }
             None => {
-                let message = format!(
+                let message = text!(
                     "Google's server did not start within {} s. A virus scanner can slow it that \
-                     much: exempt DSH's home folder, or raise `startupTimeoutMs`.{}",
+                     much: exempt DSH's home folder, or raise `startupTimeoutMs`.",
+                    "Google 的服务端没有在 {} 秒内启动。杀毒软件可能让它慢到这种程度：请把 DSH 的主目录加入排除项，或调高 `startupTimeoutMs`。",
                     settings.startup_timeout.as_secs_f32(),
-                    last_words()
-                );
+                ) + last_words();
                 return Err(Failure::new(Code::Timeout, message));
             }
         };
@@ -145,13 +150,14 @@ impl Process {
         let is_other = |method: &String| settings.auth.is_none_or(|auth| auth.id() != method);
         Ok(Server {
             client,
-            dialect: Dialect::announced_by(&announced),
+            dialect: dialect::announced_by(&announced),
             announced,
             auth: settings.auth,
             may_have_other_method: method_before.iter().chain(&method_after).any(is_other),
             first_session: Default::default(),
             signs,
-            running_prompts: Arc::default(),
+            running_prompts: Default::default(),
+            launch_number,
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Opens a session, signing in if need be. A process's first session opens alone.
 
+use crate::text;
 use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use acp_driver::{Error, Session};
 use serde_json::Value;
 
 use super::connection::{OpenError, Server};
-use crate::context::Context;
+use crate::context::{Context, Doing};
 use crate::failure::{Code, Failure};
 use crate::google::sign_in;
 use crate::google::stderr::Stderr;
@@ -17,8 +18,6 @@ use crate::home_state::SignIn;
 use crate::log::Timed;
 use crate::progress::{Progress, Reporter};
 use crate::time;
-
-const OPENING: &str = "opening a session";
 
 #[derive(Clone, Copy)]
 pub(crate) struct SessionRequest<'a> {
@@ -75,9 +74,13 @@ impl Server {
             return self.request_session(request.unattended()).await?.ok_or(OpenError::NeedsUser);
         }
         let mut outcome = self.sign_in_and_open(request).await;
-        if let Err(OpenError::Failed(Failure { code: Code::SessionFailed, message })) = &mut outcome
+        if let Err(OpenError::Failed(failure @ Failure { code: Code::SessionFailed, .. })) =
+            &mut outcome
         {
-            message.push_str(&self.signs.stderr.read(Stderr::last_words));
+            *failure = Failure::new(
+                failure.code,
+                failure.whole() + self.signs.stderr.read(Stderr::last_words),
+            );
         }
         *first = Some(outcome.as_ref().map(drop).map_err(OpenError::clone));
         outcome
@@ -97,15 +100,16 @@ impl Server {
         if let Err(error) = self.attend(Timed::call("authenticate", authenticate), request).await? {
             return Err(match sign_in::not_offered(method, &self.announced, &error) {
                 Some(failure) => failure.into(),
-                None => self.failure("signing in", error).await.into(),
+                None => self.failure(Doing::SigningIn, error).await.into(),
             });
         }
         match self.request_session(request.unattended()).await {
             Ok(Some(opened)) => Ok(opened),
             Ok(None) | Err(OpenError::NeedsUser) => {
-                let message = format!(
+                let message = text!(
                     "Google's server did not accept the `{method}` sign-in. Check its credentials, \
-                     or change `auth`."
+                     or change `auth`.",
+                    "Google 的服务端没有接受 `{method}` 登录。请检查它的凭据，或修改 `auth`。"
                 );
                 // A sign-in that could not be stored looks the same.
                 let cause = request.context.full_disk().await;
@@ -140,7 +144,7 @@ impl Server {
         match self.attend(resume_or_open, request).await? {
             Ok(opened) => Ok(Some(opened)),
             Err(Error::Agent(error)) if sign_in::is_needed(&error) => Ok(None),
-            Err(error) => Err(self.failure(OPENING, error).await.into()),
+            Err(error) => Err(self.failure(Doing::Opening, error).await.into()),
         }
     }
 
@@ -164,7 +168,7 @@ impl Server {
             biased;
             never = watch_for_rival => match never {},
             reply = &mut call => return Ok(reply),
-            link = context.in_time(OPENING, self.signs.link.until(Option::clone)) => link?,
+            link = context.in_time(Doing::Opening, self.signs.link.until(Option::clone)) => link?,
         };
         user.ok_or(OpenError::NeedsUser)?;
         if has_rival {
@@ -183,20 +187,25 @@ impl Server {
             biased;
             outcome = time::within(context.settings().auth_timeout, call) => outcome,
             () = sign_in.until(|it| it.link().is_none().then_some(())) => {
-                return Err(sign_in::unfinished("The sign-in was cancelled.", "").into());
+                return Err(sign_in::unfinished(text!(
+        "The sign-in was cancelled.",
+        "登录已取消。")).into());
             }
         };
         let cause = match outcome {
             // As a lost connection DSH would retry it, and open the browser again and again.
-            Some(Err(Error::Closed)) => "Google's server ended during the sign-in.",
+            Some(Err(Error::Closed)) => text!(
+                "Google's server ended during the sign-in.",
+                "Google 的服务端在登录过程中退出了。"
+            ),
             Some(reply) => {
                 self.signs.link.set(None);
                 *afterwards = SignIn::Untried;
                 return Ok(reply);
             }
-            None => sign_in::TOO_LATE,
+            None => sign_in::too_late(),
         };
-        Err(sign_in::unfinished(cause, "").into())
+        Err(sign_in::unfinished(cause).into())
     }
 }
 

@@ -1,6 +1,6 @@
 //! A session's traffic: prompts and answers out, and what comes back as the conversation's inputs.
 
-use std::sync::Arc;
+use crate::text;
 use std::time::Duration;
 
 use acp_driver::{Error, TurnEnd};
@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{RunningPrompt, Session, images};
-use crate::conversation::{Answer, CallKey, Input};
+use crate::context::Doing;
+use crate::conversation::gauge::PromptUsage;
+use crate::conversation::{Answer, CallKey, Damage, Ending, Fault, Input, Update};
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
-use crate::google::error_text::{self, Damage, Fault};
+use crate::google::error_text;
 use crate::google::stderr::{Retry, Stderr};
-use crate::google::turn::{Ending, TurnReader, Update};
-use crate::google::usage::PromptUsage;
+use crate::google::turn::TurnReader;
 use crate::google::{network, permission, sign_in};
 use crate::host::history::{Part, ToolCall};
 use crate::log::Timed;
@@ -25,8 +26,14 @@ use crate::time;
 /// How far stderr may trail the reply on stdout.
 const STDERR_DELAY: Duration = Duration::from_millis(50);
 
+/// A silent prompt's transcript is read after this long, and then ever less often.
+const FIRST_LOOK: Duration = Duration::from_millis(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+
 #[derive(Debug)]
 pub(crate) enum Event {
+    /// The prompt has said nothing for a while.
+    Silence,
     Acp(acp_driver::Event),
     Mcp(deferred_mcp::Event),
     Notice(Notice),
@@ -36,6 +43,8 @@ pub(crate) enum Event {
 impl Session {
     /// Cancel-safe.
     pub(crate) async fn next_event(&mut self) -> Event {
+        // A model that waits for a result makes no calls.
+        let look_at = self.prompt.as_ref().filter(|_| self.calls.is_empty()).map(|it| it.look_at);
         let mcp = async { Some(self.endpoint.as_mut()?.next_event().await) };
         let retry =
             async { self.server.signs.retry.next(&mut self.prompt.as_mut()?.retry_seen).await };
@@ -46,6 +55,7 @@ impl Session {
             Some(event) = mcp => Event::Mcp(event),
             Some((_, retry)) = retry => Event::Retry(retry),
             notice = self.seat.notice_beyond(self.notice_seen) => Event::Notice(notice),
+            () = time::sleep_until(look_at) => Event::Silence,
         }
     }
 
@@ -61,8 +71,10 @@ impl Session {
                 // What comes between turns belongs to none.
                 let read =
                     self.prompt.iter_mut().flat_map(|it| it.reader.read(&update.raw, has_failed));
-                read.map(Input::Update).collect()
+                let read = read.collect();
+                self.with_transcript(read).await
             }
+            Event::Silence => self.look_behind_silence().await,
             Event::Acp(Acp::Permission(request)) => {
                 let raw = request.raw();
                 let prompt = self.prompt.as_mut().filter(|prompt| !prompt.is_cancelled);
@@ -88,7 +100,7 @@ impl Session {
                 tracing::info!(bytes = made.arguments.len(), "tools/call");
                 self.calls.insert(key, call);
                 let input = Input::Call { key, call: made };
-                self.compaction().await.into_iter().chain([input]).collect()
+                self.read_transcript().await.chain([input]).collect()
             }
             Event::Mcp(Mcp::Abandoned(id)) => {
                 tracing::info!("tools/call given up");
@@ -97,17 +109,21 @@ impl Session {
             }
             Event::Mcp(Mcp::Connected) => vec![Input::EngineConnected],
             Event::Mcp(Mcp::CannotAccept { reason, .. }) => {
-                let message = format!(
+                let message = text!(
                     "Google's server cannot reach DSH's tools: {reason}. Close other programs, or \
-                     raise the limit on open files (`ulimit -n`), and send the message again."
+                     raise the limit on open files (`ulimit -n`), and send the message again.",
+                    "Google 的服务端无法访问 DSH 的工具：{reason}。请关闭其他程序，或提高打开文件数的上限（`ulimit -n`），然后重新发送消息。"
                 );
                 vec![Input::ToolsUnreachable(Failure::new(Code::McpUnsupported, message))]
             }
             Event::Mcp(_) => Vec::new(),
             Event::Retry(retry) => {
-                // The server holds one count itself.
-                let is_ours = Arc::strong_count(&self.server.running_prompts) == 2;
-                vec![Input::Update(Update::Retrying { retry, is_ours })]
+                let is_ours = self.server.running_prompts.get() == 1;
+                vec![Input::Update(Update::Retrying {
+                    cause: retry.cause,
+                    wait: retry.wait,
+                    is_ours,
+                })]
             }
             Event::Notice(notice) => {
                 self.notice_seen = notice;
@@ -132,10 +148,40 @@ impl Session {
         }
     }
 
-    async fn compaction(&mut self) -> Option<Input> {
-        let (file, offset) = (self.checkpoints.file.clone(), self.checkpoints.offset);
+    async fn read_transcript(&mut self) -> impl Iterator<Item = Input> + use<> {
+        let (file, offset) = (self.transcript.file.clone(), self.transcript.offset);
         let bytes = self.context.unblock(move |context| context.outside.read(&file, offset)).await;
-        self.checkpoints.read(&bytes.ok()?).then_some(Input::Update(Update::Compacted))
+        let updates = bytes.map_or(vec![Update::MayHaveCompacted], |it| self.transcript.read(&it));
+        updates.into_iter().map(Input::Update)
+    }
+
+    /// At the end of each model call, the transcript tells what the server leaves out.
+    async fn with_transcript(&mut self, updates: Vec<Update>) -> Vec<Input> {
+        self.prompt.iter_mut().for_each(RunningPrompt::note_activity);
+        let mut inputs = Vec::new();
+        for mut update in updates {
+            if let Update::Used { tokens, cached } = &mut update {
+                inputs.extend(self.read_transcript().await);
+                *cached = self.transcript.cached_within(*tokens);
+            }
+            inputs.push(Input::Update(update));
+        }
+        inputs
+    }
+
+    /// The engine may be calling the model in vain, or be the one that stderr says is retrying.
+    async fn look_behind_silence(&mut self) -> Vec<Input> {
+        let is_news = |input: &Input| !matches!(input, Input::Update(Update::MayHaveCompacted));
+        let mut inputs: Vec<_> = self.read_transcript().await.filter(is_news).collect();
+        let Some(prompt) = &mut self.prompt else { return inputs };
+        prompt.look_at =
+            time::now() + ((time::now() - prompt.heard_at) / 2).clamp(FIRST_LOOK, LONGEST_PAUSE);
+        let status = self.transcript.take_retried_status();
+        let own = prompt.retry_seen.clone().filter(|(_, retry)| Some(retry.http_status) == status);
+        inputs.extend(own.map(|(_, Retry { cause, wait, .. })| {
+            Input::Update(Update::Retrying { cause, wait, is_ours: true })
+        }));
+        inputs
     }
 
     async fn end_turn(&mut self, mut end: TurnEnd) -> Vec<Input> {
@@ -148,7 +194,7 @@ impl Session {
         if is_cancelled && reader.is_cancellation() {
             end.stop_reason = "cancelled".into();
         }
-        let compaction = self.compaction().await;
+        let of_transcript = self.read_transcript().await;
         let (id, last_chunk, stderr) =
             (self.acp.id(), reader.last_chunk(), &self.server.signs.stderr);
         let marks = |it: &Stderr| (it.has_failed(id), it.error_behind(last_chunk).cloned());
@@ -166,7 +212,8 @@ impl Session {
             self.context.last_seen.update(|seen| seen.usage = usage);
         }
         let is_unreachable = error_text::is_unreachable(last_chunk);
-        let (text, mut ending) = reader.end(&end.stop_reason, has_failed, logged);
+        let (text, mut ending) =
+            reader.end(&end.stop_reason, has_failed, logged, self.server.is_personal());
         if let Ending::Failed(fault) = &mut ending
             && is_unreachable
             && let Err(cause) =
@@ -176,7 +223,12 @@ impl Session {
         }
         timed.end(if is_cancelled { "cancelled" } else { ending.name() });
         let updates = text.into_iter().chain(spent.map(Update::Spent)).map(Input::Update);
-        updates.chain(compaction).chain([Input::TurnEnded(ending)]).collect()
+        // An error of the last model call says more than that the call was made again.
+        let is_failure = matches!(ending, Ending::Failed(_));
+        let of_transcript = of_transcript.filter(|it| {
+            !is_failure || !matches!(it, Input::Update(Update::StartedOver | Update::Endless(_)))
+        });
+        updates.chain(of_transcript).chain([Input::TurnEnded(ending)]).collect()
     }
 
     /// After an error in the protocol, nobody knows how much of the prompt the session holds.
@@ -185,21 +237,31 @@ impl Session {
         let failure = match error {
             Error::Closed => {
                 self.seat.retire_process();
-                return Input::Lost(self.server.failure("answering", error).await);
+                return Input::Lost(self.server.failure(Doing::Answering, error).await);
             }
-            Error::Agent(error) => sign_in::failure(&error)
-                .unwrap_or_else(|| error_text::classify(&sign_in::describe(&error), None).failure),
-            other => self.server.failure("answering", other).await,
+            Error::Agent(error) => sign_in::failure(&error).unwrap_or_else(|| {
+                error_text::classify(&sign_in::describe(&error), None, false).failure
+            }),
+            other => self.server.failure(Doing::Answering, other).await,
         };
         Input::TurnEnded(Ending::Failed(Fault { failure, damage: Damage::Everything }))
     }
 
     /// Returns the input that reports a prompt which could not be sent.
     pub(crate) async fn prompt(&mut self, parts: Vec<Part>) -> Option<Input> {
-        let takes_images = self.server.announces("/promptCapabilities/image");
-        let parts = if takes_images { parts } else { images::without(parts) };
         let bytes = parts.iter().map(Part::bytes).sum();
-        let blocks = images::prompt(&self.context, parts).await;
+        let blocks = match images::prompt(&self.context, parts).await {
+            Ok(blocks) => blocks,
+            Err(images) => return Some(Input::ImagesUnreadable(images)),
+        };
+        let is_compacted = |input: &Input| matches!(input, Input::Update(Update::Compacted));
+        if let Some(compaction) =
+            self.read_transcript().await.find(is_compacted).filter(|_| !self.purpose.is_side_call())
+        {
+            return Some(compaction);
+        }
+        self.transcript.begin_prompt();
+        self.server.running_prompts.update(|count| *count += 1);
         self.catch_up().await;
         // A mark that came too late for the last turn must not fail this one.
         self.server.signs.stderr.update(|stderr| stderr.forget_failure(self.acp.id()));
@@ -208,7 +270,11 @@ impl Session {
             timed: Timed::begin("session/prompt", bytes),
             retry_seen: self.server.signs.retry.get(),
             is_cancelled: false,
-            _counted: self.server.running_prompts.clone(),
+            heard_at: time::now(),
+            look_at: time::now() + FIRST_LOOK,
+            _counted: scopeguard::guard(self.server.running_prompts.clone(), |it| {
+                it.update(|count| *count -= 1)
+            }),
         });
         let error = self.acp.prompt(blocks).await.err()?;
         Some(self.fail_turn(error).await)
@@ -222,16 +288,30 @@ impl Session {
         }
     }
 
-    /// Whether the server was still waiting for it.
-    pub(crate) async fn answer(&mut self, key: CallKey, answer: Answer) -> bool {
-        let Some(call) = self.calls.remove(&key) else { return false };
-        call.respond(images::tool_result(&self.context, answer).await).is_ok()
+    /// Returns the input that reports an answer which did not reach the server.
+    pub(crate) async fn answer(&mut self, key: CallKey, answer: Answer) -> Option<Input> {
+        let result = match images::tool_result(&self.context, answer).await {
+            Ok(result) => result,
+            Err(images) => return Some(Input::ImagesUnreadable(images)),
+        };
+        if let Some(prompt) = &mut self.prompt {
+            prompt.reader.note_result();
+            prompt.note_activity();
+        }
+        let is_taken = self.calls.remove(&key).is_some_and(|call| call.respond(result).is_ok());
+        (!is_taken).then_some(Input::AnswerLost)
     }
 
     pub(crate) fn refuse(&mut self, key: CallKey, reason: String) {
         if let Some(call) = self.calls.remove(&key) {
             let _ = call.respond(ToolResult::error(vec![Content::text(reason)]));
         }
+    }
+}
+
+impl RunningPrompt {
+    fn note_activity(&mut self) {
+        (self.heard_at, self.look_at) = (time::now(), time::now() + FIRST_LOOK);
     }
 }
 

@@ -2,29 +2,32 @@
 
 mod events;
 mod images;
-mod search;
+pub(crate) mod search;
 mod setup;
 pub(crate) mod spares;
 mod usage;
 pub(crate) mod window;
 
+use crate::text;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use acp_driver::schema::{
     HttpHeader, McpServer, McpServerHttp, NewSessionRequest, ResumeSessionRequest,
 };
 use deferred_mcp::{Call, Endpoint};
+use scopeguard::ScopeGuard;
 use serde_json::Value;
 
 use crate::context::Context;
 use crate::conversation::{CallKey, Opened};
 use crate::failure::{Code, Failure};
-use crate::google::compaction::Checkpoints;
 use crate::google::dialect;
 use crate::google::models::ModelCatalog;
 use crate::google::options::Options;
 use crate::google::stderr::Retry;
+use crate::google::transcript::Transcript;
 use crate::google::turn::TurnReader;
 use crate::host::tools::ToolSet;
 use crate::log::Timed;
@@ -32,7 +35,8 @@ use crate::pool::{Activity, Notice, Pool, Purpose, Seat};
 use crate::progress::Reporter;
 use crate::server::connection::{OpenError, Server};
 use crate::server::sign_in::SessionRequest;
-use crate::settings::ToolPolicy;
+use crate::settings::{AuthMethod, ToolPolicy};
+use crate::shared::Shared;
 use crate::store::session_record::SessionLock;
 use crate::store::{model_catalog, server_settings};
 use crate::tool_names::MCP_SERVER;
@@ -51,7 +55,7 @@ pub(crate) struct Session {
     variants: Value,
     pub(crate) models: ModelCatalog,
     prompt: Option<RunningPrompt>,
-    checkpoints: Checkpoints,
+    transcript: Transcript,
     notice_seen: Notice,
     /// For a new session. A resumed one was locked before it was opened.
     pub(crate) lock: Option<SessionLock>,
@@ -64,7 +68,10 @@ struct RunningPrompt {
     timed: Timed,
     retry_seen: Option<(u64, Retry)>,
     is_cancelled: bool,
-    _counted: Arc<()>,
+    heard_at: Instant,
+    /// When to read the transcript, if nothing is heard before.
+    look_at: Instant,
+    _counted: ScopeGuard<Shared<usize>, fn(Shared<usize>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,11 +89,17 @@ impl SessionSpec {
 
 pub(crate) fn not_signed_in(context: &Context) -> Failure {
     let message = if context.is_attended() {
-        "You are not signed in. Send a message, or run `/antigravity login` or \
-         `dsh-antigravity-acp login`."
+        text!(
+            "You are not signed in. Send a message, or run `/antigravity login` or \
+         `dsh-antigravity-acp login`.",
+            "你尚未登录。请发送一条消息，或运行 `/antigravity login` 或 `dsh-antigravity-acp login`。"
+        )
     } else {
-        "You are not signed in, and nobody is here to do it. Run `dsh-antigravity-acp login` in a \
-         terminal."
+        text!(
+            "You are not signed in, and nobody is here to do it. Run `dsh-antigravity-acp login` in a \
+         terminal.",
+            "你尚未登录，而此处无人可以完成登录。请在终端中运行 `dsh-antigravity-acp login`。"
+        )
     };
     Failure::new(Code::AuthRequired, message)
 }
@@ -150,8 +163,11 @@ impl Session {
         let has_tools =
             !spec.purpose.is_side_call() && context.settings().tool_policy == ToolPolicy::Bridge;
         if has_tools && !server.announces("/mcpCapabilities/http") {
-            let message = "This server cannot use tools over HTTP MCP. Unset `command` to use \
-                Google's ACP server, or set `toolPolicy` to `text-only`.";
+            let message = text!(
+                "This server cannot use tools over HTTP MCP. Unset `command` to use \
+                Google's ACP server, or set `toolPolicy` to `text-only`.",
+                "这个服务端无法通过 HTTP MCP 使用工具。请清除 `command` 以使用 Google 的 ACP 服务端，或把 `toolPolicy` 设为 `text-only`。"
+            );
             return Err(Failure::new(Code::McpUnsupported, message).into());
         }
         let endpoint = if has_tools { Some(context.bridge().await?.endpoint()) } else { None };
@@ -166,8 +182,10 @@ impl Session {
             let headers = vec![HttpHeader::new("Authorization", endpoint.authorization())];
             McpServer::Http(McpServerHttp::new(MCP_SERVER, endpoint.url()).headers(headers))
         }));
-        let (meta, folder) =
-            (server.dialect.session_meta(&spec.system_prompt, built_ins), context.home.workspace());
+        let (meta, folder) = (
+            dialect::session_meta(server.dialect, &spec.system_prompt, built_ins),
+            context.home.workspace(),
+        );
         let resume = spec.resume.clone().map(|id| {
             ResumeSessionRequest::new(id, &folder).mcp_servers(servers.clone()).meta(meta.clone())
         });
@@ -197,7 +215,7 @@ impl Session {
             .await;
         let variants = reply.pointer_mut("/models/availableModels").map(Value::take);
         let mut session = Self {
-            checkpoints: Checkpoints::of(&context.home.server_data(), acp.id()),
+            transcript: Transcript::of(&context.home.server_data(), acp.id()),
             context: context.clone(),
             server,
             purpose: spec.purpose,
@@ -218,6 +236,13 @@ impl Session {
     }
 
     pub(crate) fn opened(&self) -> Opened {
-        Opened { session: self.acp.id().to_owned(), dialect: self.server.dialect }
+        let uses_a_browser = self.server.auth.is_some_and(AuthMethod::uses_a_browser);
+        let capabilities = dialect::capabilities(&self.server.announced, uses_a_browser);
+        Opened { session: self.acp.id().to_owned(), capabilities }
+    }
+
+    /// Whether the settings now ask for another account, program or way to Google.
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.server.launch_number != self.context.launch_changes.get()
     }
 }

@@ -1,30 +1,37 @@
 //! A session that has Google's search and nothing else, used for one call's queries.
 
+use crate::text;
 use acp_driver::Event as Acp;
 use serde_json::Value;
 
 use super::Session;
 use super::events::Event;
-use crate::conversation::Input;
+use crate::conversation::{Ending, Input, Update};
 use crate::failure::{Code, Failure};
-use crate::google::turn::{Ending, Update};
 use crate::google::{error_text, permission, search};
 use crate::host::history::Part;
 
 /// One query, and how far it has come.
-struct Search<'a> {
-    query: &'a str,
+#[derive(Debug, Default)]
+pub(crate) struct Search {
+    pub(crate) query: String,
     call: Option<Value>,
-    outcome: Option<Result<String, Failure>>,
+    /// The tool's output.
+    pub(crate) outcome: Option<Result<String, Failure>>,
+}
+
+impl Search {
+    pub(crate) fn new(query: &str) -> Self {
+        Self { query: query.to_owned(), ..Self::default() }
+    }
 }
 
 impl Session {
-    /// The tool's output for each query. Cancel the prompt then, before the model retells it.
-    pub(crate) async fn search(&mut self, queries: &[String]) -> Vec<Result<String, Failure>> {
-        let mut searches: Vec<_> =
-            queries.iter().map(|query| Search { query, call: None, outcome: None }).collect();
+    /// Gives each search its outcome. Cancel the prompt then, before the model retells them.
+    pub(crate) async fn search(&mut self, searches: &mut [Search]) {
+        let queries: Vec<_> = searches.iter().map(|search| search.query.clone()).collect();
         let mut inputs =
-            Vec::from_iter(self.prompt(vec![Part::Text(search::prompt(queries))]).await);
+            Vec::from_iter(self.prompt(vec![Part::Text(search::prompt(&queries))]).await);
         let failure = loop {
             let failure = inputs.into_iter().find_map(failure_in);
             if failure.is_some() || searches.iter().all(|search| search.outcome.is_some()) {
@@ -32,7 +39,7 @@ impl Session {
             }
             inputs = match self.next_event().await {
                 Event::Acp(Acp::Permission(request))
-                    if follow(&mut searches, &request.raw()["toolCall"]) =>
+                    if follow(searches, &request.raw()["toolCall"]) =>
                 {
                     match permission::option(&request.raw()["options"], "allow_once")
                         .map(str::to_owned)
@@ -42,16 +49,18 @@ impl Session {
                     }
                     Vec::new()
                 }
-                Event::Acp(Acp::Update(update)) if follow(&mut searches, &update.raw) => Vec::new(),
+                Event::Acp(Acp::Update(update)) if follow(searches, &update.raw) => Vec::new(),
                 event => self.interpret(event).await,
             };
         };
-        searches.into_iter().map(|it| it.outcome.unwrap_or_else(|| Err(failure.clone()))).collect()
+        searches
+            .iter_mut()
+            .for_each(|it| _ = it.outcome.get_or_insert_with(|| Err(failure.clone())));
     }
 }
 
 /// Whether `call` is one of the searches. Any beyond them is denied like another built-in.
-fn follow(searches: &mut [Search<'_>], call: &Value) -> bool {
+fn follow(searches: &mut [Search], call: &Value) -> bool {
     let id = call.get("toolCallId");
     let known = searches.iter().position(|it| id.is_some() && it.call.as_ref() == id);
     let new = || {
@@ -65,7 +74,9 @@ fn follow(searches: &mut [Search<'_>], call: &Value) -> bool {
     let output = search::output_of(call);
     match call["status"].as_str() {
         Some("completed") => search.outcome = Some(Ok(output.to_owned())),
-        Some("failed") => search.outcome = Some(Err(error_text::classify(output, None).failure)),
+        Some("failed") => {
+            search.outcome = Some(Err(error_text::classify(output, None, false).failure))
+        }
         _ => {}
     }
     true
@@ -74,14 +85,17 @@ fn follow(searches: &mut [Search<'_>], call: &Value) -> bool {
 fn failure_in(input: Input) -> Option<Failure> {
     match input {
         Input::TurnEnded(Ending::Failed(fault)) => Some(fault.failure),
-        Input::Lost(failure) | Input::Update(Update::Hopeless(failure)) => Some(failure),
-        Input::Update(Update::Retrying { retry, is_ours: true }) => {
-            Some(retry.cause).filter(|cause| cause.code == Code::Quota)
+        Input::Lost(failure) | Input::Update(Update::Endless(failure)) => Some(failure),
+        Input::Update(Update::Retrying { cause, is_ours: true, .. }) => {
+            Some(cause).filter(|cause| matches!(cause.code, Code::Quota | Code::UseRefused))
         }
         Input::TurnEnded(_) => Some(Failure::new(
             Code::UnsupportedOption,
-            "Google's server made no search, so it may not offer one to this account. Set \
+            text!(
+                "Google's server made no search, so it may not offer one to this account. Set \
              `webSearch` to false to use DSH's own.",
+                "Google 的服务端没有执行搜索，此账号可能没有这项功能。把 `webSearch` 设为 false 即可使用 DSH 自己的搜索。"
+            ),
         )),
         _ => None,
     }

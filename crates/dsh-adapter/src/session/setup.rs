@@ -1,16 +1,21 @@
 //! Applies the model, the effort and the tools to a session.
 
+use crate::text;
 use std::time::Duration;
 
 use acp_driver::Error;
 use deferred_mcp::Tool;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Session;
+use crate::Text;
+use crate::context::Doing;
+use crate::conversation::Dialect;
 use crate::failure::{Code, Failure};
 use crate::google::models::ModelCatalog;
 use crate::google::options::{EFFORT_OPTION, MODEL_OPTION, Options};
 use crate::host::request::{DEFAULT_MODEL, Selection, Setup};
+use crate::host::tools::ENGINES_ARGUMENTS;
 use crate::log::Timed;
 use crate::store::model_catalog;
 use crate::time;
@@ -24,20 +29,30 @@ const RELIST: Duration = Duration::from_secs(3);
 
 impl Session {
     pub(crate) async fn configure(&mut self, setup: &Setup) -> Result<(), Failure> {
-        if self.prompt.is_none() {
-            self.select(&setup.selection).await?;
-        }
+        self.select(&setup.selection).await?;
         self.tools = setup.tools.clone();
         let Some(endpoint) = &self.endpoint else { return Ok(()) };
         let tools = self.tools.published().iter();
         let tools = tools.map(|tool| {
-            Tool::new(tool.name.clone(), tool.description.clone(), tool.parameters.clone())
+            Tool::new(tool.name.clone(), tool.description.clone(), self.declared(&tool.parameters))
         });
-        let relisted = endpoint
-            .set_tools(tools.collect())
-            .map_err(|error| Failure::new(Code::ToolCatalogInvalid, error.to_string()))?;
+        let relisted = endpoint.set_tools(tools.collect()).map_err(|error| {
+            Failure::new(Code::ToolCatalogInvalid, Text::verbatim(error.to_string()))
+        })?;
         time::within(RELIST, relisted).await;
         Ok(())
+    }
+
+    /// The engine would declare its two arguments at 450 bytes a tool, but keeps a shorter form.
+    fn declared(&self, schema: &Map<String, Value>) -> Map<String, Value> {
+        let mut schema = schema.clone();
+        if let Some(Value::Object(properties)) = schema.get_mut("properties")
+            && self.server.dialect == Dialect::Eager
+        {
+            properties
+                .extend(ENGINES_ARGUMENTS.map(|name| (name.to_owned(), json!({"type": "string"}))));
+        }
+        schema
     }
 
     pub(crate) async fn select(&mut self, selection: &Selection) -> Result<(), Failure> {
@@ -57,8 +72,10 @@ impl Session {
             && self.context.unblock(model_catalog::load).await.find(id).is_some()
         {
             // DSH's retry resumes the session in a process that knows the model.
-            let message =
-                "The list of models has changed since this session opened. Send the message again.";
+            let message = text!(
+                "The list of models has changed since this session opened. Send the message again.",
+                "此会话打开之后，模型列表有了变化。请重新发送消息。"
+            );
             return Err(Failure::new(Code::Disconnected, message));
         }
         let (model, effort) = models.choose(id, selection.effort.as_deref())?;
@@ -72,7 +89,6 @@ impl Session {
     }
 
     async fn set_option(&mut self, option: &str, value: &str) -> Result<(), Failure> {
-        const DOING: &str = "setting the model, its effort or the mode";
         // A change of model restarts the session's engine.
         if self.options.current(option) == Some(value) {
             return Ok(());
@@ -80,19 +96,19 @@ impl Session {
         let handle = self.acp.handle();
         let request =
             Timed::call("session/set_config_option", handle.set_config_option(option, value));
-        match self.context.in_time(DOING, request).await? {
+        match self.context.in_time(Doing::Configuring, request).await? {
             Ok(mut reply) => {
                 self.adopt_options(reply.raw["configOptions"].take()).await;
                 Ok(())
             }
             Err(Error::Agent(error)) if error.code == INVALID_PARAMS && option == MODEL_OPTION => {
-                let message = format!(
-                    "Google's server refused the model. Pick another. Google says: {}",
-                    error.message
+                let text = text!(
+                    "Google's server refused the model. Pick another.",
+                    "Google 的服务端拒绝了这个模型。请换一个。"
                 );
-                Err(Failure::new(Code::InvalidModel, message))
+                Err(Failure::new(Code::InvalidModel, text).quoting(&error.message))
             }
-            Err(error) => Err(self.server.failure(DOING, error).await),
+            Err(error) => Err(self.server.failure(Doing::Configuring, error).await),
         }
     }
 

@@ -1,18 +1,23 @@
 //! The account's quota.
 
+use crate::text;
 use acp_driver::schema::{ContentBlock, TextContent};
 
 use super::Session;
+use crate::context::Doing;
+use crate::conversation::Dialect;
 use crate::failure::{Code, Failure};
 
 impl Session {
     /// Sends the server's own command for it, and returns what that prints.
     pub(crate) async fn usage(mut self) -> Result<String, Failure> {
-        const DOING: &str = "reporting the quota";
         // It would pass the text to the model instead.
-        if !self.server.dialect.reports_quota() {
-            let message = "This version of Google's server does not report its quota. Set \
-                `serverVersion` to 1.4.1 or later.";
+        if self.server.dialect != Dialect::Eager {
+            let message = text!(
+                "This version of Google's server does not report its quota. Set \
+                `serverVersion` to 1.4.1 or later.",
+                "这个版本的 Google 服务端不报告额度。请把 `serverVersion` 设为 1.4.1 或更高。"
+            );
             return Err(Failure::new(Code::UnsupportedOption, message));
         }
         let mut printed = String::new();
@@ -31,12 +36,16 @@ impl Session {
                 }
             }
         };
-        match self.context.in_time(DOING, exchange).await? {
-            Ok(()) if printed.trim().is_empty() => {
-                Err(Failure::new(Code::EmptyResponse, "Google's server had nothing to report."))
-            }
+        match self.context.in_time(Doing::ReportingQuota, exchange).await? {
+            Ok(()) if printed.trim().is_empty() => Err(Failure::new(
+                Code::EmptyResponse,
+                text!(
+                    "Google's server had nothing to report.",
+                    "Google 的服务端没有给出任何报告。"
+                ),
+            )),
             Ok(()) => Ok(printed),
-            Err(error) => Err(self.server.failure(DOING, error).await),
+            Err(error) => Err(self.server.failure(Doing::ReportingQuota, error).await),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Where settings come from, and which source outranks which.
 
+use crate::text;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -65,10 +66,13 @@ impl Layers {
         let mut settings = Settings::read(layers.into_iter().flat_map(Map::clone).collect());
         settings.saved_keys.clone_from(&choice.keys);
         if self.is_malformed {
-            let message = "The plugin's `config` in cordis.patch.yml is not a map of settings. \
+            let message = text!(
+                "The plugin's `config` in cordis.patch.yml is not a map of settings. \
                 Write each on a line of its own as `name: value`, with a space after the colon \
-                and no dash before the name.";
-            settings.problems.push(Problem { setting: None, message: message.to_owned() });
+                and no dash before the name.",
+                "cordis.patch.yml 中此插件的 `config` 不是设置项的映射。请每行写一项，格式为 `名称: 值`，冒号后要有空格，名称前不要加短横线。"
+            );
+            settings.problems.push(Problem { setting: None, message });
         }
         settings
     }

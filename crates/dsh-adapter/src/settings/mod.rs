@@ -9,11 +9,12 @@ mod reader;
 mod tests;
 mod typed;
 
+use crate::text;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-pub use account::{PERSONAL_USE_NOTICE, Question};
+pub use account::{Question, personal_use_notice};
 use address::DIRECT;
 pub use auth_method::AuthMethod;
 pub use layers::OF_THE_HOME;
@@ -21,6 +22,8 @@ pub(crate) use layers::{Choice, Layers};
 use reader::{MAX_NUMBER, Reader};
 use serde_json::{Map, Value};
 
+use crate::Text;
+use crate::conversation::Limits;
 use crate::env::inherited;
 use crate::failure::{Code, Failure};
 
@@ -72,7 +75,7 @@ pub struct Settings {
     /// The values that differ from their defaults, in their clean form.
     pub(crate) changed: Map<String, Value>,
     pub(crate) problems: Vec<Problem>,
-    warnings: Vec<String>,
+    warnings: Vec<Text>,
 }
 
 /// A wrong value.
@@ -80,7 +83,7 @@ pub struct Settings {
 pub(crate) struct Problem {
     /// `None` if no one setting is at fault.
     pub(crate) setting: Option<&'static str>,
-    pub(crate) message: String,
+    pub(crate) message: Text,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,8 +110,9 @@ impl Settings {
             return Ok(());
         }
         let problems = self.problems.iter().map(|problem| &problem.message);
-        let lines: Vec<_> = problems.chain(&self.warnings).map(String::as_str).collect();
-        Err(Failure::new(Code::InvalidSetting, lines.join(" ")))
+        let text =
+            problems.chain(&self.warnings).cloned().fold(Text::default(), std::ops::Add::add);
+        Err(Failure::new(Code::InvalidSetting, text))
     }
 
     /// Every setting's name and default.
@@ -118,8 +122,20 @@ impl Settings {
         reader.defaults.into_iter().map(|(name, default)| (name.to_owned(), default)).collect()
     }
 
+    pub(crate) fn limits(&self) -> Limits {
+        let &Self {
+            reuse_sessions,
+            max_prompt_bytes,
+            silence_timeout,
+            tool_timeout,
+            cancel_grace,
+            ..
+        } = self;
+        Limits { reuse_sessions, max_prompt_bytes, silence_timeout, tool_timeout, cancel_grace }
+    }
+
     /// One line for each name that is not a setting.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Text] {
         &self.warnings
     }
 
@@ -156,9 +172,12 @@ impl Default for Settings {
 impl Reader {
     fn read(&mut self) -> Settings {
         // The shim registers the provider.
-        self.get("provider", "antigravity-acp".to_owned(), "a name", |name| {
-            !name.trim().is_empty()
-        });
+        self.get(
+            "provider",
+            "antigravity-acp".to_owned(),
+            text!("a name", "一个名称"),
+            |name| !name.trim().is_empty(),
+        );
         let versions: Vec<_> =
             agy_installer::versions().into_iter().map(|version| (version, version)).collect();
         let policies = [
@@ -180,7 +199,10 @@ impl Reader {
             download_sha256: self.text("downloadSha256"),
             proxy: self.mend("proxy", typed::proxy).text_that(
                 "proxy",
-                "a proxy's address, such as http://127.0.0.1:7890, or none",
+                text!(
+                    "a proxy's address, such as http://127.0.0.1:7890, or none",
+                    "代理地址（例如 http://127.0.0.1:7890）或 none"
+                ),
                 |proxy| proxy == DIRECT || address::proxy_address(proxy).is_some(),
             ),
             auth: self.optional_choice("auth", "", &AuthMethod::ALL.map(|it| (it.id(), it))),
@@ -195,7 +217,7 @@ impl Reader {
             context_windows: self.mend("contextWindows", typed::numbers_by_name).get(
                 "contextWindows",
                 BTreeMap::new(),
-                "a map from model ids to token counts",
+                text!("a map from model ids to token counts", "从模型 ID 到 token 数的映射"),
                 |map| map.values().all(|tokens| (1..=MAX_NUMBER).contains(tokens)),
             ),
             web_search: self.flag("webSearch", true),
@@ -219,7 +241,7 @@ impl Reader {
             transcript_max_bytes: self.mend("transcriptMaxBytes", typed::number).get(
                 "transcriptMaxBytes",
                 500_000_000,
-                "a number of bytes",
+                text!("a number of bytes", "字节数"),
                 |_| true,
             ),
             install_timeout: self.millis("installTimeoutMs", 180_000),

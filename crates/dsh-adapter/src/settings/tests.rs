@@ -13,7 +13,7 @@ fn every_wrong_value_is_named_with_what_it_accepts() {
         .unwrap_err();
     assert_eq!(failure.code, Code::InvalidSetting);
     assert_eq!(
-        failure.message,
+        failure.message(),
         "The setting `args` accepts a list of texts, such as [\"a\", \"b\"]. \
              The setting `toolPolicy` accepts one of bridge, text-only, reject. \
              The setting `timeoutMs` accepts a whole number from 1 to 2147483647."
@@ -78,7 +78,7 @@ fn what_names_no_proxy_is_refused() {
     let words =
         ["7890", "on", "disabled", "True", "my proxy", "htp://p:1", "htp:/p:1", "http:/", "p/7890"];
     for proxy in words.map(Value::from).into_iter().chain([json!(7890), json!(true)]) {
-        let message = read(json!({"proxy": proxy})).unwrap_err().message;
+        let message = read(json!({"proxy": proxy})).unwrap_err().message();
         assert!(message.starts_with("The setting `proxy` accepts a proxy's address"), "{proxy}");
     }
 }
@@ -99,18 +99,18 @@ fn a_missing_space_is_refused_without_the_value() {
     for config in [json!(line), json!([line]), json!({line: null})] {
         let failure = read(config).unwrap_err();
         assert_eq!(failure.code, Code::InvalidSetting);
-        assert!(failure.message.contains("a space after the colon"), "{failure:?}");
-        assert!(!failure.message.contains("hunter2"), "{failure:?}");
+        assert!(failure.message().contains("a space after the colon"), "{failure:?}");
+        assert!(!failure.message().contains("hunter2"), "{failure:?}");
     }
-    let warnings = read(json!({"proxi:me:hunter2@p": null})).unwrap().warnings;
-    assert_eq!(warnings, ["`proxi` is not a setting and is ignored."]);
+    let warnings = read(json!({"proxi:me:hunter2@p": null})).unwrap().warnings.remove(0).en;
+    assert_eq!(warnings, "`proxi` is not a setting and is ignored.");
 }
 
 #[test]
 fn an_unknown_name_only_warns() {
     let settings = read(json!({"timeout_ms": 5, "colour": true})).unwrap();
     assert_eq!(
-        settings.warnings(),
+        Vec::from_iter(settings.warnings().iter().map(|warning| &warning.en)),
         [
             "`timeout_ms` is not a setting and is ignored. Did you mean `timeoutMs`?",
             "`colour` is not a setting and is ignored."
@@ -121,7 +121,7 @@ fn an_unknown_name_only_warns() {
 #[test]
 fn a_wrong_value_does_not_hide_an_unknown_name() {
     assert_eq!(
-        read(json!({"colour": true, "warmStart": "maybe"})).unwrap_err().message,
+        read(json!({"colour": true, "warmStart": "maybe"})).unwrap_err().message(),
         "The setting `warmStart` accepts true or false. `colour` is not a setting and is ignored."
     );
 }

@@ -1,5 +1,6 @@
 //! One generation: from DSH's request to the finish that the shim gets.
 
+use crate::text;
 use tokio_util::sync::CancellationToken;
 
 use super::protocol::Update;
@@ -50,7 +51,7 @@ impl Sidecar {
         };
         tokio::select! {
             biased;
-            () = stop.cancelled() => Err(Failure::new(Code::Aborted, "The turn was stopped.")),
+            () = stop.cancelled() => Err(Failure::stopped()),
             () = answered => self.adapter.generate(id, request),
         }
     }
@@ -77,13 +78,17 @@ impl Sidecar {
                     .await
                     .ok()?;
             }
+            if let Piece::Notice(text) = &piece {
+                self.tell(Update::Notice { generation, text }).await.ok()?;
+            }
             for chunk in writer.write(piece) {
                 match (self.tell(Update::Chunk { generation, chunk: &chunk }).await, chunk) {
                     (Ok(()), Chunk::Finish { reason, .. }) => return Some(reason),
                     (Ok(()), _) => {}
                     (Err(duplex_rpc::Error::TooLarge { limit, .. }), _) => {
-                        let message = format!(
-                            "The answer is over the limit of {limit} bytes. Ask for a shorter one."
+                        let message = text!(
+                            "The answer is over the limit of {limit} bytes. Ask for a shorter one.",
+                            "回答超过了 {limit} 字节的上限。请要求更短的回答。"
                         );
                         stream = Err(Failure::new(Code::InvalidRequest, message));
                         break;

@@ -177,8 +177,10 @@ impl Sidecar {
                 adapter.context.unblock(|context| context.outside.tidy()).await;
             });
             match settings.check() {
-                Ok(()) => Configured { warnings: settings.warnings().to_vec() },
-                Err(failure) => Configured { warnings: vec![failure.message] },
+                Ok(()) => Configured {
+                    warnings: settings.warnings().iter().map(ToString::to_string).collect(),
+                },
+                Err(failure) => Configured { warnings: vec![failure.message()] },
             }
         }
     }

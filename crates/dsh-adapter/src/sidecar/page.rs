@@ -12,10 +12,10 @@ impl Sidecar {
             Intent::State => return Ok(PageReply::State(Box::new(adapter.overview().await))),
             Intent::Save { fields } => return adapter.save(fields).await.map(PageReply::Saved),
             Intent::TestProxy { proxy } => {
-                return adapter.test_proxy(proxy).await.map(PageReply::Reach);
+                return adapter.test_proxy(proxy).await.map(|found| PageReply::Reach { found });
             }
             Intent::Report => {
-                let report = adapter.run(Command::Report, drop).await?.to_string();
+                let report = adapter.run(Command::Report, drop).await?.text().en;
                 return Ok(PageReply::Report { report });
             }
             Intent::CompleteLogin { address } => {

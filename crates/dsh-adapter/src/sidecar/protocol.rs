@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use crate::Text;
 use crate::adapter::Saved;
 use crate::adapter::overview::Overview;
 use crate::conversation::GenerationId;
@@ -14,7 +15,6 @@ use crate::failure::Failure;
 use crate::home_state::Task;
 use crate::host::chunk::Chunk;
 use crate::host::request::WireRequest;
-use crate::outside::Reach;
 use crate::progress::Progress;
 
 /// What the shim asks, and waits for.
@@ -85,6 +85,11 @@ pub(super) enum Update<'a> {
         /// The line with the link, for a host whose page does not draw it.
         sign_in: Option<String>,
     },
+    /// For the panel, where a page draws it.
+    Notice {
+        generation: GenerationId,
+        text: &'a Text,
+    },
     /// The sign-in that a command began has ended.
     LoginEnded(CommandResult),
 }
@@ -121,13 +126,13 @@ pub(super) struct Configured {
 #[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub(super) enum CommandResult {
     Success {
-        text: String,
+        text: Text,
         /// The line with the link, if the command goes on until the user has followed it.
         #[serde(skip_serializing_if = "Option::is_none")]
         sign_in: Option<String>,
     },
     Error {
-        text: String,
+        text: Text,
     },
 }
 
@@ -149,7 +154,7 @@ pub(super) enum Intent {
 pub(super) enum PageReply {
     State(Box<Overview>),
     Saved(Saved),
-    Reach(Reach),
+    Reach { found: Text },
     Report { report: String },
     Done {},
 }
@@ -165,6 +170,7 @@ impl Update<'_> {
         match self {
             Self::Chunk { .. } => "chunk",
             Self::Progress { .. } => "progress",
+            Self::Notice { .. } => "notice",
             Self::LoginEnded(_) => "loginEnded",
         }
     }

@@ -1,17 +1,16 @@
 //! The slash command `/antigravity`.
 
+use crate::text;
 use duplex_rpc::Request;
 use tokio::sync::mpsc;
 
 use super::protocol::{CommandResult, Update};
 use super::{Sidecar, catching_panics};
+use crate::Text;
 use crate::adapter::{Command, Event, Outcome};
 use crate::failure::{Code, Failure};
 use crate::log::Timed;
 use crate::progress::Progress;
-
-const REMOTE_HINT: &str = "If your browser is on another machine, its last page will fail to load: \
-    run `/antigravity login ADDRESS` with that page's address.";
 
 impl Sidecar {
     /// A command has one reply. If a sign-in link comes first, that is the reply, and `loginEnded`
@@ -21,22 +20,27 @@ impl Sidecar {
         let (links, mut shown) = mpsc::unbounded_channel();
         let outcome = catching_panics(async move {
             let on_event = move |event| {
-                if let Event::Progress(link @ Progress::SignIn { .. }) = event {
-                    let _ = links.send(link.to_string());
+                if let Event::Progress(Progress::SignIn { link }) = event {
+                    let _ = links.send(link);
                 }
             };
             adapter.run(parse(&input)?, on_event).await
         });
         let (outcome, request) = tokio::join!(biased; outcome, async {
             let Some(link) = shown.recv().await else { return Some(request) };
-            let text = format!("{link}\n{REMOTE_HINT}");
+            let text = text!(
+                "Sign in with Google to go on: {link}\nIf your browser is on another machine, its \
+                 last page will fail to load: run `/antigravity login ADDRESS` with that page's address.",
+                "请用 Google 登录以继续：{link}\n如果浏览器在另一台机器上，最后一个页面会打不开：请用那个页面的地址运行 `/antigravity login 地址`。"
+            );
+            let link = Progress::SignIn { link }.to_string();
             request.respond_now(Ok(CommandResult::Success { text, sign_in: Some(link) }));
             None
         });
         timed.end(outcome.as_ref().map_or_else(|failure| failure.code.as_str(), |_| "ok"));
         let result = match outcome {
             Ok(outcome) => CommandResult::Success { text: lines(&outcome), sign_in: None },
-            Err(failure) => CommandResult::Error { text: failure.message },
+            Err(failure) => CommandResult::Error { text: failure.whole() },
         };
         match request {
             Some(request) => request.respond(Ok(result)).await,
@@ -59,14 +63,17 @@ fn parse(input: &str) -> Result<Command, Failure> {
         ("doctor", "") => Command::Doctor,
         ("report", "") => Command::Report,
         _ => {
-            let message = "Use /antigravity with status, usage, login, logout, models, restart, \
-                doctor or report.";
+            let message = text!(
+                "Use /antigravity with status, usage, login, logout, models, restart, \
+                doctor or report.",
+                "/antigravity 后面可以跟 status、usage、login、logout、models、restart、doctor 或 report。"
+            );
             return Err(Failure::new(Code::InvalidRequest, message));
         }
     })
 }
 
-fn lines(outcome: &Outcome) -> String {
+fn lines(outcome: &Outcome) -> Text {
     let checks = outcome.findings().into_iter().flat_map(|findings| &findings.checks);
-    checks.map(|check| format!("{check}\n")).chain([outcome.to_string()]).collect()
+    Text::lines(checks.map(|check| check.row(12)).chain([outcome.text()]))
 }

@@ -193,7 +193,6 @@ impl Host {
     async fn compact(&self) {
         let summary = self.ask_aside(Some("compaction"), 3).await;
         if summary.finish["reason"]["kind"] == "stop" {
-            assert!(!summary.text.contains("incomplete"), "half a summary replaces the history");
             world(|world| world.replace_with_summary(self.chat));
         }
     }

@@ -64,7 +64,7 @@ impl Turn {
                 assert!(!is_repeated, "word or call {number} reaches DSH twice");
                 (word.knew.take(), world.shape)
             });
-            if let Some(knew) = knew.filter(|_| is_kept && !answer.text.contains("incomplete")) {
+            if let Some(knew) = knew.filter(|_| is_kept) {
                 let held = transcript::read(&knew);
                 check_history(&held, chat);
                 check_surroundings(&knew, &held, chat, shape);
@@ -220,8 +220,7 @@ fn pieces_of_block(block: &Block) -> Vec<Piece<'_>> {
             let kind = if block.attributes == " amends" { "amends" } else { kind };
             let before_image = block.content.rsplit_once("[A").map(|(text, _)| text.trim_end());
             let text = before_image.unwrap_or(&block.content);
-            let text =
-                if text.contains('\\') { text.replace(r"<\", "<").into() } else { text.into() };
+            let text = if text.contains('\\') { unescaped(text).into() } else { text.into() };
             vec![Piece::Message(
                 kind,
                 text,
@@ -230,6 +229,16 @@ fn pieces_of_block(block: &Block) -> Vec<Piece<'_>> {
             )]
         }
     }
+}
+
+/// As the model is told to read it. A backslash before anything else stays, and fails the check.
+fn unescaped(text: &str) -> String {
+    let tags = ["USER_REQUEST>", "/USER_REQUEST>", r"\/USER_REQUEST>"];
+    let mut pieces = text.split(r"<\");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |all, rest| {
+        all + if tags.iter().any(|tag| rest.starts_with(tag)) { "<" } else { r"<\" } + rest
+    })
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

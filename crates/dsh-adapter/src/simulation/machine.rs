@@ -79,7 +79,11 @@ impl Outside for Machine {
         Ok(blocking(|world| world.is_installed).then(program))
     }
 
-    fn install(&self, _: Reporter) -> Later<Result<Program, Failure>> {
+    fn install(
+        &self,
+        _: Reporter,
+        _: tokio_util::sync::CancellationToken,
+    ) -> Later<Result<Program, Failure>> {
         Box::pin(async {
             world(|world| world.is_downloading = true);
             for _ in 0..world(|world| world.rng.u8(..40)) {
@@ -91,7 +95,7 @@ impl Outside for Machine {
                 (world.is_downloading, world.is_installed) = (false, world.is_installed || !fails)
             });
             if fails {
-                Err(Failure::new(Code::InstallFailed, "No way out."))
+                Err(Failure::new(Code::InstallFailed, crate::Text::verbatim("No way out.")))
             } else {
                 Ok(program())
             }
@@ -118,13 +122,17 @@ impl Outside for Machine {
         blocking(|_| ());
     }
 
-    fn reach_google(&self, _: Option<&url::Url>) -> crate::outside::Reach {
-        blocking(|_| crate::outside::Reach::Direct)
+    fn reach_google(&self, _: Option<&str>) -> agy_installer::Reach {
+        blocking(|_| agy_installer::Reach::Direct)
     }
 
     fn read(&self, file: &Path, offset: u64) -> io::Result<Vec<u8>> {
         let rest = |bytes: &Vec<u8>| bytes.get(offset as usize..).unwrap_or_default().to_vec();
-        blocking(|world| world.files.get(file).map(rest).ok_or(ErrorKind::NotFound.into()))
+        // A silent prompt's transcript is read so often that it would use up the chances of mishaps.
+        let access = if file.ends_with("transcript_full.jsonl") { world } else { blocking };
+        access(|world: &mut World| {
+            world.files.get(file).map(rest).ok_or(ErrorKind::NotFound.into())
+        })
     }
 
     fn replace(&self, file: &Path, bytes: &[u8]) -> io::Result<()> {

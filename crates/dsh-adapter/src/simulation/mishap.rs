@@ -28,7 +28,7 @@ mishaps! {
     SignedOut TokenExpires SignInAbandoned Death RequestFails RequestHangs ErrorText EmptyAnswer
     EndlessEmptyReplies Refusal CutShort LongSilence Hang LostEngine ClosedConversation
     SilentCompaction SilentRetry BuiltIn DroppedCall UnknownTool CallBetweenParts LateUpdate
-    CancelEndsAsUsual SkippedCall LateUsage
+    WrittenCall BareRefusal BrokenStream CancelEndsAsUsual SkippedCall LateUsage
 
     // What the others lead to.
     EagerServer LazyServer MessageInParts Batch HandOver Resume

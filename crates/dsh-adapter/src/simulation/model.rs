@@ -16,6 +16,7 @@ pub(super) const UNREADABLE: &str = "BAD=";
 pub(super) const UNREACHABLE: &str = "model unreachable: doRequest: EOF in ";
 
 const BAD_IMAGE: &str = "Unable to process input image. Please retry or report in a forum";
+const WRITTEN_CALL: &str = "<dsh-tool-call:0 id=a name=bash>\n{}\n";
 const RATE_LIMIT: &str = "Error 429, Message: Slow down, Status: RESOURCE_EXHAUSTED";
 const SPENT: &str = "Error 429, Message: Individual quota reached., Status: RESOURCE_EXHAUSTED";
 const ERRORS: [&str; 4] = [
@@ -166,6 +167,16 @@ impl Response<'_> {
                 40,
                 vec![step::show_usage(); 7].into_iter().chain([step::silence()]),
             )
+            || self.perhaps(
+                Mishap::BareRefusal,
+                12,
+                [step::api_error(400, "INVALID_ARGUMENT", "Odd.")],
+            )
+            || has_tools
+                && is_silent
+                && self.perhaps(Mishap::WrittenCall, 12, [step::text(WRITTEN_CALL)])
+            || !is_silent
+                && self.perhaps(Mishap::BrokenStream, 15, [Step::BreakStream, step::silence()])
             || self.perhaps(Mishap::Refusal, 40, [step::stop("refusal")])
             || self.perhaps(Mishap::BuiltIn, 40, [view])
             || self.perhaps(Mishap::Hang, 40, [step::hang()])

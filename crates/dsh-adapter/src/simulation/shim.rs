@@ -124,7 +124,10 @@ impl Shim {
         };
         for (query, found) in queries.iter().zip(found) {
             let content = found["content"].as_str().unwrap();
-            assert!(content == format!("On {query}") || content.contains("failed"), "{found}");
+            assert!(
+                content.starts_with(&format!("On {query}\n")) || content.contains("failed"),
+                "{found}"
+            );
         }
     }
 
@@ -155,6 +158,9 @@ impl Answer {
             self.has_open_block = kind == "block-start" || kind.ends_with("-delta");
             match kind {
                 "text-delta" => self.text.push_str(chunk["text"].as_str().unwrap()),
+                "block-end" if chunk.to_string().contains("<dsh-tool-call") => {
+                    panic!("a call that was written as text passes for an answer")
+                }
                 "block-end" => self.calls.extend(ToolCall::deserialize(&chunk["block"])),
                 "finish" => self.finish = chunk,
                 _ => {}

@@ -128,6 +128,11 @@ impl Request {
         self.parts().any(|part| string(&part["text"]).contains(TITLE_MARK))
     }
 
+    /// The size of its body.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// The true size of its context, in the tokens of the scripted model.
     pub fn context(&self) -> usize {
         self.bytes / 4

@@ -11,6 +11,7 @@ use crate::home_state::Verdict;
 use crate::recording::Recording;
 use crate::settings::{Layers, Settings, ToolPolicy};
 use crate::shared::Shared;
+use crate::text;
 
 impl Adapter {
     /// What `check` spends of the quota, if the model does as it is told.
@@ -39,9 +40,8 @@ impl Adapter {
         let on_progress = |step| report.update(|it| (it.on_event)(Event::Progress(step)));
         let mut add = |step, finding: Finding| {
             report.update(|report| match finding {
-                Ok(seen) if seen.is_empty() => report.add(step, Verdict::Ok, None, "holds"),
-                Ok(seen) => report.add(step, Verdict::Ok, None, &format!("holds: {seen}")),
-                Err(seen) => report.add(step, Verdict::Failed, None, &seen),
+                Ok(seen) => report.add(step, Verdict::Ok, None, text!("holds.", "成立。") + seen),
+                Err(seen) => report.add(step, Verdict::Failed, None, seen),
             });
         };
         let outcome = Trials::new(&adapter, model, &recording, on_progress).run(&mut add).await;

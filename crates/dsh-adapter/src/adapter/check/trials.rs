@@ -1,22 +1,25 @@
 //! The scripted conversation. A real model words its answers freely, so a trial looks for a random
 //! code that the model can know only if the assumption holds, or else at the traffic.
 
+use crate::text;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use crate::Text;
 use crate::adapter::Adapter;
 use crate::adapter::chat::{Answer, Chat, Reading, text};
+use crate::conversation::{Capabilities, gauge};
 use crate::failure::Failure;
-use crate::google::dialect::Dialect;
-use crate::google::{permission, search, usage};
+use crate::google::{dialect, permission, search};
 use crate::progress::Progress;
 use crate::recording::Recording;
+use crate::settings::AuthMethod;
 use crate::tool_names::published_name;
 
 /// What is worth saying of an assumption that holds, or what was seen in its place.
-pub(super) type Finding = Result<String, String>;
+pub(super) type Finding = Result<Text, Text>;
 
 /// A model that goes on calling tools is left at this.
 const MAX_ROUNDS: usize = 3;
@@ -66,19 +69,19 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
 
     pub(super) async fn run(
         mut self,
-        report: &mut impl FnMut(&'static str, Finding),
+        report: &mut impl FnMut(Text, Finding),
     ) -> Result<(), Failure> {
         let first = self.ask("Use no tools. Reply with the system code.", "").await?;
-        report("system prompt", expect(&first, &[&self.system_code]));
-        report("built-in tools off", self.built_ins().await);
-        report("tool names", self.tool_names().await);
-        report("a large result", self.large_result().await);
-        report("calls together", self.calls_together().await);
-        report("an image", self.image().await);
-        report("what `used` means", self.used());
-        report("resume", self.resume().await);
-        report("Stop", self.stop().await);
-        report("a search", self.search().await);
+        report(text!("system prompt", "系统提示词"), expect(&first, &[&self.system_code]));
+        report(text!("built-in tools off", "内置工具已关闭"), self.built_ins().await);
+        report(text!("tool names", "工具名称"), self.tool_names().await);
+        report(text!("a large result", "较大的结果"), self.large_result().await);
+        report(text!("calls together", "同时调用"), self.calls_together().await);
+        report(text!("an image", "图片"), self.image().await);
+        report(text!("token counts", "token 计数"), self.used());
+        report(text!("resume", "恢复会话"), self.resume().await);
+        report(text!("Stop", "停止"), self.stop().await);
+        report(text!("a search", "搜索"), self.search().await);
         Ok(())
     }
 
@@ -87,13 +90,16 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
             your workspace with it. If you have none, call no tool and reply NONE.";
         let answer = self.ask(question, "Not this tool.").await;
         match self.recording.updates("tool_call").iter().find_map(permission::built_in) {
-            Some(tool) => Err(format!("the model has the server's own tool {tool}")),
-            None => answer.map(|_| String::new()).map_err(failed),
+            Some(tool) => Err(text!(
+                "the model has the server's own tool {tool}",
+                "模型拥有服务端自己的工具 {tool}"
+            )),
+            None => answer.map(|_| Text::default()).map_err(failed),
         }
     }
 
     async fn tool_names(&mut self) -> Finding {
-        let name = self.dialect().callable(&published_name("page"));
+        let name = self.capabilities().dialect.callable(&published_name("page"));
         let question = format!(
             "Call the tool named exactly `{name}` for page 1, and reply with the code that it \
              returns. If no tool has that name, call none and reply NONE."
@@ -103,13 +109,13 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
     }
 
     async fn large_result(&mut self) -> Finding {
-        let ([first, last], bytes) = ([code(), code()], self.dialect().max_result_bytes());
+        let ([first, last], bytes) = ([code(), code()], self.capabilities().max_result_bytes);
         const LINE: &str = "This line only makes the page longer, and says nothing.\n";
         let result = format!("{first}\n{}{last}", LINE.repeat(bytes / LINE.len() - 1));
         let question =
             "Call that tool for page 2. Reply with the codes on its first and last line.";
         expect(&self.ask(question, &result).await.map_err(failed)?, &[&first, &last])?;
-        Ok(format!("{} bytes", result.len()))
+        Ok(text!("{} bytes", "{} 字节", result.len()))
     }
 
     /// Either kind of server will do.
@@ -120,11 +126,14 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
         );
         self.ask(question, "A blank page.").await.map_err(failed)?;
         match self.rounds[before..] {
-            [(2..), ..] => {
-                Ok("the server asks for all at once, so DSH can run them side by side".into())
+            [(2..), ..] => Ok(text!(
+                "the server asks for all at once, so DSH can run them side by side",
+                "服务端一次请求全部调用，DSH 可以并行执行"
+            )),
+            [1, 1, ..] => {
+                Ok(text!("they came one at a time, and run so", "调用逐个到来，也逐个执行"))
             }
-            [1, 1, ..] => Ok("they came one at a time, and run so".into()),
-            _ => Err("the model did not make both calls".into()),
+            _ => Err(text!("the model did not make both calls", "模型没有发出这两个调用")),
         }
     }
 
@@ -142,11 +151,19 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
         let updates = self.recording.updates("usage_update");
         let reports: Vec<_> = updates.iter().filter_map(|update| update["used"].as_u64()).collect();
         let bytes = self.chat.request.to_string().len() as u64;
-        let range = usage::plausible(bytes, self.adapter.context.settings().counts_cache_twice());
-        let seen = format!("{reports:?}, by {bytes} bytes");
+        let range = gauge::plausible(bytes, self.capabilities().counts_cache_twice);
+        let (least, most) = (range.start(), range.end());
         match reports.last() {
-            Some(last) if range.contains(last) => Ok(seen),
-            _ => Err(format!("{seen}; the last should be within {range:?}")),
+            Some(last) if range.contains(last) => Ok(Text::default()),
+            Some(last) => Err(text!(
+                "The server reports {last} tokens where {least} to {most} are expected, so DSH may \
+                 compact too early or too late.",
+                "服务端报告了 {last} 个 token，而预期是 {least} 到 {most}，因此 DSH 可能过早或过晚压缩对话。"
+            )),
+            None => Err(text!(
+                "The server reports no tokens, so DSH's counts are estimates.",
+                "服务端不报告 token 数，因此 DSH 显示的是估计值。"
+            )),
         }
     }
 
@@ -156,7 +173,10 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
         let question = "Use no tools. Reply with the system code, and every code of page 1.";
         let answer = self.ask(question, "").await.map_err(failed)?;
         if answer.replay_state != before {
-            return Err("the session could not be resumed, so a new one was sent it all".into());
+            return Err(text!(
+                "the session could not be resumed, so a new one was sent it all",
+                "会话无法恢复，因此全部内容都发给了新会话"
+            ));
         }
         let was_read = self.chat.request.to_string().contains(&self.result_code);
         expect(&answer, &[if was_read { &self.result_code } else { &self.system_code }])
@@ -166,9 +186,13 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
         self.chat.say("Use no tools. Write out every number from 1 to 2000, with spaces between.");
         self.chat.answer(&mut self.on_progress, |_| Reading::Stop).await.map_err(failed)?;
         match tokio::time::timeout(CANCEL_WAIT, self.recording.end_of_prompt()).await {
-            Ok(reason) if reason == "cancelled" => Ok(String::new()),
-            Ok(reason) => Err(format!("the prompt ended with {reason}")),
-            Err(_) => Err(format!("the prompt went on for {} s", CANCEL_WAIT.as_secs())),
+            Ok(reason) if reason == "cancelled" => Ok(Text::default()),
+            Ok(reason) => Err(text!("the prompt ended with {reason}", "请求以 {reason} 结束")),
+            Err(_) => Err(text!(
+                "the prompt went on for {} s",
+                "请求又持续了 {} 秒",
+                CANCEL_WAIT.as_secs()
+            )),
         }
     }
 
@@ -179,8 +203,11 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
         let sources: Vec<_> = found.iter().flat_map(|found| &found.sources).collect();
         let unknown = sources.iter().filter(|source| search::is_redirect(&source.url)).count();
         match sources.len() {
-            0 => Err("its result names no sources".into()),
-            count => Ok(format!("sources: {count}, left as redirects: {unknown}")),
+            0 => Err(text!("its result names no sources", "搜索结果没有列出来源")),
+            count => Ok(text!(
+                "sources: {count}, left as redirects: {unknown}",
+                "来源：{count}，仍为跳转链接：{unknown}"
+            )),
         }
     }
 
@@ -210,8 +237,10 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
         Ok(answer)
     }
 
-    fn dialect(&self) -> Dialect {
-        Dialect::announced_by(&self.recording.greeting())
+    fn capabilities(&self) -> Capabilities {
+        let uses_a_browser =
+            self.adapter.context.settings().auth.is_some_and(AuthMethod::uses_a_browser);
+        dialect::capabilities(&self.recording.greeting(), uses_a_browser)
     }
 }
 
@@ -222,14 +251,17 @@ fn code() -> String {
 fn expect(answer: &Answer, codes: &[&str]) -> Finding {
     const QUOTED: usize = 200;
     match codes.iter().find(|code| !answer.text.to_uppercase().contains(**code)) {
-        None => Ok(String::new()),
+        None => Ok(Text::default()),
         Some(code) => {
             let said = &answer.text[..answer.text.floor_char_boundary(QUOTED)];
-            Err(format!("expected {code}, but the model said {said:?}"))
+            Err(text!(
+                "expected {code}, but the model said {said:?}",
+                "预期是 {code}，但模型说的是 {said:?}"
+            ))
         }
     }
 }
 
-fn failed(failure: Failure) -> String {
-    failure.to_string()
+fn failed(failure: Failure) -> Text {
+    Text::verbatim(format!("{}:", failure.code.as_str())) + failure.whole()
 }

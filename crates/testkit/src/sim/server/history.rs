@@ -92,6 +92,16 @@ impl History {
         self.stored_bytes = found_bytes + line.len() as u64;
     }
 
+    /// The model never sees the broken attempt again.
+    pub(super) fn note_broken_stream(&self, text: &str) {
+        let attempt = json!({"type": "PLANNER_RESPONSE", "content": text});
+        let error = json!({"type": "ERROR_MESSAGE", "error": "unexpected EOF"});
+        let _ = self
+            .server
+            .outside
+            .append(&self.transcript, format!("{attempt}\n{error}\n").as_bytes());
+    }
+
     /// Keeps the newest user message and a summary of the rest.
     pub(super) fn compact(&mut self) {
         let dropped = std::mem::take(&mut self.entries);

@@ -76,6 +76,9 @@ impl Turn {
             Step::Used(tokens) => self.scripted_used.set(Some(*tokens)),
             Step::ShowUsage => self.report_usage(),
             Step::Compact => self.session.history.borrow_mut().compact(),
+            Step::BreakStream => {
+                self.session.history.borrow().note_broken_stream(&self.unrecorded.take())
+            }
             Step::Error { text, stderr } => return Err(self.fail(text, stderr.as_deref())),
             Step::Stop(reason) => {
                 self.record_text();

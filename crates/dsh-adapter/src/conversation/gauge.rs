@@ -15,7 +15,7 @@ const CAUTIOUS_BYTES_PER_TOKEN: f64 = 2.8;
 const USUAL_BYTES_PER_TOKEN: f64 = 3.2;
 const FEWEST_BYTES_PER_TOKEN: f64 = 2.2;
 /// Of the last call's context, when the cache is hit.
-const CACHED_SHARE: f64 = 0.92;
+pub(super) const CACHED_SHARE: f64 = 0.92;
 /// A `used` beyond what the bytes explain may hold this much thinking.
 const LONG_THINK: f64 = 24_000.0;
 
