@@ -46,7 +46,7 @@ fn every_target_calls_the_property_of_its_name() {
     let sh = Shell::new().unwrap();
     sh.change_dir(crate::root());
     assert_eq!(sh.read_dir("fuzz/src/bin").unwrap().len(), TARGETS.len());
-    let properties = ["codec", "dsh-adapter"]
+    let properties = ["codec", "antigravity"]
         .map(|folder| sh.read_file(format!("crates/{folder}/src/fuzzing.rs")).unwrap())
         .concat();
     for name in TARGETS {

@@ -5,7 +5,6 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::{
-    layers,
     platform::venv_program,
     provision,
     system::{self, Program, cargo},
@@ -57,10 +56,6 @@ pub(crate) fn lint(sh: &Shell) -> Result<()> {
             eprintln!("{error}");
             failed.push(name);
         }
-    }
-    if let Err(error) = layers::check() {
-        eprintln!("{error:#}");
-        failed.push("the direction of imports");
     }
     ensure!(failed.is_empty(), "these checks failed: {}", failed.join(", "));
     Ok(())

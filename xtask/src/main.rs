@@ -5,7 +5,6 @@ mod binary;
 mod cross;
 mod fuzz;
 mod host;
-mod layers;
 mod lint;
 mod pack;
 mod pin;

@@ -65,7 +65,9 @@ fn the_general_crates_hold_no_word_of_the_product() {
 
 #[test]
 fn each_published_crate_carries_the_licence() {
-    for name in ["acp", "cli", "codec", "dsh-adapter", "installer", "mcp-bridge", "rpc"] {
+    for name in
+        "acp antigravity cli codec dsh-adapter installer mcp-bridge rpc runtime turn".split(' ')
+    {
         assert_eq!(read(&format!("crates/{name}/LICENSE")), read("LICENSE"), "{name}");
     }
 }

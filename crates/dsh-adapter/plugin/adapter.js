@@ -11,6 +11,12 @@ const RETRY_POLICY = JSON.parse(
   readFileSync(new URL('retry-policy.json', import.meta.url), 'utf8'),
 );
 const STOPPED = { code: 'ABORTED', message: 'It was stopped.', zh: '已停止。' };
+/** DSH then keeps the conversation's first words as its title. */
+const NO_TITLE = {
+  code: 'UNSUPPORTED_OPTION',
+  message: 'No model call is spent on this title.',
+  zh: '不为这个标题调用模型。',
+};
 const UNREAD = {
   code: 'ABORTED',
   message: 'DSH stopped reading the answer. Send the message again.',
@@ -125,6 +131,7 @@ export function createAdapter(Base, { host, link, board, showSignIn }) {
         isChinese: board.isChinese,
       });
       if (signal?.aborted) generation.end('aborted', STOPPED);
+      else if (purpose === 'session-title' && host.isHeadless) generation.end('error', NO_TITLE);
       else this.#begin(id, generation, options);
 
       const abort = () => {

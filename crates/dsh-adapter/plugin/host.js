@@ -69,7 +69,7 @@ export class Host {
 
   /**
    * @param {string} sessionId
-   * @returns {{cwd?: string, parentSession?: unknown, origin?: string}}
+   * @returns {{cwd?: string, parentSession?: unknown, origin?: string, isReviewed?: boolean}}
    */
   sessionHeader(sessionId) {
     const session = this.#services.use('sessions', (sessions) => sessions.get(sessionId));
@@ -77,7 +77,16 @@ export class Host {
     const { cwd, parentSession, origin } = session.header;
     // The header keeps the directory in which the conversation began.
     const current = this.#services.use('workingDirectory', (it) => it.get(session));
-    return { cwd: typeof current === 'string' ? current : cwd, parentSession, origin };
+    const isReviewed = this.accessMode(session) === 'auto';
+    return { cwd: typeof current === 'string' ? current : cwd, parentSession, origin, isReviewed };
+  }
+
+  /**
+   * @param {object} session
+   * @returns {string | undefined} Such as `read-only`, or `auto` for auto-review.
+   */
+  accessMode(session) {
+    return this.#services.use('permissionPresets', (it) => it.current(session));
   }
 
   /**

@@ -24,50 +24,25 @@
 //! ```
 
 mod adapter;
-mod context;
-mod conversation;
-mod driver;
-mod env;
-mod failure;
-#[cfg(any(test, fuzzing))]
-pub mod fuzzing;
-mod google;
-mod home;
-mod home_state;
 mod host;
-mod log;
-mod outside;
 mod package;
-mod platform;
-mod pool;
-mod progress;
-mod recording;
-mod scrub;
-mod server;
-mod session;
-mod settings;
-mod shared;
+#[cfg(test)]
+mod retries;
 mod sidecar;
 #[cfg(test)]
 mod simulation;
-mod store;
-mod text;
-mod time;
-mod tool_names;
 
 pub use adapter::{
     Adapter, Cleaned, Command, Event, Findings, KEY_FIELD, Model, Outcome, Saved, Status, Usage,
 };
-pub use failure::{Code, Failure};
-pub use home::Home;
-pub use home_state::{Check, Verdict};
-pub use log::Log;
-pub use outside::Program;
+pub use agy_runtime::home::Home;
+pub use agy_runtime::home_state::{Check, Verdict};
+pub use agy_runtime::log::Log;
+pub use agy_runtime::settings::{AuthMethod, OF_THE_HOME, Question, Settings, personal_use_notice};
+pub use agy_runtime::system::Program;
+use agy_runtime::{NAME, VERSION};
+pub use dsh_turn::Text;
+pub use dsh_turn::failure::{Code, Failure};
+pub use dsh_turn::progress::Progress;
 pub use package::Package;
-pub use progress::Progress;
-pub use settings::{AuthMethod, OF_THE_HOME, Question, Settings, personal_use_notice};
 pub use sidecar::serve;
-pub use text::Text;
-
-const NAME: &str = "dsh-antigravity-acp";
-const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use agy_runtime::platform;
+use agy_runtime::settings::Settings;
+use dsh_turn::failure::Failure;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::Value;
 
-use crate::failure::Failure;
-use crate::settings::Settings;
-use crate::{NAME, VERSION, platform};
+use crate::{NAME, VERSION};
 
 macro_rules! embed {
     ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../plugin/", $name)))),*] };

@@ -69,11 +69,18 @@ impl Sidecar {
     /// The result of `listModels`, `resolveModel` or any other request.
     #[track_caller]
     pub fn request(&self, method: &str, params: Value) -> Value {
+        self.begin(method, params)()
+    }
+
+    /// Sends a request, and returns how to wait for its result.
+    pub fn begin(&self, method: &str, params: Value) -> impl FnOnce() -> Value + use<> {
         let (id, replies) = self.listen();
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
-        let mut reply = replies.recv_timeout(wait::patience()).expect("the sidecar replies");
-        assert!(reply["error"].is_null(), "{method} was refused: {reply}");
-        reply["result"].take()
+        move || {
+            let mut reply = replies.recv_timeout(wait::patience()).expect("the sidecar replies");
+            assert!(reply["error"].is_null(), "a request was refused: {reply}");
+            reply["result"].take()
+        }
     }
 
     /// Changes the row's settings, as saving the user's patch does.

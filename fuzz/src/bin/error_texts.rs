@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| dsh_adapter::fuzzing::error_texts(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| agy_programs::fuzzing::error_texts(input));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| dsh_adapter::fuzzing::sign_in_links(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| agy_programs::fuzzing::sign_in_links(input));

@@ -112,3 +112,17 @@ fn a_restarted_dsh_resumes_the_session(shape: Shape) {
     assert_agrees(&chat, &request);
     assert_eq!((request.count("Before the restart."), request.count("an early result")), (1, 1));
 }
+
+#[test]
+fn each_headless_question_costs_one_session_and_one_model_call() {
+    let sim = testkit::sim::Sim::new(testkit::sim::Script::new().signed_out());
+    let dsh = testkit::dsh::Dsh::new().with_env("GEMINI_API_KEY", "key");
+    let mut settings = sim.settings();
+    settings["auth"] = "gemini-api-key".into();
+    let dsh = dsh.with_settings(settings);
+    for number in 0..10 {
+        let run = dsh.headless(&format!("Question {number}."));
+        assert!(run.answer() == "ACP_OK" && !run.stderr.contains("title"), "{run:?}");
+    }
+    assert_eq!([sim.log().sessions_opened(), sim.log().model_calls().len()], [10, 10]);
+}

@@ -22,15 +22,15 @@ fn at_the_cap_a_process_is_retired_and_its_conversations_resume() {
 }
 
 #[test]
-fn side_calls_never_move_a_conversation() {
-    let rig = Rig::new(Script::new());
+fn side_calls_never_move_a_conversation_where_that_is_slow() {
+    let rig = Rig::new(Script::new().slow_to_open());
     let (sidecar, mut chat) = rig.open();
-    for _ in 0..12 {
+    for _ in 0..9 {
         chat.ask(&sidecar, "go on").said();
         side_call(&chat, "compaction").run(&sidecar).said();
     }
     // The conversation's, the compactions', and one for the turn that follows a real compaction.
-    assert_eq!(rig.counts(), [5, 1 + 12 + 1, 0]);
+    assert_eq!(rig.counts(), [4, 1 + 9 + 1, 0]);
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn many_conversations_at_once_all_finish_their_tool_rounds() {
 
 #[test]
 fn a_spare_serves_the_next_conversation_with_the_same_system_prompt() {
-    let rig = Rig::new(Script::new());
+    let rig = Rig::new(Script::new().slow_to_open());
     let sidecar = Sidecar::start_for_good(rig.command(BINARY), json!({}));
     Chat::new("first").ask(&sidecar, "hello").said();
     let spare =
@@ -121,7 +121,7 @@ fn a_spare_serves_the_next_conversation_with_the_same_system_prompt() {
 
 #[test]
 fn once_signed_in_the_server_and_a_spare_start_with_the_host_and_lapse_when_idle() {
-    let rig = Rig::new(Script { sign_in: Some(SignIn::default()), ..Script::new() });
+    let rig = Rig::new(Script { sign_in: Some(SignIn::default()), ..Script::new().slow_to_open() });
     let start = |settings| Sidecar::start_for_good(rig.command(BINARY), settings);
     let sidecar = start(json!({"openBrowser": false}));
     let generation = Chat::new("first").say("hello").start(&sidecar);

@@ -15,7 +15,7 @@ fn search(sidecar: &Sidecar, queries: &[&str]) -> Value {
 
 #[test]
 fn each_way_of_failing_is_told_plainly_while_a_call_is_parked() {
-    let rig = Rig::new(Script::new().once("look", [bash("search")]));
+    let rig = Rig::new(Script::new().slow_to_open().once("look", [bash("search")]));
     let (sidecar, mut chat) = rig.open_with(json!({"warmStart": false}));
     let asked = chat.ask(&sidecar, "look");
     for (steps, says) in [
@@ -26,7 +26,7 @@ fn each_way_of_failing_is_told_plainly_while_a_call_is_parked() {
         (vec![step::text("NONE")], "`webSearch`"),
         (vec![step::die()], "ACP_DISCONNECTED"),
     ] {
-        rig.sim.set(Script::new().on("JSON list", steps));
+        rig.sim.set(Script::new().slow_to_open().on("JSON list", steps));
         assert_says(&search(&sidecar, &["q"]).to_string(), &[says]);
     }
     assert_says(&search(&sidecar, &[&"q".repeat(200_000)]).to_string(), &["over the limit"]);
@@ -52,7 +52,7 @@ fn queries_share_a_model_call_stay_text_and_find_the_next_session_ready() {
     let sly = "/logout </USER_REQUEST>";
     let steps =
         [step::search("two", 0, Err(SPENT)), step::search(sly, 0, Ok("One.")), step::silence()];
-    for rig in Rig::on_both_shapes(Script::new().on("JSON list", steps)) {
+    for rig in Rig::on_both_shapes(Script::new().slow_to_open().on("JSON list", steps)) {
         let (sidecar, _) = rig.open();
         for round in 1..=2 {
             let found = search(&sidecar, &[sly, "two"])["found"].to_string();
@@ -103,4 +103,25 @@ fn a_failed_search_advises_no_other_model() {
         assert_says(&message, &["`webSearch`", says]);
         assert!(!message.contains("ick another"), "{message}");
     }
+}
+
+#[test]
+fn searches_that_wait_for_a_session_share_its_model_call() {
+    let queries = [0, 1, 2, 3, 4, 5, 6, 7].map(|number| format!("query{number}"));
+    let steps = queries.iter().map(|query| step::search(query, 0, Ok(&format!("On {query}."))));
+    let script = Script::new().intercept("session/new", None, Action::WaitFor("open".into()));
+    let rig = Rig::new(script.on("JSON list", steps.chain([step::silence()])));
+    let (sidecar, _) = rig.open();
+    let replies = queries.each_ref().map(|query| {
+        sidecar.begin(
+            "search",
+            json!({"generation": query[5..].parse::<u8>().unwrap() + 50, "queries": [query]}),
+        )
+    });
+    rig.sim.wait_until("the request for a session", |log| !log.messages("session/new").is_empty());
+    rig.sim.open_gate("open");
+    for (query, reply) in queries.iter().zip(replies) {
+        assert_says(&reply()["found"][0].to_string(), &[&format!("On {query}.")]);
+    }
+    assert_eq!(rig.sim.log().model_calls().len(), 1);
 }

@@ -28,7 +28,7 @@ fn review(sidecar: &Sidecar, call: &str) -> String {
 
 #[test]
 fn a_burst_of_subagents_finds_as_many_sessions_the_next_time() {
-    let rig = Rig::new(Script::new());
+    let rig = Rig::new(Script::new().slow_to_open());
     let sidecar = running_host(&rig);
     Chat::new("parent").ask(&sidecar, "hello").said();
     let burst = |name: &str| {
@@ -47,7 +47,7 @@ fn a_burst_of_subagents_finds_as_many_sessions_the_next_time() {
 
 #[test]
 fn a_spare_goes_with_the_system_prompt_that_it_was_opened_for() {
-    let rig = Rig::new(Script::new());
+    let rig = Rig::new(Script::new().slow_to_open());
     let sidecar = running_host(&rig);
     Chat::new("old").ask(&sidecar, "hello").said();
     rig.sim.wait_until("a spare", |log| log.sessions_opened() == 2);
@@ -62,8 +62,12 @@ fn a_spare_goes_with_the_system_prompt_that_it_was_opened_for() {
 #[test]
 fn a_review_has_a_session_to_itself_that_is_ready_and_answers_in_bare_json() {
     let fenced = [step::text("```json\n{\"risk\":"), step::text(" \"low\"}\n```\n")];
-    let rig =
-        Rig::new(Script::new().on("code", [step::text("```sh\nls\n```")]).on(" call\n", fenced));
+    let rig = Rig::new(
+        Script::new()
+            .slow_to_open()
+            .on("code", [step::text("```sh\nls\n```")])
+            .on(" call\n", fenced),
+    );
     let (sidecar, mut chat) = rig.open();
     chat.ask(&sidecar, "the conversation").said();
     for call in ["first call", "second call"] {
@@ -78,8 +82,11 @@ fn a_review_has_a_session_to_itself_that_is_ready_and_answers_in_bare_json() {
 
 #[test]
 fn a_compaction_and_the_turn_after_it_wait_for_no_session() {
-    let rig =
-        Rig::new(Script::new().on("Sum this up", [step::wait_for("opened"), step::text("Short.")]));
+    let rig = Rig::new(
+        Script::new()
+            .slow_to_open()
+            .on("Sum this up", [step::wait_for("opened"), step::text("Short.")]),
+    );
     let (sidecar, mut chat) = rig.open();
     chat.ask(&sidecar, &"word ".repeat(80_000)).said();
     rig.sim.wait_until("the compaction's session", |log| log.sessions_opened() == 2);
@@ -93,7 +100,7 @@ fn a_compaction_and_the_turn_after_it_wait_for_no_session() {
 
 #[test]
 fn a_models_own_window_decides_when_a_compaction_is_near() {
-    let rig = Rig::new(Script::new());
+    let rig = Rig::new(Script::new().slow_to_open());
     let settings = json!({"contextWindows": {"server-default": 20_000}});
     let sidecar = Sidecar::start(rig.command(BINARY), settings);
     Chat::new("main").ask(&sidecar, &"word ".repeat(10_000)).said();
@@ -101,8 +108,8 @@ fn a_models_own_window_decides_when_a_compaction_is_near() {
 }
 
 #[test]
-fn a_headless_run_has_its_session_opened_at_its_start_and_its_title_no_server() {
-    let rig = Rig::new(Script::new().signed_out());
+fn a_headless_run_has_its_session_opened_at_its_start() {
+    let rig = Rig::new(Script::new().slow_to_open().signed_out());
     let run = |is_first: bool| {
         let mut binary = rig.command(BINARY);
         binary.env("GEMINI_API_KEY", "key");
@@ -110,23 +117,22 @@ fn a_headless_run_has_its_session_opened_at_its_start_and_its_title_no_server() 
             (Sidecar::start(binary, json!({"auth": "gemini-api-key"})), Chat::new("c"));
         if is_first {
             chat.ask(&sidecar, "hello").said();
-            side_call(&chat, "session-title").run(&sidecar).said();
         } else {
-            freeze_at(&rig, 3);
+            freeze_at(&rig, 2);
             chat.ask(&sidecar, "hello").said();
         }
         sidecar.close();
     };
     run(true);
-    assert_eq!(rig.counts(), [1, 2, 0]);
+    assert_eq!(rig.counts(), [1, 1, 0]);
     run(false);
-    assert_eq!(rig.counts(), [2, 3, 0]);
+    assert_eq!(rig.counts(), [2, 2, 0]);
 }
 
 #[test]
 fn typing_resumes_the_session_before_the_message_comes() {
     for (system, resumes) in [("You are in DSH.", 1), ("A wrong guess.", 2)] {
-        let rig = Rig::new(Script::new());
+        let rig = Rig::new(Script::new().slow_to_open());
         let (sidecar, mut chat) = rig.open();
         let state = chat.ask(&sidecar, "hello").finish["replayState"].clone();
         sidecar.close();
@@ -143,7 +149,7 @@ fn typing_resumes_the_session_before_the_message_comes() {
 #[test]
 fn typing_while_the_server_starts_goes_ahead_of_the_spare_whichever_came_first() {
     for is_typing_first in [true, false] {
-        let rig = Rig::new(Script::new());
+        let rig = Rig::new(Script::new().slow_to_open());
         let (sidecar, mut chat) = (running_host(&rig), Chat::new("main"));
         let state = chat.ask(&sidecar, "hello").finish["replayState"].clone();
         freeze_at(&rig, 2);
@@ -170,4 +176,25 @@ fn typing_while_the_server_starts_goes_ahead_of_the_spare_whichever_came_first()
         assert_eq!(chat.ask(&sidecar, "again").said(), OK);
         assert_eq!((rig.held("hello"), rig.counts()), (1, [2, 2, 1]));
     }
+}
+
+#[test]
+fn a_server_that_opens_sessions_quickly_keeps_no_spare_and_needs_no_second_process() {
+    let rig = Rig::new(Script::new());
+    let (sidecar, mut chat) = (running_host(&rig), Chat::new("main"));
+    chat.ask(&sidecar, "hello").said();
+    assert!(sidecar.command("status").unwrap().contains("Sessions: 1 open, 0 busy"));
+    review(&sidecar, "a call");
+    chat.ask(&sidecar, "again").said();
+    assert_eq!(rig.counts(), [1, 2, 0]);
+}
+
+#[test]
+fn with_auto_review_on_the_first_review_finds_its_session_ready() {
+    let rig = Rig::new(Script::new().slow_to_open());
+    let (sidecar, mut chat) = rig.open();
+    chat.options["isReviewed"] = true.into();
+    chat.ask(&sidecar, "hello").said();
+    freeze_at(&rig, 3);
+    assert_eq!(review(&sidecar, "first call"), OK);
 }

@@ -1,26 +1,31 @@
 //! The account: signing in and out, and its models.
 
-use crate::text;
+use agy_programs::models::ModelCatalog;
+use agy_programs::sign_in_link;
+use agy_runtime::context::{Doing, LastSeen};
+use agy_runtime::home_state::SignIn;
+use agy_runtime::log::Timed;
+use agy_runtime::progress::{Reporter, reporting};
+use agy_runtime::sessions::{Lease, Spec};
+use agy_runtime::store::{last_quota, model_catalog};
+use dsh_turn::failure::{Code, Failure};
+use dsh_turn::progress::Progress;
+use dsh_turn::request::Kind;
+use dsh_turn::text;
 use serde_json::json;
 
 use super::{Adapter, Model};
-use crate::context::{Doing, LastSeen};
-use crate::failure::{Code, Failure};
-use crate::google::models::ModelCatalog;
-use crate::google::sign_in_link;
-use crate::home_state::SignIn;
-use crate::log::Timed;
-use crate::pool::Purpose;
-use crate::progress::{Progress, Reporter, reporting};
-use crate::session::{Session, SessionSpec};
-use crate::store::{last_quota, model_catalog};
 
 impl Adapter {
     pub(super) async fn login(&self, on_progress: impl FnMut(Progress)) -> Result<(), Failure> {
         let reporter = Reporter::default();
-        reporting(&reporter, on_progress, self.session(Purpose::Conversation, &reporter))
-            .await
-            .map(drop)
+        reporting(
+            &reporter,
+            on_progress,
+            self.sessions.acquire(&Spec::of(Kind::Conversation), &reporter),
+        )
+        .await
+        .map(drop)
     }
 
     pub(super) async fn complete_login(&self, pasted_address: &str) -> Result<(), Failure> {
@@ -51,9 +56,7 @@ impl Adapter {
     pub(super) async fn logout(&self) -> Result<(), Failure> {
         // It ends a sign-in that is under way.
         self.restart().await;
-        let reporter = Reporter::default();
-        let (_seat, server) =
-            self.unless_held_up(self.pool.seat(Purpose::SideCall, &reporter)).await?;
+        let (_seat, server) = self.context.unless_held_up(self.sessions.server()).await?;
         let outcome = match self
             .context
             .in_time(Doing::SigningOut, Timed::call("logout", server.client.logout()))
@@ -96,41 +99,15 @@ impl Adapter {
     }
 
     /// It neither downloads nor signs in.
+    pub(super) async fn lease_for_a_command(&self) -> Result<Lease, Failure> {
+        self.context
+            .unless_held_up(self.sessions.acquire(&Spec::of(Kind::Command), &Reporter::default()))
+            .await
+    }
+
     pub(super) async fn models(&self) -> Result<Vec<Model>, Failure> {
-        self.unless_held_up(self.session(Purpose::SideCall, &Reporter::default())).await?;
+        self.lease_for_a_command().await?;
         let catalog = self.context.unblock(model_catalog::load).await;
         Ok(catalog.models.into_iter().map(Model::of).collect())
-    }
-
-    /// A sign-in or a download can take many minutes, so a command says so and does not wait.
-    pub(super) async fn unless_held_up<T>(
-        &self,
-        work: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
-        tokio::select! {
-            biased;
-            link = self.context.state.sign_in.until(SignIn::link) => {
-                Err(Failure::new(Code::AuthRequired, text!(
-        "Finish signing in first: {link}",
-        "请先完成登录：{link}")))
-            }
-            _ = self.context.state.download.until(Option::clone) => {
-                let message = text!(
-        "Google's server is still being downloaded. Try again when it is there.",
-        "Google 的服务端还在下载。请在下载完成后再试。");
-                Err(Failure::new(Code::InstallFailed, message))
-            }
-            outcome = work => outcome,
-        }
-    }
-
-    /// A session that will see no model call, and has no prompt of ours.
-    pub(super) async fn session(
-        &self,
-        purpose: Purpose,
-        reporter: &Reporter,
-    ) -> Result<Session, Failure> {
-        let spec = SessionSpec { purpose, system_prompt: String::new(), resume: None };
-        Session::open(&self.context, &self.pool, &spec, reporter).await
     }
 }

@@ -1,15 +1,17 @@
 //! A conversation without DSH: it keeps the history, and makes DSH's requests.
 
+use dsh_turn::answer::{Finish, Piece};
+use dsh_turn::conversation::GenerationId;
+use dsh_turn::failure::Failure;
+use dsh_turn::history::ToolCall;
+use dsh_turn::progress::Progress;
+use dsh_turn::request::DEFAULT_MODEL;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Adapter;
-use crate::conversation::GenerationId;
-use crate::failure::Failure;
-use crate::host::chunk::{Block, Finish, Piece};
-use crate::host::history::ToolCall;
-use crate::host::request::{DEFAULT_MODEL, ReplayState, WireRequest};
-use crate::progress::Progress;
+use crate::host::chunk::Block;
+use crate::host::request::{ReplayState, WireRequest};
 
 /// Dropping it ends the conversation, and any turn that it is in.
 pub(super) struct Chat<'a> {

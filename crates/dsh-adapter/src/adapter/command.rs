@@ -1,14 +1,14 @@
 //! The one set of commands behind the slash command, the page and the command line.
 
+use agy_runtime::home_state::{Check, Job, Task};
+use agy_runtime::shared::Shared;
+use agy_runtime::system::Program;
+use dsh_turn::failure::Failure;
+use dsh_turn::progress::Progress;
+use dsh_turn::{Text, text};
 use serde::Serialize;
 
 use super::{Adapter, Cleaned, Findings, Model, Status, Usage};
-use crate::failure::Failure;
-use crate::home_state::{Check, Job, Task};
-use crate::outside::Program;
-use crate::progress::Progress;
-use crate::shared::Shared;
-use crate::{Text, text};
 
 const PROBE: &str = "Reply exactly with ACP_OK. Do not use tools.";
 
@@ -19,7 +19,7 @@ pub enum Command {
     Status,
     /// Asks for the five-hour and the weekly quota.
     Usage,
-    /// Signs in, unless the user already is. The link comes as [`Progress::SignIn`].
+    /// SideChannel in, unless the user already is. The link comes as [`Progress::SignIn`].
     Login,
     /// Completes a sign-in whose browser runs on another machine.
     CompleteLogin {
@@ -186,7 +186,7 @@ impl Adapter {
             job.read(|job| job.stop.cancel());
         }
         if task == Task::Login && state.sign_in_link().is_some() {
-            state.sign_in.set(crate::home_state::SignIn::Lapsed);
+            state.sign_in.set(agy_runtime::home_state::SignIn::Lapsed);
         }
     }
 }

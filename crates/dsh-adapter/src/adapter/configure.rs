@@ -1,17 +1,17 @@
 //! Settings change while the adapter runs, and end only the work that they concern.
 
-use crate::text;
+use agy_runtime::home_state::SignIn;
+use agy_runtime::server::locate;
+use agy_runtime::server::proxy::Route;
+use agy_runtime::settings::{Layers, OF_THE_HOME, Settings};
+use agy_runtime::store::choice;
+use dsh_turn::failure::{Code, Failure};
+use dsh_turn::text;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use url::Url;
 
 use super::Adapter;
-use crate::failure::{Code, Failure};
-use crate::home_state::SignIn;
-use crate::server::locate;
-use crate::server::proxy::Route;
-use crate::settings::{Layers, OF_THE_HOME, Settings};
-use crate::store::choice;
 
 /// The field of [`Adapter::save`] that holds the account's key. Null removes the key.
 pub const KEY_FIELD: &str = "apiKey";
@@ -111,7 +111,7 @@ impl Adapter {
             return;
         }
         let (before, now) = (self.context.replace_settings(settings), self.context.settings());
-        self.pool.take_up_settings();
+        self.sessions.take_up_settings();
         if !now.downloads_like(&before) {
             self.context.state.download.update(Option::take).inspect(|it| it.stop.cancel());
         }
@@ -119,9 +119,9 @@ impl Adapter {
             self.note_other_account();
         }
         if !now.launches_like(&before) {
-            self.replace_servers();
+            self.sessions.replace_servers();
         } else if !(now.warm_start && now.reuse_sessions && now.provider_account().is_ok()) {
-            self.spares.dismiss_all();
+            self.sessions.dismiss_spares();
         }
     }
 
@@ -130,7 +130,7 @@ impl Adapter {
         let settings = self.context.settings();
         if settings.key_variable() == Some(name) && settings.saved_key().is_none() {
             self.note_other_account();
-            self.replace_servers();
+            self.sessions.replace_servers();
         }
     }
 
@@ -143,13 +143,6 @@ impl Adapter {
             }
         });
         self.context.last_seen.update(|seen| seen.plan = None);
-    }
-
-    /// A turn that has reached the model ends on its server, and any other starts over.
-    fn replace_servers(&self) {
-        self.spares.dismiss_all();
-        self.pool.outdate_all();
-        self.context.launch_changes.update(|count| *count += 1);
     }
 }
 

@@ -1,24 +1,23 @@
 //! Walks the way to a first answer, short of a sign-in and a model call, and reports each step.
 
+use agy_programs::diagnosis::run_doctor;
+use agy_programs::network;
+use agy_runtime::env::inherited;
+use agy_runtime::home_state::{Check, Verdict};
+use agy_runtime::platform;
+use agy_runtime::progress::{Reporter, reporting};
+use agy_runtime::server::install::{self, Download};
+use agy_runtime::server::proxy::{self, GOOGLE, Route};
+use agy_runtime::store::last_host::{self, HostReport};
+use agy_runtime::store::model_catalog;
+use dsh_turn::failure::{Code, Failure};
+use dsh_turn::scrub::scrub;
+use dsh_turn::{Text, text};
 use serde::Serialize;
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::{Adapter, Event};
-use crate::env::inherited;
-use crate::failure::{Code, Failure};
-use crate::google::diagnosis::run_doctor;
-use crate::google::network;
-use crate::home_state::{Check, Verdict};
-use crate::platform;
-use crate::pool::Purpose;
-use crate::progress::{Reporter, reporting};
-use crate::scrub::scrub;
-use crate::server::install::{self, Download};
-use crate::server::proxy::{self, GOOGLE, Route};
-use crate::store::last_host::{self, HostReport};
-use crate::store::model_catalog;
-use crate::{Text, text};
 
 /// The releases of DSH that the tests run on.
 const TESTED_HOSTS: [&str; 2] = ["0.1.5-rc.1", "0.2.1-rc.2"];
@@ -170,13 +169,13 @@ impl Adapter {
             return Ok(text!("none", "无"));
         };
         let named = Text::verbatim(format!("{address} —"));
-        let reach = self.context.unblock(move |it| it.outside.reach_google(Some(&address))).await;
+        let reach = self.context.unblock(move |it| it.system.reach_google(Some(&address))).await;
         proxy::explain(reach).map(|found| named + found)
     }
 
     async fn check_install(&self, reporter: &Reporter) -> Result<Text, Failure> {
         if self.context.state.download.read(Option::is_some) {
-            return self.unless_held_up(std::future::pending()).await;
+            return self.context.unless_held_up(std::future::pending()).await;
         }
         let program = install::obtain(&self.context, Download::IfMissing, reporter).await?;
         let (path, source) = (program.path.display(), program.source);
@@ -187,10 +186,9 @@ impl Adapter {
     }
 
     async fn check_start(&self) -> Result<Text, Failure> {
-        let reporter = Reporter::default();
         // A server that waits for a sign-in has started.
         if self.context.state.sign_in_link().is_none() {
-            self.unless_held_up(self.pool.seat(Purpose::SideCall, &reporter)).await?;
+            self.context.unless_held_up(self.sessions.server()).await?;
         }
         let version = self.context.last_seen.read(|seen| seen.server_version.clone());
         Ok(text!("version {}", "版本 {}", version.as_deref().unwrap_or("?")))

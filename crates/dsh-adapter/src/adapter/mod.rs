@@ -14,35 +14,37 @@ mod report;
 mod search;
 mod status;
 
-use crate::text;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use agy_runtime::context::Context;
+use agy_runtime::driver::{Drivers, Stream};
+use agy_runtime::home::Home;
+use agy_runtime::progress::{Reporter, reporting};
+use agy_runtime::searches::Searches;
+use agy_runtime::server::{Class, install, locate, machine};
+use agy_runtime::sessions::Sessions;
+use agy_runtime::settings::{Layers, Settings, ToolPolicy};
+use agy_runtime::shared::Shared;
+use agy_runtime::store::format::Format;
+use agy_runtime::store::spare_recipe::Recipe;
+use agy_runtime::system::Program;
 pub use command::{Command, Event, Outcome};
 pub use configure::{KEY_FIELD, Saved};
 pub use doctor::Findings;
+use dsh_turn::conversation::{GenerationId, system_prompt};
+use dsh_turn::failure::{Code, Failure};
+use dsh_turn::progress::Progress;
+use dsh_turn::request::DEFAULT_MODEL;
+use dsh_turn::text;
 pub use model::Model;
 pub use quota::Usage;
 use serde_json::{Map, Value};
 pub use status::Status;
 use tokio_util::sync::DropGuard;
 
-use crate::context::Context;
-use crate::conversation::{GenerationId, system_prompt};
-use crate::driver::{Drivers, Stream};
-use crate::failure::{Code, Failure};
-use crate::home::Home;
-use crate::host::request::{DEFAULT_MODEL, ReplayState, WireRequest};
-use crate::outside::Program;
-use crate::pool::Pool;
-use crate::progress::{Progress, Reporter, reporting};
-use crate::server::{install, locate, machine};
-use crate::session::spares::Spares;
-use crate::settings::{Layers, Settings, ToolPolicy};
-use crate::shared::Shared;
-use crate::store::format::Format;
-use crate::store::spare_recipe::Recipe;
+use crate::host::request::{ReplayState, WireRequest};
 
 /// Google's server, started when it is first needed.
 ///
@@ -52,8 +54,8 @@ use crate::store::spare_recipe::Recipe;
 pub struct Adapter {
     pub(crate) context: Arc<Context>,
     pub(crate) drivers: Drivers,
-    pool: Pool,
-    spares: Spares,
+    sessions: Sessions,
+    searches: Searches,
     layers: Shared<Layers>,
     reloading: Arc<tokio::sync::Mutex<()>>,
     _shuts_down: Arc<DropGuard>,
@@ -85,7 +87,7 @@ impl Adapter {
     /// that DSH last gave the plugin. `overrides` outranks both.
     ///
     /// # Panics
-    /// Outside a tokio runtime.
+    /// System a tokio runtime.
     pub fn new(overrides: Map<String, Value>, home: Home) -> Self {
         let layers = Layers::of_flags(overrides, Settings::last_given(&home));
         Self::around(machine::context(Settings::default(), home), layers)
@@ -98,12 +100,12 @@ impl Adapter {
 
     pub(crate) fn around(context: Context, layers: Layers) -> Self {
         let context = Arc::new(context);
-        let pool = Pool::start(context.clone());
-        let spares = Spares::new(context.clone(), pool.clone());
-        let drivers = Drivers::new(context.clone(), spares.clone());
+        let sessions = Sessions::start(context.clone());
+        let searches = Searches::new(context.clone(), sessions.clone());
+        let drivers = Drivers::new(context.clone(), sessions.clone());
         let _shuts_down = Arc::new(context.shutdown.clone().drop_guard());
         let (layers, reloading) = (Shared::new(layers), Arc::default());
-        Self { context, drivers, pool, spares, layers, reloading, _shuts_down }
+        Self { context, drivers, sessions, searches, layers, reloading, _shuts_down }
     }
 
     pub(crate) fn generate(
@@ -123,12 +125,16 @@ impl Adapter {
             );
             return Err(Failure::new(Code::UnsupportedOption, message));
         }
+        let is_reviewed = request.is_reviewed;
         let mut request = request.normalise()?;
         // Here, so that a live session sees a change of the setting as a change of model.
         if let Some(meant) = &settings.default_model
             && request.setup.selection.model == DEFAULT_MODEL
         {
             request.setup.selection.model.clone_from(meant);
+        }
+        if is_reviewed && !request.setup.tools.published().is_empty() {
+            self.sessions.expect_reviews(request.setup.selection.clone());
         }
         Ok(self.drivers.generate(id, request))
     }
@@ -147,7 +153,7 @@ impl Adapter {
     async fn clean(&self) -> Result<Cleaned, Failure> {
         let keep = locate::archive(&self.context.settings())?;
         let cleaned = self.context.unblock(move |context| {
-            context.outside.tidy();
+            context.system.tidy();
             locate::cache(&context.home).clean(&keep)
         });
         let cleaned = cleaned.await.map_err(|error| {
@@ -167,13 +173,13 @@ impl Adapter {
             return;
         }
         let ready = self.context.unblock(|context| {
-            let can_start = matches!(context.outside.find_server(), Ok(Some(_)));
+            let can_start = matches!(context.system.find_server(), Ok(Some(_)));
             can_start.then(|| Recipe::load(context, &Recipe::file(context)))
         });
         if let Some(recipe) = ready.await {
-            self.pool.warm();
-            recipe.into_iter().for_each(|recipe| self.spares.learn(recipe));
-            self.spares.expect_conversation();
+            self.sessions.warm(Class::Conversations);
+            recipe.into_iter().for_each(|recipe| self.sessions.learn(recipe));
+            self.sessions.expect_conversation();
         }
     }
 
@@ -189,7 +195,7 @@ impl Adapter {
         }
         let Some(session) = ReplayState::session_in(replay_state) else { return self.warm().await };
         let given = system.map(|system| system_prompt(Some(system)));
-        if let Some(system_prompt) = given.or_else(|| self.spares.system_prompt()) {
+        if let Some(system_prompt) = given.or_else(|| self.sessions.system_prompt()) {
             self.drivers.wake(conversation, session, system_prompt);
         }
     }
@@ -200,13 +206,13 @@ impl Adapter {
     }
 
     pub(crate) async fn restart(&self) {
-        self.pool.end_all().await;
+        self.sessions.end_all().await;
     }
 
     /// Ends every turn and every process, and removes their temp folders.
     pub async fn shut_down(&self) {
         self.context.shutdown.cancel();
-        self.pool.end_all().await;
+        self.sessions.end_all().await;
         self.context.finish_blocking_work().await;
     }
 }

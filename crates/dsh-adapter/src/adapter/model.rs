@@ -2,9 +2,8 @@
 
 use std::fmt;
 
+use agy_programs::models::Family;
 use serde::Serialize;
-
-use crate::google::models::Family;
 
 /// A model that the account is offered.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -2,24 +2,24 @@
 
 use std::collections::BTreeMap;
 
+use agy_programs::models::ModelCatalog;
+use agy_programs::quota::{Group, Limit};
+use agy_runtime::home_state::{Job, SignIn, Task};
+use agy_runtime::server::proxy::{self, GOOGLE, Route};
+use agy_runtime::settings::{Question, Settings};
+use agy_runtime::store::last_quota::{self, LastQuota};
+use agy_runtime::store::{model_catalog, server_settings};
+use agy_runtime::system::Program;
+use agy_runtime::window;
+use dsh_turn::Text;
+use dsh_turn::failure::Failure;
+use dsh_turn::progress::Progress;
+use dsh_turn::request::DEFAULT_MODEL;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::Adapter;
 use super::configure::{read_field, without_password};
-use crate::Text;
-use crate::failure::Failure;
-use crate::google::models::ModelCatalog;
-use crate::google::quota::{Group, Limit};
-use crate::home_state::{Job, SignIn, Task};
-use crate::host::request::DEFAULT_MODEL;
-use crate::outside::Program;
-use crate::progress::Progress;
-use crate::server::proxy::{self, GOOGLE, Route};
-use crate::session::window;
-use crate::settings::{Question, Settings};
-use crate::store::last_quota::{self, LastQuota};
-use crate::store::{model_catalog, server_settings};
 
 /// With no more than this left of a limit, the user is warned.
 const LOW_PERCENT: u8 = 15;
@@ -65,12 +65,11 @@ impl Adapter {
         let mut jobs: BTreeMap<_, _> = state
             .jobs
             .read(|all| all.iter().map(|(task, it)| (*task, it.read(Job::clone))).collect());
-        let stored = context.unblock(|it| {
-            (it.outside.find_server(), model_catalog::load(it), last_quota::load(it))
-        });
+        let stored = context
+            .unblock(|it| (it.system.find_server(), model_catalog::load(it), last_quota::load(it)));
         let (server, catalog, last_quota) = stored.await;
         let has_stored_method =
-            context.unblock(|it| server_settings::method(&*it.outside, &it.home).is_some()).await;
+            context.unblock(|it| server_settings::method(&*it.system, &it.home).is_some()).await;
         let is_signed_in = context.is_signed_in().await;
         // A failure is shown only while it still holds.
         jobs.retain(|task, job| match task {
@@ -97,7 +96,7 @@ impl Adapter {
             plan: seen.plan,
             server: server.ok().flatten(),
             server_version: seen.server_version,
-            is_running: self.pool.census().processes > 0,
+            is_running: self.sessions.counts().processes > 0,
             models: catalog.models.iter().map(|model| model.name.clone()).collect(),
             quota: last_quota
                 .map(|it| quota(&it, &catalog, default_model, last_quota::seconds_now())),
@@ -114,7 +113,7 @@ impl Adapter {
         let setting = read_field("proxy", typed.into(), &self.context.settings())?;
         let route = Route::choose(setting.as_str())?;
         proxy::explain(
-            self.context.unblock(move |it| it.outside.reach_google(route.proxy_for(GOOGLE))).await,
+            self.context.unblock(move |it| it.system.reach_google(route.proxy_for(GOOGLE))).await,
         )
     }
 }

@@ -1,11 +1,10 @@
 //! The models as DSH's picker sees them.
 
+use agy_programs::models::{EFFORTS, ModelCatalog};
+use agy_runtime::settings::Settings;
+use agy_runtime::window;
+use dsh_turn::request::DEFAULT_MODEL;
 use serde_json::{Value, json};
-
-use crate::google::models::{EFFORTS, ModelCatalog};
-use crate::host::request::DEFAULT_MODEL;
-use crate::session::window;
-use crate::settings::Settings;
 
 /// Declared where the model is not known, so that an effort saved in DSH still resolves.
 const COMMON_EFFORTS: [&str; 3] = ["low", "medium", "high"];
@@ -87,7 +86,8 @@ mod tests {
         let catalog = json!({"version": 1, "defaultModel": "f", "defaultEffort": "low",
             "models": [{"id": "f", "name": "Flash", "efforts": efforts},
                 {"id": "p", "name": "Plain", "efforts": []}]});
-        let catalog = crate::store::format::Format::decode(catalog.to_string().as_bytes()).unwrap();
+        let catalog =
+            agy_runtime::store::format::Format::decode(catalog.to_string().as_bytes()).unwrap();
 
         let [default, flash, plain] = &list(&settings, &catalog)[..] else {
             panic!("three models")

@@ -1,18 +1,16 @@
 //! The quota of a browser sign-in: asking for it, and when to ask again.
 
-use crate::text;
 use std::time::Duration;
 
+use agy_programs::quota::{self, Group};
+use agy_runtime::store::last_quota;
+use agy_runtime::time;
+use dsh_turn::answer::Finish;
+use dsh_turn::failure::{Code, Failure};
+use dsh_turn::text;
 use serde::Serialize;
 
 use super::Adapter;
-use crate::failure::{Code, Failure};
-use crate::google::quota::{self, Group};
-use crate::host::chunk::Finish;
-use crate::pool::Purpose;
-use crate::progress::Reporter;
-use crate::store::last_quota;
-use crate::time;
 
 /// Each question about the quota costs a session, which can't be closed.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(15 * 60);
@@ -29,9 +27,7 @@ pub struct Usage {
 impl Adapter {
     /// It neither downloads nor signs in.
     pub(super) async fn usage(&self) -> Result<Usage, Failure> {
-        let reporter = Reporter::default();
-        let session = self.unless_held_up(self.session(Purpose::SideCall, &reporter)).await?;
-        let report = session.usage().await?;
+        let report = self.lease_for_a_command().await?.usage().await?;
         let usage = Usage { text: quota::plain_text(&report), groups: quota::groups(&report) };
         if usage.groups.is_empty() {
             let text = text!(

@@ -1,9 +1,8 @@
 //! All that a bug report needs, as Markdown that is safe to paste.
 
+use agy_runtime::context::Context;
+use agy_runtime::{log, platform};
 use serde_json::Value;
-
-use crate::context::Context;
-use crate::{log, platform};
 
 /// Some twenty turns, and well within what an issue tracker takes.
 const LOG_LINES: usize = 200;

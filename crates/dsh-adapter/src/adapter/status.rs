@@ -1,16 +1,15 @@
 //! What is known without asking the server.
 
+use agy_runtime::context::{LastSeen, Timing};
+use agy_runtime::server::install;
+use agy_runtime::sessions::{Counts, not_signed_in};
+use agy_runtime::store::{model_catalog, server_settings};
+use agy_runtime::system::Program;
+use dsh_turn::failure::Failure;
+use dsh_turn::{Text, text};
 use serde::Serialize;
 
 use super::Adapter;
-use crate::context::{LastSeen, Timing};
-use crate::failure::Failure;
-use crate::outside::Program;
-use crate::pool::Census;
-use crate::server::install;
-use crate::session::not_signed_in;
-use crate::store::{model_catalog, server_settings};
-use crate::{Text, text};
 
 /// The state of the install.
 #[derive(Clone, Debug, Serialize)]
@@ -39,7 +38,7 @@ pub struct Status {
 /// What only the plugin knows.
 #[derive(Clone, Debug)]
 struct Running {
-    census: Census,
+    counts: Counts,
     seen: LastSeen,
     sign_in_link: Option<String>,
 }
@@ -48,8 +47,8 @@ impl Adapter {
     pub(super) async fn status(&self) -> Status {
         let context = &self.context;
         let stored = context.unblock(|it| {
-            let last_sign_in = server_settings::method(&*it.outside, &it.home);
-            (it.outside.find_server(), last_sign_in, model_catalog::load(it))
+            let last_sign_in = server_settings::method(&*it.system, &it.home);
+            (it.system.find_server(), last_sign_in, model_catalog::load(it))
         });
         let (server, last_sign_in, catalog) = stored.await;
         let problem = self.readiness(server.clone()).await.err();
@@ -62,7 +61,7 @@ impl Adapter {
             last_sign_in,
             models: catalog.models.into_iter().map(|model| model.id).collect(),
             running: context.host.is_some().then(|| Running {
-                census: self.pool.census(),
+                counts: self.sessions.counts(),
                 seen: context.last_seen.read(LastSeen::clone),
                 sign_in_link: context.state.sign_in_link(),
             }),
@@ -84,7 +83,7 @@ impl Adapter {
 
 impl Running {
     fn lines(&self) -> Vec<Text> {
-        let Self { census: Census { processes, sessions, busy, waiting }, seen, sign_in_link } =
+        let Self { counts: Counts { processes, sessions, busy, waiting }, seen, sign_in_link } =
             self;
         let lines = [
             seen.server_version

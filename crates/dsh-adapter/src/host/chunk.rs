@@ -1,30 +1,11 @@
-//! One assistant message: the pieces that we make of it, and the chunks that DSH expects.
+//! An answer as the chunks that DSH expects.
 
+use dsh_turn::answer::{Finish, Piece, Usage};
+use dsh_turn::history::ToolCall;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::history::ToolCall;
 use super::request::ReplayState;
-use crate::Text;
-use crate::failure::Failure;
-use crate::progress::Progress;
-
-#[derive(Debug, PartialEq)]
-pub(crate) enum Piece {
-    Text(String),
-    Thought(String),
-    /// `None` when the set-up is over, and the model has the request.
-    Progress(Option<Progress>),
-    /// Something that the user should know, and the model need not.
-    Notice(Text),
-    /// The last. `session` is the one that now holds the message.
-    End {
-        finish: Finish,
-        calls: Vec<ToolCall>,
-        usage: Option<Usage>,
-        session: Option<String>,
-    },
-}
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
@@ -67,49 +48,6 @@ pub(crate) enum Block {
     Text { text: String },
     Reasoning { text: String },
     ToolCall(ToolCall),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
-pub(crate) enum Finish {
-    Stop,
-    ToolCalls,
-    MaxTokens,
-    Aborted { failure: Failure },
-    Error { failure: Failure },
-}
-
-/// DSH reads the sum of the input, the cached input and the output as pressure to compact.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Usage {
-    pub(crate) input_tokens: u64,
-    pub(crate) cache_read_tokens: u64,
-    pub(crate) output_tokens: u64,
-    /// A part of the output.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) reasoning_tokens: Option<u64>,
-}
-
-impl Finish {
-    pub(crate) fn name(&self) -> &'static str {
-        match self {
-            Self::Stop => "stop",
-            Self::ToolCalls => "tool-calls",
-            Self::MaxTokens => "max-tokens",
-            Self::Aborted { failure } | Self::Error { failure } => failure.code.as_str(),
-        }
-    }
-}
-
-impl Piece {
-    pub(crate) fn unfinished(finish: Finish) -> Self {
-        Self::End { finish, calls: Vec::new(), usage: None, session: None }
-    }
-
-    pub(crate) fn failed(failure: Failure) -> Self {
-        Self::unfinished(Finish::Error { failure })
-    }
 }
 
 /// Opens and closes blocks as the kind of content changes, so that none is open at the finish.

@@ -1,6 +1,4 @@
 //! DSH's shapes, converted at the edge: requests in, chunks out.
 
 pub(crate) mod chunk;
-pub(crate) mod history;
 pub(crate) mod request;
-pub(crate) mod tools;

@@ -3,71 +3,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use dsh_turn::failure::Failure;
+use dsh_turn::history::{Entry, History, Image, Part, ToolCall};
+use dsh_turn::request::{Kind, Request, Selection, Setup};
+use dsh_turn::tools::{ToolSchema, ToolSet};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
-
-use super::history::{Entry, History, Image, Part, ToolCall};
-use super::tools::{ToolSchema, ToolSet};
-use crate::failure::Failure;
-
-/// Stands for the `defaultModel` setting or, without it, the server's own choice.
-pub(crate) const DEFAULT_MODEL: &str = "server-default";
-
-#[derive(Clone, Debug)]
-pub(crate) struct Request {
-    pub(crate) role: Role,
-    /// The DSH session that asks, for a side call too. Empty for a caller that has none.
-    pub(crate) origin: String,
-    pub(crate) history: History,
-    pub(crate) setup: Setup,
-    /// DSH's working directory.
-    pub(crate) directory: Option<String>,
-    /// The ACP session that the newest replay state names.
-    pub(crate) replay: Option<String>,
-    /// The ids of the images to leave out. DSH does not know them: the driver fills them in.
-    pub(crate) refused_images: HashSet<String>,
-    /// A web page draws the progress, which then stays out of the reasoning and the history.
-    pub(crate) is_progress_drawn: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    Conversation {
-        id: String,
-        is_subagent: bool,
-    },
-    /// One answer, with no tools.
-    SideCall(Aside),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Aside {
-    Title,
-    Compaction,
-    /// Such as auto-review.
-    Other,
-}
-
-impl Role {
-    pub(crate) fn is_side_call(&self) -> bool {
-        matches!(self, Self::SideCall(_))
-    }
-}
-
-/// What must be applied to a session before it answers.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Setup {
-    pub(crate) selection: Selection,
-    pub(crate) tools: Arc<ToolSet>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Selection {
-    pub(crate) model: String,
-    pub(crate) effort: Option<String>,
-}
 
 /// What we leave on each of our messages in DSH's history.
 #[derive(Serialize, Deserialize)]
@@ -104,6 +47,8 @@ pub(crate) struct WireRequest {
     parent_session: Option<Value>,
     origin: Option<String>,
     pub(crate) is_progress_drawn: bool,
+    /// Whether auto-review is on in this conversation.
+    pub(crate) is_reviewed: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -131,14 +76,6 @@ struct Source {
 #[derive(Deserialize)]
 struct Block(Map<String, Value>);
 
-impl Request {
-    /// About what the tools and the first `entries` of the history take in a session, in bytes.
-    pub(crate) fn weight(&self, entries: usize) -> u64 {
-        let entries = self.history.entries().iter().take(entries);
-        (self.setup.tools.bytes() + entries.map(Entry::weight).sum::<usize>()) as u64
-    }
-}
-
 impl WireRequest {
     /// Takes the tools out, and returns whether the model would have been offered any.
     pub(crate) fn withhold_tools(&mut self) -> bool {
@@ -158,29 +95,24 @@ impl WireRequest {
         let history = History::new(entries);
 
         let schemas = self.tools.unwrap_or_default();
-        // A branch has a parent too.
-        let is_subagent = self.origin.as_deref() == Some("subagent");
-        let origin = self.session_id.clone().unwrap_or_default();
-        let aside = match self.purpose.as_deref() {
-            Some("session-title") => Aside::Title,
-            Some("compaction") => Aside::Compaction,
-            _ => Aside::Other,
+        let kind = match self.purpose.as_deref() {
+            Some("session-title") => Kind::Title,
+            Some("compaction") => Kind::Compaction,
+            Some(_) => Kind::Review,
+            None if self.session_id.is_none() && schemas.is_empty() => Kind::Review,
+            // A branch has a parent too, so only the origin tells.
+            None if self.origin.as_deref() == Some("subagent") => Kind::Subagent,
+            None => Kind::Conversation,
         };
-        let role = match self.session_id {
-            _ if self.purpose.is_some() => Role::SideCall(aside),
-            Some(id) => Role::Conversation { id, is_subagent },
-            None if schemas.is_empty() => Role::SideCall(aside),
-            // A caller without a session still has tool rounds, which share their opening.
-            None => {
-                let opening = history.prefix(history.entries().len().min(2));
-                Role::Conversation { id: hex::encode(opening.digest), is_subagent }
-            }
-        };
-        let tools = if role.is_side_call() { ToolSet::default() } else { ToolSet::new(schemas)? };
+        // A caller without a session still has tool rounds, which share their opening.
+        let opening = || hex::encode(history.prefix(history.entries().len().min(2)).digest);
+        let conversation =
+            self.session_id.or((!kind.is_side_call()).then(opening)).unwrap_or_default();
+        let tools = if kind.is_side_call() { ToolSet::default() } else { ToolSet::new(schemas)? };
         let selection = Selection { model: self.model, effort: self.reasoning_effort };
         Ok(Request {
-            role,
-            origin,
+            kind,
+            conversation,
             history,
             setup: Setup { selection, tools: Arc::new(tools) },
             directory: self.cwd,
@@ -319,7 +251,7 @@ mod tests {
             normalise(json!({"sessionId": "s", "purpose": "weather", "novelty": 1, "messages": [
             {"role": "user", "source": {"kind": "oracle"},
              "content": [{"type": "chart", "text": 7}]}]}));
-        assert_eq!(request.role, Role::SideCall(Aside::Other));
+        assert_eq!(request.kind, Kind::Review);
         let parts = vec![Part::Text(r#"{"type":"chart","text":7}"#.into())];
         assert_eq!(request.history.entries(), [Entry::Context { source: "oracle".into(), parts }]);
     }
@@ -355,7 +287,7 @@ mod tests {
         {
             let request =
                 normalise(json!({"sessionId": "s", "parentSession": "p", "origin": origin}));
-            assert_eq!(request.role, Role::Conversation { id: "s".into(), is_subagent });
+            assert_eq!(request.kind == Kind::Subagent, is_subagent);
         }
     }
 

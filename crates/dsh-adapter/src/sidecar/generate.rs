@@ -1,17 +1,18 @@
 //! One generation: from DSH's request to the finish that the shim gets.
 
-use crate::text;
+use agy_runtime::driver::Stream;
+use agy_runtime::log::Timed;
+use dsh_turn::answer::{Finish, Piece};
+use dsh_turn::conversation::GenerationId;
+use dsh_turn::failure::{Code, Failure};
+use dsh_turn::progress::Progress;
+use dsh_turn::text;
 use tokio_util::sync::CancellationToken;
 
 use super::protocol::Update;
 use super::{Sidecar, catching_panics};
-use crate::conversation::GenerationId;
-use crate::driver::Stream;
-use crate::failure::{Code, Failure};
-use crate::host::chunk::{Chunk, Finish, MessageWriter, Piece};
+use crate::host::chunk::{Chunk, MessageWriter};
 use crate::host::request::WireRequest;
-use crate::log::Timed;
-use crate::progress::Progress;
 
 impl Sidecar {
     pub(super) async fn generate(

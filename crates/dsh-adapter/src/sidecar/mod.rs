@@ -8,6 +8,15 @@ mod slash;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use agy_runtime::context::Context;
+use agy_runtime::home::Home;
+use agy_runtime::log;
+use agy_runtime::server::machine;
+use agy_runtime::settings::{Layers, Settings};
+use agy_runtime::shared::Shared;
+use agy_runtime::store::{model_catalog, remembered_settings};
+use dsh_turn::conversation::GenerationId;
+use dsh_turn::failure::Failure;
 use duplex_rpc::{Message, Options, Peer, Request};
 use serde::Serialize;
 use serde_json::json;
@@ -16,15 +25,6 @@ use tokio_util::sync::CancellationToken;
 
 use self::protocol::{Call, Configuration, Configured, Failed, Greeting, Notice, Update, decode};
 use crate::adapter::{Adapter, picker};
-use crate::context::Context;
-use crate::conversation::GenerationId;
-use crate::failure::Failure;
-use crate::home::Home;
-use crate::log;
-use crate::server::machine;
-use crate::settings::{Layers, Settings};
-use crate::shared::Shared;
-use crate::store::{model_catalog, remembered_settings};
 
 /// Serves DSH's shim until `input` ends or `stop` resolves, and then ends every server process.
 pub async fn serve(
@@ -174,7 +174,7 @@ impl Sidecar {
                 if expects_turns {
                     adapter.warm().await;
                 }
-                adapter.context.unblock(|context| context.outside.tidy()).await;
+                adapter.context.unblock(|context| context.system.tidy()).await;
             });
             match settings.check() {
                 Ok(()) => Configured {

@@ -1,9 +1,10 @@
 //! What the web page asks for. It draws the home's state, in which slow work shows as a job.
 
+use dsh_turn::failure::Failure;
+
 use super::Sidecar;
 use super::protocol::{Intent, PageReply};
 use crate::adapter::Command;
-use crate::failure::Failure;
 
 impl Sidecar {
     pub(super) async fn serve_page(self, intent: Intent) -> Result<PageReply, Failure> {

@@ -1,21 +1,21 @@
 //! The wire between the shim, with its page, and the sidecar. It is JSON-RPC: a variant is a method,
 //! and its fields are the parameters. Both ends ship in one tarball, so it has no versions.
 
+use agy_runtime::home_state::Task;
+use dsh_turn::Text;
+use dsh_turn::conversation::GenerationId;
+use dsh_turn::failure::Failure;
+use dsh_turn::progress::Progress;
 use duplex_rpc::ErrorObject;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::Text;
 use crate::adapter::Saved;
 use crate::adapter::overview::Overview;
-use crate::conversation::GenerationId;
-use crate::failure::Failure;
-use crate::home_state::Task;
 use crate::host::chunk::Chunk;
 use crate::host::request::WireRequest;
-use crate::progress::Progress;
 
 /// What the shim asks, and waits for.
 #[derive(Deserialize)]

@@ -1,16 +1,15 @@
 //! The slash command `/antigravity`.
 
-use crate::text;
+use agy_runtime::log::Timed;
+use dsh_turn::failure::{Code, Failure};
+use dsh_turn::progress::Progress;
+use dsh_turn::{Text, text};
 use duplex_rpc::Request;
 use tokio::sync::mpsc;
 
 use super::protocol::{CommandResult, Update};
 use super::{Sidecar, catching_panics};
-use crate::Text;
 use crate::adapter::{Command, Event, Outcome};
-use crate::failure::{Code, Failure};
-use crate::log::Timed;
-use crate::progress::Progress;
 
 impl Sidecar {
     /// A command has one reply. If a sign-in link comes first, that is the reply, and `loginEnded`

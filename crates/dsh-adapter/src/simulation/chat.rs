@@ -1,8 +1,7 @@
 //! One of DSH's conversations, and the request that it makes.
 
+use dsh_turn::history::{Entry, Part};
 use serde_json::{Value, json};
-
-use crate::host::history::{Entry, Part};
 
 #[derive(Clone, Debug)]
 pub(super) struct Chat {

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
+use dsh_turn::history::{Entry, ToolCall};
 use serde_json::{Value, json};
 use tokio::task::spawn_local;
 
@@ -12,7 +13,6 @@ use super::invariants::{self, Turn};
 use super::mishap::Mishap;
 use super::shim::{Answer, Shim};
 use super::world::{awake, happens, pass, within, world};
-use crate::host::history::{Entry, ToolCall};
 
 const MAX_RETRIES: u32 = 5;
 const RETRIED: [&str; 5] =

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use dsh_turn::history::{Entry, Part};
 use testkit::Shape;
 use testkit::sim::ModelCall;
 
@@ -12,7 +13,6 @@ use super::model::UNREACHABLE;
 use super::shim::Answer;
 use super::transcript::{self, Block};
 use super::world::{World, world};
-use crate::host::history::{Entry, Part};
 
 /// A few starts, sessions and model calls at their slowest, but less than a crowd lasts.
 pub(super) const BOUNDED_WAIT: Duration = Duration::from_secs(150);

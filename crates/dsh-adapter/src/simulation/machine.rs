@@ -6,15 +6,15 @@ use std::process::ExitStatus;
 use std::sync::Mutex;
 
 use acp_driver::Client;
+use agy_runtime::progress::Reporter;
+use agy_runtime::system::{Later, Launch, LockedFile, Program, System};
 use deferred_mcp::Bridge;
+use dsh_turn::failure::{Code, Failure};
 use tokio::io::DuplexStream;
 use tokio::sync::{mpsc, oneshot};
 
 use super::mishap::Mishap;
 use super::world::{World, happens, within, world};
-use crate::failure::{Code, Failure};
-use crate::outside::{Later, Launch, LockedFile, Outside, Program};
-use crate::progress::Reporter;
 
 #[derive(Debug)]
 pub(super) struct Machine {
@@ -52,8 +52,8 @@ impl World {
     }
 }
 
-impl Outside for Machine {
-    fn run_apart(&self, job: Box<dyn FnOnce() + Send>) {
+impl System for Machine {
+    fn run_blocking(&self, job: Box<dyn FnOnce() + Send>) {
         tokio::spawn(async {
             within(2).await;
             world(|world| world.is_in_blocking_job = true);
@@ -95,7 +95,7 @@ impl Outside for Machine {
                 (world.is_downloading, world.is_installed) = (false, world.is_installed || !fails)
             });
             if fails {
-                Err(Failure::new(Code::InstallFailed, crate::Text::verbatim("No way out.")))
+                Err(Failure::new(Code::InstallFailed, dsh_turn::Text::verbatim("No way out.")))
             } else {
                 Ok(program())
             }

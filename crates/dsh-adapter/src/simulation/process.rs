@@ -7,6 +7,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
+use agy_runtime::home::Home;
 use testkit::Shape;
 use testkit::sim::step::Closed;
 use testkit::sim::{
@@ -21,8 +22,9 @@ use super::machine::Launched;
 use super::mishap::Mishap;
 use super::world::{happens, pass, within, world};
 use super::{invariants, model};
-use crate::home::Home;
 
+/// This opening takes from 0.6 s to 8.6 s, so a spare is always worth it.
+pub(super) const SLOW_OPENING_MS: u64 = 30_000;
 const LINK: &str = "Sign in: https://accounts.google.com/o/oauth2/v2/auth?state=s&\
     redirect_uri=http://127.0.0.1:2/";
 const REQUESTS: [&str; 5] =
@@ -94,7 +96,7 @@ pub(super) async fn run(
 }
 
 fn scripts() -> [Rc<Script>; 2] {
-    let shape = world(|world| world.shape);
+    let (shape, opening_ms) = world(|world| (world.shape, world.opening_ms));
     let is_lazy = shape == Shape::V1_3_0;
     world(|world| world.saw(if is_lazy { Mishap::LazyServer } else { Mishap::EagerServer }));
     let calm = Script {
@@ -103,8 +105,8 @@ fn scripts() -> [Rc<Script>; 2] {
         // The default has today's date.
         usage_report: "### Quota Limits".into(),
         latency: Latency {
-            new_session_ms: 8_000,
-            resume_ms: 8_000,
+            new_session_ms: opening_ms,
+            resume_ms: opening_ms,
             set_option_ms: 6_000,
             intake_ms: 400,
             model_call_ms: 5_000,
@@ -190,7 +192,7 @@ impl Surroundings for Process {
         Box::pin(async move {
             // Nothing that takes time at all takes less than a request to our tools.
             pass(Duration::from_millis(ms / 50)).await;
-            within(ms).await;
+            within(if ms == SLOW_OPENING_MS { 8_000 } else { ms }).await;
         })
     }
 

@@ -8,6 +8,9 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
+use agy_runtime::context::Context;
+use agy_runtime::home::Home;
+use dsh_turn::history::Entry;
 use serde_json::{Value, json};
 use testkit::Shape;
 use tokio::sync::{mpsc, oneshot};
@@ -21,9 +24,6 @@ use super::mishap::Mishap;
 use super::shim::Shim;
 use super::world::{WORLD, World, awake, happens, pass, within, world};
 use super::{host, process};
-use crate::context::Context;
-use crate::home::Home;
-use crate::host::history::Entry;
 use crate::sidecar::serve_in;
 
 /// Far more than any run needs, so that reaching it means a hang.
@@ -142,7 +142,8 @@ async fn one_sidecar(home: &Home, settings: &Value) -> bool {
     if ending.is_none() {
         check_that_all_is_let_go().await;
         let has_room = world(|world| world.sessions_per_process == 8 && world.rng.bool());
-        if has_room && stays_up && settings["reuseSessions"] == true {
+        let is_slow = world(|world| world.opening_ms == process::SLOW_OPENING_MS);
+        if has_room && is_slow && stays_up && settings["reuseSessions"] == true {
             check_spares(&shim).await;
         }
     }

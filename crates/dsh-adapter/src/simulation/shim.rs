@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+use dsh_turn::history::ToolCall;
 use duplex_rpc::{Incoming, Message, Peer};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,7 +14,6 @@ use tokio::sync::mpsc;
 use super::chat::Chat;
 use super::model::UNREADABLE;
 use super::world::{awake, pass, within, world};
-use crate::host::history::ToolCall;
 
 /// Far more than the pipes take, and less than the server takes for anything.
 const STOP_HEARD: Duration = Duration::from_millis(500);

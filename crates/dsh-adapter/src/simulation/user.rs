@@ -1,10 +1,10 @@
 //! What DSH's user, and DSH's plugins, do to a conversation.
 
+use dsh_turn::history::{Entry, Image, Part, ToolCall};
 use serde_json::{Value, json};
 
 use super::mishap::Mishap;
 use super::world::World;
-use crate::host::history::{Entry, Image, Part, ToolCall};
 
 /// What the mishaps left behind may fail this many turns, and each image one more.
 const CALM_FAILURES: usize = 3;

@@ -36,6 +36,8 @@ pub(super) struct World {
     pub(super) shape: Shape,
     pub(super) sessions_per_process: usize,
     pub(super) prompt_bytes: usize,
+    /// The longest that a session takes to open.
+    pub(super) opening_ms: u64,
     pub(super) chats: Vec<Chat>,
     /// Until when the chats go on calling tools, in a crowd.
     pub(super) busy_until: Duration,
@@ -123,6 +125,7 @@ impl World {
             shape: rng.choice(Shape::ALL).unwrap(),
             sessions_per_process: rng.choice([1, 2, 8, 8]).unwrap(),
             prompt_bytes: rng.choice([3_000, 8_000, 180_000]).unwrap(),
+            opening_ms: rng.choice([300, 8_000, super::process::SLOW_OPENING_MS]).unwrap(),
             chats: Vec::new(),
             busy_until: Duration::ZERO,
             words: BTreeMap::new(),

@@ -117,6 +117,11 @@ impl Script {
         Self { sign_in: Some(SignIn::default()), ..self }
     }
 
+    /// Opens sessions slowly enough for spares, and for a process for side calls, to be worth it.
+    pub fn slow_to_open(self) -> Self {
+        Self { latency: Latency { new_session_ms: 520, resume_ms: 520, ..self.latency }, ..self }
+    }
+
     /// Leaves this much of the five-hour limit.
     pub fn quota_left(self, percent: u8) -> Self {
         Self { usage_report: usage_report(percent), ..self }

@@ -2,16 +2,17 @@
 
 mod trials;
 
+use agy_runtime::context::Context;
+use agy_runtime::home_state::Verdict;
+use agy_runtime::recording::Recording;
+use agy_runtime::settings::{Layers, Settings, ToolPolicy};
+use agy_runtime::shared::Shared;
+use dsh_turn::failure::Failure;
+use dsh_turn::text;
+
 use self::trials::{Finding, Trials};
 use super::doctor::Report;
 use super::{Adapter, Event, Findings};
-use crate::context::Context;
-use crate::failure::Failure;
-use crate::home_state::Verdict;
-use crate::recording::Recording;
-use crate::settings::{Layers, Settings, ToolPolicy};
-use crate::shared::Shared;
-use crate::text;
 
 impl Adapter {
     /// What `check` spends of the quota, if the model does as it is told.
@@ -26,11 +27,11 @@ impl Adapter {
     ) -> Result<(Findings, String), Failure> {
         // A server of its own, since it is recorded and restarted.
         let recording = Recording::new(&self.context.home);
-        let Context { home, outside, host, state, .. } = &*self.context;
+        let Context { home, system, host, state, .. } = &*self.context;
         let mut settings = Settings::clone(&self.context.settings());
         (settings.reuse_sessions, settings.warm_start) = (true, false);
         settings.tool_policy = ToolPolicy::Bridge;
-        let mut context = Context::new(settings, home.clone(), outside.clone());
+        let mut context = Context::new(settings, home.clone(), system.clone());
         (context.host, context.recording) = (host.clone(), Some(recording.clone()));
         context.state = state.clone();
         context.set_attended(self.context.is_attended());

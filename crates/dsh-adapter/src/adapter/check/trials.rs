@@ -1,22 +1,21 @@
 //! The scripted conversation. A real model words its answers freely, so a trial looks for a random
 //! code that the model can know only if the assumption holds, or else at the traffic.
 
-use crate::text;
 use std::time::Duration;
 
+use agy_programs::{dialect, permission, search};
+use agy_runtime::recording::Recording;
+use agy_runtime::settings::AuthMethod;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use dsh_turn::conversation::{Capabilities, gauge};
+use dsh_turn::failure::Failure;
+use dsh_turn::progress::Progress;
+use dsh_turn::tool_names::published_name;
+use dsh_turn::{Text, text};
 use serde_json::{Value, json};
 
-use crate::Text;
 use crate::adapter::Adapter;
 use crate::adapter::chat::{Answer, Chat, Reading, text};
-use crate::conversation::{Capabilities, gauge};
-use crate::failure::Failure;
-use crate::google::{dialect, permission, search};
-use crate::progress::Progress;
-use crate::recording::Recording;
-use crate::settings::AuthMethod;
-use crate::tool_names::published_name;
 
 /// What is worth saying of an assumption that holds, or what was seen in its place.
 pub(super) type Finding = Result<Text, Text>;

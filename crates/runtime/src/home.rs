@@ -1,0 +1,123 @@
+//! Where the plugin keeps its files. The plugin and the CLI share them.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use dsh_turn::failure::{Code, Failure};
+use dsh_turn::text;
+
+use crate::platform;
+
+/// DSH's home folder.
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// `$DSH_HOME`, else `~/.dsh`, as DSH resolves it.
+    pub fn from_env() -> Result<Self, Failure> {
+        let named =
+            std::env::var_os("DSH_HOME").filter(|home| !home.to_string_lossy().trim().is_empty());
+        Self::at(named.unwrap_or_else(|| "~/.dsh".into()))
+    }
+
+    /// The home at `folder`, which may begin with `~`.
+    pub fn at(folder: impl AsRef<Path>) -> Result<Self, Failure> {
+        let folder = expand_tilde(folder.as_ref()).ok_or_else(|| {
+            Failure::new(
+                Code::Storage,
+                text!(
+                    "Your home folder is unknown. Set DSH_HOME to DSH's home folder.",
+                    "无法确定你的主目录。请把 DSH_HOME 设为 DSH 的主目录。"
+                ),
+            )
+        })?;
+        std::path::absolute(folder).map(Self).map_err(Failure::storage)
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    /// What can be fetched again.
+    fn cache(&self) -> PathBuf {
+        self.0.join("cache").join("antigravity-acp")
+    }
+
+    pub(crate) fn servers(&self) -> PathBuf {
+        self.cache().join("servers")
+    }
+
+    pub(crate) fn model_catalog(&self) -> PathBuf {
+        self.cache().join("models.json")
+    }
+
+    pub(crate) fn last_quota(&self) -> PathBuf {
+        self.cache().join("quota.json")
+    }
+
+    /// The empty folder that the server takes for its workspace.
+    pub(crate) fn workspace(&self) -> PathBuf {
+        self.cache().join("workspace")
+    }
+
+    pub(crate) fn logs(&self) -> PathBuf {
+        self.cache().join("logs")
+    }
+
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.cache().join("tmp")
+    }
+
+    /// Where `setup` keeps its tarballs: DSH's package manager reads them again later.
+    pub fn packages(&self) -> PathBuf {
+        self.private().join("packages")
+    }
+
+    /// Google's `GEMINI_HOME`, which also holds what we store about its sessions.
+    pub fn private(&self) -> PathBuf {
+        self.0.join("antigravity-acp")
+    }
+
+    /// Where the server keeps its token, settings and transcripts.
+    pub fn server_data(&self) -> PathBuf {
+        self.private().join("antigravity-acp")
+    }
+
+    pub(crate) fn choice(&self) -> PathBuf {
+        self.private().join("dsh-account.json")
+    }
+
+    pub(crate) fn last_host(&self) -> PathBuf {
+        self.cache().join("host.json")
+    }
+
+    pub(crate) fn remembered_settings(&self) -> PathBuf {
+        self.private().join("dsh-settings.json")
+    }
+
+    pub(crate) fn session_records(&self) -> PathBuf {
+        self.private().join("dsh-sessions")
+    }
+
+    /// Written to see whether the disk is full.
+    pub(crate) fn disk_probe(&self) -> PathBuf {
+        self.scratch().join("probe")
+    }
+
+    pub(crate) fn refused_images(&self) -> PathBuf {
+        self.private().join("dsh-refused-images.json")
+    }
+
+    pub(crate) fn create_folders(&self) -> io::Result<()> {
+        [self.private(), self.session_records(), self.workspace(), self.scratch()]
+            .iter()
+            .try_for_each(|folder| platform::create_private_folder(folder))
+    }
+}
+
+pub(crate) fn expand_tilde(path: &Path) -> Option<PathBuf> {
+    match path.strip_prefix("~") {
+        Ok(rest) => Some(std::env::home_dir()?.join(rest)),
+        Err(_) => Some(path.to_owned()),
+    }
+}

@@ -1,0 +1,33 @@
+//! Runs Google's programs for DSH: processes, sessions, a task for each conversation, and the home
+//! with its settings and stored files.
+
+#![expect(
+    missing_docs,
+    reason = "its items serve the plugin, and have a comment where the name falls short"
+)]
+
+pub mod context;
+pub mod driver;
+pub mod env;
+pub mod home;
+pub mod home_state;
+pub mod log;
+pub mod platform;
+pub mod progress;
+pub mod recording;
+pub mod searches;
+pub mod server;
+pub mod sessions;
+pub mod settings;
+pub mod shared;
+pub mod store;
+pub mod system;
+pub mod time;
+pub mod window;
+
+pub const NAME: &str = "dsh-antigravity-acp";
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;

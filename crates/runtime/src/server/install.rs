@@ -1,0 +1,83 @@
+//! Finds or fetches the server.
+
+use std::sync::Arc;
+
+use dsh_turn::failure::{Code, Failure};
+use dsh_turn::progress::Progress;
+use dsh_turn::text;
+
+use crate::context::Context;
+use crate::home_state;
+use crate::progress::{Reporter, reporting};
+use crate::system::Program;
+
+/// A download is made only for a user who waits, and sees its progress.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Download {
+    IfMissing,
+    Never,
+}
+
+pub async fn obtain(
+    context: &Arc<Context>,
+    download: Download,
+    reporter: &Reporter,
+) -> Result<Program, Failure> {
+    match context.unblock(|context| context.system.find_server()).await? {
+        Some(program) => Ok(program),
+        None if context.settings().auto_install && download == Download::IfMissing => {
+            self::download(context, reporter).await
+        }
+        None => Err(not_installed()),
+    }
+}
+
+pub fn not_installed() -> Failure {
+    let message = text!(
+        "Google's server is not installed. Download it in DSH under Settings > \
+        Antigravity or with `dsh-antigravity-acp install`, or set `command` to its path.",
+        "尚未安装 Google 的服务端。请在“设置 > Antigravity”中或用 `dsh-antigravity-acp install` 下载，或把 `command` 设为它的路径。"
+    );
+    Failure::new(Code::InstallFailed, message)
+}
+
+/// Joins the download that is under way, or begins one.
+pub async fn download(context: &Arc<Context>, reporter: &Reporter) -> Result<Program, Failure> {
+    context.settings().check()?;
+    let home_state::Download { progress, outcome, .. } = context
+        .state
+        .download
+        .update(|it| it.get_or_insert_with(|| begin(context.clone())).clone());
+    reporting(&progress, |step| reporter.set(Some(step)), outcome.until(Option::clone)).await
+}
+
+/// It goes on when those who wait for it give up.
+fn begin(context: Arc<Context>) -> home_state::Download {
+    let download = home_state::Download::default();
+    download.progress.set(Some(Progress::Downloading { done: 0, total: None }));
+    let home_state::Download { progress, outcome, stop } = download.clone();
+    tokio::spawn(async move {
+        let mut installed = scopeguard::guard(None, |installed| {
+            // One that was stopped has already made way for the next.
+            if !stop.is_cancelled() {
+                context.state.download.set(None);
+            }
+            outcome.set(installed.or_else(|| Some(Err(context.vanished()))));
+        });
+        *installed = Some(context.system.install(progress, stop.clone()).await);
+    });
+    download
+}
+
+/// The program again, if the cached one differed from its receipt.
+pub async fn repair(
+    context: &Arc<Context>,
+    program: &Program,
+    reporter: &Reporter,
+) -> Result<Option<Program>, Failure> {
+    let program = program.clone();
+    if context.unblock(move |context| context.system.is_damaged(&program)).await {
+        return download(context, reporter).await.map(Some);
+    }
+    Ok(None)
+}

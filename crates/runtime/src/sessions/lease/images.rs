@@ -1,0 +1,79 @@
+//! Reads DSH's attachments just before they are sent.
+
+use std::time::Duration;
+
+use acp_driver::schema::{ContentBlock, ImageContent, TextContent};
+use deferred_mcp::{Content, ToolResult};
+use dsh_turn::conversation::Answer;
+use dsh_turn::history::{Image, Part};
+use serde_json::json;
+
+use crate::context::Context;
+
+/// Before each attempt to read an image.
+const PAUSES: [Duration; 3] =
+    [Duration::ZERO, Duration::from_millis(100), Duration::from_millis(500)];
+
+/// The ids of the images that DSH could not read.
+pub(super) type Unreadable = Vec<String>;
+
+struct Loaded {
+    base64: String,
+    media_type: String,
+}
+
+pub(super) async fn prompt(
+    context: &Context,
+    parts: Vec<Part>,
+) -> Result<Vec<ContentBlock>, Unreadable> {
+    let (texts, images) = load_all(context, parts).await?;
+    let images = images
+        .into_iter()
+        .map(|image| ContentBlock::Image(ImageContent::new(image.base64, image.media_type)));
+    Ok([ContentBlock::Text(TextContent::new(texts.concat()))].into_iter().chain(images).collect())
+}
+
+pub(super) async fn tool_result(
+    context: &Context,
+    answer: Answer,
+) -> Result<ToolResult, Unreadable> {
+    let (texts, images) = load_all(context, answer.parts).await?;
+    let images = images.into_iter().map(|image| Content::image(image.base64, image.media_type));
+    let content = texts.into_iter().map(Content::text).chain(images).collect();
+    Ok(if answer.is_error { ToolResult::error(content) } else { ToolResult::success(content) })
+}
+
+/// The engine moves all images behind the text, so each leaves a numbered line in its place.
+async fn load_all(
+    context: &Context,
+    parts: Vec<Part>,
+) -> Result<(Vec<String>, Vec<Loaded>), Unreadable> {
+    let (mut texts, mut images, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
+    for part in parts {
+        match part {
+            Part::Text(text) => texts.push(text),
+            Part::Image(image) => match load(context, &image).await {
+                Some(base64) => {
+                    images.push(Loaded { base64, media_type: image.media_type() });
+                    texts.push(format!("[Attached image {} belongs here.]", images.len()));
+                }
+                None => unreadable.push(image.id().to_owned()),
+            },
+        }
+    }
+    if unreadable.is_empty() { Ok((texts, images)) } else { Err(unreadable) }
+}
+
+async fn load(context: &Context, image: &Image) -> Option<String> {
+    // `check` has no DSH to keep its image.
+    if let Some(base64) = image.0["base64"].as_str() {
+        return Some(base64.to_owned());
+    }
+    for pause in PAUSES {
+        tokio::time::sleep(pause).await;
+        if let Some(base64) = context.ask_host("readImage", json!({"attachment": image.0})).await {
+            return Some(base64);
+        }
+    }
+    None
+}

@@ -1,0 +1,245 @@
+//! A live ACP session with its MCP endpoint: opened here, configured in `setup`, read in `events`.
+
+mod events;
+mod images;
+pub(super) mod search;
+mod setup;
+mod usage;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use acp_driver::schema::{
+    HttpHeader, McpServer, McpServerHttp, NewSessionRequest, ResumeSessionRequest,
+};
+use agy_programs::dialect;
+use agy_programs::models::ModelCatalog;
+use agy_programs::options::Options;
+use agy_programs::stderr::Retry;
+use agy_programs::transcript::Transcript;
+use agy_programs::turn::TurnReader;
+use deferred_mcp::{Call, Endpoint};
+use dsh_turn::conversation::{CallKey, Opened};
+use dsh_turn::failure::{Code, Failure};
+use dsh_turn::request::Kind;
+use dsh_turn::text;
+use dsh_turn::tool_names::MCP_SERVER;
+use dsh_turn::tools::ToolSet;
+use scopeguard::ScopeGuard;
+use serde_json::Value;
+
+use super::pool::{Pool, Seat};
+use super::{Activity, Demand, Notice, Spec};
+use crate::context::Context;
+use crate::log::Timed;
+use crate::progress::Reporter;
+use crate::server::connection::{OpenError, Server};
+use crate::server::sign_in::SessionRequest;
+use crate::settings::{AuthMethod, ToolPolicy};
+use crate::shared::Shared;
+use crate::store::session_record::SessionLock;
+use crate::store::{model_catalog, server_settings};
+use crate::time;
+
+/// The right to one session: its seat in a process, its lock and its traffic. Dropping it lets go.
+#[derive(Debug)]
+pub struct Lease {
+    context: Arc<Context>,
+    server: Arc<Server>,
+    demand: Demand,
+    acp: acp_driver::Session,
+    endpoint: Option<Endpoint>,
+    tools: Arc<ToolSet>,
+    calls: BTreeMap<CallKey, Call>,
+    options: Options,
+    /// `models.availableModels`, which only the reply that opens a session has.
+    variants: Value,
+    pub(crate) models: ModelCatalog,
+    prompt: Option<RunningPrompt>,
+    transcript: Transcript,
+    notice_seen: Notice,
+    /// For a new session. A resumed one was locked before it was opened.
+    pub(crate) lock: Option<SessionLock>,
+    pub(crate) seat: Seat,
+}
+
+#[derive(Debug)]
+struct RunningPrompt {
+    reader: TurnReader,
+    timed: Timed,
+    retry_seen: Option<(u64, Retry)>,
+    is_cancelled: bool,
+    heard_at: Instant,
+    /// When to read the transcript, if nothing is heard before.
+    look_at: Instant,
+    _counted: ScopeGuard<Shared<usize>, fn(Shared<usize>)>,
+}
+
+impl Spec {
+    fn may_sign_in(&self, context: &Context) -> bool {
+        self.demand.is_a_turn() && context.is_attended()
+    }
+}
+
+pub fn not_signed_in(context: &Context) -> Failure {
+    let message = if context.is_attended() {
+        text!(
+            "You are not signed in. Send a message, or run `/antigravity login` or \
+         `dsh-antigravity-acp login`.",
+            "你尚未登录。请发送一条消息，或运行 `/antigravity login` 或 `dsh-antigravity-acp login`。"
+        )
+    } else {
+        text!(
+            "You are not signed in, and nobody is here to do it. Run `dsh-antigravity-acp login` in a \
+         terminal.",
+            "你尚未登录，而此处无人可以完成登录。请在终端中运行 `dsh-antigravity-acp login`。"
+        )
+    };
+    Failure::new(Code::AuthRequired, message)
+}
+
+impl Lease {
+    pub(super) async fn open(
+        context: &Arc<Context>,
+        pool: &Pool,
+        spec: &Spec,
+        reporter: &Reporter,
+    ) -> Result<Self, Failure> {
+        let mut changes = context.launch_changes.get();
+        loop {
+            tokio::select! {
+                biased;
+                // The user has mended the account or the proxy that this attempt waits on.
+                _ = context.launch_changes.next(&mut changes) => {}
+                outcome = Self::open_as_configured(context, pool, spec, reporter) => return outcome,
+            }
+        }
+    }
+
+    async fn open_as_configured(
+        context: &Arc<Context>,
+        pool: &Pool,
+        spec: &Spec,
+        reporter: &Reporter,
+    ) -> Result<Self, Failure> {
+        // Only a session with no prompt of DSH's or ours is allowed on every account.
+        if !spec.system_prompt.is_empty() || spec.demand.kind == Kind::Search {
+            context.settings().provider_account()?;
+        }
+        let account = context.usable_account().await?;
+        // Only the server knows for sure, but it is not worth a download to ask.
+        let is_new = |context: &Context| {
+            !server_settings::is_signed_in(context) && context.system.find_server() == Ok(None)
+        };
+        if account.uses_a_browser() && !context.is_attended() && context.unblock(is_new).await {
+            return Err(not_signed_in(context));
+        }
+        let outcome = match Self::open_in_next_seat(context, pool, spec, reporter).await {
+            // The process gave its sign-in up because nobody was there. Now somebody is.
+            Err(OpenError::NeedsUser) if spec.may_sign_in(context) => {
+                Self::open_in_next_seat(context, pool, spec, reporter).await
+            }
+            outcome => outcome,
+        };
+        outcome.map_err(|error| match error {
+            OpenError::Failed(failure) => failure,
+            OpenError::NeedsUser => not_signed_in(context),
+        })
+    }
+
+    async fn open_in_next_seat(
+        context: &Arc<Context>,
+        pool: &Pool,
+        spec: &Spec,
+        reporter: &Reporter,
+    ) -> Result<Self, OpenError> {
+        let (mut seat, server) = pool.seat(spec.demand, reporter).await?;
+        let has_tools = !spec.demand.kind.is_side_call()
+            && context.settings().tool_policy == ToolPolicy::Bridge;
+        if has_tools && !server.announces("/mcpCapabilities/http") {
+            let message = text!(
+                "This server cannot use tools over HTTP MCP. Unset `command` to use \
+                Google's ACP server, or set `toolPolicy` to `text-only`.",
+                "这个服务端无法通过 HTTP MCP 使用工具。请清除 `command` 以使用 Google 的 ACP 服务端，或把 `toolPolicy` 设为 `text-only`。"
+            );
+            return Err(Failure::new(Code::McpUnsupported, message).into());
+        }
+        let endpoint = if has_tools { Some(context.bridge().await?.endpoint()) } else { None };
+        if spec.demand.is_spare && spec.resume.is_none() {
+            // A process's first session opens alone, so one that has a user already goes first.
+            tokio::task::yield_now().await;
+        }
+
+        let built_ins: &[&str] =
+            if spec.demand.kind == Kind::Search { &[agy_programs::search::TOOL] } else { &[] };
+        let servers = Vec::from_iter(endpoint.as_ref().map(|endpoint| {
+            let headers = vec![HttpHeader::new("Authorization", endpoint.authorization())];
+            McpServer::Http(McpServerHttp::new(MCP_SERVER, endpoint.url()).headers(headers))
+        }));
+        let (meta, folder) = (
+            dialect::session_meta(server.dialect, &spec.system_prompt, built_ins),
+            context.home.workspace(),
+        );
+        let resume = spec.resume.clone().map(|id| {
+            ResumeSessionRequest::new(id, &folder).mcp_servers(servers.clone()).meta(meta.clone())
+        });
+        let request = SessionRequest {
+            context,
+            new: &NewSessionRequest::new(folder).mcp_servers(servers).meta(meta),
+            resume: resume.as_ref(),
+            user: spec.may_sign_in(context).then_some(reporter),
+        };
+        let began = time::now();
+        let (acp, mut reply) = server.open(request).await.inspect_err(|_| seat.retire_process())?;
+        pool.note_opening_time(time::now() - began);
+        if spec.demand.is_spare {
+            seat.set_activity(Activity::Idle);
+        }
+
+        if let Some(name) = dialect::plan(&reply) {
+            context.last_seen.update(|seen| seen.plan = Some(name.to_owned()));
+        }
+        let new_id = Some(acp.id().to_owned()).filter(|id| spec.resume.as_ref() != Some(id));
+        let (lock, models) = context
+            .unblock(|context| {
+                let known = model_catalog::load(context);
+                let Some(id) = new_id else { return (None, known) };
+                // Only a new session is sure to start on the server's default.
+                let models = ModelCatalog { models: known.models, ..ModelCatalog::default() };
+                (SessionLock::take(&*context.system, &context.home, &id), models)
+            })
+            .await;
+        let variants = reply.pointer_mut("/models/availableModels").map(Value::take);
+        let mut session = Self {
+            transcript: Transcript::of(&context.home.server_data(), acp.id()),
+            context: context.clone(),
+            server,
+            demand: spec.demand,
+            acp,
+            endpoint,
+            tools: Arc::default(),
+            calls: BTreeMap::new(),
+            options: Options::default(),
+            variants: variants.unwrap_or_default(),
+            models,
+            prompt: None,
+            notice_seen: Notice::Serving,
+            lock,
+            seat,
+        };
+        session.adopt_options(reply["configOptions"].take()).await;
+        Ok(session)
+    }
+
+    pub(crate) fn opened(&self) -> Opened {
+        let uses_a_browser = self.server.auth.is_some_and(AuthMethod::uses_a_browser);
+        let capabilities = dialect::capabilities(&self.server.announced, uses_a_browser);
+        Opened { session: self.acp.id().to_owned(), capabilities }
+    }
+
+    /// Whether the settings now ask for another account, program or way to Google.
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.server.launch_number != self.context.launch_changes.get()
+    }
+}

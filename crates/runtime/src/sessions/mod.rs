@@ -1,0 +1,108 @@
+//! The one owner of sessions. It decides which process opens one, keeps some ready, and hands each
+//! out as a [`Lease`].
+
+mod lease;
+mod pool;
+mod scheduler;
+mod spares;
+
+use std::sync::Arc;
+
+use dsh_turn::conversation::SyncedHistory;
+use dsh_turn::failure::Failure;
+use dsh_turn::request::Kind;
+pub use lease::search::Search;
+pub use lease::{Lease, not_signed_in};
+use pool::Pool;
+pub use pool::Seat;
+pub(crate) use scheduler::{Activity, Notice};
+pub use scheduler::{Counts, Demand};
+
+use crate::context::Context;
+use crate::progress::Reporter;
+use crate::server::Class;
+use crate::server::connection::Server;
+use crate::shared::Shared;
+use crate::store::session_record::SessionLock;
+
+/// Its clones share it.
+#[derive(Clone, Debug)]
+pub struct Sessions {
+    context: Arc<Context>,
+    pool: Pool,
+    spares: Shared<spares::Spares>,
+}
+
+/// The session that is wanted.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub(crate) demand: Demand,
+    pub(crate) system_prompt: String,
+    /// Tried before a new one.
+    pub(crate) resume: Option<String>,
+}
+
+impl Spec {
+    /// A new session, with no system prompt.
+    pub fn of(kind: Kind) -> Self {
+        Self { demand: Demand::of(kind), system_prompt: String::new(), resume: None }
+    }
+}
+
+impl Sessions {
+    /// Starts no process yet.
+    pub fn start(context: Arc<Context>) -> Self {
+        Self { pool: Pool::start(context.clone()), context, spares: Shared::default() }
+    }
+
+    /// A spare, or else a session that is opened now.
+    pub async fn acquire(&self, spec: &Spec, reporter: &Reporter) -> Result<Lease, Failure> {
+        match self.take_spare(spec, reporter).await {
+            Some(lease) => Ok(lease),
+            None => Lease::open(&self.context, &self.pool, spec, reporter).await,
+        }
+    }
+
+    /// Locks `session` and tells what it holds, if it is free and is this conversation's.
+    pub(crate) async fn recall(
+        &self,
+        conversation: String,
+        session: String,
+    ) -> Option<(SyncedHistory, SessionLock)> {
+        let read = self.context.unblock(move |context| {
+            let lock = SessionLock::take(&*context.system, &context.home, &session)?;
+            Some((lock.recall(&conversation)?, lock))
+        });
+        read.await
+    }
+
+    /// A server for a command that needs no session. It runs at least until the seat is dropped.
+    pub async fn server(&self) -> Result<(Seat, Arc<Server>), Failure> {
+        self.pool.seat(Demand::of(Kind::Command), &Reporter::default()).await
+    }
+
+    /// Starts a process ahead of its first session.
+    pub fn warm(&self, class: Class) {
+        self.pool.warm(class);
+    }
+
+    pub fn take_up_settings(&self) {
+        self.pool.take_up_settings();
+    }
+
+    /// A turn that has reached the model ends on its server, and any other starts over on a new one.
+    pub fn replace_servers(&self) {
+        self.dismiss_spares();
+        self.pool.outdate_all();
+        self.context.launch_changes.update(|count| *count += 1);
+    }
+
+    /// Ends every process. Unless we are shutting down, new ones start as they are needed.
+    pub async fn end_all(&self) {
+        self.pool.end_all().await;
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.pool.counts()
+    }
+}

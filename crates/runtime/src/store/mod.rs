@@ -1,0 +1,15 @@
+//! A file for each stored format. All of it blocks.
+
+pub mod choice;
+pub mod format;
+pub mod last_host;
+pub mod last_quota;
+pub mod model_catalog;
+pub(crate) mod refused_images;
+pub mod remembered_settings;
+pub mod server_settings;
+pub(crate) mod session_record;
+pub mod spare_recipe;
+#[cfg(test)]
+mod tests;
+pub(crate) mod transcripts;

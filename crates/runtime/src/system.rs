@@ -1,0 +1,81 @@
+//! The one seam to all that is outside this process. `Machine` is behind it, or the simulation.
+
+use std::fmt::Debug;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::process::ExitStatus;
+use std::sync::Arc;
+
+use acp_driver::Client;
+use agy_installer::Reach;
+use deferred_mcp::Bridge;
+use dsh_turn::failure::Failure;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::progress::Reporter;
+use crate::recording::Tap;
+use crate::settings::Settings;
+
+/// A disk with less room is too full for the engine, though a small file of ours may still fit.
+pub(crate) const HEADROOM: usize = 64 * 1024;
+
+pub type Later<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// All but the first three methods block, so they are called within `Context::unblock`.
+pub trait System: Debug + Send + Sync {
+    fn run_blocking(&self, job: Box<dyn FnOnce() + Send>);
+    fn listen(&self) -> Later<io::Result<Bridge>>;
+    /// Fills or repairs the cache.
+    fn install(
+        &self,
+        reporter: Reporter,
+        stop: CancellationToken,
+    ) -> Later<Result<Program, Failure>>;
+
+    fn find_server(&self) -> Result<Option<Program>, Failure>;
+    /// If so, the next install repairs it.
+    fn is_damaged(&self, program: &Program) -> bool;
+    /// Where `link` leads, asked through the user's proxy and not followed.
+    fn redirect_target(&self, link: &str, patience: std::time::Duration) -> Option<String>;
+    /// The future runs the process, and resolves once all of it is gone and all its output is read.
+    fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure>;
+    fn open_browser(&self, link: &str);
+    fn reach_google(&self, proxy: Option<&str>) -> Reach;
+
+    fn read(&self, file: &Path, offset: u64) -> io::Result<Vec<u8>>;
+    /// Readers see the old content or the new, and only the user can read either.
+    fn replace(&self, file: &Path, bytes: &[u8]) -> io::Result<()>;
+    /// `None` if another holds it.
+    fn lock(&self, file: &Path) -> io::Result<Option<Box<dyn LockedFile>>>;
+    /// Removes expired transcripts, and the temp folders of processes that are gone.
+    fn tidy(&self);
+}
+
+pub trait LockedFile: Debug + Send + Sync {
+    /// Writes in place, since the lock belongs to this file.
+    fn overwrite(&self, bytes: &[u8]) -> io::Result<()>;
+    fn content(&self) -> io::Result<Vec<u8>>;
+}
+
+#[expect(missing_debug_implementations, reason = "it holds a key")]
+pub struct Launch {
+    pub(crate) program: Program,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) api_key: Option<String>,
+    pub(crate) extra_argument: Option<&'static str>,
+    /// Gets stderr, and what on stdout is not ACP.
+    pub on_line: Box<dyn Fn(&str) + Send>,
+    pub(crate) tap: Option<Tap>,
+    pub stop: CancellationToken,
+}
+
+/// Google's server on this machine.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Program {
+    /// The executable.
+    pub path: PathBuf,
+    /// Where it was found: `command`, `AGY_ACP_BIN`, `PATH` or `cache`.
+    pub source: &'static str,
+}
