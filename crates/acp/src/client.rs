@@ -15,15 +15,16 @@ use crate::{
     mailbox::Mailboxes,
     output::OutputSink,
     schema::{
-        AuthenticateRequest, InitializeRequest, InitializeResponse, LogoutRequest,
-        NewSessionRequest, NewSessionResponse, ResumeSessionRequest, ResumeSessionResponse,
+        AuthenticateRequest, InitializeRequest, InitializeResponse, ListSessionsRequest,
+        ListSessionsResponse, LogoutRequest, NewSessionRequest, NewSessionResponse,
+        ResumeSessionRequest, ResumeSessionResponse,
     },
 };
 
 /// A connection to an agent. Clones share it, and it stays open while a clone or a session lives.
 ///
-/// A message may be up to 64 MiB. Requests other than those for permission get "method not
-/// found". For a session that isn't open, updates are dropped and permission is `cancelled`.
+/// A message may be up to 64 MiB. Requests other than permissions and elicitations get "method
+/// not found". For a session that isn't open, updates are dropped and requests are cancelled.
 #[derive(Debug, Clone)]
 pub struct Client(Arc<Connection>);
 
@@ -106,6 +107,14 @@ impl Client {
         let mailbox = self.0.mailboxes.open(request.session_id.to_string())?;
         let reply = self.call("session/resume", &request).await?;
         Ok((Session::new(self.clone(), mailbox), reply))
+    }
+
+    /// One page of the sessions that the agent has stored.
+    pub async fn list_sessions(
+        &self,
+        request: ListSessionsRequest,
+    ) -> Result<Reply<ListSessionsResponse>, Error> {
+        self.call("session/list", &request).await
     }
 
     pub(crate) fn start(

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    ErrorObject, Event, PermissionRequest, Stream, Update, mailbox::Mailboxes, output::OutputSink,
-    session::send_cancel,
+    Elicitation, ErrorObject, Event, PermissionRequest, Stream, Update, mailbox::Mailboxes,
+    output::OutputSink, session::send_cancel,
 };
 
 /// What a parsed update costs beyond its text.
@@ -47,14 +47,18 @@ impl Dispatcher {
 
     fn request(&self, request: Request) {
         let params = match request.method() {
-            "session/request_permission" => request.params::<Value>(),
+            "session/request_permission" | "elicitation/create" => request.params::<Value>(),
             method => Err(ErrorObject::method_not_found(method)),
         };
         match params {
             Ok(params) => {
                 let id = params["sessionId"].as_str().unwrap_or_default().to_owned();
                 let bytes = request.raw_params().len() + PERMISSION_OVERHEAD_BYTES;
-                self.deliver(id, Event::Permission(PermissionRequest::new(params, request)), bytes);
+                let event = match request.method() {
+                    "elicitation/create" => Event::Elicitation(Elicitation::new(params, request)),
+                    _ => Event::Permission(PermissionRequest::new(params, request)),
+                };
+                self.deliver(id, event, bytes);
             }
             Err(error) => request.respond_now(Err::<(), _>(error)),
         }

@@ -1,6 +1,6 @@
 use duplex_rpc::Request;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::{
     Error,
@@ -18,6 +18,9 @@ pub enum Event {
     Update(Update),
     /// The agent waits for leave to run a tool.
     Permission(PermissionRequest),
+    /// The agent waits for a form to be filled in. Only a client that announces the capability
+    /// is sent one.
+    Elicitation(Elicitation),
     /// The prompt was answered, or failed. This comes once per prompt, after the turn's updates.
     TurnEnded(Result<TurnEnd, Error>),
     /// No more events will come. Every later read gives this again.
@@ -102,5 +105,41 @@ impl PermissionRequest {
 impl Drop for PermissionRequest {
     fn drop(&mut self) {
         self.answer(RequestPermissionOutcome::Cancelled);
+    }
+}
+
+/// An `elicitation/create` request. Dropping it answers `cancel`.
+#[derive(Debug)]
+pub struct Elicitation {
+    raw: Value,
+    /// `None` once answered.
+    request: Option<Box<Request>>,
+}
+
+impl Elicitation {
+    pub(crate) fn new(raw: Value, request: Request) -> Self {
+        Self { raw, request: Some(Box::new(request)) }
+    }
+
+    /// The request's params.
+    pub fn raw(&self) -> &Value {
+        &self.raw
+    }
+
+    /// Answers with the values of the form's fields.
+    pub fn accept(mut self, content: Map<String, Value>) {
+        self.answer(json!({"action": "accept", "content": content}));
+    }
+
+    fn answer(&mut self, response: Value) {
+        if let Some(request) = self.request.take() {
+            request.respond_now(Ok(response));
+        }
+    }
+}
+
+impl Drop for Elicitation {
+    fn drop(&mut self) {
+        self.answer(json!({"action": "cancel"}));
     }
 }

@@ -32,7 +32,7 @@
 //! ```
 //!
 //! The official types drop fields that they don't know, so replies and events keep their raw JSON
-//! too. The client serves permission requests only: announce no file system or terminal
+//! too. The client serves permissions and elicitations only: announce no file system or terminal
 //! capability. No call has a deadline of its own; wrap it in [`tokio::time::timeout`].
 
 mod client;
@@ -48,7 +48,7 @@ pub use agent_client_protocol_schema::{ProtocolVersion, v1 as schema};
 pub use client::{Client, Reply};
 pub use duplex_rpc::ErrorObject;
 pub use error::Error;
-pub use event::{Event, PermissionRequest, TurnEnd, Update};
+pub use event::{Elicitation, Event, PermissionRequest, TurnEnd, Update};
 pub use output::{Output, OutputLine, Stream};
 pub use process::{AgentProcess, Direction, Exit};
 pub use session::{Session, SessionHandle};

@@ -4,8 +4,8 @@ use crate::{
     Client, Error, Event, Reply, TurnEnd,
     mailbox::Mailbox,
     schema::{
-        CancelNotification, ContentBlock, PromptRequest, SessionConfigValueId, SessionId,
-        SetSessionConfigOptionRequest, SetSessionConfigOptionResponse,
+        CancelNotification, CloseSessionRequest, ContentBlock, PromptRequest, SessionConfigValueId,
+        SessionId, SetSessionConfigOptionRequest, SetSessionConfigOptionResponse,
     },
 };
 
@@ -101,6 +101,12 @@ impl SessionHandle {
         let value = SessionConfigValueId::new(value);
         let request = SetSessionConfigOptionRequest::new(self.id.clone(), id.to_owned(), value);
         self.client.call("session/set_config_option", &request).await
+    }
+
+    /// Has the agent stop the session's work and free its memory. It can be resumed later.
+    pub async fn close(&self) -> Result<(), Error> {
+        let request = CloseSessionRequest::new(self.id.clone());
+        self.client.call::<serde_json::Value>("session/close", &request).await.map(drop)
     }
 }
 

@@ -98,18 +98,20 @@ impl Symptom {
     }
 }
 
-/// `agy acp` speaks ACP too, but has other modes and another sign-in, and cannot turn its tools off
-/// as we ask.
-pub fn check_identity(initialize: &Value) -> Result<(), Failure> {
-    if initialize["agentInfo"]["name"] != "Antigravity ACP Server" {
-        return Ok(());
-    }
+/// Whether the reply to `initialize` is that of `agy acp`.
+pub fn is_the_cli(initialize: &Value) -> bool {
+    initialize["agentInfo"]["name"] == "Antigravity ACP Server"
+}
+
+/// `agy acp` cannot turn its own tools off, so it can't serve DSH's.
+pub fn cli_in_place_of_server() -> Failure {
     let message = text!(
-        "The server that was started is `agy acp`, from the Antigravity CLI, which is \
-        another program. Unset `command` and AGY_ACP_BIN to have Google's ACP server downloaded.",
-        "启动的是 Antigravity CLI 的 `agy acp`，这是另一个程序。请清除 `command` 和 AGY_ACP_BIN，让插件下载 Google 的 ACP 服务端。"
+        "`command` or AGY_ACP_BIN names the Antigravity CLI, which cannot work with DSH's tools. \
+         Unset it to have Google's ACP server downloaded. To use the CLI, name it as \
+         `agentCommand`, and pick the mode Antigravity agent.",
+        "`command` 或 AGY_ACP_BIN 指向了 Antigravity CLI，它无法使用 DSH 的工具。请清除该设置，让插件下载 Google 的 ACP 服务端。要使用 CLI，请把它设为 `agentCommand`，并选择 Antigravity agent 模式。"
     );
-    Err(Failure::new(Code::LaunchFailed, message))
+    Failure::new(Code::LaunchFailed, message)
 }
 
 pub fn could_not_spawn(program: &Path, error: &io::Error) -> Failure {

@@ -6,7 +6,9 @@
     reason = "its items serve the plugin, and have a comment where the name falls short"
 )]
 
+pub mod agent;
 mod api_error;
+pub mod cli;
 pub mod diagnosis;
 pub mod dialect;
 pub mod error_text;

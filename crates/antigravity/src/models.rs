@@ -6,7 +6,7 @@ use dsh_turn::text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::options::{EFFORT_OPTION, MODEL_OPTION, Options, named};
+use super::options::{MODEL_OPTION, Options, named};
 
 /// The words that mark an effort in a model's name or id, weakest first.
 pub const EFFORTS: &[&str] =
@@ -53,9 +53,9 @@ impl ModelCatalog {
             catalog.find(options.current(MODEL_OPTION).unwrap_or_default())
         {
             let level = options
-                .choices(EFFORT_OPTION)
+                .choices(options.effort_option())
                 .into_iter()
-                .find(|c| Some(c.0) == options.current(EFFORT_OPTION));
+                .find(|c| Some(c.0) == options.current(options.effort_option()));
             let default_effort =
                 effort.map(|effort| effort.id.clone()).or(level.map(|(_, name)| slug(name)));
             catalog.default_model = model.id.clone();
@@ -81,6 +81,24 @@ impl ModelCatalog {
             model.efforts =
                 earlier.find(&model.id).map(|(known, _)| known.efforts.clone()).unwrap_or_default();
         }
+    }
+
+    /// Adds the models and efforts of `other`, for a picker that serves both programs.
+    #[must_use]
+    pub fn joined(mut self, other: Self) -> Self {
+        if self.models.is_empty() {
+            return other;
+        }
+        for family in other.models {
+            let Some(known) = self.models.iter_mut().find(|it| it.id == family.id) else {
+                self.models.push(family);
+                continue;
+            };
+            known.efforts.extend(family.efforts);
+            known.efforts.sort_by_key(|effort| rank(&effort.id));
+            known.efforts.dedup_by(|a, b| a.id == b.id);
+        }
+        self
     }
 
     fn add(&mut self, id: &str, name: &str, is_selectable: bool) {
@@ -194,12 +212,12 @@ impl Options {
 
     /// The value of the effort option that comes closest to `effort`, if the model has that option.
     pub fn effort_value(&self, effort: &str) -> Option<&str> {
-        let choices = self.choices(EFFORT_OPTION).into_iter();
+        let choices = self.choices(self.effort_option()).into_iter();
         Some(choices.min_by_key(|(_, name)| distance(&slug(name), effort))?.0)
     }
 
     fn efforts(&self) -> Vec<Effort> {
-        self.choices(EFFORT_OPTION)
+        self.choices(self.effort_option())
             .into_iter()
             .map(|(_, name)| Effort { id: slug(name), variant: None })
             .collect()
@@ -245,7 +263,7 @@ mod tests {
             ("gemini-3.1-pro", "Gemini 3.1 Pro"),
             VARIANTS[4],
         ];
-        let levels = select(EFFORT_OPTION, "high", &[("low", "Low"), ("high", "High")]);
+        let levels = select("thinking_level", "high", &[("low", "Low"), ("high", "High")]);
         let old = json!([select(MODEL_OPTION, "gemini-3.8-flash-high", &VARIANTS)]);
         let new = json!([select(MODEL_OPTION, "gemini-3.8-flash", &families), levels]);
         [old, new]

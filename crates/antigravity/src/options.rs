@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 pub const MODEL_OPTION: &str = "model";
-pub const EFFORT_OPTION: &str = "thinking_level";
+/// The server's id for the effort, and the CLI's.
+const EFFORT_OPTIONS: [&str; 2] = ["thinking_level", "thought_level"];
 
 /// A session's select options, as the server last reported them.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,10 @@ pub struct Options(pub Value);
 impl Options {
     fn option(&self, id: &str) -> Option<&Value> {
         self.0.as_array()?.iter().find(|option| option["id"] == id)
+    }
+
+    pub fn effort_option(&self) -> &'static str {
+        EFFORT_OPTIONS.into_iter().find(|id| self.option(id).is_some()).unwrap_or(EFFORT_OPTIONS[0])
     }
 
     pub fn current(&self, id: &str) -> Option<&str> {

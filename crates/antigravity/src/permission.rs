@@ -78,7 +78,7 @@ fn bridge_tool(call: &Value) -> Option<&str> {
     matches!(call["kind"].as_str(), None | Some("other")).then_some(name)
 }
 
-fn titled_tool(call: &Value) -> Option<&str> {
+pub(crate) fn titled_tool(call: &Value) -> Option<&str> {
     let title = call["title"].as_str()?;
     let asked = title.strip_prefix("Run ").and_then(|title| title.strip_suffix('?'));
     Some(asked.or_else(|| title.strip_prefix("Running ")).unwrap_or(title))

@@ -4,6 +4,8 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 
+const RESET_FORMAT: &str = "%b %d, %Y, %H:%M UTC";
+
 /// Models that share their limits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Group {
@@ -21,12 +23,17 @@ pub struct Limit {
     pub resets_at: Option<u64>,
 }
 
-impl Group {
-    /// A group is named after its makers' brands: "Gemini Models", "Claude and GPT models".
-    pub fn covers(&self, model: &str) -> bool {
-        let brand = model.split('-').next().unwrap_or_default();
-        self.name.split_whitespace().any(|word| word.eq_ignore_ascii_case(brand))
-    }
+/// The group whose limits apply to `model`.
+///
+/// A group is named after one model, as "Gemini 4 Argon" is, or after brands, as "Claude and GPT
+/// models" is.
+pub fn group_of<'a>(groups: &'a [Group], model: &str) -> Option<&'a Group> {
+    let brand = model.split('-').next().unwrap_or_default();
+    let names = || groups.iter().map(|group| (group, group.name.to_lowercase()));
+    let own = names().find(|(_, name)| model.starts_with(&name.replace(' ', "-")));
+    let is_of_brand =
+        |name: &str| name.ends_with("models") && name.split(' ').any(|it| it == brand);
+    own.or_else(|| names().find(|(_, name)| is_of_brand(name))).map(|(group, _)| group)
 }
 
 /// Lines that are not understood are passed over.
@@ -41,6 +48,19 @@ pub fn groups(report: &str) -> Vec<Group> {
     }
     groups.retain(|group| !group.limits.is_empty());
     groups
+}
+
+/// In the form of the server's report, for figures that came without one.
+pub fn describe(groups: &[Group]) -> String {
+    let limit = |Limit { period, percent_left, resets_at }: &Limit| {
+        let time = resets_at.and_then(|it| jiff::Timestamp::from_second(it.try_into().ok()?).ok());
+        let reset =
+            time.map(|it| format!(" (resets {})", it.strftime(RESET_FORMAT))).unwrap_or_default();
+        format!("\n  - {period} Limit Remaining: {percent_left}% remaining{reset}")
+    };
+    let group =
+        |it: &Group| format!("- {}{}", it.name, it.limits.iter().map(limit).collect::<String>());
+    groups.iter().map(group).collect::<Vec<_>>().join("\n")
 }
 
 pub fn plain_text(report: &str) -> String {
@@ -63,7 +83,7 @@ fn limit(line: &str) -> Option<Limit> {
 }
 
 fn seconds_since_1970(date: &str) -> Option<u64> {
-    let date = DateTime::strptime("%b %d, %Y, %H:%M UTC", date.split(')').next()?).ok()?;
+    let date = DateTime::strptime(RESET_FORMAT, date.split(')').next()?).ok()?;
     Offset::UTC.to_timestamp(date).ok()?.as_second().try_into().ok()
 }
 
@@ -91,8 +111,10 @@ mod tests {
             [limit("Weekly", 99, Some(1_792_225_320)), limit("Five Hour", 7, None)]
         );
         assert_eq!(others.limits, [limit("Weekly", 0, Some(1_835_481_600))]);
-        assert!(gemini.covers("gemini-3.1-pro") && !gemini.covers("gpt-oss"));
-        assert!(others.covers("gpt-oss"));
+        let argon = Group { name: "Gemini 4 Argon".into(), limits: Vec::new() };
+        let all = [argon.clone(), gemini.clone(), others.clone()];
+        let found = ["gemini-3.1-pro", "gpt-oss", "gemini-4-argon"].map(|it| group_of(&all, it));
+        assert_eq!(found, [gemini, others, &argon].map(Some));
         assert!(!plain_text(REPORT).contains(['*', '#']));
     }
 

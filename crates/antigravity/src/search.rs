@@ -21,7 +21,7 @@ pub struct Found {
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Source {
     pub url: String,
-    title: String,
+    pub(crate) title: String,
 }
 
 /// The server has no way to run a tool but through the model.

@@ -9,6 +9,7 @@ use super::{contains_any, network};
 
 const AUTH_REQUIRED: i64 = -32000;
 const ADMIN_CONTROLS: i64 = -32001;
+const NOT_FOUND: i64 = -32002;
 
 /// Whether signing in would cure `error`, rather than being what has just failed.
 pub fn is_needed(error: &ErrorObject) -> bool {
@@ -16,6 +17,15 @@ pub fn is_needed(error: &ErrorObject) -> bool {
     error.code == AUTH_REQUIRED
         && reason != Some("onboarding_failed")
         && !error.message.starts_with("Onboarding failed")
+}
+
+pub fn is_unknown_session(error: &ErrorObject) -> bool {
+    error.code == NOT_FOUND
+}
+
+/// The `_meta` by which `authenticate` takes a key that is not in the environment.
+pub fn key_meta(key: &str) -> serde_json::Map<String, Value> {
+    [("api-key".to_owned(), key.into())].into_iter().collect()
 }
 
 /// The error's message with the detail that the server puts in its data.

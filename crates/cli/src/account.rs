@@ -36,7 +36,10 @@ pub(crate) async fn choose(adapter: &Adapter, flags: Map<String, Value>) -> Resu
         save_one(adapter, "gcpLocation", ask("Its location, such as global:").await?).await?;
     }
     if settings.question() == Some(Question::PersonalUse) {
-        eprintln!("\n{}", personal_use_notice());
+        eprintln!(
+            "\nOn this account, new conversations in DSH's web UI begin in the mode Antigravity agent."
+        );
+        eprintln!("{}", personal_use_notice());
         let answer = ask("Use DSH's tools and prompts on this account all the same? [y/N]").await?;
         if ["y", "yes"].contains(&answer.to_lowercase().as_str()) {
             save_one(adapter, "personalAsProvider", true).await?;

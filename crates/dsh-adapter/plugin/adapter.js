@@ -23,28 +23,35 @@ const UNREAD = {
   zh: 'DSH 不再读取回答。请重新发送消息。',
 };
 
-/** @typedef {{signal?: AbortSignal, sessionId?: string, purpose?: string}} Options */
+/** @typedef {{signal?: AbortSignal, sessionId?: string, purpose?: string, model?: string, reasoningEffort?: string}} Options */
 
 /**
  * @typedef {object} OpenGeneration
+ * @property {number} id
  * @property {Generation} generation
+ * @property {import('./agent.js').Claim} claim
  * @property {Options & {isProgressDrawn: boolean}} request
  * @property {AbortController} [signIn] Hides its sign-in card.
  */
 
 /**
- * @typedef {object} Parts
+ * @typedef {object} Core
  * @property {import('./host.js').Host} host
  * @property {import('./link.js').Link} link
  * @property {import('./board.js').Board} board
+ */
+/**
+ * @typedef {object} Extras
+ * @property {import('./agent.js').AgentMode} mode
+ * @property {() => string | undefined} callingSession
  * @property {(text: string, sessionId: string | undefined, done: AbortSignal) => void} showSignIn
  */
 
 /**
  * @param {new () => object} Base DSH's `LlmAdapter`, which supplies what later hosts add.
- * @param {Parts} parts
+ * @param {Core & Extras} parts
  */
-export function createAdapter(Base, { host, link, board, showSignIn }) {
+export function createAdapter(Base, { host, link, board, mode, callingSession, showSignIn }) {
   class AntigravityAdapter extends Base {
     /** @type {Map<number, OpenGeneration>} */
     #open = new Map();
@@ -114,7 +121,10 @@ export function createAdapter(Base, { host, link, board, showSignIn }) {
      * @param {string} id
      */
     async prepareCall(provider, id) {
+      const isForAgent = mode.isIn(callingSession());
       const model = await this.resolveModel(provider, id);
+      // The agent reports the sums of a turn, which DSH would take for the size of the context.
+      if (isForAgent) delete model.context;
       const reasoning = {
         ...model.reasoning,
         efforts: model.acceptedEfforts ?? model.reasoning.efforts,
@@ -125,18 +135,25 @@ export function createAdapter(Base, { host, link, board, showSignIn }) {
     /** @param {Options} options */
     async *stream(options) {
       const { signal, sessionId, purpose } = options;
-      const id = link.nextId();
-      const generation = new Generation(() => this.#onFinish(id), {
+      const generation = new Generation(() => this.#onFinish(open.id), {
         keepsPartialText: !purpose,
         isChinese: board.isChinese,
       });
+      const isProgressDrawn =
+        board.isWatched && Boolean(sessionId) && (!purpose || purpose === 'compaction');
+      /** @type {OpenGeneration} */
+      const open = {
+        id: link.nextId(),
+        generation,
+        claim: mode.takeClaim(options),
+        request: { ...options, isProgressDrawn },
+      };
       if (signal?.aborted) generation.end('aborted', STOPPED);
-      else if (purpose === 'session-title' && host.isHeadless) generation.end('error', NO_TITLE);
-      else this.#begin(id, generation, options);
+      else this.#begin(open);
 
       const abort = () => {
         generation.end('aborted', STOPPED);
-        link.notify('abort', { generation: id });
+        link.notify('abort', { generation: open.id });
         if (!purpose) this.#endToolRun(sessionId);
       };
       const stopListening = () => signal?.removeEventListener('abort', abort);
@@ -172,34 +189,54 @@ export function createAdapter(Base, { host, link, board, showSignIn }) {
     closeConversation(sessionId) {
       this.#endToolRun(sessionId);
       board.remove(sessionId);
+      mode.forget(sessionId);
       link.notify('close', { sessionId });
     }
 
     /**
-     * @param {number} id
-     * @param {Generation} generation
-     * @param {Options} options
+     * Sends what has waited for the account question again, now that its conversation is the agent's.
+     * @param {string} sessionId
      */
-    #begin(id, generation, options) {
-      const { sessionId, purpose } = options;
-      const request = {
-        ...options,
-        ...{ signal: undefined, toolHistory: undefined },
-        ...(sessionId && host.sessionHeader(sessionId)),
-        isProgressDrawn:
-          board.isWatched && Boolean(sessionId) && (!purpose || purpose === 'compaction'),
-      };
-      const open = { generation, request };
+    handToAgent(sessionId) {
+      for (const open of [...this.#open.values()]) {
+        if (open.request.sessionId !== sessionId) continue;
+        link.notify('abort', { generation: open.id });
+        this.#open.delete(open.id);
+        open.id = link.nextId();
+        this.#begin(open);
+      }
+    }
+
+    /** @param {OpenGeneration} open */
+    #begin(open) {
+      const {
+        id,
+        generation,
+        request: { sessionId, purpose },
+      } = open;
+      const isForAgent = mode.isIn(sessionId);
+      if (purpose === 'session-title' && (host.isHeadless || isForAgent))
+        return generation.end('error', NO_TITLE);
       this.#open.set(id, open);
       // A notice stays through the tool rounds of its turn.
       const cleared = this.#toolRuns.has(sessionId) ? {} : { notice: undefined };
       this.#draw(open, { turn: { heardAt: Date.now() }, failure: undefined, ...cleared });
-      link
-        .request('generate', { generation: id, request, mayWait: board.isWatched })
-        .catch((error) => {
-          const unsent = { code: 'ACP_INVALID_REQUEST', message: String(error), zh: String(error) };
-          generation.end('error', error instanceof Failure ? error : unsent);
-        });
+      (isForAgent ? this.#askAgent(open) : this.#askModel(open)).catch((error) => {
+        const unsent = { code: 'ACP_INVALID_REQUEST', message: String(error), zh: String(error) };
+        generation.end('error', error instanceof Failure ? error : unsent);
+      });
+    }
+
+    /** @param {OpenGeneration} open */
+    async #askAgent({ id, request, claim }) {
+      await link.request('step', { generation: id, step: mode.stepOf(request, claim) });
+    }
+
+    /** @param {OpenGeneration} open */
+    async #askModel({ id, request: options }) {
+      const header = options.sessionId && host.sessionHeader(options.sessionId);
+      const request = { ...options, signal: undefined, toolHistory: undefined, ...header };
+      await link.request('generate', { generation: id, request, mayWait: board.isWatched });
     }
 
     /**

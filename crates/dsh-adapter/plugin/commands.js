@@ -17,7 +17,7 @@ export class Commands {
 
   /**
    * @param {import('./services.js').Services} services
-   * @param {Omit<import('./adapter.js').Parts, 'showSignIn'>} parts
+   * @param {import('./adapter.js').Core} parts
    */
   constructor(services, { host, link, board }) {
     this.#services = services;
@@ -75,7 +75,7 @@ export class Commands {
     }
   }
 
-  /** @type {import('./adapter.js').Parts['showSignIn']} */
+  /** @type {import('./adapter.js').Extras['showSignIn']} */
   showSignIn = (text, sessionId, done) => {
     if (!this.#host.printsReasoning) this.#host.warn(text);
     if (this.#board.isWatched) return;

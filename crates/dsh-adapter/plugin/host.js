@@ -11,7 +11,13 @@ const EXPECTED = [
   ...['loader', 'launchEnvironment', 'sessions', 'workingDirectory', 'attachments'],
   ...['web', 'agents', 'agentDefaultModel'],
 ];
-const EXPECTED_WITH_A_PAGE = ['connection', 'commands', 'settings', 'credentials', 'sessionQuery'];
+const EXPECTED_WITH_A_PAGE = [
+  'connection',
+  'commands',
+  'settings',
+  'credentials',
+  'sessionQuery',
+].concat(['agentPresets', 'permissionPresets', 'approval', 'userQuestions']);
 
 export class Host {
   #services;
@@ -77,16 +83,17 @@ export class Host {
     const { cwd, parentSession, origin } = session.header;
     // The header keeps the directory in which the conversation began.
     const current = this.#services.use('workingDirectory', (it) => it.get(session));
-    const isReviewed = this.accessMode(session) === 'auto';
+    const isReviewed = this.accessMode(sessionId) === 'auto';
     return { cwd: typeof current === 'string' ? current : cwd, parentSession, origin, isReviewed };
   }
 
   /**
-   * @param {object} session
+   * @param {string} sessionId
    * @returns {string | undefined} Such as `read-only`, or `auto` for auto-review.
    */
-  accessMode(session) {
-    return this.#services.use('permissionPresets', (it) => it.current(session));
+  accessMode(sessionId) {
+    const session = this.#services.use('sessions', (sessions) => sessions.get(sessionId));
+    return session && this.#services.use('permissionPresets', (it) => it.current(session));
   }
 
   /**

@@ -1,7 +1,9 @@
 // The plugin as DSH loads it: its parts, and their registration.
 
 import * as llm from '@deepseek-ai/dsh-llm';
+import { Actions } from './actions.js';
 import { DISPLAY_NAME, createAdapter } from './adapter.js';
+import { AgentMode } from './agent.js';
 import { Board } from './board.js';
 import { Commands } from './commands.js';
 import { DEFAULTS, saveRow, valuesOf } from './config.js';
@@ -29,7 +31,17 @@ export function apply(ctx, config) {
   const link = new Link(host, { provider, values: () => valuesOf(config) });
   const parts = { host, link, board: new Board() };
   const commands = new Commands(services, parts);
-  const adapter = createAdapter(llm.LlmAdapter, { ...parts, showSignIn: commands.showSignIn });
+  const mode = new AgentMode(services, parts, {
+    provider,
+    createUserMessage: llm.createUserMessage,
+  });
+  const callingSession = () => services.use('agents', (it) => it.currentInitiator?.()?.id);
+  const adapter = createAdapter(llm.LlmAdapter, {
+    ...parts,
+    mode,
+    callingSession,
+    showSignIn: commands.showSignIn,
+  });
 
   const registration = ctx.llm.registerAdapter([provider], adapter);
   const listModelsAgain = () => services.use('llm', () => registration.replace([provider]));
@@ -45,6 +57,8 @@ export function apply(ctx, config) {
   ctx.on('session/disposed', (/** @type {{id: string}} */ { id }) => adapter.closeConversation(id));
   ctx.on('session/event', (/** @type {{id: string}} */ { id }, /** @type {any} */ event) => {
     if (event?.type === 'llm/retry') adapter.noteRetry(id, event.data?.delayMs ?? 0);
+    if (event?.type === 'agent-preset/selected') mode.notePreset(id, event.data?.agentPreset);
+    if (event?.type === 'turn/end' && mode.isIn(id)) link.notify('endTurn', { sessionId: id });
   });
   ctx.on('loader/volatile-update', () => void link.configure().then(listModelsAgain));
   ctx.on('credentials/reference-updated', (/** @type {string} */ key) =>
@@ -59,7 +73,21 @@ export function apply(ctx, config) {
       defaults: DEFAULTS,
       saveRow: (changes) => saveRow(services, entry, config, changes),
       history: (sessionId) => historyOf(services, sessionId),
+      hasAgentMode: () => Boolean(services.get('agentPresets')),
+      async useAgent(sessionId) {
+        const wasIn = mode.isIn(sessionId);
+        await mode.adopt(sessionId);
+        if (!wasIn) adapter.handToAgent(sessionId);
+      },
     });
+  });
+  services.whenPresent('agentPresets', (presets, scope) => {
+    scope.provide('antigravityAgent', { mode, actions: new Actions(services, parts) });
+    scope.on('agent/pre-step', (/** @type {any} */ event, /** @type {() => unknown} */ next) => {
+      mode.noteStep(event);
+      return next();
+    });
+    return mode.offer(presets, scope);
   });
   services.whenPresent('commands', (service) => commands.register(service));
   services.whenPresent('web', (web, scope) => {

@@ -6,9 +6,15 @@ import { findBinary } from './binary.js';
 import { Failure, Sidecar, unusableBinary } from './sidecar.js';
 
 /** What the sidecar tells. Each is an event of the link, and so is `ended`, with a `Failure`. */
-const UPDATES = ['chunk', 'progress', 'notice', 'loginEnded', 'modelsChanged'];
+const UPDATES = ['chunk', 'progress', 'notice', 'loginEnded', 'modelsChanged'].concat([
+  'ask',
+  'openTurn',
+  'agentNotice',
+]);
 
 export class Link extends EventEmitter {
+  /** As the sidecar last said. New conversations then begin in agent mode. */
+  allowsOnlyTheAgent = false;
   #host;
   #row;
   /** @type {Sidecar | undefined} */
@@ -87,6 +93,7 @@ export class Link extends EventEmitter {
     const sidecar = launch(host.surroundings(), {
       ...Object.fromEntries(UPDATES.map(emitter)),
       credential: ({ name }) => host.credential(name),
+      accessMode: ({ sessionId }) => host.accessMode(sessionId),
       describeHost: () => host.describe(),
       readImage: async ({ attachment }) =>
         Buffer.from(await host.readImage(attachment)).toString('base64'),
@@ -109,6 +116,7 @@ export class Link extends EventEmitter {
   async #send(sidecar, method, more) {
     const params = { settings: this.#row.values(), isUnattended: !this.#host.isAttended, ...more };
     const reply = await sidecar.request(method, params).catch(() => undefined);
+    this.allowsOnlyTheAgent = reply?.allowsOnlyTheAgent ?? false;
     for (const warning of reply?.warnings ?? []) this.#host.warn(warning);
   }
 }

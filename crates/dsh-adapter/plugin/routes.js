@@ -10,11 +10,13 @@ const KEY_VARIABLES = ['GEMINI_API_KEY', 'GOOGLE_API_KEY'];
  * @property {Record<string, unknown>} defaults
  * @property {(changes: Record<string, unknown>) => Promise<boolean>} saveRow
  * @property {(sessionId: string) => Promise<any[]>} history
+ * @property {() => boolean} hasAgentMode
+ * @property {(sessionId: string) => Promise<void>} useAgent
  */
 
 /**
  * @param {any} connection DSH's service. Routes of its `webServer` would have no guard.
- * @param {Omit<import('./adapter.js').Parts, 'showSignIn'>} parts
+ * @param {import('./adapter.js').Core} parts
  * @param {Page} page
  */
 export function serveThePage(connection, { host, link, board }, page) {
@@ -28,7 +30,10 @@ export function serveThePage(connection, { host, link, board }, page) {
       keys[name] = overview.savedKeys?.includes(name)
         ? 'saved'
         : await host.sourceOfCredential(name);
-    return { ...overview, keys, provider, defaults, conversations: board };
+    // The command line may have changed the account.
+    link.allowsOnlyTheAgent = overview.allowsOnlyTheAgent ?? link.allowsOnlyTheAgent;
+    const hasAgentMode = page.hasAgentMode();
+    return { ...overview, keys, provider, defaults, hasAgentMode, conversations: board };
   }
 
   /** @param {Record<string, any>} wish One of the sidecar's intents, or of those below. */
@@ -50,6 +55,15 @@ export function serveThePage(connection, { host, link, board }, page) {
         return {};
       case 'dismiss':
         board.update(wish.sessionId, { failure: undefined, notice: undefined, isWorking: false });
+        return {};
+      case 'useAgent':
+        await page.useAgent(wish.sessionId);
+        return {};
+      case 'wakeAgent':
+        link.notify('wakeAgent', {
+          sessionId: wish.sessionId,
+          cwd: host.sessionHeader(wish.sessionId).cwd ?? wish.cwd,
+        });
         return {};
       case 'wake': {
         // A conversation that can't be read has no session to resume.

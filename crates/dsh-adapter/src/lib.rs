@@ -38,6 +38,7 @@ pub use adapter::{
 pub use agy_runtime::home::Home;
 pub use agy_runtime::home_state::{Check, Verdict};
 pub use agy_runtime::log::Log;
+pub use agy_runtime::server::cli::Cli;
 pub use agy_runtime::settings::{AuthMethod, OF_THE_HOME, Question, Settings, personal_use_notice};
 pub use agy_runtime::system::Program;
 use agy_runtime::{NAME, VERSION};

@@ -19,6 +19,7 @@ use crate::env::inherited;
 use crate::home::Home;
 use crate::home_state::{HomeState, SignIn};
 use crate::recording::Recording;
+use crate::server::cli;
 use crate::settings::{AuthMethod, Settings};
 use crate::shared::Shared;
 use crate::system::{HEADROOM, System};
@@ -41,6 +42,8 @@ pub struct Context {
     pub state: HomeState,
     /// Counts the changes of settings or key after which a server is started another way.
     pub(crate) launch_changes: Shared<u64>,
+    /// What the user's CLI last printed as its version.
+    pub(crate) cli_version: tokio::sync::Mutex<Option<(cli::Found, String)>>,
     is_attended: AtomicBool,
     pub shutdown: CancellationToken,
     blocking: TaskTracker,
@@ -111,6 +114,7 @@ impl Context {
             last_seen: Shared::default(),
             state: HomeState::default(),
             launch_changes: Shared::default(),
+            cli_version: Default::default(),
             is_attended: AtomicBool::new(true),
             shutdown: CancellationToken::new(),
             blocking: TaskTracker::new(),

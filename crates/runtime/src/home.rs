@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use agy_programs::agent::Program;
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::text;
 
@@ -47,12 +48,12 @@ impl Home {
         self.cache().join("servers")
     }
 
-    pub(crate) fn model_catalog(&self) -> PathBuf {
-        self.cache().join("models.json")
+    pub(crate) fn model_catalog(&self, program: Program) -> PathBuf {
+        self.cache().join(if program == Program::Cli { "cli-models.json" } else { "models.json" })
     }
 
-    pub(crate) fn last_quota(&self) -> PathBuf {
-        self.cache().join("quota.json")
+    pub(crate) fn last_quota(&self, program: Program) -> PathBuf {
+        self.cache().join(if program == Program::Cli { "cli-quota.json" } else { "quota.json" })
     }
 
     /// The empty folder that the server takes for its workspace.
@@ -97,6 +98,10 @@ impl Home {
 
     pub(crate) fn session_records(&self) -> PathBuf {
         self.private().join("dsh-sessions")
+    }
+
+    pub(crate) fn agent_records(&self) -> PathBuf {
+        self.private().join("dsh-agents")
     }
 
     /// Written to see whether the disk is full.

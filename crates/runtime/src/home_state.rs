@@ -19,6 +19,8 @@ pub struct HomeState {
     pub sign_in: Shared<SignIn>,
     pub download: Shared<Option<Download>>,
     pub quota: Shared<Quota>,
+    /// The CLI has an account of its own.
+    pub cli_quota: Shared<Quota>,
     /// The latest of each kind.
     pub jobs: Shared<BTreeMap<Task, Shared<Job>>>,
 }
@@ -60,6 +62,7 @@ pub enum Task {
     Install,
     Restart,
     Usage,
+    CliUsage,
     Doctor,
     Check,
 }

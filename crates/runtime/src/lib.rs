@@ -6,6 +6,7 @@
     reason = "its items serve the plugin, and have a comment where the name falls short"
 )]
 
+pub mod agents;
 pub mod context;
 pub mod driver;
 pub mod env;

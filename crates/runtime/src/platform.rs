@@ -77,3 +77,11 @@ mod windows {
         Some(format!("\"{}\" ignore-link %s", program.to_string_lossy().replace('\\', "/")).into())
     }
 }
+
+/// On Windows a console program would open a window of its own.
+pub(crate) fn hide_window(command: &mut tokio::process::Command) {
+    #[cfg(windows)]
+    command.creation_flags(0x0800_0000);
+    #[cfg(not(windows))]
+    let _ = command;
+}

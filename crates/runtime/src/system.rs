@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::progress::Reporter;
 use crate::recording::Tap;
+use crate::server::{Class, cli};
 use crate::settings::Settings;
 
 /// A disk with less room is too full for the engine, though a small file of ours may still fit.
@@ -23,7 +24,7 @@ pub(crate) const HEADROOM: usize = 64 * 1024;
 
 pub type Later<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
-/// All but the first three methods block, so they are called within `Context::unblock`.
+/// All but the first four methods block, so they are called within `Context::unblock`.
 pub trait System: Debug + Send + Sync {
     fn run_blocking(&self, job: Box<dyn FnOnce() + Send>);
     fn listen(&self) -> Later<io::Result<Bridge>>;
@@ -34,6 +35,12 @@ pub trait System: Debug + Send + Sync {
         stop: CancellationToken,
     ) -> Later<Result<Program, Failure>>;
 
+    /// Runs the user's CLI to its end, and returns what it printed. Dropping the future ends it.
+    fn ask_cli(&self, program: &Path, args: &[&str]) -> Later<Result<String, Failure>>;
+
+    fn find_cli(&self, command: &str) -> Result<cli::Found, Failure>;
+    /// The path with its links followed, though its last parts need not exist.
+    fn resolve(&self, path: &Path) -> Option<PathBuf>;
     fn find_server(&self) -> Result<Option<Program>, Failure>;
     /// If so, the next install repairs it.
     fn is_damaged(&self, program: &Program) -> bool;
@@ -61,6 +68,7 @@ pub trait LockedFile: Debug + Send + Sync {
 
 #[expect(missing_debug_implementations, reason = "it holds a key")]
 pub struct Launch {
+    pub class: Class,
     pub(crate) program: Program,
     pub(crate) settings: Arc<Settings>,
     pub(crate) api_key: Option<String>,

@@ -9,6 +9,7 @@ from google.antigravity import Agent, types
 from google.antigravity.conversation.conversation import Conversation
 from websockets import ConnectionClosed
 
+from actions import Actions
 from catalog import Choices, Model
 from rpc import Json, Peer, RpcError
 from session_setup import Setup
@@ -30,7 +31,9 @@ class Session:
         self.choices = Choices(modern=setup.flags.modern)
         self._peer = peer
         self._setup = setup
-        self._tool_calls = ToolCalls(peer, setup, self.choices)
+        self._tool_calls = (
+            Actions(peer, setup) if setup.is_agent else ToolCalls(peer, setup, self.choices)
+        )
         self._engine: tuple[Conversation, ContextSizes, Model] | None = None
         self._engine_scope = contextlib.AsyncExitStack()
         self._busy = False

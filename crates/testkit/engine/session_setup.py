@@ -23,12 +23,21 @@ class Setup:
     session_id: str
     params: Json
 
+    @property
+    def is_agent(self) -> bool:
+        """Whether the engine's own tools are on."""
+        return "disabledTools" in self._options()
+
     def is_eager(self, server: str) -> bool:
         return server in self._options().get("eagerMcpServers", [])
 
     def engine_config(self, model: Model, hooks: list[Hook]) -> LocalAgentConfig:
         options = self._options()
         enabled = options.get("enabledTools")
+        behavior = types.AgentBehavior.AUTONOMOUS
+        if self.is_agent:
+            behavior = types.AgentBehavior.INTERACTIVE
+            enabled = [it for it in types.BuiltinTools if it not in options["disabledTools"]]
         # The engine unpacks helper programs under the user's home.
         scratch_home = str(self.home / "engine-home")
         return LocalAgentConfig(
@@ -36,6 +45,7 @@ class Setup:
             system_instructions=options.get("systemPrompt", {}).get("append"),
             capabilities=types.CapabilitiesConfig(
                 enabled_tools=enabled,
+                agent_behavior=behavior,
                 enable_subagents=enabled is None or "invoke_subagent" in enabled,
                 mcp_max_output_bytes=options.get("mcpMaxOutputBytes"),
             ),
@@ -54,7 +64,7 @@ class Setup:
     def _options(self) -> Json:
         """What this shape reads of `_meta`: under the old key, only the tool filter."""
         meta = self.params.get("_meta") or {}
-        old = {key: value for key, value in meta.get("agy", {}).items() if key == "enabledTools"}
+        old = {key: value for key, value in meta.get("agy", {}).items() if key.endswith("abledTools")}
         return old | meta.get("antigravity", {}) if self.flags.modern else old
 
     def _models(self, model: Model) -> list[types.ModelTarget]:

@@ -142,6 +142,16 @@ impl Dsh {
         self
     }
 
+    /// Puts the folder of `program` on the `PATH`.
+    pub fn with_program(self, program: &Path) -> Dsh {
+        let (pnpm, inherited) =
+            (tools::node_modules().join(".bin"), env::var_os("PATH").unwrap_or_default());
+        let folders = [program.parent().unwrap().to_owned(), pnpm]
+            .into_iter()
+            .chain(env::split_paths(&inherited));
+        self.with_env("PATH", env::join_paths(folders).unwrap())
+    }
+
     /// Edits the settings now, as a user would; a running `web` takes them up.
     pub fn change_settings(&mut self, settings: Value) {
         self.settings = Some(settings);

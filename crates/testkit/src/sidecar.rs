@@ -2,6 +2,7 @@
 //!
 //! A [`Sidecar`] is the process. A [`Chat`] keeps a history as DSH does, and can outlive it.
 
+mod agent;
 mod answer;
 mod chat;
 
@@ -17,6 +18,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 pub use self::{
+    agent::{AgentChat, AgentTurn, Card},
     answer::{Answer, Generation},
     chat::Chat,
 };
@@ -37,8 +39,10 @@ struct Link {
     last_id: u64,
     /// Replies and chunks, by the id of the request that they belong to.
     listeners: HashMap<u64, mpsc::Sender<Value>>,
+    /// The request that runs each card.
+    cards: HashMap<String, u64>,
     notifications: Vec<Value>,
-    /// What DSH could hand over: images by attachment id, and credentials by name.
+    /// What DSH could hand over: images by attachment id, credentials by name, and access modes by conversation.
     holdings: HashMap<String, String>,
 }
 
@@ -164,6 +168,11 @@ impl Sidecar {
         self.link.lock().unwrap().holdings.insert(name.to_owned(), value.to_owned());
     }
 
+    /// Sets a conversation's access mode, such as `read-only`.
+    pub fn set_access(&self, chat: &AgentChat, mode: &str) {
+        self.set_credential(string(&chat.options["sessionId"]), mode);
+    }
+
     /// Its process id.
     pub fn pid(&self) -> u32 {
         self.child.id()
@@ -219,13 +228,17 @@ fn read(output: ChildStdout, link: &Mutex<Link>, input: &Mutex<Option<ChildStdin
         let mut link = link.lock().unwrap();
         let listener = match (message["method"].as_str(), message["id"].as_u64()) {
             (Some("chunk"), _) => params["generation"].as_u64(),
+            (Some("ask"), _) => link.cards.get(string(&params["card"])).copied(),
             (None, id) => id,
             (Some(_), None) => {
                 link.notifications.push(message);
                 continue;
             }
             (Some(_), Some(id)) => {
-                let key = params.get("name").unwrap_or(&params["attachment"]["attachmentId"]);
+                let key = params
+                    .get("name")
+                    .or(params.get("sessionId"))
+                    .unwrap_or(&params["attachment"]["attachmentId"]);
                 let held = key.as_str().and_then(|key| link.holdings.get(key)).cloned();
                 drop(link);
                 write(input, &json!({"jsonrpc": "2.0", "id": id, "result": held}));

@@ -17,6 +17,7 @@
 //! sim.assert_clean();
 //! ```
 
+pub mod act;
 mod archive;
 mod browser;
 mod fixture;

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::Text;
+use crate::agent::Action;
 use crate::failure::Failure;
 use crate::history::ToolCall;
 use crate::progress::Progress;
@@ -15,6 +16,8 @@ pub enum Piece {
     Progress(Option<Progress>),
     /// Something that the user should know, and the model need not.
     Notice(Text),
+    /// One of the agent's actions, with the id of its card.
+    Card(String, Action),
     /// The last. `session` is the one that now holds the message.
     End {
         finish: Finish,
@@ -35,7 +38,7 @@ pub enum Finish {
 }
 
 /// DSH reads the sum of the input, the cached input and the output as pressure to compact.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     pub input_tokens: u64,

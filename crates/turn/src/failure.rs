@@ -57,6 +57,16 @@ impl Failure {
         Self::new(Code::Aborted, text!("It was stopped.", "已停止。"))
     }
 
+    pub fn declined() -> Self {
+        Self::new(
+            Code::Refused,
+            text!(
+                "The model declined to answer. Rephrase the request.",
+                "模型拒绝回答。请换一种说法。"
+            ),
+        )
+    }
+
     pub fn bug() -> Self {
         Self::new(
             Code::Bug,
@@ -134,6 +144,8 @@ macro_rules! codes {
 codes! {
     /// The user stopped the turn.
     Aborted = "ABORTED",
+    /// The agent's own rules let an edit through that DSH's access mode forbids.
+    AccessExceeded = "ACP_ACCESS_EXCEEDED",
     /// Google's API refused the request.
     Api = "ACP_API_ERROR",
     /// Nobody is signed in, or signing in failed.
@@ -168,6 +180,8 @@ codes! {
     NoLongerSupported = "ACP_NO_LONGER_SUPPORTED",
     /// The user has not chosen an account.
     NoAccount = "ACP_NO_ACCOUNT",
+    /// Agent mode was given something other than a person's message.
+    PersonOnly = "ACP_PERSON_ONLY",
     /// The user has not agreed to DSH's tools and prompts on a personal sign-in.
     PersonalUse = "ACP_PERSONAL_USE",
     /// The account's quota is used up.

@@ -6,6 +6,7 @@
     reason = "its items serve the plugin, and have a comment where the name falls short"
 )]
 
+pub mod agent;
 pub mod answer;
 pub mod conversation;
 pub mod failure;

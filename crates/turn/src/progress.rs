@@ -38,6 +38,8 @@ pub enum Progress {
         /// The page to open.
         link: String,
     },
+    /// The user has to sign their own Antigravity CLI in.
+    CliSignIn,
     /// The server is opening a session.
     Opening,
     /// Google's API has failed, and the server waits to try again.
@@ -76,6 +78,7 @@ impl fmt::Display for Progress {
             Self::Unpacking { .. } => write!(f, "Unpacking Google's server…"),
             Self::Starting => write!(f, "Starting Google's server…"),
             Self::SignIn { link } => write!(f, "Sign in with Google to go on: {link}"),
+            Self::CliSignIn => write!(f, "Run `agy acp --login` in a terminal to go on."),
             Self::Opening => write!(f, "Opening a session…"),
             Self::Retrying { cause, wait } => {
                 let seconds = wait.as_secs_f32().ceil();

@@ -55,7 +55,7 @@ fn a_conversation_that_the_engine_closed_goes_on() {
     let chat = sdk.conversation();
     stage.turn(&chat, "All is well.", []);
 
-    for (status, tries) in [(429, 2), (500, 1)] {
+    for (status, tries) in [(503, 2), (500, 1)] {
         let errors = vec![Reply::error(status, "Not now."); tries];
         assert_agrees(&chat, &stage.turn(&chat, &format!("Meet a {status}."), errors));
     }

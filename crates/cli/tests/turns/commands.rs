@@ -45,7 +45,7 @@ fn usage_is_plain_text_and_never_a_question_to_the_model() {
                 &usage.unwrap(),
                 &["\nQuota Limits\n- Gemini Models\n  - Weekly Limit Remaining: 87% remaining"],
             ),
-            Shape::V1_3_0 => assert_says(&usage.unwrap_err(), &["serverVersion"]),
+            _ => assert_says(&usage.unwrap_err(), &["serverVersion"]),
         }
         assert_eq!(rig.sim.log().model_calls().len(), 0);
     }

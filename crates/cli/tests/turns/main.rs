@@ -1,5 +1,7 @@
 //! Turns through the real binary, against the simulated server.
 
+mod agent;
+mod agent_cli;
 mod batches;
 mod check;
 mod commands;

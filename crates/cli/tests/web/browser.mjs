@@ -32,6 +32,15 @@ await page.goto(url);
 
 /** What Playwright has no method for. */
 const HELPERS = {
+  async unfoldTools() {
+    const rows = page.getByRole('button', {
+      expanded: false,
+      name: /^(Read|Edit|Write|Wrote|Ran|Bash|Search|Tool|Used|View)/,
+    });
+    await rows.first().waitFor();
+    for (let left = 30; left > 0 && (await rows.count()) > 0; left--)
+      await rows.first().press('Enter');
+  },
   async showsWhole(locator) {
     const shows = (element) =>
       new Promise((tell) => {

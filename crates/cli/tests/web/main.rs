@@ -1,6 +1,7 @@
 //! What a user of DSH's web UI sees, in Chromium, and the shim that stands between.
 
 mod account;
+mod agent;
 mod broken_config;
 mod browser;
 mod composer;

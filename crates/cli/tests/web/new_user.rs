@@ -85,9 +85,9 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     page.see_text("Google has said that a personal sign-in");
     page.portray("page-new");
 
-    // The fixture's own proxy, in the environment, refuses everything.
+    page.fill(&field("Proxy"), "127.0.0.1:1");
     page.click(&button("Test the connection"));
-    page.see_text("does not reach Google (HTTP 403)");
+    page.see("role=alert >> text=/proxy/i");
     page.enter("Proxy", "socks5://127.0.0.1:1080");
     page.see("role=alert >> text=cannot use SOCKS");
     page.portray("page-refused");
@@ -124,9 +124,9 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     assert_says(report.as_str().unwrap(), &["- Plugin: ", "`proxy` is set"]);
     page.portray("page-doctor");
     page.click("text=All other settings");
-    page.fill(&field("timeoutMs"), "soon");
+    page.fill(&field("Wait for a silent model"), "soon");
     page.resize(PHONE);
-    page.call(&field("command"), "press", json!(["Enter"]));
+    page.call(&field("Server program"), "press", json!(["Enter"]));
     page.see_whole("role=alert >> text=accepts a whole number");
     page.resize(WIDE);
     page.portray("page-other-settings");

@@ -6,8 +6,8 @@ import { setTimeout } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 
 export const load = (name) => import(pathToFileURL(join(process.env.PLUGIN, name)));
-const modules = ['adapter', 'board', 'commands', 'host', 'link', 'services'];
-const { createAdapter, Board, Commands, Host, Link, Services } = Object.assign(
+const modules = ['adapter', 'agent', 'board', 'commands', 'host', 'link', 'services'];
+const { createAdapter, AgentMode, Board, Commands, Host, Link, Services } = Object.assign(
   {},
   ...(await Promise.all(modules.map((name) => load(`${name}.js`)))),
 );
@@ -20,7 +20,8 @@ export function start(t) {
   const parts = { host, link, board: new Board() };
   const [commands, cards] = [new Commands(services, parts), []];
   const showSignIn = (text, _sessionId, done) => cards.push({ text, done });
-  const adapter = createAdapter(class {}, { ...parts, showSignIn });
+  const mode = new AgentMode(services, parts, { provider: 'p' });
+  const adapter = createAdapter(class {}, { ...parts, mode, callingSession() {}, showSignIn });
   t.after(() => link.dispose());
   return Object.assign(adapter, { ...parts, cards, command: commands.run.bind(commands) });
 }

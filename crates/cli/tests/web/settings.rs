@@ -61,9 +61,7 @@ fn a_saved_patch_takes_effect_in_the_same_sidecar() {
     };
 
     ask(&mut page, "first");
-    sim.wait_until("the conversation's, the title's and a spare session", |log| {
-        log.sessions_opened() >= 3
-    });
+    sim.wait_until("the conversation's and the title's session", |log| log.sessions_opened() >= 2);
 
     page.send("Move up");
     page.see_text("ACP_OK");

@@ -79,6 +79,11 @@ impl Browser {
         serde_json::from_value(self.call("role=menuitemradio", "allInnerTexts", json!([]))).unwrap()
     }
 
+    /// Opens each folded group of tool calls in the turns that are open, and then each card.
+    pub(crate) fn unfold_tools(&mut self) {
+        self.call("", "unfoldTools", json!([]));
+    }
+
     #[track_caller]
     pub(crate) fn sign_in_link(&mut self) -> String {
         let link = self.call("a[href*='accounts.google.com']", "getAttribute", json!(["href"]));

@@ -1,6 +1,7 @@
 // Choosing one of Google's four kinds of account, and signing in and out.
 
 import React from 'react';
+import { AgentOffer } from './agent.js';
 import { NEW_TAB, PRIMARY, box, button, card, form, h, submitButton } from './controls.js';
 import { edit, refuse, saveDraft, useDraft, useFields } from './fields.js';
 import { Job } from './progress.js';
@@ -117,9 +118,9 @@ function PersonalUse({ t, state }) {
 
 /**
  * What stands above the composer until it is answered. A turn that waits then goes on.
- * @param {Props} props
+ * @param {Props & {sessionId: string}} props
  */
-export function AccountQuestion({ t, state }) {
+export function AccountQuestion({ t, state, sessionId }) {
   const { typed, outcome } = useDraft();
   return form(
     useSave(state),
@@ -127,6 +128,7 @@ export function AccountQuestion({ t, state }) {
     h(AccountFields, { t, state }),
     'auth' in typed && box('agy-row', submitButton(t('question.answer'), PRIMARY)),
     outcome === 'unsaved' && h('p', { role: 'alert', className: 'agy-bad' }, t('unsaved')),
+    !('auth' in typed) && h(AgentOffer, { t, state, sessionId }),
     h(PersonalUse, { t, state }),
   );
 }

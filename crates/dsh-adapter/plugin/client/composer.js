@@ -3,11 +3,12 @@
 import React from 'react';
 
 import { AccountQuestion, usesABrowser } from './account.js';
+import { useAgentProgram } from './agent.js';
 import { box, button, h, textIfAny } from './controls.js';
 import { discardDraft, useDraft } from './fields.js';
 import { Dialog, SettingsPage } from './page.js';
 import { Progress } from './progress.js';
-import { Quota, describeLimit, tightestLimit } from './quota.js';
+import { Quota, describeLimit, quotaOf, tightestLimit } from './quota.js';
 import { Result } from './result.js';
 import { act, ask, useDrawsProgress, useEagerness, useOurModel, usePluginState } from './store.js';
 
@@ -35,32 +36,41 @@ function useHasJustSent(hasDraft) {
 
 /**
  * Has the server start, and resume the conversation, while the user types.
- * @param {string} sessionId
+ * @param {import('./agent.js').Place} place
+ * @param {string} intent
  * @param {string} draft Empty if it is for another provider.
  */
-function useWaking(sessionId, draft) {
+function useWaking({ sessionId, useSessions }, intent, draft) {
+  // After a restart, DSH shows a conversation without loading it.
+  const cwd = useSessions?.((all) => all.byId[sessionId]?.cwd);
   const last = React.useRef({ sessionId: '', time: 0 });
   React.useEffect(() => {
     const { current } = last;
     const isAwake = current.sessionId === sessionId && Date.now() - current.time < WAKE_EVERY_MS;
     if (!draft.trim() || draft.startsWith('/') || isAwake) return;
     last.current = { sessionId, time: Date.now() };
-    void ask('wake', { sessionId });
-  }, [sessionId, draft]);
+    void ask(intent, { sessionId, cwd });
+  }, [sessionId, intent, cwd, draft]);
 }
 
 /**
- * @param {{t: Translate, sessionId: string, session?: {running?: boolean}, input?: {draft?: string}}} props
+ * @param {import('./agent.js').Place & {t: Translate, session?: {running?: boolean}, input?: {draft?: string}}} props
  */
-export function Dock({ t, sessionId, session, input }) {
+export function Dock(props) {
+  const { t, sessionId, session, input } = props;
   const state = usePluginState();
+  const program = useAgentProgram(props, state);
   const picked = useOurModel(sessionId);
   const [showsSettings, setShowsSettings] = React.useState(false);
   const [hiddenWarning, setHiddenWarning] = React.useState('');
   const { progress: ofTurn, isWorking, notice, failure } = state?.conversations?.[sessionId] ?? {};
   const hasJustSent = useHasJustSent(Boolean(input?.draft));
   useDrawsProgress();
-  useWaking(sessionId, (picked && !session?.running && input?.draft) || '');
+  useWaking(
+    props,
+    program ? 'wakeAgent' : 'wake',
+    (picked && !session?.running && input?.draft) || '',
+  );
   useEagerness(Boolean((picked && session?.running) || isWorking || hasJustSent));
 
   const { hasEdits } = useDraft();
@@ -68,10 +78,11 @@ export function Dock({ t, sessionId, session, input }) {
   const isHeldUp = isWorking || ['starting', 'opening', 'queued'].includes(ofTurn?.step);
   const progress = (isHeldUp && state?.progress) || ofTurn || (isWorking && { step: 'working' });
   // On a host that does not tell which model is picked, a waiting turn shows that it is ours.
-  const isAsking = state?.question && (picked || state.conversations?.[sessionId]?.isAnswering);
+  const isOpen = program ? program === 'server' && state?.question === 'account' : state?.question;
+  const isAsking = isOpen && (picked || state.conversations?.[sessionId]?.isAnswering);
   const cure = failure && (textIfAny(t, `cure.${failure.code}`) ?? failure.cause);
   const cause = failure?.cause !== cure && box('agy-faint', failure?.cause);
-  const limit = picked && state && tightestLimit(state, picked.model);
+  const limit = picked && state && tightestLimit(quotaOf(state, program), picked.model);
   const warning = limit?.isLow ? `${limit.period} ${limit.resetsAt}` : '';
   const settings = button(t('openSettings'), () => setShowsSettings(true));
   const dismiss = () => act('dismiss', { sessionId });
@@ -91,7 +102,7 @@ export function Dock({ t, sessionId, session, input }) {
     );
   let shown = null;
   if (isAsking && !isWorking && !notice) {
-    shown = panel(h(AccountQuestion, { t, state }), settings);
+    shown = panel(h(AccountQuestion, { t, state, sessionId }), settings);
   } else if (progress) {
     shown = panel(h(Progress, { t, progress }), MENDABLE_STEPS.includes(progress.step) && settings);
   } else if (notice) {
@@ -108,16 +119,23 @@ export function Dock({ t, sessionId, session, input }) {
   return h(React.Fragment, null, shown, showsSettings && h(Dialog, dialog, h(SettingsPage, { t })));
 }
 
-/** @param {{t: Translate, sessionId: string}} props */
-export function QuotaPill({ t, sessionId }) {
+/** @param {import('./agent.js').Place & {t: Translate}} props */
+export function QuotaPill(props) {
+  const { t, sessionId } = props;
   const state = usePluginState();
+  const program = useAgentProgram(props, state);
   const picked = useOurModel(sessionId);
   const [isOpen, setOpen] = React.useState(false);
-  if (!picked || !state?.isSignedIn || !usesABrowser(state)) return null;
-  const limit = tightestLimit(state, picked.model);
+  if (!picked || !state) return null;
+  const account = quotaOf(state, program);
+  const { quota, isQuotaSpent } = account;
+  // A CLI on an API key has no quota, which shows only in that it gives no figures.
+  if (program === 'cli' ? !quota && !isQuotaSpent : !state.isSignedIn || !usesABrowser(state))
+    return null;
+
+  const limit = tightestLimit(account, picked.model);
   const figure = limit && !limit.hasReset ? t('quota.left', limit) : t('quota');
   const detail = limit ? describeLimit(t, limit) : t('quota.unknown');
-  const { isQuotaSpent } = state;
   const title = isQuotaSpent ? t('quota.spent') : detail;
   const tone = isQuotaSpent ? 'agy-bad' : limit?.isLow ? 'agy-note' : '';
   return h(
@@ -133,7 +151,7 @@ export function QuotaPill({ t, sessionId }) {
       h(
         Dialog,
         { t, label: t('quota'), onClose: () => setOpen(false) },
-        box('agy-stack', h('h2', null, t('quota')), h(Quota, { t, state })),
+        box('agy-stack', h('h2', null, t('quota')), h(Quota, { t, state, program })),
       ),
   );
 }

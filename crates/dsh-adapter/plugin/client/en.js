@@ -79,6 +79,24 @@ export const ENGLISH = {
   'needed.gcpProject': "Type the project's id.",
   'needed.gcpLocation': 'Type a location, such as global.',
 
+  agent: 'Agent mode',
+  'agent.about':
+    "Pick Antigravity agent in the mode menu of a new conversation. Google's own agent then works in your project, and gets only what you type.",
+  'agent.offer':
+    "Let Google's own agent work here. It gets only what you type, and DSH shows and approves each step. This is built to the conditions that Google has stated for a personal plan.",
+  'agent.use': 'Use the Antigravity agent',
+  'cli.offer':
+    "Or let Google's own agent work here through the CLI that you have installed: its account, all its models, and no download.",
+  'cli.use': 'Use your Antigravity CLI {version}',
+  'cli.found': 'Antigravity CLI {version} is installed.',
+  'cli.chosen': 'New conversations in this mode use your Antigravity CLI {version}.',
+  'cli.stop': "Use Google's server instead",
+  'field.agentCommand': 'Your Antigravity CLI',
+  'hint.agentCommand':
+    "agy, or its path. If empty, this mode uses Google's server and the account above.",
+  'step.cliSignIn':
+    'Your Antigravity CLI is not signed in. Run `agy acp --login` in a terminal on the machine that runs DSH; this message then goes on.',
+
   quota: 'Quota',
   'quota.left': '{percentLeft}% left',
   'quota.resets': 'resets {when}',
@@ -208,7 +226,8 @@ export const ENGLISH = {
   'cure.ACP_NETWORK_SETUP':
     'Google cannot be reached. Set an HTTP proxy and test it, or check the certificates.',
   'cure.ACP_NO_ACCOUNT': 'Choose an account first.',
-  'cure.ACP_PERSONAL_USE': 'Choose another account, or accept the risk for this one.',
+  'cure.ACP_PERSONAL_USE':
+    'Use the mode Antigravity agent, choose another account, or accept the risk.',
   'cure.ACP_PLUGIN_BUG': 'The plugin went wrong. Try again, and copy the report into a bug report.',
   'cure.ACP_QUOTA_EXHAUSTED': 'Wait for the quota to reset, pick another model, or use an API key.',
   'cure.ACP_REFUSED': 'The model declined. Rephrase the request.',
@@ -216,7 +235,8 @@ export const ENGLISH = {
   'cure.ACP_STORAGE_FAILED':
     "DSH's home folder cannot be written. Check its permissions and free space.",
   'cure.ACP_TIMEOUT': 'The server took too long. Check the connection and the proxy.',
-  'cure.ACP_USE_REFUSED': "Google seems to refuse DSH's tools on this account. Choose another.",
+  'cure.ACP_USE_REFUSED':
+    "Google seems to refuse DSH's tools on this account. Use the mode Antigravity agent, or another account.",
   'cure.ACP_NO_LONGER_SUPPORTED': 'Pick another model, or upgrade the plugin.',
   'cure.RATE_LIMIT': 'Google asks for a slower pace. Wait a moment.',
   'cure.SERVER': "Google's service failed. Try later, or pick another model.",

@@ -3,6 +3,7 @@
 import React from 'react';
 
 import { Account, accountSummary, useSave, usesABrowser } from './account.js';
+import { AgentCard } from './agent.js';
 import { box, button, card, failureNote, form, h, worded } from './controls.js';
 import { Diagnosis, Network } from './diagnosis.js';
 import { SaveBar, useFields } from './fields.js';
@@ -18,7 +19,7 @@ import { act, useEagerness, usePluginState } from './store.js';
 /** These have a card of their own, or can't change while DSH runs. */
 const NOT_ADVANCED = [
   ...['auth', 'personalAsProvider', 'gcpProject', 'gcpLocation'],
-  ...['proxy', 'downloadUrl', 'webSearch', 'provider'],
+  ...['proxy', 'downloadUrl', 'webSearch', 'provider', 'agentCommand'],
 ];
 
 /** @param {{t: Translate}} props */
@@ -46,6 +47,7 @@ function Cards({ t, state }) {
     ),
     h(Account, { t, state }),
     usesABrowser(state) && card(t('quota'), h(Quota, { t, state })),
+    state.hasAgentMode && h(AgentCard, { t, state, onSave }),
     h(Network, { t, state, onSave }),
     h(Diagnosis, { t, state }),
     h(Advanced, { t, state, onSave }),

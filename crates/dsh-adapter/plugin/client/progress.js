@@ -13,6 +13,7 @@ import {
   form,
   h,
   submitButton,
+  withCode,
   worded,
 } from './controls.js';
 import { act } from './store.js';
@@ -28,7 +29,11 @@ export function Progress({ t, progress }) {
   const amount = done !== undefined && t(total ? 'megabytesOf' : 'megabytes', megabytes);
   return box(
     'agy-stack agy-tight',
-    box('agy-row agy-apart', h('span', { role: 'status' }, label), box('agy-faint', amount)),
+    box(
+      'agy-row agy-apart',
+      h('span', { role: 'status' }, withCode(label)),
+      box('agy-faint', amount),
+    ),
     total > 0 && h('progress', { 'aria-label': label, value: done, max: total }),
     detail && h('p', { className: 'agy-faint' }, detail),
   );

@@ -35,6 +35,17 @@ export function describeLimit(t, { percentLeft, resetsAt, hasReset }) {
 }
 
 /**
+ * The CLI has an account of its own.
+ * @param {import('./store.js').State} state
+ * @param {string} [program]
+ */
+export function quotaOf(state, program) {
+  return program === 'cli'
+    ? { ...state.cli, task: 'cliUsage', isSignedIn: true }
+    : { ...state, task: 'usage' };
+}
+
+/**
  * The limit that a model will meet first.
  * @param {import('./store.js').State} state
  * @param {string} model
@@ -45,9 +56,9 @@ export function tightestLimit({ quota }, model) {
   return (groups.find(({ models }) => models.includes(model)) ?? groups[0])?.tightest;
 }
 
-/** @param {{t: Translate, state: import('./store.js').State}} props */
-export function Quota({ t, state }) {
-  const { quota, jobs, isSignedIn, isQuotaSpent } = state;
+/** @param {{t: Translate, state: import('./store.js').State, program?: string}} props */
+export function Quota({ t, state, program }) {
+  const { quota, task, isSignedIn, isQuotaSpent } = quotaOf(state, program);
   const limitRow = (/** @type {Record<string, any>} */ limit) => {
     const period = textIfAny(t, `quota.${limit.period}`) ?? limit.period;
     const bar = { value: limit.percentLeft, max: 100, className: limit.isLow ? 'agy-low' : '' };
@@ -61,7 +72,7 @@ export function Quota({ t, state }) {
     box('agy-stack agy-tight', box('agy-faint', name), ...limits.map(limitRow)),
   );
   const age = quota ? t('quota.age', { when: fromNow(t, quota.askedAt) }) : t('quota.unknown');
-  const disabled = !isSignedIn || jobs.usage?.isDone === false;
+  const disabled = !isSignedIn || state.jobs[task]?.isDone === false;
   return box(
     'agy-stack',
     isQuotaSpent && h('p', { className: 'agy-bad' }, t('quota.spent')),
@@ -69,8 +80,8 @@ export function Quota({ t, state }) {
     box(
       'agy-row agy-apart',
       box('agy-faint', age),
-      button(t('quota.refresh'), () => act('start', { task: 'usage' }), { disabled }),
+      button(t('quota.refresh'), () => act('start', { task }), { disabled }),
     ),
-    h(Job, { t, state, task: 'usage' }),
+    h(Job, { t, state, task }),
   );
 }

@@ -15,6 +15,9 @@ export const STYLE = `
 .agy :focus-visible, .agy-pill:focus-visible { outline: 2px solid var(--dsw-alias-link);
   outline-offset: 1px; }
 
+/* DSH would run the lines of a command or a diff together where the person approves it. */
+[data-approval-scroll] > div { white-space: pre-wrap; }
+
 .agy-page, .agy-stack, .agy-card:not(details) { display: flex; flex-direction: column; gap: 12px; }
 .agy-stack.agy-tight, .agy-card.agy-tight:not(details) { gap: 4px; }
 .agy-row { display: flex; flex-wrap: wrap; align-items: center; gap: 4px 8px; }

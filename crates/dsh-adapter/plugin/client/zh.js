@@ -78,6 +78,23 @@ export const CHINESE = {
   'needed.gcpProject': '请填写项目 ID。',
   'needed.gcpLocation': '请填写区域，例如 global。',
 
+  agent: '智能体模式',
+  'agent.about':
+    '在新对话的模式菜单中选择 Antigravity agent。Google 自己的智能体会在你的项目中工作，并且只收到你输入的内容。',
+  'agent.offer':
+    '让 Google 自己的智能体在这里工作。它只收到你输入的内容，DSH 会显示并审批每一步。这种方式按照 Google 对个人套餐所述的条件构建。',
+  'agent.use': '使用 Antigravity 智能体',
+  'cli.offer':
+    '也可以通过你已安装的 CLI 让 Google 自己的智能体在这里工作：使用它的账号和全部模型，无需下载。',
+  'cli.use': '使用你的 Antigravity CLI {version}',
+  'cli.found': '已安装 Antigravity CLI {version}。',
+  'cli.chosen': '此模式下的新对话使用你的 Antigravity CLI {version}。',
+  'cli.stop': '改用 Google 的服务端',
+  'field.agentCommand': '你的 Antigravity CLI',
+  'hint.agentCommand': 'agy 或它的路径。留空时，此模式使用 Google 的服务端和上面的账号。',
+  'step.cliSignIn':
+    '你的 Antigravity CLI 尚未登录。请在运行 DSH 的机器上用终端运行 `agy acp --login`，之后这条消息会自动继续。',
+
   quota: '额度',
   'quota.left': '剩余 {percentLeft}%',
   'quota.resets': '{when}重置',
@@ -201,14 +218,15 @@ export const CHINESE = {
   'cure.ACP_MODEL_OUTPUT': '模型没有给出可用的回复。请换个说法或换个模型。',
   'cure.ACP_NETWORK_SETUP': '无法连接 Google。请设置并测试 HTTP 代理，或检查证书。',
   'cure.ACP_NO_ACCOUNT': '请先选择账号。',
-  'cure.ACP_PERSONAL_USE': '请换一种账号，或接受此账号的风险。',
+  'cure.ACP_PERSONAL_USE': '请使用 Antigravity agent 模式、换一种账号，或接受此账号的风险。',
   'cure.ACP_PLUGIN_BUG': '插件出错了。请重试，并在反馈问题时附上报告。',
   'cure.ACP_QUOTA_EXHAUSTED': '额度已用完。请等待重置、换个模型，或改用 API 密钥。',
   'cure.ACP_REFUSED': '模型拒绝回答，请换个说法。',
   'cure.ACP_SESSION_FAILED': '服务端无法建立会话，请运行诊断。',
   'cure.ACP_STORAGE_FAILED': '无法写入 DSH 的主目录，请检查权限和磁盘空间。',
   'cure.ACP_TIMEOUT': '服务端超时，请检查网络和代理。',
-  'cure.ACP_USE_REFUSED': 'Google 似乎不允许在此账号上使用 DSH 的工具。请换一个账号。',
+  'cure.ACP_USE_REFUSED':
+    'Google 似乎不允许在此账号上使用 DSH 的工具。请改用 Antigravity agent 模式，或换一个账号。',
   'cure.ACP_NO_LONGER_SUPPORTED': '请换一个模型，或升级插件。',
   'cure.RATE_LIMIT': '请求过于频繁，请稍候再试。',
   'cure.SERVER': 'Google 的服务出错。请稍后再试，或换个模型。',

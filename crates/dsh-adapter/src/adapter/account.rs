@@ -1,5 +1,6 @@
 //! The account: signing in and out, and its models.
 
+use agy_programs::agent::Program;
 use agy_programs::models::ModelCatalog;
 use agy_programs::sign_in_link;
 use agy_runtime::context::{Doing, LastSeen};
@@ -90,8 +91,8 @@ impl Adapter {
         self.context.state.sign_in.set(SignIn::Untried);
         self.context.state.forget_account();
         let forgotten = self.context.unblock(|context| {
-            last_quota::save(context, Vec::new());
-            model_catalog::save(context, &ModelCatalog::default())
+            last_quota::save(context, Program::Server, Vec::new());
+            model_catalog::save(context, Program::Server, &ModelCatalog::default())
         });
         if forgotten.await {
             self.context.tell_host("modelsChanged", json!({})).await;
@@ -105,9 +106,15 @@ impl Adapter {
             .await
     }
 
+    /// The CLI's, for a user who has chosen nothing else.
     pub(super) async fn models(&self) -> Result<Vec<Model>, Failure> {
-        self.lease_for_a_command().await?;
-        let catalog = self.context.unblock(model_catalog::load).await;
+        let settings = self.context.settings();
+        let catalog = if settings.auth.is_none() && settings.agent_command.is_some() {
+            self.ask_cli_for_models().await?
+        } else {
+            self.lease_for_a_command().await?;
+            self.context.unblock(model_catalog::load).await
+        };
         Ok(catalog.models.into_iter().map(Model::of).collect())
     }
 }

@@ -91,7 +91,7 @@ impl<'a> Chat<'a> {
                         self.adapter.drivers.abort(id);
                     }
                 }
-                Piece::Thought(_) | Piece::Notice(_) => {}
+                Piece::Thought(_) | Piece::Notice(_) | Piece::Card(..) => {}
                 Piece::Progress(step) => step.into_iter().for_each(&mut on_progress),
                 Piece::End { finish: Finish::Error { failure }, .. } => return Err(failure),
                 Piece::End { calls, session, .. } => {

@@ -1,5 +1,6 @@
 //! The one set of commands behind the slash command, the page and the command line.
 
+use agy_programs::agent;
 use agy_runtime::home_state::{Check, Job, Task};
 use agy_runtime::shared::Shared;
 use agy_runtime::system::Program;
@@ -19,7 +20,9 @@ pub enum Command {
     Status,
     /// Asks for the five-hour and the weekly quota.
     Usage,
-    /// SideChannel in, unless the user already is. The link comes as [`Progress::SignIn`].
+    /// The same of the user's own CLI, which [`Usage`](Self::Usage) asks only if no account signs in.
+    CliUsage,
+    /// Signs in, unless the user already is. The link comes as [`Progress::SignIn`].
     Login,
     /// Completes a sign-in whose browser runs on another machine.
     CompleteLogin {
@@ -140,7 +143,19 @@ impl Adapter {
         let on_progress = |step| on_event(Event::Progress(step));
         Ok(match command {
             Command::Status => Outcome::Status(Box::new(self.status().await)),
-            Command::Usage => Outcome::Usage(self.usage().await?),
+            Command::Usage => {
+                let settings = self.context.settings();
+                let has_own = settings.auth.is_some_and(|auth| auth.uses_a_browser());
+                Outcome::Usage(
+                    self.usage(if has_own {
+                        agent::Program::Server
+                    } else {
+                        settings.agent_program()
+                    })
+                    .await?,
+                )
+            }
+            Command::CliUsage => Outcome::Usage(self.usage(agent::Program::Cli).await?),
             Command::Login => {
                 self.login(on_progress).await?;
                 let is_by_key = self.context.api_key(&self.context.settings()).await.is_some();
@@ -199,6 +214,7 @@ impl Command {
             Self::Install => Task::Install,
             Self::Restart => Task::Restart,
             Self::Usage => Task::Usage,
+            Self::CliUsage => Task::CliUsage,
             Self::Doctor => Task::Doctor,
             Self::Check { .. } => Task::Check,
             _ => return None,
@@ -214,6 +230,7 @@ impl From<Task> for Command {
             Task::Install => Self::Install,
             Task::Restart => Self::Restart,
             Task::Usage => Self::Usage,
+            Task::CliUsage => Self::CliUsage,
             Task::Doctor => Self::Doctor,
             Task::Check => Self::Check { model: None },
         }

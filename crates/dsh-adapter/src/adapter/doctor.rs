@@ -93,8 +93,14 @@ impl Adapter {
         let (verdict, host) = describe_host(self.host_report().await);
         report.add(Text::verbatim("DSH"), verdict, None, host);
         let checked = context.settings().check().map(|()| self.changed_settings());
-        let mut can_go_on = report.step(text!("settings", "设置"), checked)
-            && report.step(text!("account", "账号"), self.check_account().await);
+        let mut can_go_on = report.step(text!("settings", "设置"), checked);
+        if can_go_on && self.check_cli(&mut report).await && context.settings().auth.is_none() {
+            let unused =
+                text!("none, so only agent mode is available", "未选择，因此只能使用智能体模式");
+            report.add(text!("account", "账号"), Verdict::Note, None, unused);
+            return report.findings;
+        }
+        can_go_on = can_go_on && report.step(text!("account", "账号"), self.check_account().await);
         let folder = Text::verbatim(context.home.private().display().to_string());
         let folders = context.probe_disk().await.map_err(Failure::storage);
         can_go_on &= report.step(text!("folders", "目录"), folders.map(|()| folder));
@@ -147,9 +153,26 @@ impl Adapter {
         stored.await
     }
 
+    /// Returns whether the user has chosen their own CLI.
+    async fn check_cli(&self, report: &mut Report<impl FnMut(Event)>) -> bool {
+        let Some(cli) = self.chosen_cli().await else { return false };
+        let cli = cli.map(|it| Text::verbatim(format!("{}, {}", it.path.display(), it.version)));
+        if report.step(Text::verbatim("CLI"), cli) {
+            let models = self.ask_cli_for_models().await.map(|catalog| {
+                let ids: Vec<_> = catalog.models.into_iter().map(|model| model.id).collect();
+                text!("models: {}", "模型：{}", ids.join(", "))
+            });
+            report.step(text!("CLI sign-in", "CLI 登录"), models);
+        }
+        true
+    }
+
     async fn check_account(&self) -> Result<Text, Failure> {
-        self.context.settings().provider_account()?;
-        Ok(Text::verbatim(self.context.usable_account().await?.id()))
+        let id = self.context.usable_account().await?.id();
+        Ok(match self.context.settings().provider_account() {
+            Ok(_) => Text::verbatim(id),
+            Err(_) => text!("{id}, for agent mode alone", "{id}，仅用于智能体模式"),
+        })
     }
 
     /// Names only: a value may be private.

@@ -1,6 +1,7 @@
 //! What the plugin and the command line can both ask for.
 
 mod account;
+mod agent;
 mod chat;
 mod check;
 mod command;
@@ -18,6 +19,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use agy_runtime::agents::Agents;
 use agy_runtime::context::Context;
 use agy_runtime::driver::{Drivers, Stream};
 use agy_runtime::home::Home;
@@ -54,6 +56,7 @@ use crate::host::request::{ReplayState, WireRequest};
 pub struct Adapter {
     pub(crate) context: Arc<Context>,
     pub(crate) drivers: Drivers,
+    pub(crate) agents: Agents,
     sessions: Sessions,
     searches: Searches,
     layers: Shared<Layers>,
@@ -87,7 +90,7 @@ impl Adapter {
     /// that DSH last gave the plugin. `overrides` outranks both.
     ///
     /// # Panics
-    /// System a tokio runtime.
+    /// Outside a tokio runtime.
     pub fn new(overrides: Map<String, Value>, home: Home) -> Self {
         let layers = Layers::of_flags(overrides, Settings::last_given(&home));
         Self::around(machine::context(Settings::default(), home), layers)
@@ -105,7 +108,8 @@ impl Adapter {
         let drivers = Drivers::new(context.clone(), sessions.clone());
         let _shuts_down = Arc::new(context.shutdown.clone().drop_guard());
         let (layers, reloading) = (Shared::new(layers), Arc::default());
-        Self { context, drivers, sessions, searches, layers, reloading, _shuts_down }
+        let agents = Agents::new(context.clone(), sessions.clone());
+        Self { context, drivers, agents, sessions, searches, layers, reloading, _shuts_down }
     }
 
     pub(crate) fn generate(
@@ -169,6 +173,7 @@ impl Adapter {
 
     /// Starts the server ahead of the first turn, if that needs neither a download nor a sign-in.
     pub(crate) async fn warm(&self) {
+        self.learn_cli_models().await;
         if !self.may_work_ahead() || !self.context.is_signed_in().await {
             return;
         }

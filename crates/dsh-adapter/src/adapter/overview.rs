@@ -1,10 +1,13 @@
-//! The state that the web page draws. Reading it starts nothing and downloads nothing.
+//! The state that the web page draws. Reading it starts no agent and downloads nothing.
 
 use std::collections::BTreeMap;
 
+use agy_programs::agent;
 use agy_programs::models::ModelCatalog;
-use agy_programs::quota::{Group, Limit};
+use agy_programs::quota::{Group, Limit, group_of};
+use agy_runtime::context::Context;
 use agy_runtime::home_state::{Job, SignIn, Task};
+use agy_runtime::server::cli::{self, Cli};
 use agy_runtime::server::proxy::{self, GOOGLE, Route};
 use agy_runtime::settings::{Question, Settings};
 use agy_runtime::store::last_quota::{self, LastQuota};
@@ -36,6 +39,9 @@ pub(crate) struct Overview {
     /// What fails every turn: a wrong setting, or a `command` that names no server.
     problem: Option<Failure>,
     question: Option<Question>,
+    allows_only_the_agent: bool,
+    /// The one that `agentCommand` names, or else the one on the `PATH`.
+    cli: Option<CliOverview>,
     auth: Option<&'static str>,
     /// The variables whose keys are saved in the home.
     saved_keys: Vec<String>,
@@ -56,7 +62,32 @@ pub(crate) struct Overview {
     check_model_calls: u32,
 }
 
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CliOverview {
+    #[serde(flatten)]
+    found: Option<Cli>,
+    problem: Option<Failure>,
+    is_chosen: bool,
+    quota: Option<Value>,
+    is_quota_spent: bool,
+}
+
 impl Adapter {
+    async fn cli_overview(&self) -> Option<CliOverview> {
+        let (is_chosen, found) = match self.chosen_cli().await {
+            Some(found) => (true, found),
+            None => (false, cli::on_path(&self.context).await?),
+        };
+        Some(CliOverview {
+            problem: found.clone().err(),
+            found: found.ok(),
+            is_chosen,
+            quota: self.context.unblock(|context| shown_quota(context, agent::Program::Cli)).await,
+            is_quota_spent: self.quota_of(agent::Program::Cli).read(|quota| quota.is_spent),
+        })
+    }
+
     pub(crate) async fn overview(&self) -> Overview {
         self.reload().await;
         let (context, state, settings) =
@@ -65,9 +96,14 @@ impl Adapter {
         let mut jobs: BTreeMap<_, _> = state
             .jobs
             .read(|all| all.iter().map(|(task, it)| (*task, it.read(Job::clone))).collect());
-        let stored = context
-            .unblock(|it| (it.system.find_server(), model_catalog::load(it), last_quota::load(it)));
-        let (server, catalog, last_quota) = stored.await;
+        let stored = context.unblock(|it| {
+            (
+                it.system.find_server(),
+                model_catalog::load(it),
+                shown_quota(it, agent::Program::Server),
+            )
+        });
+        let (server, catalog, quota) = stored.await;
         let has_stored_method =
             context.unblock(|it| server_settings::method(&*it.system, &it.home).is_some()).await;
         let is_signed_in = context.is_signed_in().await;
@@ -77,7 +113,7 @@ impl Adapter {
             Task::Install => !(job.is_done && matches!(server, Ok(Some(_)))),
             _ => true,
         });
-        let default_model = window::meant_by(&settings, &catalog, DEFAULT_MODEL);
+
         let values = Settings::defaults().into_iter().chain(settings.changed.clone());
         let problems = settings.problems.iter();
         let seen = context.last_seen.read(Clone::clone);
@@ -88,6 +124,8 @@ impl Adapter {
             warnings: settings.warnings().to_vec(),
             problem: settings.check().err().or(server.clone().err()),
             question: settings.question(),
+            allows_only_the_agent: settings.allows_only_the_agent(),
+            cli: self.cli_overview().await,
             auth: settings.auth.map(|auth| auth.id()),
             saved_keys: settings.saved_keys.keys().cloned().collect(),
             has_project: settings.project().is_some(),
@@ -98,8 +136,7 @@ impl Adapter {
             server_version: seen.server_version,
             is_running: self.sessions.counts().processes > 0,
             models: catalog.models.iter().map(|model| model.name.clone()).collect(),
-            quota: last_quota
-                .map(|it| quota(&it, &catalog, default_model, last_quota::seconds_now())),
+            quota,
             is_quota_spent: is_signed_in && state.quota.read(|quota| quota.is_spent),
             progress: (state.sign_in_link().map(|link| Progress::SignIn { link }))
                 .or_else(|| state.download_progress()),
@@ -118,6 +155,17 @@ impl Adapter {
     }
 }
 
+fn shown_quota(context: &Context, program: agent::Program) -> Option<Value> {
+    let (settings, catalog) = (context.settings(), model_catalog::of(context, program));
+    let default_model = window::meant_by(&settings, &catalog, DEFAULT_MODEL);
+    Some(quota(
+        &last_quota::load(context, program)?,
+        &catalog,
+        default_model,
+        last_quota::seconds_now(),
+    ))
+}
+
 fn quota(last: &LastQuota, catalog: &ModelCatalog, default_model: &str, now: u64) -> Value {
     let has_reset = |limit: &Limit| limit.resets_at.is_some_and(|time| time <= now);
     let limit = |limit: &Limit| {
@@ -128,8 +176,9 @@ fn quota(last: &LastQuota, catalog: &ModelCatalog, default_model: &str, now: u64
     };
     let group = |group: &Group| {
         let ids = catalog.models.iter().map(|model| model.id.as_str());
-        let mut models: Vec<_> = ids.filter(|id| group.covers(id)).collect();
-        models.extend(group.covers(default_model).then_some(DEFAULT_MODEL));
+        let covers = |model: &str| group_of(&last.groups, model) == Some(group);
+        let mut models: Vec<_> = ids.filter(|id| covers(id)).collect();
+        models.extend(covers(default_model).then_some(DEFAULT_MODEL));
         let tightest = group.limits.iter().min_by_key(|it| (has_reset(it), it.percent_left));
         json!({
             "name": group.name,

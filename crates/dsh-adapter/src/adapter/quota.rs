@@ -1,8 +1,12 @@
-//! The quota of a browser sign-in: asking for it, and when to ask again.
+//! The quota of a browser sign-in, or of the user's CLI: asking for it, and when to ask again.
 
 use std::time::Duration;
 
+use agy_programs::agent::Program;
 use agy_programs::quota::{self, Group};
+use agy_runtime::home_state::Quota;
+use agy_runtime::server::cli;
+use agy_runtime::shared::Shared;
 use agy_runtime::store::last_quota;
 use agy_runtime::time;
 use dsh_turn::answer::Finish;
@@ -26,9 +30,17 @@ pub struct Usage {
 
 impl Adapter {
     /// It neither downloads nor signs in.
-    pub(super) async fn usage(&self) -> Result<Usage, Failure> {
-        let report = self.lease_for_a_command().await?.usage().await?;
-        let usage = Usage { text: quota::plain_text(&report), groups: quota::groups(&report) };
+    pub(super) async fn usage(&self, program: Program) -> Result<Usage, Failure> {
+        let usage = match program {
+            Program::Server => {
+                let report = self.lease_for_a_command().await?.usage().await?;
+                Usage { text: quota::plain_text(&report), groups: quota::groups(&report) }
+            }
+            Program::Cli => {
+                let groups = cli::quota(&self.context).await?;
+                Usage { text: quota::describe(&groups), groups }
+            }
+        };
         if usage.groups.is_empty() {
             let text = text!(
                 "Google gave no figures, so the last ones stay.",
@@ -38,19 +50,24 @@ impl Adapter {
         }
         let groups = usage.groups.clone();
         let has_some = groups.iter().flat_map(|it| &it.limits).all(|it| it.percent_left > 0);
-        self.context.state.quota.update(|quota| quota.is_spent &= !has_some);
-        self.context.unblock(|context| last_quota::save(context, groups)).await;
+        self.quota_of(program).update(|quota| quota.is_spent &= !has_some);
+        self.context.unblock(move |context| last_quota::save(context, program, groups)).await;
         Ok(usage)
     }
 
+    pub(super) fn quota_of(&self, program: Program) -> &Shared<Quota> {
+        let state = &self.context.state;
+        if program == Program::Cli { &state.cli_quota } else { &state.quota }
+    }
+
     /// Keeps the page's figure fresh after a turn, when the server is up and signed in anyway.
-    pub(crate) async fn refresh_quota_after(&self, finish: &Finish) {
+    pub(crate) async fn refresh_quota_after(&self, program: Program, finish: &Finish) {
         let is_spent = match finish {
             Finish::Stop => false,
             Finish::Error { failure } if failure.code == Code::Quota => true,
             _ => return,
         };
-        let is_due = self.context.state.quota.update(|quota| {
+        let is_due = self.quota_of(program).update(|quota| {
             let is_old = quota.asked_at.is_none_or(|at| time::now() > at + ASK_AGAIN_AFTER);
             let is_due = is_old || quota.is_spent != is_spent;
             quota.asked_at = if is_due { Some(time::now()) } else { quota.asked_at };
@@ -58,11 +75,11 @@ impl Adapter {
             is_due
         });
         let has_quota = self.context.settings().key_variable().is_none();
-        if is_due && has_quota && self.context.is_signed_in().await {
+        if is_due && (program == Program::Cli || has_quota && self.context.is_signed_in().await) {
             // A failure leaves the last answer in place.
-            let _ = self.usage().await;
+            let _ = self.usage(program).await;
             // Google's figures can lag behind its refusal.
-            self.context.state.quota.update(|quota| quota.is_spent |= is_spent);
+            self.quota_of(program).update(|quota| quota.is_spent |= is_spent);
         }
     }
 }

@@ -26,11 +26,12 @@ pub(super) fn report(context: &Context) -> String {
     let mut lines: Vec<_> = log.lines().rev().take(LOG_LINES).collect();
     lines.reverse();
     format!(
-        "- Plugin: {}\n- DSH: {}\n- Google's server: {}\n- System: {}\n- Settings: {settings}\n\n\
+        "- Plugin: {}\n- DSH: {}\n- Google's server: {}\n- Antigravity CLI: {}\n- System: {}\n- Settings: {settings}\n\n\
          ```text\n{}\n```",
         crate::VERSION,
         latest(" dsh_version="),
         latest(" server_version="),
+        latest(" cli_version="),
         platform::node_platform(),
         if lines.is_empty() { "Nothing has been logged.".into() } else { lines.join("\n") },
     )

@@ -1,6 +1,7 @@
 //! What is known without asking the server.
 
 use agy_runtime::context::{LastSeen, Timing};
+use agy_runtime::server::cli::Cli;
 use agy_runtime::server::install;
 use agy_runtime::sessions::{Counts, not_signed_in};
 use agy_runtime::store::{model_catalog, server_settings};
@@ -25,6 +26,10 @@ pub struct Status {
     pub problem: Option<Failure>,
     /// The server that would be started, if there is one.
     pub server: Option<Program>,
+    /// The user's own CLI, if `agentCommand` names one that can be used.
+    pub cli: Option<Cli>,
+    /// What would stop a person's message in agent mode, as far as is known without a session.
+    pub agent_problem: Option<Failure>,
     /// The chosen account.
     pub auth: Option<&'static str>,
     /// The method of the last sign-in.
@@ -52,7 +57,14 @@ impl Adapter {
         });
         let (server, last_sign_in, catalog) = stored.await;
         let problem = self.readiness(server.clone()).await.err();
+        let cli = self.chosen_cli().await;
+        let agent_problem = match &cli {
+            Some(cli) => context.settings().check().err().or(cli.clone().err()),
+            None => context.usable_account().await.err().or(server.clone().err()),
+        };
         Status {
+            cli: cli.and_then(Result::ok),
+            agent_problem,
             version: crate::VERSION,
             ready: problem.is_none(),
             problem,
@@ -159,8 +171,26 @@ impl Status {
             None => text!("Ready: yes", "就绪: 是"),
             Some(problem) => text!("Ready: no.", "就绪: 否。") + problem.whole(),
         };
+        let agent = match (&self.agent_problem, &self.cli) {
+            (Some(problem), _) if Some(problem) == self.problem.as_ref() => {
+                text!("Agent mode: not ready", "智能体模式: 未就绪")
+            }
+            (Some(problem), _) => {
+                text!("Agent mode: not ready.", "智能体模式: 未就绪。") + problem.whole()
+            }
+            (None, Some(Cli { path, version })) => text!(
+                "Agent mode: on your Antigravity CLI {version}, {}",
+                "智能体模式: 使用你的 Antigravity CLI {version}，{}",
+                path.display()
+            ),
+            (None, None) => {
+                text!("Agent mode: on Google's server", "智能体模式: 使用 Google 的服务端")
+            }
+        };
         let name = Text::verbatim(format!("{} {}", crate::NAME, self.version));
         let running = self.running.iter().flat_map(Running::lines);
-        Text::lines([name, server, sign_in, models].into_iter().chain(running).chain([ready]))
+        Text::lines(
+            [name, server, sign_in, models, agent].into_iter().chain(running).chain([ready]),
+        )
     }
 }

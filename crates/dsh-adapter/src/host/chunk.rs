@@ -5,6 +5,7 @@ use dsh_turn::history::ToolCall;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::card;
 use super::request::ReplayState;
 
 #[derive(Debug, Serialize)]
@@ -56,9 +57,15 @@ pub(crate) struct MessageWriter {
     index: usize,
     open: Option<Block>,
     ready: Vec<Chunk>,
+    is_for_agent: bool,
+    is_chinese: bool,
 }
 
 impl MessageWriter {
+    pub(crate) fn for_agent(is_chinese: bool) -> Self {
+        Self { is_for_agent: true, is_chinese, ..Self::default() }
+    }
+
     pub(crate) fn write(&mut self, piece: Piece) -> Vec<Chunk> {
         match piece {
             Piece::Text(delta) => {
@@ -75,12 +82,15 @@ impl MessageWriter {
                 }
                 self.ready.push(Chunk::ReasoningDelta { index: self.index, text: delta });
             }
+            Piece::Card(id, action) => self.tool_call(card::call(id, &action, self.is_chinese)),
             Piece::Progress(_) | Piece::Notice(_) => {}
             Piece::End { finish, calls, usage, session } => {
                 calls.into_iter().for_each(|call| self.tool_call(call));
                 self.close();
                 self.ready.extend(usage.map(|usage| Chunk::Usage { usage }));
-                let replay_state = session.map(ReplayState::naming);
+                let replay_state = session
+                    .map(ReplayState::naming)
+                    .or_else(|| self.is_for_agent.then(ReplayState::of_agent));
                 self.ready.push(Chunk::Finish { reason: finish, replay_state });
             }
         }

@@ -1,4 +1,6 @@
 //! DSH's shapes, converted at the edge: requests in, chunks out.
 
+pub(crate) mod card;
 pub(crate) mod chunk;
 pub(crate) mod request;
+pub(crate) mod step;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use dsh_turn::agent::Cause;
 use dsh_turn::failure::Failure;
 use dsh_turn::history::{Entry, History, Image, Part, ToolCall};
 use dsh_turn::request::{Kind, Request, Selection, Setup};
@@ -25,6 +26,11 @@ impl ReplayState {
     pub(crate) fn session_in(replay_state: &Value) -> Option<String> {
         let Self { version, session } = Self::deserialize(replay_state.get("response")?).ok()?;
         (version == Self::VERSION).then_some(session)
+    }
+
+    /// Marks an answer of Google's own agent, so that no other profile continues its conversation.
+    pub(crate) fn of_agent() -> Value {
+        json!({"response": {"version": Self::VERSION, "agent": true}})
     }
 
     pub(crate) fn naming(session: String) -> Value {
@@ -83,10 +89,18 @@ impl WireRequest {
     }
 
     pub(crate) fn normalise(self) -> Result<Request, Failure> {
-        let replay = self.messages.iter().rev().find_map(|message| {
-            let state = message.source.as_ref()?.replay_state.as_ref()?;
-            ReplayState::session_in(&serde_json::from_str(state.get()).ok()?)
-        });
+        let states = || {
+            let raw = self
+                .messages
+                .iter()
+                .rev()
+                .filter_map(|it| it.source.as_ref()?.replay_state.as_ref());
+            raw.filter_map(|state| serde_json::from_str::<Value>(state.get()).ok())
+        };
+        if states().next() == Some(ReplayState::of_agent()) {
+            return Err(Cause::refusal());
+        }
+        let replay = states().find_map(|state| ReplayState::session_in(&state));
         let mut entries: Vec<_> =
             self.system.filter(|text| !text.is_empty()).map(Entry::System).into_iter().collect();
         for message in self.messages {

@@ -1,5 +1,6 @@
 //! One generation: from DSH's request to the finish that the shim gets.
 
+use agy_programs::agent::Program;
 use agy_runtime::driver::Stream;
 use agy_runtime::log::Timed;
 use dsh_turn::answer::{Finish, Piece};
@@ -34,8 +35,10 @@ impl Sidecar {
             let describe = async || drop(sidecar.adapter.host_report().await);
             sidecar.has_described_host.get_or_init(describe).await;
         });
-        if let Some(finish) = self.forward(id, stream).await.filter(|_| is_drawn) {
-            self.adapter.refresh_quota_after(&finish).await;
+        if let Some(finish) =
+            self.forward(id, MessageWriter::default(), stream).await.filter(|_| is_drawn)
+        {
+            self.adapter.refresh_quota_after(Program::Server, &finish).await;
         }
     }
 
@@ -58,12 +61,12 @@ impl Sidecar {
     }
 
     /// Returns how the generation ended, unless the shim has gone.
-    async fn forward(
+    pub(super) async fn forward(
         &self,
         generation: GenerationId,
+        mut writer: MessageWriter,
         mut stream: Result<Stream, Failure>,
     ) -> Option<Finish> {
-        let mut writer = MessageWriter::default();
         loop {
             let piece = match &mut stream {
                 Ok(stream) => stream.next().await,

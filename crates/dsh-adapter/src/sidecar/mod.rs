@@ -1,5 +1,6 @@
 //! The service that the shim talks to, for as long as DSH runs.
 
+mod agent;
 mod generate;
 mod page;
 mod protocol;
@@ -119,6 +120,14 @@ impl Sidecar {
                 let stop = self.watch_for_abort(generation);
                 tokio::spawn(sidecar.generate(generation, *wire, may_wait, stop));
             }
+            Ok(Call::Step { generation, step }) => {
+                request.respond_now(Ok(()));
+                tokio::spawn(sidecar.step(generation, step, self.watch_for_abort(generation)));
+            }
+            Ok(Call::Card { session_id, card }) => {
+                let events = adapter.agents.card(&session_id, card.clone());
+                answer(request, async { Ok(sidecar.card(card, events).await) });
+            }
             Ok(Call::Search { generation, queries, max_results }) => {
                 let stop = self.watch_for_abort(generation);
                 answer(request, async move {
@@ -135,11 +144,11 @@ impl Sidecar {
             Ok(Call::Command { input }) => drop(tokio::spawn(sidecar.command(input, request))),
             Ok(Call::Page(intent)) => answer(request, sidecar.serve_page(intent)),
             Ok(Call::ListModels {}) => answer(request, async move {
-                let catalog = adapter.context.unblock(model_catalog::load).await;
+                let catalog = adapter.context.unblock(model_catalog::for_picker).await;
                 Ok(picker::list(&adapter.context.settings(), &catalog))
             }),
             Ok(Call::ResolveModel { model }) => answer(request, async move {
-                let catalog = adapter.context.unblock(model_catalog::load).await;
+                let catalog = adapter.context.unblock(model_catalog::for_picker).await;
                 Ok(picker::describe(&adapter.context.settings(), &catalog, &model))
             }),
         }
@@ -151,8 +160,17 @@ impl Sidecar {
             Notice::Abort { generation } => {
                 self.stoppable.read(|all| all.get(&generation).map(CancellationToken::cancel));
                 adapter.drivers.abort(generation);
+                adapter.agents.abort(generation);
             }
-            Notice::Close { session_id } => adapter.drivers.close(session_id),
+            Notice::Close { session_id } => {
+                adapter.agents.close(&session_id);
+                adapter.drivers.close(session_id);
+            }
+            Notice::WakeAgent { session_id, cwd } => adapter.wake_agent(session_id, cwd),
+            Notice::Answer { session_id, card, answer } => {
+                adapter.agents.answer(&session_id, card, answer)
+            }
+            Notice::EndTurn { session_id } => adapter.agents.stop(&session_id),
             Notice::Wake { session_id, replay_state, system } => drop(tokio::spawn(async move {
                 adapter.wake(session_id, &replay_state, system.as_deref()).await;
             })),
@@ -176,12 +194,11 @@ impl Sidecar {
                 }
                 adapter.context.unblock(|context| context.system.tidy()).await;
             });
-            match settings.check() {
-                Ok(()) => Configured {
-                    warnings: settings.warnings().iter().map(ToString::to_string).collect(),
-                },
-                Err(failure) => Configured { warnings: vec![failure.message()] },
-            }
+            let warnings = match settings.check() {
+                Ok(()) => settings.warnings().iter().map(ToString::to_string).collect(),
+                Err(failure) => vec![failure.message()],
+            };
+            Configured { warnings, allows_only_the_agent: settings.allows_only_the_agent() }
         }
     }
 

@@ -15,6 +15,9 @@ impl Sidecar {
             Intent::TestProxy { proxy } => {
                 return adapter.test_proxy(proxy).await.map(|found| PageReply::Reach { found });
             }
+            Intent::Program { session_id } => {
+                return Ok(PageReply::Program { program: adapter.program_for(&session_id).await });
+            }
             Intent::Report => {
                 let report = adapter.run(Command::Report, drop).await?.text().en;
                 return Ok(PageReply::Report { report });

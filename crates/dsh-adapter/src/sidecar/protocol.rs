@@ -1,8 +1,15 @@
 //! The wire between the shim, with its page, and the sidecar. It is JSON-RPC: a variant is a method,
 //! and its fields are the parameters. Both ends ship in one tarball, so it has no versions.
+//!
+//! The runtime also asks the shim for a `credential`, `readImage`, `describeHost` and a
+//! conversation's `accessMode`, and tells it of `modelsChanged`, `openTurn` and `agentNotice`.
 
+use std::path::PathBuf;
+
+use agy_programs::agent::Program;
 use agy_runtime::home_state::Task;
 use dsh_turn::Text;
+use dsh_turn::agent::Answer;
 use dsh_turn::conversation::GenerationId;
 use dsh_turn::failure::Failure;
 use dsh_turn::progress::Progress;
@@ -14,8 +21,10 @@ use serde_json::{Map, Value};
 
 use crate::adapter::Saved;
 use crate::adapter::overview::Overview;
+use crate::host::card::Ask;
 use crate::host::chunk::Chunk;
 use crate::host::request::WireRequest;
+use crate::host::step::WireStep;
 
 /// What the shim asks, and waits for.
 #[derive(Deserialize)]
@@ -32,6 +41,16 @@ pub(super) enum Call {
         /// Whether a page can put the account question, so that the turn may wait for it.
         #[serde(default)]
         may_wait: bool,
+    },
+    /// The same in agent mode.
+    Step {
+        generation: GenerationId,
+        step: WireStep,
+    },
+    /// Answered by a [`CardResult`](crate::host::card::CardResult), perhaps after an [`Update::Ask`].
+    Card {
+        session_id: String,
+        card: String,
     },
     /// With `webSearch` off it finds nothing, and the shim hands the search back to DSH.
     Search {
@@ -66,6 +85,12 @@ pub(super) enum Notice {
         replay_state: Value,
         system: Option<String>,
     },
+    /// The same in agent mode.
+    WakeAgent { session_id: String, cwd: PathBuf },
+    /// What the person said to an [`Update::Ask`].
+    Answer { session_id: String, card: String, answer: Answer },
+    /// DSH has ended a turn in agent mode, for whatever reason.
+    EndTurn { session_id: String },
     /// One of DSH's credentials has changed.
     CredentialChanged { name: String },
 }
@@ -89,6 +114,10 @@ pub(super) enum Update<'a> {
     Notice {
         generation: GenerationId,
         text: &'a Text,
+    },
+    Ask {
+        card: &'a str,
+        ask: Ask,
     },
     /// The sign-in that a command began has ended.
     LoginEnded(CommandResult),
@@ -118,8 +147,11 @@ pub(super) struct Configuration {
 }
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Configured {
     pub(super) warnings: Vec<String>,
+    /// If so, new conversations begin in agent mode.
+    pub(super) allows_only_the_agent: bool,
 }
 
 #[derive(Serialize)]
@@ -138,15 +170,29 @@ pub(super) enum CommandResult {
 
 /// What the page asks for.
 #[derive(Deserialize)]
-#[serde(tag = "intent", rename_all = "camelCase")]
+#[serde(tag = "intent", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub(super) enum Intent {
     State,
-    Start { task: Task },
-    Cancel { task: Task },
-    CompleteLogin { address: String },
-    Save { fields: Map<String, Value> },
-    TestProxy { proxy: String },
+    Start {
+        task: Task,
+    },
+    Cancel {
+        task: Task,
+    },
+    CompleteLogin {
+        address: String,
+    },
+    Save {
+        fields: Map<String, Value>,
+    },
+    TestProxy {
+        proxy: String,
+    },
     Report,
+    /// Which program the agent of a conversation runs on.
+    Program {
+        session_id: String,
+    },
 }
 
 #[derive(Serialize)]
@@ -156,6 +202,7 @@ pub(super) enum PageReply {
     Saved(Saved),
     Reach { found: Text },
     Report { report: String },
+    Program { program: Program },
     Done {},
 }
 
@@ -171,6 +218,7 @@ impl Update<'_> {
             Self::Chunk { .. } => "chunk",
             Self::Progress { .. } => "progress",
             Self::Notice { .. } => "notice",
+            Self::Ask { .. } => "ask",
             Self::LoginEnded(_) => "loginEnded",
         }
     }

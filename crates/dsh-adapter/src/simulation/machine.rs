@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use acp_driver::Client;
 use agy_runtime::progress::Reporter;
+use agy_runtime::server::cli;
 use agy_runtime::system::{Later, Launch, LockedFile, Program, System};
 use deferred_mcp::Bridge;
 use dsh_turn::failure::{Code, Failure};
@@ -73,6 +74,23 @@ impl System for Machine {
         });
         let bridge = Bridge::serve(incoming, ([127, 0, 0, 1], 1).into(), "simulation", "1");
         Box::pin(std::future::ready(Ok(bridge)))
+    }
+
+    fn ask_cli(&self, _: &Path, _: &[&str]) -> Later<Result<String, Failure>> {
+        Box::pin(async {
+            within(200).await;
+            Ok("1.5.14".to_owned())
+        })
+    }
+
+    fn find_cli(&self, command: &str) -> Result<cli::Found, Failure> {
+        Ok(blocking(|_| (command.into(), None)))
+    }
+
+    fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        let beyond_link =
+            path.strip_prefix("/project/link").map(|rest| Path::new("/outside").join(rest));
+        blocking(|_| Some(beyond_link.unwrap_or_else(|_| path.to_owned())))
     }
 
     fn find_server(&self) -> Result<Option<Program>, Failure> {

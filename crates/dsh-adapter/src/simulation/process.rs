@@ -81,7 +81,8 @@ pub(super) async fn run(
     };
     let serve = async {
         within(16_000).await;
-        testkit::sim::serve(process.clone(), &home.private(), received).await;
+        testkit::sim::serve(process.clone(), process.scripts[0].shape, &home.private(), received)
+            .await;
     };
     tokio::select! {
         biased;

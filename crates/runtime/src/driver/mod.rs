@@ -37,6 +37,11 @@ type Key = (String, Option<GenerationId>);
 pub struct Stream(mpsc::Receiver<Piece>, Arc<Context>);
 
 impl Stream {
+    pub(crate) fn open(context: &Arc<Context>) -> (mpsc::Sender<Piece>, Self) {
+        let (pieces, stream) = mpsc::channel(PIECES_IN_FLIGHT);
+        (pieces, Self(stream, context.clone()))
+    }
+
     pub async fn next(&mut self) -> Piece {
         self.0.recv().await.unwrap_or_else(|| Piece::failed(self.1.vanished()))
     }
@@ -55,9 +60,9 @@ impl Drivers {
             });
         }
         let key = (request.conversation.clone(), request.kind.is_side_call().then_some(id));
-        let (pieces, stream) = mpsc::channel(PIECES_IN_FLIGHT);
+        let (pieces, stream) = Stream::open(&self.context);
         self.send(key, request.kind, Command::Generate(id, Box::new(request), pieces));
-        Stream(stream, self.context.clone())
+        stream
     }
 
     /// Resumes `session`, if that is still the conversation's.

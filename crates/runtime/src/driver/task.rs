@@ -232,7 +232,7 @@ impl Driver {
         // Nobody waits for a session that is woken.
         let is_spare = self.readers.is_empty() && resume.is_some();
         let demand = Demand { is_spare, ..Demand::of(self.kind) };
-        let (spec, reporter) = (Spec { demand, system_prompt, resume }, Reporter::default());
+        let (spec, reporter) = (Spec::new(demand, system_prompt, resume), Reporter::default());
         let progress = reporter.clone();
         let work = Box::pin(async move {
             if spec.demand.kind == Kind::Title {

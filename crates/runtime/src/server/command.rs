@@ -1,4 +1,5 @@
-//! The command that starts the server, kept apart from the user's own Google set-up.
+//! The commands that start the server, kept apart from the user's own Google set-up, and the
+//! user's own CLI, which is not.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -48,19 +49,53 @@ pub(super) fn build(
         // Else macOS shares one Keychain item among all homes.
         .env("AGY_ACP_FORCE_FILE_STORAGE", "1")
         .env("PYTHONUNBUFFERED", "1")
-        .envs(platform::idle_browser().map(|browser| ("BROWSER", browser)))
-        .envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, temp)));
+        .envs(platform::idle_browser().map(|browser| ("BROWSER", browser)));
+    // The agent's commands inherit all of this, and their temp files should outlast the server.
+    let is_agent = launch.class.runs_the_agent();
+    if !is_agent || cfg!(windows) {
+        command.envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, temp)));
+    }
     if let Some(harness) = harness(&launch.program.path)? {
         command.env(HARNESS_VARIABLE, harness);
     }
+    set_proxy(settings, &mut command)?;
+    let api_key = launch.api_key.as_deref().filter(|_| !is_agent);
+    pass_credentials(system, settings, home, api_key, &mut command)?;
+    Ok(command)
+}
+
+/// As from the user's terminal, but without secrets, which the agent's commands would inherit.
+pub(super) fn cli(settings: &Settings, program: &Path, args: &[&str]) -> Result<Command, Failure> {
+    let mut command = Command::new(program);
+    command.args(args).envs([agy_programs::cli::NO_UPDATE]);
+    if let Some(home) = std::env::home_dir() {
+        command.current_dir(home);
+    }
+    // Unlike the server, it can use whichever proxy the environment names.
+    if settings.proxy.is_some() {
+        set_proxy(settings, &mut command)?;
+    }
+    withhold(&mut command, |name| SECRET_WORDS.iter().any(|word| name.contains(word)));
+    Ok(command)
+}
+
+fn set_proxy(settings: &Settings, command: &mut Command) -> Result<(), Failure> {
     for (name, value) in Route::choose(settings.proxy.as_deref())?.variables() {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
         };
     }
-    pass_credentials(system, settings, home, launch.api_key.as_deref(), &mut command)?;
-    Ok(command)
+    Ok(())
+}
+
+/// `is_withheld` gets each name in upper case.
+fn withhold(command: &mut Command, is_withheld: impl Fn(&str) -> bool) {
+    for (name, _) in std::env::vars_os() {
+        if is_withheld(&name.to_string_lossy().to_ascii_uppercase()) {
+            command.env_remove(name);
+        }
+    }
 }
 
 fn pass_credentials(
@@ -71,15 +106,11 @@ fn pass_credentials(
     command: &mut Command,
 ) -> Result<(), Failure> {
     let auth = settings.auth;
-    for (name, _) in std::env::vars_os() {
-        let upper = name.to_string_lossy().to_ascii_uppercase();
-        let names_project = PROJECT_PREFIXES.iter().any(|prefix| upper.starts_with(prefix));
-        if SECRET_WORDS.iter().any(|word| upper.contains(word))
+    withhold(command, |name| {
+        let names_project = PROJECT_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+        SECRET_WORDS.iter().any(|word| name.contains(word))
             || (names_project && auth != Some(AuthMethod::AgentPlatform))
-        {
-            command.env_remove(name);
-        }
-    }
+    });
     command.envs(settings.key_variable().zip(api_key));
     match (auth, settings.project()) {
         (Some(AuthMethod::Business), Some((project, location))) => {

@@ -27,12 +27,22 @@ pub struct Server {
     pub(crate) auth: Option<AuthMethod>,
     /// Whether the method that it read from its own settings at the start may be another.
     pub(super) may_have_other_method: bool,
+    /// An agent's commands inherit its environment, so its key goes with `authenticate`.
+    pub(super) key_to_pass: Option<Key>,
     /// How the first session's opening went. It is locked meanwhile, so that turns share a sign-in.
     pub(super) first_session: tokio::sync::Mutex<Option<Result<(), OpenError>>>,
     pub(crate) side_channel: SideChannel,
     pub(crate) running_prompts: Shared<usize>,
     /// What `Context::launch_changes` had counted when it was started.
     pub(crate) launch_number: u64,
+}
+
+pub(super) struct Key(pub(super) String);
+
+impl std::fmt::Debug for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Key")
+    }
 }
 
 /// What a process tells beside ACP.

@@ -26,6 +26,10 @@ pub fn find(settings: &Settings, home: &Home) -> Result<Option<Program>, Failure
     if let Some((source, command)) =
         named.into_iter().find_map(|(source, command)| Some((source, command?)))
     {
+        let name = Path::new(command.trim_matches('"')).file_stem();
+        if name.is_some_and(|name| name.eq_ignore_ascii_case(agy_programs::cli::NAME)) {
+            return Err(agy_programs::diagnosis::cli_in_place_of_server());
+        }
         return resolve(&command, source).map(Some);
     }
     if let Some(path) =
@@ -36,7 +40,7 @@ pub fn find(settings: &Settings, home: &Home) -> Result<Option<Program>, Failure
     Ok(cache(home).find(&archive(settings)?).map(Program::from))
 }
 
-fn resolve(command: &str, source: &'static str) -> Result<Program, Failure> {
+pub(super) fn resolve(command: &str, source: &'static str) -> Result<Program, Failure> {
     let failed = |Text { en, zh }| {
         Failure::new(
             Code::LaunchFailed,
@@ -49,13 +53,6 @@ fn resolve(command: &str, source: &'static str) -> Result<Program, Failure> {
     // Windows' "Copy as path" adds the quotes.
     let typed = Path::new(command.trim_matches('"'));
     let typed = expand_tilde(typed).unwrap_or_else(|| typed.to_owned());
-    if typed.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("agy")) {
-        return Err(failed(text!(
-            "the Antigravity CLI, which is another program. Point it at {}",
-            "Antigravity CLI，这是另一个程序。请让它指向 {}",
-            agy_programs::platform::SERVER_NAMES[0]
-        )));
-    }
     match which::which(&typed) {
         Ok(path) => {
             Ok(Program { path: std::path::absolute(path).map_err(Failure::storage)?, source })

@@ -1,8 +1,8 @@
 //! The real system: this machine's processes, loopback and disk.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::Path;
-use std::process::ExitStatus;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,9 +17,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::proxy::GOOGLE;
 use super::scratch::{self, Scratch};
-use super::{command, locate};
+use super::{Class, cli, command, locate};
 use crate::context::Context;
 use crate::home::Home;
+use crate::platform;
 use crate::progress::Reporter;
 use crate::settings::Settings;
 use crate::shared::Shared;
@@ -48,6 +49,31 @@ impl System for Machine {
 
     fn listen(&self) -> Later<io::Result<Bridge>> {
         Box::pin(Bridge::bind(MCP_SERVER, crate::VERSION))
+    }
+
+    fn ask_cli(&self, program: &Path, args: &[&str]) -> Later<Result<String, Failure>> {
+        let (command, program) =
+            (command::cli(&self.settings.get(), program, args), program.to_owned());
+        Box::pin(async move {
+            let mut command = tokio::process::Command::from(command?);
+            platform::hide_window(&mut command);
+            let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
+            let output = output.map_err(|error| diagnosis::could_not_spawn(&program, &error))?;
+            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        })
+    }
+
+    fn find_cli(&self, command: &str) -> Result<cli::Found, Failure> {
+        let path = locate::resolve(command, "agentCommand")?.path;
+        let changed = fs_err::metadata(&path).and_then(|it| it.modified()).ok();
+        Ok((path, changed))
+    }
+
+    fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        // A link that leads nowhere exists too, and then fails to resolve.
+        let existing = path.ancestors().find(|it| it.symlink_metadata().is_ok())?;
+        let rest = path.strip_prefix(existing).ok().filter(|_| path.is_absolute())?;
+        Some(existing.canonicalize().ok()?.components().chain(rest.components()).collect())
     }
 
     fn find_server(&self) -> Result<Option<Program>, Failure> {
@@ -83,7 +109,12 @@ impl System for Machine {
 
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure> {
         let scratch = Scratch::create(&self.home).map_err(Failure::storage)?;
-        let command = command::build(self, &self.home, &launch, scratch.path())?;
+        let command = match launch.class {
+            Class::Cli => {
+                command::cli(&launch.settings, &launch.program.path, agy_programs::cli::ACP_ARGS)?
+            }
+            _ => command::build(self, &self.home, &launch, scratch.path())?,
+        };
         if let (locate::CACHE, Ok(archive)) =
             (launch.program.source, locate::archive(&launch.settings))
         {

@@ -1,5 +1,6 @@
 //! One process of Google's server: finding, installing and launching it, signing in, and its end.
 
+pub mod cli;
 mod command;
 pub(crate) mod connection;
 pub mod install;
@@ -10,6 +11,8 @@ pub mod proxy;
 mod scratch;
 pub mod sign_in;
 
+use agy_programs::agent::Program;
+
 /// Whom a process serves, which decides its program and its environment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -19,4 +22,18 @@ pub enum Class {
     Agents,
     /// The same, on the user's Antigravity CLI.
     Cli,
+}
+
+impl Class {
+    pub(crate) fn of_agent(program: Program) -> Self {
+        if program == Program::Cli { Self::Cli } else { Self::Agents }
+    }
+
+    pub fn program(self) -> Program {
+        if self == Self::Cli { Program::Cli } else { Program::Server }
+    }
+
+    pub(crate) fn runs_the_agent(self) -> bool {
+        matches!(self, Self::Agents | Self::Cli)
+    }
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use acp_driver::schema::{Implementation, InitializeRequest};
+use acp_driver::schema::{
+    ElicitationCapabilities, ElicitationFormCapabilities, Implementation, InitializeRequest,
+};
 use acp_driver::{Error, ProtocolVersion};
 use agy_programs::diagnosis::{self, NO_IPV6_FLAG, Symptom};
 use agy_programs::dialect;
@@ -15,9 +17,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 use tracing::{Instrument, Span};
 
-use super::Class;
-use super::connection::{Server, SideChannel};
+use super::connection::{Key, Server, SideChannel};
 use super::install::{self, Download};
+use super::{Class, cli};
 use crate::context::Context;
 use crate::log::{self, Timed};
 use crate::progress::Reporter;
@@ -48,6 +50,11 @@ impl Process {
     ) -> Result<Server, Failure> {
         // A wrong value stands at its default, and that could be no proxy.
         self.context.settings().check()?;
+        if self.class == Class::Cli {
+            let program =
+                Program { path: cli::chosen(&self.context).await?.path, source: "agentCommand" };
+            return self.launch(program, None, SideChannel::default()).await;
+        }
         let program = install::obtain(&self.context, download, reporter).await?;
         reporter.set(Some(Progress::Starting));
         let side_channel = SideChannel::default();
@@ -84,14 +91,19 @@ impl Process {
     ) -> Result<Server, Failure> {
         let (context, settings) = (&self.context, self.context.settings());
         let launch_number = context.launch_changes.get();
-        side_channel.stderr.set(Stderr::new(settings.auth == Some(AuthMethod::Personal)));
+        let (is_cli, is_agent) = (self.class == Class::Cli, self.class.runs_the_agent());
+        side_channel
+            .stderr
+            .set(Stderr::new(settings.auth == Some(AuthMethod::Personal) && !is_agent));
+        let api_key = if is_cli { None } else { context.api_key(&settings).await };
         let (path, stop) = (program.path.clone(), self.stop.token().child_token());
         tracing::info!(source = %program.source, "launch");
         let (reader, exit) = (side_channel.clone(), side_channel.exit.clone());
         let launch = Launch {
+            class: self.class,
             program,
             settings: settings.clone(),
-            api_key: context.api_key(&settings).await,
+            api_key: api_key.clone(),
             extra_argument,
             on_line: Box::new(move |line| reader.read(line)),
             tap: context.recording.as_ref().map(|recording| recording.tap(self.number)),
@@ -114,8 +126,10 @@ impl Process {
         });
         let (client, method_before) = launched.await?;
 
-        let request = InitializeRequest::new(ProtocolVersion::V1)
+        let mut request = InitializeRequest::new(ProtocolVersion::V1)
             .client_info(Implementation::new(crate::NAME, crate::VERSION));
+        let forms = || ElicitationCapabilities::new().form(ElicitationFormCapabilities::new());
+        request.client_capabilities.elicitation = is_cli.then(forms);
         let request = Timed::call("initialize", client.initialize(request));
         let last_words = || side_channel.stderr.read(Stderr::last_words);
         let announced = match time::within(settings.startup_timeout, request).await {
@@ -145,11 +159,15 @@ impl Process {
                 return Err(Failure::new(Code::Timeout, message));
             }
         };
-        diagnosis::check_identity(&announced)?;
+        if diagnosis::is_the_cli(&announced) && !is_cli {
+            return Err(diagnosis::cli_in_place_of_server());
+        }
         unwanted.disarm();
         let version = announced["agentInfo"]["version"].as_str();
         tracing::info!(server_version = %log::word(version.unwrap_or_default()), "ready");
-        context.last_seen.update(|seen| seen.server_version = version.map(str::to_owned));
+        if !is_cli {
+            context.last_seen.update(|seen| seen.server_version = version.map(str::to_owned));
+        }
         // A profile with another account may have written the file while the server started.
         let method_after =
             context.unblock(|it| server_settings::method(&*it.system, &it.home)).await;
@@ -161,6 +179,7 @@ impl Process {
             announced,
             auth: settings.auth,
             may_have_other_method: method_before.iter().chain(&method_after).any(is_other),
+            key_to_pass: api_key.filter(|_| is_agent).map(Key),
             first_session: Default::default(),
             side_channel,
             running_prompts: Default::default(),

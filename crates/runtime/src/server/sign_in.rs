@@ -13,6 +13,7 @@ use dsh_turn::progress::Progress;
 use dsh_turn::text;
 use serde_json::Value;
 
+use super::Class;
 use super::connection::{OpenError, Server};
 use crate::context::{Context, Doing};
 use crate::home_state::SignIn;
@@ -26,6 +27,8 @@ pub(crate) struct SessionRequest<'a> {
     pub(crate) new: &'a NewSessionRequest,
     /// Tried first.
     pub(crate) resume: Option<&'a ResumeSessionRequest>,
+    /// Whether a new session will do if the resume fails, though the old one may still exist.
+    pub(crate) may_start_over: bool,
     /// `None` if nobody is there to see a sign-in link.
     pub(crate) user: Option<&'a Reporter>,
 }
@@ -42,11 +45,15 @@ impl SessionRequest<'_> {
 impl Server {
     /// After an error, retire the process.
     pub(crate) async fn open(&self, request: SessionRequest<'_>) -> Result<Opened, OpenError> {
+        // The CLI's sign-in is the user's own, and is never ours to begin.
+        if self.class == Class::Cli {
+            return self.request_session(request.unattended()).await?.ok_or(OpenError::NeedsUser);
+        }
         let outcome = tokio::select! {
-            biased;
-            never = show_links(request) => match never {},
-            outcome = self.open_in_turn(request) => outcome,
-        };
+        biased;
+        never = show_links(request) => match never {},
+                    outcome = self.open_in_turn(request) => outcome,
+                };
         let seen = match &outcome {
             Ok(_) => SignIn::Accepted,
             Err(OpenError::Failed(failure))
@@ -87,17 +94,19 @@ impl Server {
         outcome
     }
 
-    /// SideChannel in at most once, so a failure can't loop.
+    /// Signs in at most once, so a failure can't loop.
     async fn sign_in_and_open(&self, request: SessionRequest<'_>) -> Result<Opened, OpenError> {
         let Some(method) = self.auth.map(|auth| auth.id()) else {
             return Err(OpenError::NeedsUser);
         };
         if !self.may_have_other_method
+            && self.key_to_pass.is_none()
             && let Some(opened) = self.request_session(request).await?
         {
             return Ok(opened);
         }
-        let authenticate = self.client.authenticate(AuthenticateRequest::new(method));
+        let meta = self.key_to_pass.as_ref().map(|key| sign_in::key_meta(&key.0));
+        let authenticate = self.client.authenticate(AuthenticateRequest::new(method).meta(meta));
         if let Err(error) = self.attend(Timed::call("authenticate", authenticate), request).await? {
             return Err(match sign_in::not_offered(method, &self.announced, &error) {
                 Some(failure) => failure.into(),
@@ -135,7 +144,8 @@ impl Server {
                     Err(Error::Agent(error)) if sign_in::failure(&error).is_some() => {
                         return Err(Error::Agent(error));
                     }
-                    // The history is DSH's, so a session that is gone is only built again.
+                    Err(Error::Agent(error)) if sign_in::is_unknown_session(&error) => {}
+                    Err(error) if !request.may_start_over => return Err(error),
                     Err(_) => {}
                 }
             }

@@ -6,11 +6,15 @@ mod pool;
 mod scheduler;
 mod spares;
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use dsh_turn::conversation::SyncedHistory;
 use dsh_turn::failure::Failure;
 use dsh_turn::request::Kind;
+pub(crate) use lease::agent::AgentInput;
+pub(crate) use lease::images;
 pub use lease::search::Search;
 pub use lease::{Lease, not_signed_in};
 use pool::Pool;
@@ -40,12 +44,35 @@ pub struct Spec {
     pub(crate) system_prompt: String,
     /// Tried before a new one.
     pub(crate) resume: Option<String>,
+    /// Whether a new one will do if the resume fails, though the old one may still exist.
+    pub(crate) may_start_over: bool,
+    /// Only Google's own agent works in one.
+    pub(crate) project: Option<Project>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Project {
+    pub(crate) folder: PathBuf,
+    /// The folders of attached files, which the server would not read otherwise.
+    pub(crate) attached: BTreeSet<PathBuf>,
 }
 
 impl Spec {
     /// A new session, with no system prompt.
     pub fn of(kind: Kind) -> Self {
-        Self { demand: Demand::of(kind), system_prompt: String::new(), resume: None }
+        Self::new(Demand::of(kind), String::new(), None)
+    }
+
+    /// A session whose history is DSH's, so that one which is gone is only built again.
+    pub(crate) fn new(demand: Demand, system_prompt: String, resume: Option<String>) -> Self {
+        Self { demand, system_prompt, resume, may_start_over: true, project: None }
+    }
+
+    /// A session on the user's CLI that is never prompted.
+    pub fn on_cli(context: &Context) -> Self {
+        let demand = Demand { class: Class::Cli, ..Demand::of(Kind::Command) };
+        let project = Project { folder: context.home.workspace(), ..Project::default() };
+        Self { project: Some(project), ..Self::new(demand, String::new(), None) }
     }
 }
 

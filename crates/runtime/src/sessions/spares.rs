@@ -196,7 +196,7 @@ impl Sessions {
         Recipe { system_prompt, selection }: Recipe,
         mut wanted: oneshot::Receiver<oneshot::Sender<Lease>>,
     ) -> Option<()> {
-        let (spec, progress) = (Spec { demand, system_prompt, resume: None }, Reporter::default());
+        let (spec, progress) = (Spec::new(demand, system_prompt, None), Reporter::default());
         let open = async {
             let mut session =
                 Lease::open(&self.context, &self.pool, &spec, &progress).await.ok()?;

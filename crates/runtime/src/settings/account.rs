@@ -1,5 +1,6 @@
 //! What the user has chosen, and so what may be done in their name.
 
+use agy_programs::agent::Program;
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::{Text, text};
 use serde::Serialize;
@@ -50,11 +51,12 @@ impl Settings {
         let message = text!("Nothing was sent.", "没有发送任何内容。")
             + personal_use_notice()
             + text!(
-                "Choose an API key, Google Cloud or Gemini \
+                "Use the mode Antigravity agent in DSH's web UI, which headless runs and the SDK do not \
+                 have. Or choose an API key, Google Cloud or Gemini \
              Enterprise under Settings > Antigravity or with `dsh-antigravity-acp login --auth \
              METHOD`. To take the risk instead, run `dsh-antigravity-acp login --set \
              personalAsProvider=true`.",
-                "请在“设置 > Antigravity”中，或用 `dsh-antigravity-acp login --auth METHOD`，改选 API 密钥、Google Cloud 或 Gemini Enterprise。如果愿意承担风险，请运行 `dsh-antigravity-acp login --set personalAsProvider=true`。"
+                "请使用 DSH 网页界面中的 Antigravity agent 模式（headless 运行和 SDK 没有这个模式）。也可以在“设置 > Antigravity”中，或用 `dsh-antigravity-acp login --auth METHOD`，改选 API 密钥、Google Cloud 或 Gemini Enterprise。如果愿意承担风险，请运行 `dsh-antigravity-acp login --set personalAsProvider=true`。"
             );
         Err(Failure::new(Code::PersonalUse, message))
     }
@@ -67,6 +69,21 @@ impl Settings {
             Some(AuthMethod::Personal) if !self.personal_as_provider => Some(Question::PersonalUse),
             Some(_) => None,
         }
+    }
+
+    /// The program on which a new conversation with Google's own agent begins.
+    pub fn agent_program(&self) -> Program {
+        if self.agent_command.is_some() { Program::Cli } else { Program::Server }
+    }
+
+    /// What has yet to be asked before that agent can run. The CLI has its own account.
+    pub fn agent_question(&self, program: Program) -> Option<Question> {
+        self.question().filter(|it| *it == Question::Account && program == Program::Server)
+    }
+
+    /// Whether agent mode is the only one that the user's choices allow.
+    pub fn allows_only_the_agent(&self) -> bool {
+        self.question().is_some() && self.agent_question(self.agent_program()).is_none()
     }
 
     /// Fails if the account needs a key or a project that it does not have.

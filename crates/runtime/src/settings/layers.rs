@@ -10,8 +10,9 @@ use super::{Problem, Settings};
 
 /// The settings that every profile and the command line share, since a slip in one of them would
 /// send a request on another account or by another way.
-pub const OF_THE_HOME: [&str; 7] = [
+pub const OF_THE_HOME: [&str; 8] = [
     "auth",
+    "agentCommand",
     "personalAsProvider",
     "gcpProject",
     "gcpLocation",

@@ -35,6 +35,7 @@ const MIN_PROMPT_BYTES: u64 = 2_000;
 pub struct Settings {
     pub(crate) command: Option<String>,
     pub(crate) args: Vec<String>,
+    pub agent_command: Option<String>,
     pub auto_install: bool,
     pub(crate) server_version: String,
     pub(crate) download_url: Option<String>,
@@ -143,6 +144,7 @@ impl Settings {
             && self.has_account_of(other)
             && (&self.command, &self.args) == (&other.command, &other.args)
             && self.tool_policy == other.tool_policy
+            && self.agent_command == other.agent_command
     }
 
     /// Whether a download that was begun under `other` would be begun the same way now.
@@ -186,6 +188,7 @@ impl Reader {
         Settings {
             command: self.text("command"),
             args: self.list("args"),
+            agent_command: self.text("agentCommand"),
             auto_install: self.flag("autoInstall", true),
             server_version: self
                 .choice("serverVersion", agy_installer::DEFAULT_VERSION, &versions)

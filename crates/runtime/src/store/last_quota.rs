@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use agy_programs::agent::Program;
 use agy_programs::quota::Group;
 use serde::{Deserialize, Serialize};
 
@@ -26,19 +27,20 @@ pub fn seconds_now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
-fn auth(context: &Context) -> &'static str {
-    context.settings().auth.map_or("", |auth| auth.id())
+fn auth(context: &Context, program: Program) -> &'static str {
+    context.settings().auth.filter(|_| program == Program::Server).map_or("", |auth| auth.id())
 }
 
-pub fn load(context: &Context) -> Option<LastQuota> {
-    LastQuota::load(context, &context.home.last_quota())
-        .filter(|quota| quota.auth == auth(context) && !quota.groups.is_empty())
+pub fn load(context: &Context, program: Program) -> Option<LastQuota> {
+    LastQuota::load(context, &context.home.last_quota(program))
+        .filter(|quota| quota.auth == auth(context, program) && !quota.groups.is_empty())
 }
 
 /// It is a cache: nothing fails for the want of it.
-pub fn save(context: &Context, groups: Vec<Group>) {
-    let quota = LastQuota { auth: auth(context).to_owned(), asked_at: seconds_now(), groups };
+pub fn save(context: &Context, program: Program, groups: Vec<Group>) {
+    let quota =
+        LastQuota { auth: auth(context, program).to_owned(), asked_at: seconds_now(), groups };
     // Not `save`, which skips a write by the content: a simulated run must not depend on the date.
-    let file = context.home.last_quota();
+    let file = context.home.last_quota(program);
     let _ = quota.encode().and_then(|bytes| context.system.replace(&file, &bytes));
 }

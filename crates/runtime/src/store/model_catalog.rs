@@ -1,5 +1,6 @@
-//! The stored model catalog, which lets the picker be answered without a server.
+//! Each program's stored model catalog, which lets the picker be answered without starting it.
 
+use agy_programs::agent::Program;
 use agy_programs::models::ModelCatalog;
 
 use super::format::Format;
@@ -9,11 +10,26 @@ impl Format for ModelCatalog {
     const VERSION: u32 = 1;
 }
 
+/// The standalone server's.
 pub fn load(context: &Context) -> ModelCatalog {
-    ModelCatalog::load(context, &context.home.model_catalog()).unwrap_or_default()
+    of(context, Program::Server)
+}
+
+pub fn of(context: &Context, program: Program) -> ModelCatalog {
+    ModelCatalog::load(context, &context.home.model_catalog(program)).unwrap_or_default()
+}
+
+/// DSH has one list for all conversations, so it holds the models of both programs.
+pub fn for_picker(context: &Context) -> ModelCatalog {
+    let settings = context.settings();
+    match settings.agent_program() {
+        Program::Server => load(context),
+        Program::Cli if settings.provider_account().is_err() => of(context, Program::Cli),
+        Program::Cli => load(context).joined(of(context, Program::Cli)),
+    }
 }
 
 /// Returns whether it has changed. It is a cache: a turn doesn't fail for the want of it.
-pub fn save(context: &Context, catalog: &ModelCatalog) -> bool {
-    catalog.save(context, &context.home.model_catalog()).unwrap_or(false)
+pub fn save(context: &Context, program: Program, catalog: &ModelCatalog) -> bool {
+    catalog.save(context, &context.home.model_catalog(program)).unwrap_or(false)
 }

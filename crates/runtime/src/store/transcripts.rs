@@ -20,10 +20,14 @@ struct Transcript {
     paths: Vec<PathBuf>,
 }
 
-/// Removes the transcripts that are too old, over the size limit, or of no more use.
+/// Removes the transcripts that are too old, over the size limit, or of no more use. An agent's is
+/// the history of its conversation, and stays.
 pub(crate) fn expire(system: &dyn System, home: &Home, settings: &Settings) {
     let mut bytes_kept = 0;
-    for (session, Transcript { modified, bytes, paths }) in newest_first(home) {
+    let mut transcripts = newest_first(home);
+    let Some(agents) = super::agent_record::sessions(home) else { return };
+    transcripts.retain(|(session, _)| !agents.contains(session));
+    for (session, Transcript { modified, bytes, paths }) in transcripts {
         let age = modified.and_then(|time| time.elapsed().ok()).unwrap_or_default();
         let is_expired =
             age > settings.transcript_max_age || bytes_kept + bytes > settings.transcript_max_bytes;

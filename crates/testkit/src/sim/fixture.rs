@@ -93,6 +93,15 @@ impl Sim {
         [("AGY_ACP_BIN", Self::executable().into()), ("SIM_SCRIPT", self.script_path().into())]
     }
 
+    /// An `agy` that runs this script, alone in its folder. It is signed out if the script is.
+    pub fn cli(&self) -> PathBuf {
+        let folder = self.dir().join("bin");
+        fs_err::create_dir_all(&folder).expect("the folder is creatable");
+        let words = [Self::executable().as_path(), Path::new("--script"), self.script_path()]
+            .map(|it| it.display().to_string());
+        crate::platform::write_launcher(&folder.join("agy"), &words).expect("it is writable")
+    }
+
     /// An empty folder, for the `cwd` of a session opened without the product.
     pub fn workspace(&self) -> PathBuf {
         let workspace = self.dir().join("workspace");

@@ -54,6 +54,8 @@ pub enum Event {
     ToolResult(ToolResult),
     /// A prompt was taken for this command of the server's own.
     Command(String),
+    /// The agent carried out the action with this subject.
+    Acted(String),
     /// This sign-in link was printed.
     Link(String),
     /// The client did something that it never should.
@@ -223,6 +225,10 @@ pub enum Violation {
     ForeignGrant,
     /// A session was opened without `enabledTools: []` under both keys, or with more than the search.
     MissingToolFilter,
+    /// A session with the agent's own tools got a system prompt or an MCP server.
+    DressedAgent,
+    /// The user's CLI was told to sign in or out, or was free to update itself.
+    CliTouched,
     /// A session's `cwd` was not an empty folder.
     WorkspaceNotEmpty,
     /// `GEMINI_HOME` was unset, so the real server would use the user's own.
@@ -276,6 +282,8 @@ impl Log {
         tool_results: ToolResult(ToolResult);
         /// Every prompt that was taken for a command, such as `/logout`.
         commands: Command(String);
+        /// The subject of every action that the agent carried out.
+        acted: Acted(String);
         /// Every sign-in link.
         links: Link(String);
     }

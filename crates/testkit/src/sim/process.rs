@@ -12,6 +12,7 @@ use std::process::{self, Command};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
+use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::LocalSet;
 
@@ -19,6 +20,7 @@ use self::machine::Machine;
 use self::system::{must, pause, print};
 use super::folder::Folder;
 use super::{Event, Exit, Launch, Script, Stream, Surroundings, Violation, browse, platform};
+use crate::Shape;
 
 const IPV6_FLAG: &str = "--enforce_kernel_ipv6_support=false";
 
@@ -26,12 +28,16 @@ const IPV6_FLAG: &str = "--enforce_kernel_ipv6_support=false";
 pub fn run() -> Result<()> {
     let mut script = env::var_os("SIM_SCRIPT").map(PathBuf::from);
     let mut is_child = false;
+    let mut cli_command = None;
     let mut args = env::args().skip(1);
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--script" => script = Some(args.next().context("--script needs a file")?.into()),
             "--browse" => return browse(&args.next().context("--browse needs a link")?),
             "--child" => is_child = true,
+            "acp" | "--version" | "-p" => {
+                cli_command = Some([arg].into_iter().chain(&mut args).collect::<Vec<_>>().join(" "))
+            }
             "--uid=" | "--debug" | IPV6_FLAG => {}
             _ => bail!("unknown argument {arg}; use `--script FILE` or `--browse LINK`"),
         }
@@ -42,24 +48,48 @@ pub fn run() -> Result<()> {
         process::exit(101);
     }));
     let folder = script.map(Folder::around);
+    if let Some(command) = cli_command.as_deref().filter(|it| *it != "acp") {
+        return answer_as_cli(command, folder.context("the CLI needs a script")?);
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     LocalSet::new().block_on(&runtime, async {
         if is_child {
             child(folder.context("--child needs a script")?).await
         } else {
-            serve(folder).await
+            serve(folder, cli_command.is_some()).await
         }
     })
 }
 
-async fn serve(folder: Option<Folder>) -> Result<()> {
+fn answer_as_cli(command: &str, folder: Folder) -> Result<()> {
+    let bucket = |window, left| json!({"window": window, "remaining_fraction": left, "reset_time": "2099-01-01T00:00:00Z"});
+    let groups = json!([
+    {"name": "Gemini Models", "buckets": [bucket("weekly", 0.8), bucket("5h", 0.71)]},
+    {"name": "Claude and GPT models", "buckets": [bucket("weekly", 0.33)]},
+    ]);
+    let printed = match command {
+        "--version" => folder.read_script()?.cli_version,
+        "-p /usage --output-format json" => {
+            json!({"status": "SUCCESS", "command": {"data": {"groups": groups}}}).to_string()
+        }
+        _ => bail!("`agy {command}` is not simulated"),
+    };
+    print(Stream::Stdout, &printed);
+    folder.append(Event::Command(command.into()))
+}
+
+async fn serve(folder: Option<Folder>, is_cli: bool) -> Result<()> {
     let script = folder.as_ref().map(Folder::read_script).transpose()?.unwrap_or_default();
     if script.ignore_sigterm {
         platform::ignore_sigterm()?;
     }
     let _alive = folder.as_ref().map(Folder::mark_alive).transpose()?;
     let private_home = env::var_os("GEMINI_HOME").map(PathBuf::from);
-    let home = private_home.clone().unwrap_or_else(|| env::temp_dir().join("sim-server-home"));
+    let clis_home =
+        folder.as_ref().filter(|_| is_cli).map(|it| it.script_path().with_file_name("cli-home"));
+    let home = clis_home
+        .or(private_home.clone())
+        .unwrap_or_else(|| env::temp_dir().join("sim-server-home"));
     let machine = Rc::new(Machine { folder });
     let server = &*machine;
     server.log(Event::Launch(Launch {
@@ -68,7 +98,13 @@ async fn serve(folder: Option<Folder>) -> Result<()> {
         cwd: env::current_dir()?,
         env: heeded_variables(),
     }));
-    if private_home.is_none() {
+    if is_cli
+        && (private_home.is_some()
+            || env::var("AGY_CLI_DISABLE_AUTO_UPDATE").as_deref() != Ok("true"))
+    {
+        server.log(Event::Violation(Violation::CliTouched, "its environment".into()));
+    }
+    if private_home.is_none() && !is_cli {
         server.log(Event::Violation(Violation::SharedHome, "GEMINI_HOME is not set".into()));
     }
     spawn_children(server, script.children).await;
@@ -82,7 +118,8 @@ async fn serve(folder: Option<Folder>) -> Result<()> {
     std::thread::spawn(move || {
         io::stdin().lock().split(b'\n').map_while(Result::ok).try_for_each(|line| sender.send(line))
     });
-    let serve = super::serve(machine.clone(), &home, lines);
+    let serve =
+        super::serve(machine.clone(), if is_cli { Shape::Cli } else { script.shape }, &home, lines);
     match lingering {
         Some((folder, _keeps_it_open)) => tokio::select! {
             () = serve => {}

@@ -20,6 +20,8 @@ pub struct Script {
     pub version: u32,
     /// Which release to imitate.
     pub shape: Shape,
+    /// What the CLI prints as its version.
+    pub cli_version: String,
     /// The model. With no match it answers `ACP_OK`.
     pub rules: Vec<Rule>,
     /// What the account is offered. The first is the default.
@@ -63,6 +65,7 @@ impl Default for Script {
         Self {
             version: VERSION,
             shape: Shape::V1_5_2,
+            cli_version: Shape::Cli.version().into(),
             rules: Vec::new(),
             models: Model::catalog(),
             usage_report: usage_report(64),

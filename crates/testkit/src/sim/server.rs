@@ -1,6 +1,7 @@
 //! The simulated server, apart from what it runs in. It shares no code with the product, so that a
 //! bug can't cancel out.
 
+mod agent;
 mod announce;
 mod auth;
 mod calls;
@@ -42,6 +43,8 @@ struct Server {
     wire: wire::Wire,
     account: auth::Account,
     sessions: RefCell<BTreeMap<String, Rc<session::Session>>>,
+    /// Whether the client has announced `elicitation.form`.
+    takes_forms: Cell<bool>,
     poisoned: Cell<bool>,
     ended: CancellationToken,
 }
@@ -52,15 +55,17 @@ struct Running(Rc<Server>);
 /// Answers the client's `lines` until they end, within a `LocalSet`. `home` is `GEMINI_HOME`.
 pub async fn serve(
     outside: Rc<dyn Surroundings>,
+    shape: Shape,
     home: &Path,
     lines: mpsc::UnboundedReceiver<Vec<u8>>,
 ) {
     let home = home.join("antigravity-acp");
     let running = Running(Rc::new(Server {
-        shape: outside.script().shape,
+        shape,
+        takes_forms: Cell::default(),
         account: auth::Account::load(&*outside, &home),
         home,
-        wire: wire::Wire::new(outside.clone()),
+        wire: wire::Wire::new(outside.clone(), shape),
         sessions: RefCell::default(),
         poisoned: Cell::default(),
         ended: CancellationToken::new(),

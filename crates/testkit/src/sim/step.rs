@@ -41,6 +41,9 @@ pub enum Step {
         ms: u64,
         outcome: Result<String, String>,
     },
+    /// See [`act`](super::act).
+    Act(super::act::Act),
+    ActUnasked(super::act::Act),
     WaitFor(String),
     Pause(u64),
     Used(u64),

@@ -264,12 +264,8 @@ impl Conversation {
                 (Failure::new(Code::ModelOutput, text), Damage::Session)
             }
             Ending::Refused => {
-                let message = text!(
-                    "The model declined to answer. Rephrase the request.",
-                    "模型拒绝回答。请换一种说法。"
-                );
                 // In ACP, a refused prompt is dropped from the session.
-                (Failure::new(Code::Refused, message), Damage::Session)
+                (Failure::declined(), Damage::Session)
             }
             Ending::Answered if is_blank => {
                 let message = text!(

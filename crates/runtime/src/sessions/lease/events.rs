@@ -23,7 +23,7 @@ use crate::sessions::Notice;
 use crate::time;
 
 /// How far stderr may trail the reply on stdout.
-const STDERR_DELAY: Duration = Duration::from_millis(50);
+pub(super) const STDERR_DELAY: Duration = Duration::from_millis(50);
 
 /// A silent prompt's transcript is read after this long, and then ever less often.
 const FIRST_LOOK: Duration = Duration::from_millis(300);
@@ -93,6 +93,7 @@ impl Lease {
                 }
                 [Input::Update(Update::Alive)].into_iter().chain(permitted).collect()
             }
+            Event::Acp(Acp::Elicitation(_)) => Vec::new(),
             Event::Acp(Acp::TurnEnded(Ok(end))) => self.end_turn(end).await,
             Event::Acp(Acp::TurnEnded(Err(error))) => vec![self.fail_turn(error).await],
             Event::Acp(_) => vec![self.fail_turn(Error::Closed).await],
@@ -136,7 +137,8 @@ impl Lease {
     /// Reads what came between turns, which must not pass for part of the next.
     pub(super) async fn catch_up(&mut self) {
         use acp_driver::Event::{Permission, Update};
-        while self.prompt.is_none() {
+        // An agent's work between prompts is shown, so it stays to be read.
+        while self.prompt.is_none() && self.agent.is_none() {
             tokio::select! {
                 biased;
                 // The only other event now is the connection's end, which is told again.
@@ -265,8 +267,14 @@ impl Lease {
             return Some(compaction);
         }
         self.transcript.begin_prompt();
-        self.server.running_prompts.update(|count| *count += 1);
         self.catch_up().await;
+        self.begin_prompt(bytes);
+        let error = self.acp.prompt(blocks).await.err()?;
+        Some(self.fail_turn(error).await)
+    }
+
+    pub(super) fn begin_prompt(&mut self, bytes: usize) {
+        self.server.running_prompts.update(|count| *count += 1);
         // A mark that came too late for the last turn must not fail this one.
         self.server.side_channel.stderr.update(|stderr| stderr.forget_failure(self.acp.id()));
         self.prompt = Some(RunningPrompt {
@@ -280,8 +288,6 @@ impl Lease {
                 it.update(|count| *count -= 1)
             }),
         });
-        let error = self.acp.prompt(blocks).await.err()?;
-        Some(self.fail_turn(error).await)
     }
 
     /// Stops the prompt, if one runs, so that it spends no more quota.

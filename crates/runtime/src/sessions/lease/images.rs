@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use acp_driver::schema::{ContentBlock, ImageContent, TextContent};
 use deferred_mcp::{Content, ToolResult};
+use dsh_turn::agent::Message;
 use dsh_turn::conversation::Answer;
+use dsh_turn::failure::{Code, Failure};
 use dsh_turn::history::{Image, Part};
+use dsh_turn::text;
 use serde_json::json;
 
 use crate::context::Context;
@@ -31,6 +34,26 @@ pub(super) async fn prompt(
         .into_iter()
         .map(|image| ContentBlock::Image(ImageContent::new(image.base64, image.media_type)));
     Ok([ContentBlock::Text(TextContent::new(texts.concat()))].into_iter().chain(images).collect())
+}
+
+/// A person's message for the agent, with no word of ours.
+pub(crate) async fn message(
+    context: &Context,
+    message: &Message,
+) -> Result<Vec<ContentBlock>, Failure> {
+    let text = Some(message.whole_text()).filter(|text| !text.is_empty());
+    let mut blocks = Vec::from_iter(text.map(ContentBlock::from));
+    for image in &message.images {
+        let base64 = load(context, image).await.ok_or_else(|| {
+            let message = text!(
+                "Nothing was sent, because DSH could not read an attached image. Attach it again.",
+                "没有发送任何内容，因为 DSH 无法读取某张附加的图片。请重新附上它。"
+            );
+            Failure::new(Code::InvalidRequest, message)
+        })?;
+        blocks.push(ContentBlock::Image(ImageContent::new(base64, image.media_type())));
+    }
+    Ok(blocks)
 }
 
 pub(super) async fn tool_result(

@@ -1,7 +1,9 @@
 //! A live ACP session with its MCP endpoint: opened here, configured in `setup`, read in `events`.
 
+pub(super) mod agent;
+mod cli;
 mod events;
-mod images;
+pub(crate) mod images;
 pub(super) mod search;
 mod setup;
 mod usage;
@@ -13,6 +15,7 @@ use std::time::Instant;
 use acp_driver::schema::{
     HttpHeader, McpServer, McpServerHttp, NewSessionRequest, ResumeSessionRequest,
 };
+use agy_programs::agent::Program;
 use agy_programs::dialect;
 use agy_programs::models::ModelCatalog;
 use agy_programs::options::Options;
@@ -29,11 +32,13 @@ use dsh_turn::tools::ToolSet;
 use scopeguard::ScopeGuard;
 use serde_json::Value;
 
+use self::agent::AgentSession;
 use super::pool::{Pool, Seat};
 use super::{Activity, Demand, Notice, Spec};
 use crate::context::Context;
 use crate::log::Timed;
 use crate::progress::Reporter;
+use crate::server::Class;
 use crate::server::connection::{OpenError, Server};
 use crate::server::sign_in::SessionRequest;
 use crate::settings::{AuthMethod, ToolPolicy};
@@ -49,6 +54,9 @@ pub struct Lease {
     server: Arc<Server>,
     demand: Demand,
     acp: acp_driver::Session,
+    agent: Option<AgentSession>,
+    /// The CLI did not list the session that it was then asked to resume.
+    pub(crate) is_unlisted: bool,
     endpoint: Option<Endpoint>,
     tools: Arc<ToolSet>,
     calls: BTreeMap<CallKey, Call>,
@@ -123,6 +131,9 @@ impl Lease {
         spec: &Spec,
         reporter: &Reporter,
     ) -> Result<Self, Failure> {
+        if spec.demand.class == Class::Cli {
+            return Self::open_on_cli(context, pool, spec, reporter).await;
+        }
         // Only a session with no prompt of DSH's or ours is allowed on every account.
         if !spec.system_prompt.is_empty() || spec.demand.kind == Kind::Search {
             context.settings().provider_account()?;
@@ -155,7 +166,9 @@ impl Lease {
         reporter: &Reporter,
     ) -> Result<Self, OpenError> {
         let (mut seat, server) = pool.seat(spec.demand, reporter).await?;
+        let program = server.class.program();
         let has_tools = !spec.demand.kind.is_side_call()
+            && spec.project.is_none()
             && context.settings().tool_policy == ToolPolicy::Bridge;
         if has_tools && !server.announces("/mcpCapabilities/http") {
             let message = text!(
@@ -177,37 +190,66 @@ impl Lease {
             let headers = vec![HttpHeader::new("Authorization", endpoint.authorization())];
             McpServer::Http(McpServerHttp::new(MCP_SERVER, endpoint.url()).headers(headers))
         }));
-        let (meta, folder) = (
-            dialect::session_meta(server.dialect, &spec.system_prompt, built_ins),
-            context.home.workspace(),
-        );
+        let (meta, folder, attached) = match &spec.project {
+            Some(project) => {
+                let is_announced = server.announces("/sessionCapabilities/additionalDirectories");
+                let attached = project.attached.iter().filter(|_| is_announced).cloned();
+                (program.session_meta(), project.folder.clone(), attached.collect())
+            }
+            None => {
+                let meta = dialect::session_meta(server.dialect, &spec.system_prompt, built_ins);
+                (Some(meta), context.home.workspace(), Vec::new())
+            }
+        };
         let resume = spec.resume.clone().map(|id| {
-            ResumeSessionRequest::new(id, &folder).mcp_servers(servers.clone()).meta(meta.clone())
+            let request = ResumeSessionRequest::new(id, &folder).mcp_servers(servers.clone());
+            request.additional_directories(attached.clone()).meta(meta.clone())
         });
+        let new = NewSessionRequest::new(folder).mcp_servers(servers);
         let request = SessionRequest {
             context,
-            new: &NewSessionRequest::new(folder).mcp_servers(servers).meta(meta),
+            new: &new.additional_directories(attached).meta(meta),
             resume: resume.as_ref(),
+            may_start_over: spec.may_start_over,
             user: spec.may_sign_in(context).then_some(reporter),
         };
+        let is_unlisted = match spec.resume.as_ref().filter(|_| program.resumes_unknown_sessions())
+        {
+            Some(id) => cli::is_listed(context, &server, id).await == Some(false),
+            None => false,
+        };
         let began = time::now();
-        let (acp, mut reply) = server.open(request).await.inspect_err(|_| seat.retire_process())?;
-        pool.note_opening_time(time::now() - began);
+        let (acp, mut reply) = server.open(request).await.inspect_err(|error| {
+            // The CLI may read its sign-in only when it starts. No other failure spoils its process.
+            if program == Program::Server || matches!(error, OpenError::NeedsUser) {
+                seat.retire_process();
+            }
+        })?;
+        let agent = spec.project.clone().map(|it| AgentSession::new(program, it, acp.handle()));
+        if program == Program::Server {
+            pool.note_opening_time(time::now() - began);
+        }
         if spec.demand.is_spare {
             seat.set_activity(Activity::Idle);
         }
 
-        if let Some(name) = dialect::plan(&reply) {
+        if let Some(name) = dialect::plan(&reply).filter(|_| program == Program::Server) {
             context.last_seen.update(|seen| seen.plan = Some(name.to_owned()));
         }
         let new_id = Some(acp.id().to_owned()).filter(|id| spec.resume.as_ref() != Some(id));
         let (lock, models) = context
-            .unblock(|context| {
-                let known = model_catalog::load(context);
+            .unblock(move |context| {
+                let known = model_catalog::of(context, program);
                 let Some(id) = new_id else { return (None, known) };
                 // Only a new session is sure to start on the server's default.
                 let models = ModelCatalog { models: known.models, ..ModelCatalog::default() };
-                (SessionLock::take(&*context.system, &context.home, &id), models)
+                let is_in_our_home = program == Program::Server;
+                (
+                    is_in_our_home
+                        .then(|| SessionLock::take(&*context.system, &context.home, &id))
+                        .flatten(),
+                    models,
+                )
             })
             .await;
         let variants = reply.pointer_mut("/models/availableModels").map(Value::take);
@@ -217,6 +259,8 @@ impl Lease {
             server,
             demand: spec.demand,
             acp,
+            agent,
+            is_unlisted,
             endpoint,
             tools: Arc::default(),
             calls: BTreeMap::new(),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use acp_driver::Error;
 use agy_programs::models::ModelCatalog;
-use agy_programs::options::{EFFORT_OPTION, MODEL_OPTION, Options};
+use agy_programs::options::{MODEL_OPTION, Options};
 use deferred_mcp::Tool;
 use dsh_turn::conversation::Dialect;
 use dsh_turn::failure::{Code, Failure};
@@ -67,8 +67,14 @@ impl Lease {
             None if models.find(&models.default_model).is_some() => &models.default_model,
             None => return Ok(()),
         };
+        let program = self.server.class.program();
         if models.find(id).is_none()
-            && self.context.unblock(model_catalog::load).await.find(id).is_some()
+            && self
+                .context
+                .unblock(move |it| model_catalog::of(it, program))
+                .await
+                .find(id)
+                .is_some()
         {
             // DSH's retry resumes the session in a process that knows the model.
             let message = text!(
@@ -82,7 +88,7 @@ impl Lease {
             .await?;
         let wanted = effort.map(|effort| effort.id.as_str()).or(selection.effort.as_deref());
         match wanted.and_then(|wanted| self.options.effort_value(wanted)).map(str::to_owned) {
-            Some(level) => self.set_option(EFFORT_OPTION, &level).await,
+            Some(level) => self.set_option(self.options.effort_option(), &level).await,
             None => Ok(()),
         }
     }
@@ -122,7 +128,12 @@ impl Lease {
         // An old session that repeats itself must not undo what a newer one has learnt.
         if models != self.models {
             self.models = models.clone();
-            if self.context.unblock(move |context| model_catalog::save(context, &models)).await {
+            let program = self.server.class.program();
+            if self
+                .context
+                .unblock(move |context| model_catalog::save(context, program, &models))
+                .await
+            {
                 self.context.tell_host("modelsChanged", json!({})).await;
             }
         }

@@ -16,7 +16,7 @@ const MODES: [(&str, &str); 3] =
     [("default", "Default"), ("auto_edit", "Auto Edit"), ("yolo", "YOLO")];
 
 const EFFORTS: [(&str, &str); 4] =
-    [("low", "Low"), ("medium", "Medium"), ("high", "High"), ("xhigh", "Extra High")];
+    [("low", "Low"), ("medium", "Medium"), ("high", "High"), ("xhigh", "XHigh")];
 
 /// The result of `initialize`.
 pub(super) fn agent(shape: Shape, protocol_version: &Value) -> Value {
@@ -27,7 +27,12 @@ pub(super) fn agent(shape: Shape, protocol_version: &Value) -> Value {
         "sessionCapabilities": {"list": {}, "resume": {}},
         "auth": {"logout": {}},
     });
-    if shape == Shape::V1_5_2 {
+    if shape == Shape::Cli {
+        capabilities["mcpCapabilities"].take();
+        capabilities["sessionCapabilities"]["close"] = json!({});
+    }
+    if shape != Shape::V1_3_0 {
+        capabilities["sessionCapabilities"]["additionalDirectories"] = json!({});
         capabilities["_meta"] =
             json!({"antigravity": {"tier": true, "systemPrompt": {"append": true}}});
     }
@@ -36,7 +41,7 @@ pub(super) fn agent(shape: Shape, protocol_version: &Value) -> Value {
         "agentCapabilities": capabilities,
         "authMethods": AUTH_METHODS.map(|(id, name)| json!({"id": id, "name": name})),
         "agentInfo": {
-            "name": "antigravity-acp",
+            "name": if shape == Shape::Cli { "Antigravity ACP Server" } else { "antigravity-acp" },
             "title": "Google Antigravity",
             "version": shape.version(),
         },
@@ -66,7 +71,8 @@ pub(super) fn session(shape: Shape, models: &[Model], current: &Model, mode: &st
 
 pub(super) fn options(shape: Shape, models: &[Model], current: &Model, mode: &str) -> Vec<Value> {
     let mut options = match shape {
-        Shape::V1_5_2 => family_options(models, current),
+        Shape::V1_5_2 => family_options(models, current, "thinking_level"),
+        Shape::Cli => family_options(models, current, "thought_level"),
         Shape::V1_3_0 => {
             let choices = models.iter().map(|model| choice(&model.id, &name(model))).collect();
             vec![select("model", "Model", "model", &current.id, choices)]
@@ -77,7 +83,7 @@ pub(super) fn options(shape: Shape, models: &[Model], current: &Model, mode: &st
     options
 }
 
-fn family_options(models: &[Model], current: &Model) -> Vec<Value> {
+fn family_options(models: &[Model], current: &Model, effort_id: &str) -> Vec<Value> {
     let mut families: Vec<_> = models.iter().map(|m| choice(&m.family, &m.family_name)).collect();
     families.dedup();
     let mut options = vec![select("model", "Model", "model", &current.family, families)];
@@ -87,7 +93,7 @@ fn family_options(models: &[Model], current: &Model) -> Vec<Value> {
     efforts.sort_by_key(|effort| EFFORTS.iter().position(|(known, _)| known == effort));
     if let Some(effort) = current.effort.as_ref().filter(|_| efforts.len() > 1) {
         let choices = efforts.iter().map(|effort| choice(effort, effort_name(effort))).collect();
-        options.push(select("thinking_level", "Thinking Level", "thought_level", effort, choices));
+        options.push(select(effort_id, "Thinking Level", "thought_level", effort, choices));
     }
     options
 }
@@ -96,6 +102,7 @@ pub(super) fn commands(shape: Shape) -> Value {
     let names: &[&str] = match shape {
         Shape::V1_5_2 => &["plan", "logout", "usage"],
         Shape::V1_3_0 => &["plan", "logout"],
+        Shape::Cli => &["goal", "compact", "schedule", "plan"],
     };
     let command = |name| json!({"name": name, "description": format!("Run /{name}.")});
     let commands: Vec<_> = names.iter().map(command).collect();

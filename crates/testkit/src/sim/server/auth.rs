@@ -17,13 +17,22 @@ pub(super) struct Account {
     /// `settings.json`, which is read at start only.
     settings: RefCell<Value>,
     logged_out: Cell<bool>,
+    /// `authenticate` has brought one.
+    was_given_key: Cell<bool>,
+    /// The CLI is taken to read its sign-in at start only.
+    started_signed_in: bool,
 }
 
 impl Account {
     pub(super) fn load(outside: &dyn Surroundings, home: &Path) -> Self {
         let settings = outside.read(&home.join(SETTINGS));
         let settings = settings.map_or(json!({}), |it| serde_json::from_slice(&it).expect("JSON"));
-        Self { settings: RefCell::new(settings), logged_out: false.into() }
+        Self {
+            settings: RefCell::new(settings),
+            logged_out: false.into(),
+            was_given_key: false.into(),
+            started_signed_in: outside.script().sign_in.is_none(),
+        }
     }
 
     pub(super) fn has_key(&self) -> bool {
@@ -49,6 +58,7 @@ pub(super) async fn authenticate(server: &Rc<Server>, params: &Value) -> Reply {
         obtain_token(server, &sign_in, method).await?;
     }
     server.account.logged_out.set(false);
+    server.account.was_given_key.set(params["_meta"]["api-key"].is_string());
     store_auth(server, json!({"type": method}));
     Ok(json!({}))
 }
@@ -63,6 +73,9 @@ pub(super) fn logout(server: &Server) -> Value {
 
 /// What opening a session demands. It may block on a browser.
 pub(super) async fn require(server: &Rc<Server>) -> Result<(), Value> {
+    if server.shape == crate::Shape::Cli {
+        return if server.account.started_signed_in { Ok(()) } else { Err(required(Value::Null)) };
+    }
     server.account.check_not_logged_out()?;
     let auth = server.account.settings.borrow()["auth"].clone();
     let no_method = || lacking("Call authenticate, or set auth.type in settings.json.");
@@ -73,7 +86,7 @@ pub(super) async fn require(server: &Rc<Server>) -> Result<(), Value> {
     let set = |name| server.outside.has_variable(name);
     let has_project = set("GOOGLE_CLOUD_PROJECT") && set("GOOGLE_CLOUD_LOCATION");
     match auth["type"].as_str().or(sign_in.stored_method.as_deref()).ok_or_else(no_method)? {
-        "gemini-api-key" if set("GEMINI_API_KEY") => Ok(()),
+        "gemini-api-key" if set("GEMINI_API_KEY") || server.account.was_given_key.get() => Ok(()),
         "gemini-api-key" => Err(lacking("GEMINI_API_KEY is not set.")),
         "agent-platform" if set("GOOGLE_API_KEY") || has_project => Ok(()),
         "agent-platform" => {

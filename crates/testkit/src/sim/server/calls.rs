@@ -165,7 +165,7 @@ impl Turn {
         }
     }
 
-    async fn ask(&self, subject: &str, call: Value, options: &[Value]) -> Permission {
+    pub(super) async fn ask(&self, subject: &str, call: Value, options: &[Value]) -> Permission {
         let params = json!({"sessionId": self.session.id, "toolCall": call, "options": options});
         let response = self.server.wire.request("session/request_permission", params).await;
         let outcome = &response["result"]["outcome"];
@@ -333,6 +333,6 @@ impl Call {
     }
 }
 
-fn option(id: &str, name: &str, kind: &str) -> Value {
+pub(super) fn option(id: &str, name: &str, kind: &str) -> Value {
     json!({"optionId": id, "name": name, "kind": kind})
 }

@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use tokio::task::yield_now;
 
 use super::{Reply, Server, announce, auth, rpc_error, session, string, turn};
+use crate::Shape;
 use crate::sim::{Action, Event, Received, Violation};
 
 pub(super) async fn until_eof(server: &Rc<Server>, mut lines: mpsc::UnboundedReceiver<Vec<u8>>) {
@@ -46,7 +47,16 @@ async fn handle(server: &Rc<Server>, message: Value) {
         return server.wire.respond(id, &reply);
     }
     let reply = match method {
-        "initialize" => Ok(announce::agent(server.shape, &params["protocolVersion"])),
+        "initialize" => {
+            server.takes_forms.set(params["clientCapabilities"]["elicitation"]["form"].is_object());
+            Ok(announce::agent(server.shape, &params["protocolVersion"]))
+        }
+        "authenticate" | "logout" if server.shape == Shape::Cli => {
+            server.violation(Violation::CliTouched, method);
+            Ok(json!({}))
+        }
+        "session/list" if server.shape == Shape::Cli => Ok(session::list(server, params)),
+        "session/close" if server.shape == Shape::Cli => session::close(server, params),
         "authenticate" => auth::authenticate(server, params).await,
         "logout" => Ok(auth::logout(server)),
         "session/new" => session::create(server, params).await,

@@ -26,7 +26,8 @@ impl Turn {
             Ok(())
         };
         let run_calls = async { Ok(self.run_calls(calls, started_count).await) };
-        tokio::try_join!(biased; stream, run_calls).map(|((), results)| results)
+        tokio::try_join!(biased; stream, run_calls)
+            .map(|((), results)| [results, self.outcomes.take()].concat())
     }
 
     async fn step(&self, step: &Step, queue: &mut Queue) -> Result<(), Interruption> {
@@ -70,6 +71,8 @@ impl Turn {
                 let target = self.search(*ms, outcome.clone());
                 self.call(queue, target, &json!({"query": query}), Asks::Yes).await;
             }
+            Step::Act(act) => self.act(act, true).await?,
+            Step::ActUnasked(act) => self.act(act, false).await?,
             Step::Question { title, answers } => self.ask_question(title, answers).await,
             Step::WaitFor(gate) => self.server.outside.gate(gate).await,
             Step::Pause(ms) => self.server.outside.pause(*ms).await,

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use super::history::History;
 use super::mcp::{Endpoint, Link};
@@ -14,11 +15,19 @@ use crate::Shape;
 use crate::sim::step::Closed;
 use crate::sim::{Event, Ignored, Model, Script, SessionOpened, Violation};
 
+/// The ids of the CLI's sessions, newest first.
+const INDEX: &str = "sessions.txt";
+
 pub(super) struct Session {
     pub(super) server: Rc<Server>,
     pub(super) id: String,
     pub(super) system: String,
     pub(super) has_search: bool,
+    /// Whether the agent's own tools are on.
+    pub(super) is_agent: bool,
+    pub(super) folder: PathBuf,
+    /// Ends what the CLI does with no prompt open.
+    pub(super) unprompted: RefCell<CancellationToken>,
     pub(super) spill_bytes: usize,
     pub(super) endpoint: Option<Endpoint>,
     /// `None` until the first prompt, and after the engine is lost.
@@ -35,6 +44,7 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) fn cancel(&self) {
+        self.unprompted.take().cancel();
         if let Some(canceller) = self.canceller.take() {
             // The turn may be over.
             let _ = canceller.send(());
@@ -60,6 +70,13 @@ pub(super) async fn create(server: &Rc<Server>, params: &Value) -> Reply {
     let history = History::create(server, &id).map_err(|_| internal_error())?;
     let mut result = open(server, &id, history, params)?;
     result["sessionId"] = id.as_str().into();
+    if server.shape == Shape::Cli {
+        let index = [
+            format!("{id}\n").into_bytes(),
+            server.outside.read(&server.home.join(INDEX)).unwrap_or_default(),
+        ];
+        let _ = server.outside.write(&server.home.join(INDEX), &index.concat());
+    }
     server.log(Event::Session(SessionOpened { id, resumed: false }));
     Ok(result)
 }
@@ -72,9 +89,16 @@ pub(super) async fn resume(server: &Rc<Server>, params: &Value) -> Reply {
     if earlier.as_ref().is_some_and(|session| session.busy.get()) {
         server.violation(Violation::BusySession, format!("session/resume of {id}"));
     }
-    let history = History::load(server, id).ok_or_else(|| {
-        rpc_error(-32002, "Session not found in the current GEMINI_HOME", json!({"sessionId": id}))
-    })?;
+    let empty = || History::create(server, id).ok();
+    let history = History::load(server, id)
+        .or_else(|| (server.shape == Shape::Cli).then(empty).flatten())
+        .ok_or_else(|| {
+            rpc_error(
+                -32002,
+                "Session not found in the current GEMINI_HOME",
+                json!({"sessionId": id}),
+            )
+        })?;
     let result = open(server, id, history, params)?;
     // Only a new process is known to revive a closed conversation.
     find(server, params)?.closed.set(earlier.and_then(|session| session.closed.get()));
@@ -82,11 +106,42 @@ pub(super) async fn resume(server: &Rc<Server>, params: &Value) -> Reply {
     Ok(result)
 }
 
+/// One session to a page, so that a client has to follow the cursor.
+pub(super) fn list(server: &Rc<Server>, params: &Value) -> Value {
+    let index =
+        String::from_utf8(server.outside.read(&server.home.join(INDEX)).unwrap_or_default());
+    let stored = |id: &&str| {
+        server.outside.read(&server.home.join(format!("conversations/{id}.db"))).is_some()
+    };
+    let at = string(&params["cursor"]).parse().unwrap_or(0);
+    match index.unwrap_or_default().lines().filter(stored).nth(at) {
+        Some(id) => {
+            json!({"sessions": [{"sessionId": id, "cwd": "/"}], "nextCursor": (at + 1).to_string()})
+        }
+        None => json!({"sessions": []}),
+    }
+}
+
+pub(super) fn close(server: &Server, params: &Value) -> Reply {
+    let session = find(server, params)?;
+    session.cancel();
+    server.sessions.borrow_mut().remove(&session.id);
+    Ok(json!({}))
+}
+
 fn open(server: &Rc<Server>, id: &str, history: History, params: &Value) -> Reply {
-    check_isolation(server, params);
+    let is_agent = server.shape == Shape::Cli
+        || params["_meta"]["agy"]["disabledTools"] == json!(["run_workflow"]);
+    if !is_agent {
+        check_isolation(server, params);
+    } else if params.to_string().contains("systemPrompt")
+        || !items(&params["mcpServers"]).is_empty()
+    {
+        server.violation(Violation::DressedAgent, id);
+    }
     let options = match server.shape {
         Shape::V1_5_2 => &params["_meta"]["antigravity"],
-        Shape::V1_3_0 => &Value::Null,
+        Shape::V1_3_0 | Shape::Cli => &Value::Null,
     };
     let Script { models, ignores, .. } = &*server.script();
     let heeded = |option, value| if *ignores == Some(option) { &Value::Null } else { value };
@@ -104,6 +159,9 @@ fn open(server: &Rc<Server>, id: &str, history: History, params: &Value) -> Repl
         system: string(heeded(Ignored::SystemPrompt, &options["systemPrompt"]["append"])).into(),
         spill_bytes: spill_bytes.map_or(limits::DEFAULT_SPILL_BYTES, |bytes| bytes as usize),
         has_search: has_only_search(params),
+        is_agent,
+        folder: string(&params["cwd"]).into(),
+        unprompted: RefCell::default(),
         endpoint,
         link: RefCell::default(),
         history: RefCell::new(history),
@@ -164,10 +222,12 @@ fn choose(
     let by_id = models.iter().find(|model| model.id == value);
     let found = match (option, shape) {
         ("model", Shape::V1_3_0) => by_id,
-        ("model", Shape::V1_5_2) => by_id
+        ("model", _) => by_id
             .or_else(|| variant(value, current.effort.as_deref()))
             .or_else(|| models.iter().find(|model| model.family == value)),
-        ("thinking_level", Shape::V1_5_2) => variant(&current.family, Some(value)),
+        ("thinking_level", Shape::V1_5_2) | ("thought_level", Shape::Cli) => {
+            variant(&current.family, Some(value))
+        }
         _ => None,
     };
     found.cloned().ok_or_else(|| {

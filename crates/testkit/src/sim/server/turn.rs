@@ -34,6 +34,10 @@ pub(super) struct Turn {
     pub(super) input: RefCell<String>,
     /// Calls that have no result yet, oldest first.
     pub(super) open_calls: RefCell<VecDeque<Rc<Call>>>,
+    /// The same of the agent's own actions.
+    pub(super) open_acts: RefCell<Vec<super::agent::Open>>,
+    /// What the model will read of those in this response.
+    pub(super) outcomes: RefCell<Vec<String>>,
     /// Text that was streamed and is not yet in the history.
     pub(super) unrecorded: RefCell<String>,
     pub(super) scripted_used: Cell<Option<u64>>,
@@ -74,6 +78,7 @@ pub(super) async fn prompt(server: &Rc<Server>, id: &Value, params: &Value) {
         () = cancel => None,
         ending = turn.run(&message) => Some(ending),
     };
+    let is_cancelled = ending.is_none();
     let reply = turn.conclude(ending);
     turn.session.busy.set(false);
     server.wire.respond(id, &reply);
@@ -81,6 +86,11 @@ pub(super) async fn prompt(server: &Rc<Server>, id: &Value, params: &Value) {
         server.wire.respond(id, &reply);
     }
     turn.replied.set(true);
+    if server.shape == Shape::Cli && !is_cancelled {
+        let stop = turn.session.unprompted.borrow().clone();
+        stop.run_until_cancelled(turn.work_unprompted()).await;
+    }
+    turn.end_acts();
     let late_steps = turn.afterwards.take();
     // There is no prompt left for a late step to end.
     let _ = turn.play(&late_steps).await;
@@ -95,6 +105,8 @@ impl Turn {
             catalog: RefCell::default(),
             input: RefCell::default(),
             open_calls: RefCell::default(),
+            open_acts: RefCell::default(),
+            outcomes: RefCell::default(),
             unrecorded: RefCell::default(),
             scripted_used: Cell::default(),
             ignores_cancel: Cell::default(),
@@ -163,11 +175,21 @@ impl Turn {
         loop {
             self.connect().await?;
             let steps = self.call_model().await;
-            let results = self.play(&steps).await?;
+            let mut results = self.play(&steps).await?;
+            if results.is_empty() && self.server.shape != Shape::Cli {
+                results.extend(self.await_background().await);
+            }
             if results.is_empty() {
                 return Ok(());
             }
             self.input.replace(results.join("\n"));
+        }
+    }
+
+    /// The CLI calls the model again when a command in the background ends, with no prompt open.
+    async fn work_unprompted(&self) {
+        while let Some(outcome) = self.await_background().await {
+            let _ = self.converse(&Entry::Summary(outcome)).await;
         }
     }
 
@@ -244,16 +266,21 @@ impl Turn {
     /// `None` stands for a cancel.
     fn conclude(&self, ending: Option<Result<String, Value>>) -> Reply {
         self.cancel_calls();
+        if self.server.shape != Shape::Cli {
+            self.end_acts();
+        }
         self.record_text();
         let reason = ending.unwrap_or_else(|| {
             self.close_if_scripted();
-            self.tell(CANCELLED);
+            if self.server.shape != Shape::Cli {
+                self.tell(CANCELLED);
+            }
             self.report_usage();
             Ok(self.script.borrow().cancel_stop_reason.clone())
         })?;
         let mut result = json!({"stopReason": reason});
         if let Some(sums) =
-            self.usage.borrow().sums().filter(|_| self.server.shape == Shape::V1_5_2)
+            self.usage.borrow().sums().filter(|_| self.server.shape != Shape::V1_3_0)
         {
             result["usage"] = sums;
         }
@@ -284,7 +311,11 @@ impl Turn {
             ));
         }
         self.close_if_scripted();
-        self.tell(text);
+        self.tell(&if self.server.shape == Shape::Cli {
+            format!("\n⚠ {text}\n")
+        } else {
+            text.into()
+        });
         Interruption::Stop("end_turn".into())
     }
 

@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::Reply;
+use crate::Shape;
 use crate::sim::{Stream, Surroundings};
 
 pub(super) struct Wire {
     outside: Rc<dyn Surroundings>,
+    shape: Shape,
     next_id: Cell<u64>,
     pending: RefCell<BTreeMap<u64, Pending>>,
 }
@@ -23,8 +25,8 @@ pub(super) struct Pending {
 }
 
 impl Wire {
-    pub(super) fn new(outside: Rc<dyn Surroundings>) -> Self {
-        Self { outside, next_id: Cell::default(), pending: RefCell::default() }
+    pub(super) fn new(outside: Rc<dyn Surroundings>, shape: Shape) -> Self {
+        Self { outside, shape, next_id: Cell::default(), pending: RefCell::default() }
     }
 
     /// Returns the whole response message.
@@ -32,12 +34,14 @@ impl Wire {
         let id = self.next_id.replace(self.next_id.get() + 1);
         let (response, answered) = oneshot::channel();
         self.pending.borrow_mut().insert(id, Pending { method: method.into(), response });
+        let id = if self.shape == Shape::Cli { json!(id.to_string()) } else { json!(id) };
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
         answered.await.unwrap_or_default()
     }
 
     pub(super) fn take_pending(&self, id: &Value) -> Option<Pending> {
-        self.pending.borrow_mut().remove(&id.as_u64()?)
+        let id = if self.shape == Shape::Cli { id.as_str()?.parse().ok() } else { id.as_u64() };
+        self.pending.borrow_mut().remove(&id?)
     }
 
     pub(super) fn respond(&self, id: &Value, reply: &Reply) {

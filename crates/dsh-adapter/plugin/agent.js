@@ -1,0 +1,208 @@
+// Agent mode: its entry in DSH's mode menu, what a person has typed, and the turns that the agent
+// opens by itself. `preset.js` is the part that DSH loads into such a conversation.
+
+export const PRESET = 'antigravity';
+/** The `source.kind` of the message with which we open a turn. */
+const OUR_SOURCE = 'antigravity';
+const DEFINITION = {
+  id: PRESET,
+  name: 'Antigravity agent',
+  description:
+    "Google's own agent works in your project; DSH shows and approves each step. Google 自己的智能体在你的项目中工作，DSH 显示并审批每一步。",
+  plugins: [{ id: 'antigravity-cards', name: 'dsh-antigravity-acp/preset' }],
+};
+
+/** @typedef {{cause: 'person' | 'card' | 'agent' | 'other', ids: string[]}} Claim */
+
+export class AgentMode {
+  #services;
+  #parts;
+  #provider;
+  /** @type {Map<string, Claim>} What each conversation's next step was given. */
+  #claims = new Map();
+  /** @type {Set<string>} Those with work to show, and no turn to show it in. */
+  #unshown = new Set();
+
+  /**
+   * @param {import('./services.js').Services} services
+   * @param {import('./adapter.js').Core} parts
+   * @param {{provider: string, createUserMessage?: (message: object) => object}} dsh
+   */
+  constructor(services, parts, { provider, createUserMessage }) {
+    this.#services = services;
+    this.#parts = parts;
+    this.#provider = provider;
+    parts.link.on('openTurn', ({ sessionId }) => void this.#openTurn(sessionId, createUserMessage));
+    parts.link.on('agentNotice', ({ sessionId, text }) => {
+      const notice = { kind: 'success', text: parts.board.inUsersLanguage(text) };
+      parts.board.update(sessionId, { notice });
+    });
+  }
+
+  /**
+   * @param {any} presets DSH's service.
+   * @param {any} scope
+   */
+  offer(presets, scope) {
+    const registered = presets.register(DEFINITION);
+    scope.effect(() => async () => (await registered)());
+    // DSH's stored default would outlast the plugin, and then no conversation could begin.
+    const inherited = Object.getPrototypeOf(presets);
+    const get = () =>
+      this.#isDefault() && !presets.config?.selectedDefault?.get()
+        ? PRESET
+        : Reflect.get(inherited, 'defaultId', presets);
+    scope.effect(() => {
+      Object.defineProperty(presets, 'defaultId', { get, configurable: true });
+      return () => delete presets.defaultId;
+    });
+    return registered;
+  }
+
+  /** @param {string | undefined} sessionId */
+  isIn(sessionId) {
+    const agent = this.#agentOf(sessionId);
+    const preset =
+      agent && this.#services.use('agentPresets', (it) => it.composedPreset(agent.ctx));
+    return preset === PRESET;
+  }
+
+  /**
+   * Only here does DSH say which messages are new. Its history repeats those of a failed turn.
+   * @param {{agent?: {id: string}, messages?: {id: string, source?: any}[], step?: number}} event
+   */
+  noteStep({ agent, messages = [], step }) {
+    // Only the web UI gives a message an `rpcId`, and a remote guest has a `principal`.
+    const typed = messages.filter(
+      ({ source: it }) => it?.kind === 'user' && it.rpcId && !it.principal,
+    );
+    const isOurs = messages.some(({ source }) => source?.kind === OUR_SOURCE);
+    const cause = typed.length > 0 ? 'person' : step !== 1 ? 'card' : isOurs ? 'agent' : 'other';
+    if (agent) this.#claims.set(agent.id, { cause, ids: typed.map(({ id }) => id) });
+  }
+
+  /**
+   * A claim is given out once, so that no retry sends a message again.
+   * @param {import('./adapter.js').Options} options
+   * @returns {Claim}
+   */
+  takeClaim({ sessionId = '', purpose }) {
+    const claim = purpose ? undefined : this.#claims.get(sessionId);
+    if (!purpose) this.#claims.delete(sessionId);
+    return claim ?? { cause: 'other', ids: [] };
+  }
+
+  /**
+   * The parameters of `step`, as `step.rs` reads them.
+   * @param {import('./adapter.js').Options} options
+   * @param {Claim} claim
+   */
+  stepOf({ sessionId = '', model, reasoningEffort }, { cause, ids }) {
+    if (cause !== 'other') this.#unshown.delete(sessionId);
+    // In a request, DSH has replaced each file with instructions of its own.
+    /** @type {{id: string, role: string, content: any[]}[]} */
+    const history = ids.length > 0 ? this.#agentOf(sessionId).session.deriveMessages() : [];
+    const typed = history
+      .filter(({ id }) => ids.includes(id))
+      .map(({ content }) => {
+        const of = (/** @type {string} */ type) => content.filter((block) => block.type === type);
+        return {
+          text: of('text')
+            .map(({ text }) => text)
+            .join('\n'),
+          images: of('image').map(({ attachment }) => attachment),
+          files: of('file').map((it) =>
+            this.#services.get('attachments').fileHostPath(it.attachment),
+          ),
+        };
+      });
+    const hasHistory = history.some(({ role }) => role === 'assistant');
+    const { host, board } = this.#parts;
+    const { cwd } = host.sessionHeader(sessionId);
+    return {
+      sessionId,
+      cause,
+      typed,
+      cwd,
+      model,
+      reasoningEffort,
+      hasHistory,
+      isChinese: board.isChinese,
+    };
+  }
+
+  /**
+   * Puts a conversation into this mode, though its first turn may be waiting for the account.
+   * @param {string} sessionId
+   */
+  async adopt(sessionId) {
+    const agent = this.#agentOf(sessionId);
+    if (agent && !this.isIn(sessionId)) {
+      await this.#services.get('agentPresets').recompose(agent.ctx, PRESET);
+      agent.session.append('agent-preset/selected', { agentPreset: PRESET });
+    }
+    if (this.#services.use('agentPresets', (it) => it.config?.selectedDefault?.get())) {
+      const unset = [{ op: 'unset', path: ['selectedDefault'] }];
+      await this.#services.use('settings', (it) => it.mutate('agent-preset-registry', unset));
+    }
+  }
+
+  /**
+   * A mode leaves the model alone, and this one runs only on ours.
+   * @param {string} sessionId
+   * @param {string} preset
+   */
+  notePreset(sessionId, preset) {
+    if (preset !== PRESET || this.#parts.host.savedModel()?.provider === this.#provider) return;
+    const ours = { sessionId, provider: this.#provider, model: 'server-default' };
+    void this.#services.use('sessionController', (it) => it.selectModel(ours));
+  }
+
+  /**
+   * Throws for another provider's model, which would find only tools that do nothing here.
+   * @param {string} provider
+   */
+  checkRoute(provider) {
+    if (provider === this.#provider) return;
+    const en =
+      'Nothing was sent: this conversation is in the mode Antigravity agent. Pick a model under Google Antigravity, or begin a conversation in another mode.';
+    const zh =
+      '没有发送任何内容：这个对话处于 Antigravity agent 模式。请选择 Google Antigravity 下的模型，或在其他模式下新建对话。';
+    throw new Error(this.#parts.board.inUsersLanguage({ en, zh }));
+  }
+
+  /** @param {string} sessionId */
+  forget(sessionId) {
+    this.#claims.delete(sessionId);
+    this.#unshown.delete(sessionId);
+  }
+
+  #isDefault() {
+    const { link, host } = this.#parts;
+    return link.allowsOnlyTheAgent && host.savedModel()?.provider === this.#provider;
+  }
+
+  /** @param {string | undefined} sessionId */
+  #agentOf(sessionId) {
+    return sessionId ? this.#services.use('agents', (it) => it.get(sessionId)) : undefined;
+  }
+
+  /**
+   * The message stays in DSH: the sidecar sends the agent nothing for it.
+   * @param {string} sessionId
+   * @param {((message: object) => object) | undefined} createUserMessage
+   */
+  async #openTurn(sessionId, createUserMessage) {
+    this.#unshown.add(sessionId);
+    const text = this.#parts.board.inUsersLanguage({
+      en: 'The agent has more to show.',
+      zh: '智能体有新的进展。',
+    });
+    await this.#services.use('agents', async (agents) => {
+      await agents.get(sessionId)?.whenIdle();
+      if (!this.#unshown.delete(sessionId)) return;
+      const message = { content: [{ type: 'text', text }], source: { kind: OUR_SOURCE } };
+      agents.get(sessionId)?.followup(createUserMessage?.(message));
+    });
+  }
+}

@@ -1,0 +1,73 @@
+// Agent mode on the page: which conversations are in it, and the user's own CLI.
+import React from 'react';
+
+import { PRIMARY, box, button, card, failureNote, form, h, withCode } from './controls.js';
+import { useFields } from './fields.js';
+import { Quota } from './quota.js';
+import { act, ask } from './store.js';
+
+/** @typedef {{t: import('./store.js').Translate, state: import('./store.js').State}} Props */
+/** @typedef {{sessionId: string, useSessions?: (select: (all: any) => unknown) => unknown}} Place */
+
+/**
+ * The program that a conversation's agent runs on, or undefined in DSH's other modes.
+ * @param {Place} place
+ * @param {import('./store.js').State | undefined} state
+ * @returns {'server' | 'cli' | undefined}
+ */
+export function useAgentProgram({ sessionId, useSessions }, state) {
+  const preset = useSessions?.((all) => all.byId[sessionId]?.projectionValues?.agentPreset);
+  const forNewOnes = state?.cli?.isChosen ? 'cli' : 'server';
+  const key = preset === 'antigravity' && `${sessionId} ${forNewOnes}`;
+  const [known, setKnown] = React.useState(/** @type {Record<string, any>} */ ({}));
+  React.useEffect(() => {
+    if (key) void ask('program', { sessionId }).then(({ program }) => setKnown({ [key]: program }));
+  }, [key, sessionId]);
+  return key ? (known[key] ?? forNewOnes) : undefined;
+}
+
+/**
+ * The ways into agent mode that the account question offers.
+ * @param {Props & {sessionId: string}} props
+ */
+export function AgentOffer({ t, state: { cli, question, hasAgentMode }, sessionId }) {
+  const isAllowed = question === 'personalUse' || cli?.isChosen;
+  const isOffered = cli?.version && !cli.isChosen;
+  if (!hasAgentMode || !(isAllowed || isOffered)) return null;
+  const adopt = () => act('useAgent', { sessionId });
+  async function adoptOnCli() {
+    if ((await ask('save', { fields: { agentCommand: cli.path } })).isSaved) await adopt();
+  }
+  return box(
+    'agy-stack agy-tight',
+    h('p', null, t(isAllowed ? 'agent.offer' : 'cli.offer')),
+    box(
+      'agy-row',
+      isAllowed && button(t('agent.use'), adopt, PRIMARY),
+      isOffered && button(t('cli.use', cli), adoptOnCli, isAllowed ? {} : PRIMARY),
+    ),
+  );
+}
+
+/** @param {Props & {onSave: () => unknown}} props */
+export function AgentCard({ t, state, onSave }) {
+  const fields = useFields(t, state);
+  const { cli } = state;
+  const choose = (/** @type {string | null} */ agentCommand) => () =>
+    act('save', { fields: { agentCommand } });
+  return card(
+    t('agent'),
+    h('p', { className: 'agy-faint' }, t('agent.about')),
+    cli?.problem && failureNote(t, cli.problem),
+    cli?.version &&
+      box(
+        'agy-row agy-apart',
+        h('span', { title: cli.path }, withCode(t(cli.isChosen ? 'cli.chosen' : 'cli.found', cli))),
+        cli.isChosen
+          ? button(t('cli.stop'), choose(null))
+          : button(t('cli.use', cli), choose(cli.path)),
+      ),
+    form(onSave, fields.field('agentCommand')),
+    cli?.isChosen && cli.version && h(Quota, { t, state, program: 'cli' }),
+  );
+}

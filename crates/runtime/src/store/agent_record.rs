@@ -1,0 +1,67 @@
+//! Which session of which program holds the history of a conversation with Google's own agent.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use agy_programs::agent::Program;
+use dsh_turn::failure::{Code, Failure};
+use dsh_turn::text;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::format::Format;
+use crate::context::Context;
+use crate::home::Home;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct AgentRecord {
+    pub(crate) program: Program,
+    pub(crate) session: String,
+}
+
+impl Format for AgentRecord {
+    const VERSION: u32 = 1;
+}
+
+/// A conversation's id is DSH's to choose, so it is no file name.
+fn file(home: &Home, conversation: &str) -> PathBuf {
+    let name = hex::encode(&Sha256::digest(conversation)[..16]);
+    home.agent_records().join(name).with_extension("json")
+}
+
+impl AgentRecord {
+    /// Unlike the other formats it can't be made again, so one that can't be read is not replaced.
+    pub(crate) fn of(context: &Context, conversation: &str) -> Result<Option<Self>, Failure> {
+        let file = file(&context.home, conversation);
+        match context.system.read(&file, 0).map(|bytes| Self::decode(&bytes)) {
+            Ok(Some(record)) => Ok(Some(record)),
+            Ok(None) => {
+                let message = text!(
+                    "{} is damaged, or comes from a later version of the plugin. Upgrade the plugin, \
+                     or delete that file to go on without the agent's memory of this conversation.",
+                    "{} 已损坏，或来自更高版本的插件。请升级插件，或删除该文件以继续，但智能体将不再记得这个对话。",
+                    file.display()
+                );
+                Err(Failure::new(Code::Storage, message))
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Failure::storage(error)),
+        }
+    }
+
+    pub(crate) fn keep(&self, context: &Context, conversation: &str) -> Result<(), Failure> {
+        self.save(context, &file(&context.home, conversation)).map(drop).map_err(Failure::storage)
+    }
+}
+
+/// The sessions that must never expire. `None` if a record can't be read, since it may name any.
+pub(super) fn sessions(home: &Home) -> Option<HashSet<String>> {
+    let entries = match fs_err::read_dir(home.agent_records()) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Some(HashSet::new()),
+        entries => entries.ok()?,
+    };
+    let files = entries.flatten().map(|entry| entry.path());
+    let records = files.filter(|file| file.extension().is_some_and(|it| it == "json"));
+    records.map(|file| Some(AgentRecord::decode(&fs_err::read(file).ok()?)?.session)).collect()
+}
