@@ -1,8 +1,10 @@
 //! Plays recordings of Google's server through the real binary. See `docs/testing.md`.
 //!
 //! `recording` reads a transcript into turns. `driver` plays DSH, and cues `server` with each turn.
-//! `expected` says what DSH must get, from the recording alone.
+//! `expected` says what DSH must get, from the recording alone. `agent` does all of that for
+//! recordings in which Google's own tools are on.
 
+mod agent;
 mod bridge;
 mod driver;
 mod expected;
@@ -20,7 +22,18 @@ use std::{
 use anyhow::{Result, anyhow, ensure};
 
 use self::recording::Recording;
-pub use self::server::run as run_server;
+
+/// The `main` of `replay-server`, whose arguments are the stage and perhaps an agent's recording.
+pub fn run_server() -> Result<()> {
+    match &Vec::from_iter(std::env::args().skip(1))[..] {
+        [stage, file, rest @ ..] if file.ends_with(".ndjson") => agent::player::run(
+            file.as_ref(),
+            stage::Stage(stage.into()),
+            rest.first().map_or("", String::as_str),
+        ),
+        _ => server::run(),
+    }
+}
 
 /// Replays a recording, or each one in a folder, through `binary`, and writes a line for each.
 ///
@@ -30,7 +43,11 @@ pub fn run(binary: &Path, recordings: &Path, report: &mut dyn Write) -> Result<(
     let mut failed = 0;
     for file in &files {
         // The sidecar's driver asserts the order of the chunks.
-        let outcome = panic::catch_unwind(|| driver::play(binary, &Recording::read(file)?))
+        let play = || match agent::Recording::read(file) {
+            Some(recording) => agent::play(binary, file, &recording?),
+            None => driver::play(binary, &Recording::read(file)?),
+        };
+        let outcome = panic::catch_unwind(play)
             .unwrap_or_else(|_| Err(anyhow!("the sidecar's driver panicked, as shown above")));
         let name = file.file_name().unwrap_or_default().display();
         match outcome {

@@ -67,7 +67,7 @@ fn work_with_the_agent(
     web.process.wait();
     dsh.assert_no_processes();
     let web = dsh.web();
-    let mut page = Browser::visit(dsh, &web);
+    let mut page = Browser::open(dsh, &web.url, "en-US");
     page.click("role=treeitem[name=/^add.. gets sums/]");
     see_the_cards(&mut page);
     page.send(PROMPTS[3]);

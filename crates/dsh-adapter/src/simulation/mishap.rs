@@ -19,6 +19,8 @@ mishaps! {
     Stop Edit Rewind Fork Interjection OtherProvider NewSystemPrompt ModelSwitch ToolChange
     DirectoryChange Compaction CompactionBeforeResult Dispose SlowTool ResultNeverComes
     UnreadableImage Restart Crowd
+    // Agent mode.
+    AgentOnServer AgentOnCli Schedule RetriedStep SkippedCard BackgroundCommand UnaskedEdit UnpromptedWork
 
     // The machine that all runs on.
     SidecarCrash Shutdown ServerUpgrade TranscriptExpired Sleep DiskFull NoDescriptors Panic
@@ -41,6 +43,8 @@ impl Mishap {
 
     /// These hold a session or a process for minutes.
     pub(super) const STALLS: &[Self] = &[
+        Self::AgentOnServer,
+        Self::AgentOnCli,
         Self::RequestHangs,
         Self::LongSilence,
         Self::Hang,

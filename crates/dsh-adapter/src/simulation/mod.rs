@@ -3,8 +3,9 @@
 //!
 //! `machine` is the seam's other side. It runs the testkit's simulated server in memory, as
 //! `process` and `model` direct. `host` and `user` know only what DSH would, and `invariants`
-//! judges by what the server's sessions hold.
+//! judges by what the server's sessions hold. `agent` is all of that for agent mode.
 
+mod agent;
 mod chat;
 mod host;
 mod invariants;

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use agy_runtime::home::Home;
+use agy_runtime::server::Class;
 use testkit::Shape;
 use testkit::sim::step::Closed;
 use testkit::sim::{
@@ -21,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use super::machine::Launched;
 use super::mishap::Mishap;
 use super::world::{happens, pass, within, world};
-use super::{invariants, model};
+use super::{agent, invariants, model};
 
 /// This opening takes from 0.6 s to 8.6 s, so a spare is always worth it.
 pub(super) const SLOW_OPENING_MS: u64 = 30_000;
@@ -34,6 +35,7 @@ const ACCIDENTS: [Mishap; 3] = [Mishap::Death, Mishap::RequestFails, Mishap::Req
 
 struct Process {
     number: u64,
+    class: Class,
     /// As it is until the mishaps cease, and after.
     scripts: [Rc<Script>; 2],
     stdout: mpsc::UnboundedSender<String>,
@@ -56,7 +58,8 @@ pub(super) async fn run(
     let (on_line, death, is_dead) = (launch.on_line, CancellationToken::new(), Cell::default());
     let process = Rc::new(Process {
         number,
-        scripts: scripts(),
+        class: launch.class,
+        scripts: scripts(launch.class == Class::Cli),
         stdout,
         on_line,
         connections,
@@ -79,10 +82,10 @@ pub(super) async fn run(
             let _ = writer.write_all(line.as_bytes()).await;
         }
     };
+    let home = if launch.class == Class::Cli { "/cli".into() } else { home.private() };
     let serve = async {
         within(16_000).await;
-        testkit::sim::serve(process.clone(), process.scripts[0].shape, &home.private(), received)
-            .await;
+        testkit::sim::serve(process.clone(), process.scripts[0].shape, &home, received).await;
     };
     tokio::select! {
         biased;
@@ -96,12 +99,12 @@ pub(super) async fn run(
     world(|world| world.processes.remove(&number));
 }
 
-fn scripts() -> [Rc<Script>; 2] {
+fn scripts(is_cli: bool) -> [Rc<Script>; 2] {
     let (shape, opening_ms) = world(|world| (world.shape, world.opening_ms));
     let is_lazy = shape == Shape::V1_3_0;
     world(|world| world.saw(if is_lazy { Mishap::LazyServer } else { Mishap::EagerServer }));
     let calm = Script {
-        shape,
+        shape: if is_cli { Shape::Cli } else { shape },
         models: ["first", "second"].iter().flat_map(|id| Model::family(id, id, &[])).collect(),
         // The default has today's date.
         usage_report: "### Quota Limits".into(),
@@ -113,7 +116,7 @@ fn scripts() -> [Rc<Script>; 2] {
             model_call_ms: 5_000,
             ..Latency::default()
         },
-        sign_in: Some(SignIn::default()),
+        sign_in: (!is_cli).then(SignIn::default),
         ..Script::new()
     };
     let mut wild = calm.clone();
@@ -127,6 +130,9 @@ fn scripts() -> [Rc<Script>; 2] {
     }
     if happens(Mishap::ClosedConversation, 3) {
         wild.closes = world(|it| it.rng.choice([Closed::Empty, Closed::Raises, Closed::Hangs]));
+    }
+    if is_cli && happens(Mishap::SignedOut, 5) {
+        wild.sign_in = Some(SignIn::default());
     }
     wild.asks_one_at_a_time = happens(Mishap::OneAtATime, 5);
     if happens(Mishap::DroppedCall, 4) {
@@ -143,7 +149,10 @@ impl Surroundings for Process {
     fn respond(&self, call: &ModelCall) -> Option<Vec<Step>> {
         Some(world(|world| {
             world.sessions.check_model_call(&call.session);
-            model::respond(world, call)
+            match self.class {
+                Class::Agents | Class::Cli => agent::respond(world, call).unwrap_or_default(),
+                _ => model::respond(world, call),
+            }
         }))
     }
 
@@ -152,6 +161,10 @@ impl Surroundings for Process {
             _ if self.is_dead.get() => {}
             Event::Violation(kind, detail) => panic!("{kind:?}: {detail}"),
             Event::Command(command) => assert_eq!(command, "/usage", "a text passes for a command"),
+            Event::Acted(subject) => world(|world| world.agents.note_acted(&subject)),
+            Event::Permission(it) if matches!(self.class, Class::Agents | Class::Cli) => {
+                world(|world| world.agents.check_permission(&it))
+            }
             Event::Received(received) => {
                 let (method, params) = (&received.message["method"], &received.message["params"]);
                 let line = format_args!(
@@ -166,12 +179,16 @@ impl Surroundings for Process {
                     params["sessionId"].as_str().filter(|_| method == "session/prompt")
                 {
                     world(|world| world.sessions.note_prompt(id));
+                    if matches!(self.class, Class::Agents | Class::Cli) {
+                        world(|world| world.agents.check_prompt(&params["prompt"]));
+                    }
                 }
             }
             Event::Session(session) => {
                 world(|world| {
                     session.resumed.then(|| world.saw(Mishap::Resume));
-                    *world.processes.entry(self.number).or_default() += 1;
+                    *world.processes.entry(self.number).or_default() +=
+                        usize::from(self.class != Class::Cli);
                     world.sessions.note_opened(session.id, self.number, world.awake());
                 });
                 invariants::check_memory();

@@ -23,13 +23,15 @@ use super::machine::Machine;
 use super::mishap::Mishap;
 use super::shim::Shim;
 use super::world::{WORLD, World, awake, happens, pass, within, world};
-use super::{host, process};
+use super::{agent, host, process};
 use crate::sidecar::serve_in;
 
 /// Far more than any run needs, so that reaching it means a hang.
 const PATIENCE: Duration = Duration::from_secs(200_000);
 /// A crowd takes as long as dozens of other seeds.
 const CROWD_EVERY: u64 = 200;
+/// In every fourth seed, conversations in agent mode run beside the others.
+const AGENTS_EVERY: u64 = 4;
 const IDLE: Duration = Duration::from_secs(300);
 
 thread_local!(static FAULT: RefCell<Option<String>> = const { RefCell::new(None) });
@@ -56,7 +58,15 @@ pub(super) fn run(seed: u64, is_traced: bool) -> Result<Run, String> {
     fastrand::seed(seed);
     WORLD.set(Some(World::new(seed, is_traced)));
     let home = Home::at("/home").unwrap();
-    let settings = world(|world| furnish(world, &home, seed.is_multiple_of(CROWD_EVERY)));
+    let mut settings = world(|world| furnish(world, &home, seed.is_multiple_of(CROWD_EVERY)));
+    if seed % AGENTS_EVERY == 1 {
+        let is_on_cli = world(|world| world.rng.bool());
+        settings["agentCommand"] = json!(is_on_cli.then_some("agy"));
+        world(|world| {
+            world.saw(if is_on_cli { Mishap::AgentOnCli } else { Mishap::AgentOnServer });
+            world.agents.chats = vec![Default::default(); world.rng.usize(1..4)];
+        });
+    }
     let mut is_over = false;
     while !is_over && FAULT.with_borrow(Option::is_none) {
         let mut builder = tokio::runtime::Builder::new_current_thread();
@@ -135,6 +145,11 @@ async fn one_sidecar(home: &Home, settings: &Value) -> bool {
             host::start(&shim, chat);
         }
     }
+    for chat in 0..world(|world| world.agents.chats.len()) {
+        if !world(|world| world.agents.chats[chat].is_done) {
+            agent::start(&shim, chat);
+        }
+    }
     let ending = befall(&shim, home).await;
     if ending == Some(Mishap::SidecarCrash) {
         return false;
@@ -160,7 +175,10 @@ async fn one_sidecar(home: &Home, settings: &Value) -> bool {
 
 /// The mishaps that can come at any moment. Returns the one that ends this sidecar, if one does.
 async fn befall(shim: &Rc<Shim>, home: &Home) -> Option<Mishap> {
-    while !world(|world| world.chats.iter().all(|chat| chat.is_done)) {
+    while !world(|world| {
+        world.chats.iter().all(|chat| chat.is_done)
+            && world.agents.chats.iter().all(|chat| chat.is_done)
+    }) {
         assert!(FAULT.with_borrow(Option::is_none) && awake() < PATIENCE, "a chat waits for ever");
         within(if world(|world| world.is_calm()) { 400_000 } else { 60_000 }).await;
         if happens(Mishap::Sleep, 8) {

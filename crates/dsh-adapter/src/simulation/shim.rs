@@ -22,6 +22,7 @@ pub(super) struct Shim {
     pub(super) peer: Peer,
     /// Once the sidecar is told to stop, the real shim starts another for new requests.
     pub(super) is_closing: Rc<Cell<bool>>,
+    asks: RefCell<BTreeMap<String, mpsc::UnboundedSender<Value>>>,
     listeners: RefCell<BTreeMap<u64, mpsc::UnboundedSender<Value>>>,
 }
 
@@ -38,7 +39,12 @@ pub(super) struct Answer {
 
 impl Shim {
     pub(super) fn new(peer: Peer) -> Rc<Self> {
-        Rc::new(Self { peer, is_closing: Rc::default(), listeners: RefCell::default() })
+        Rc::new(Self {
+            peer,
+            is_closing: Rc::default(),
+            asks: RefCell::default(),
+            listeners: RefCell::default(),
+        })
     }
 
     pub(super) async fn listen(self: Rc<Self>, mut incoming: Incoming) {
@@ -60,6 +66,21 @@ impl Shim {
                     let sent = self.listeners.borrow()[&id].send(params["chunk"].take());
                     assert!(sent.is_ok(), "generation {id} goes on after its finish");
                 }
+                Message::Notification(note) if note.method() == "ask" => {
+                    let mut params: Value = note.params().unwrap();
+                    let ask = params["ask"].take();
+                    let _ = self.asks.borrow()[params["card"].as_str().unwrap()].send(ask);
+                }
+                Message::Notification(note) if note.method() == "openTurn" => {
+                    world(|it| {
+                        it.agents.chats[agent_chat(note.params().unwrap())].has_more_to_show = true
+                    });
+                }
+                Message::Request(request) if request.method() == "accessMode" => {
+                    let mode =
+                        world(|it| it.agents.chats[agent_chat(request.params().unwrap())].mode);
+                    request.respond_now(Ok(mode));
+                }
                 Message::Request(request) => {
                     let is_bad = request.raw_params().contains("unreadable");
                     request.respond_now(Ok(if is_bad { UNREADABLE } else { "AAAA" }));
@@ -69,15 +90,31 @@ impl Shim {
         }
     }
 
-    /// Like the real shim, it ends the stream by itself when the user stops it.
+    pub(super) fn asks_of(&self, card: &str) -> mpsc::UnboundedReceiver<Value> {
+        let (sender, asks) = mpsc::unbounded_channel();
+        self.asks.borrow_mut().insert(card.to_owned(), sender);
+        asks
+    }
+
     pub(super) async fn generate(&self, request: Value, is_stopped: bool) -> Answer {
+        self.stream("generate", "request", request, is_stopped).await
+    }
+
+    /// Like the real shim, it ends the stream by itself when the user stops it.
+    pub(super) async fn stream(
+        &self,
+        method: &str,
+        field: &str,
+        request: Value,
+        is_stopped: bool,
+    ) -> Answer {
         let (id, (listener, mut chunks)) =
             (world(|it| it.fresh_number()), mpsc::unbounded_channel());
         self.listeners.borrow_mut().insert(id, listener);
         world(|world| world.trace(format_args!("DSH asks {id} for {}", request["sessionId"])));
-        let params = json!({"generation": id, "request": request});
+        let params = json!({"generation": id, field: request});
         if self.is_closing.get()
-            || self.peer.request_in_order("generate", &params, drop::<Result<(), _>>).await.is_err()
+            || self.peer.request_in_order(method, &params, drop::<Result<(), _>>).await.is_err()
         {
             return std::future::pending().await;
         }
@@ -145,6 +182,10 @@ impl Shim {
     pub(super) async fn close(&self, chat: usize) {
         let _ = self.peer.notify("close", &json!({"sessionId": chat.to_string()})).await;
     }
+}
+
+fn agent_chat(params: Value) -> usize {
+    params["sessionId"].as_str().unwrap().trim_start_matches("agent ").parse().unwrap()
 }
 
 impl Answer {

@@ -39,6 +39,7 @@ pub(super) struct World {
     /// The longest that a session takes to open.
     pub(super) opening_ms: u64,
     pub(super) chats: Vec<Chat>,
+    pub(super) agents: super::agent::Agents,
     /// Until when the chats go on calling tools, in a crowd.
     pub(super) busy_until: Duration,
     pub(super) words: BTreeMap<u64, Word>,
@@ -127,6 +128,7 @@ impl World {
             prompt_bytes: rng.choice([3_000, 8_000, 180_000]).unwrap(),
             opening_ms: rng.choice([300, 8_000, super::process::SLOW_OPENING_MS]).unwrap(),
             chats: Vec::new(),
+            agents: Default::default(),
             busy_until: Duration::ZERO,
             words: BTreeMap::new(),
             seen_marker: String::new(),

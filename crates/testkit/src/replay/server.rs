@@ -23,7 +23,7 @@ use crate::json::{items, string};
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Serves ACP on stdio. The program's first argument is the driver's folder.
-pub fn run() -> Result<()> {
+pub(super) fn run() -> Result<()> {
     let stage = Stage(env::args_os().nth(1).context("`cargo xtask replay` starts this")?.into());
     let (sender, input) = mpsc::channel();
     thread::spawn(move || {

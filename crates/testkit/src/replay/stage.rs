@@ -50,7 +50,8 @@ impl Stage {
     }
 
     pub(super) fn note(&self, note: &Note) -> Result<()> {
-        let mut file = fs_err::OpenOptions::new().append(true).open(self.0.join(NOTES))?;
+        let mut file =
+            fs_err::OpenOptions::new().create(true).append(true).open(self.0.join(NOTES))?;
         Ok(file.write_all(format!("{}\n", serde_json::to_string(note)?).as_bytes())?)
     }
 
