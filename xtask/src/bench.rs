@@ -15,29 +15,34 @@ pub(crate) struct Options {
     /// Run only these: edit, reads, big-reads, subagents-3, subagents-8, review, compaction,
     /// headless
     tasks: Vec<String>,
-    /// Run on only this latency profile: slow or quick
+    /// Run on only this latency profile: recorded, slow or quick
     #[arg(long)]
     profile: Option<String>,
+    /// In place of the tasks, run only this: counts or agent
+    #[arg(long)]
+    only: Option<String>,
     /// Measure the dev binary, which builds sooner and runs slower
     #[arg(long)]
     dev: bool,
     /// Put the tables in docs/performance.md too
-    #[arg(long, conflicts_with_all = ["tasks", "profile", "dev"])]
+    #[arg(long, conflicts_with_all = ["tasks", "profile", "only", "dev"])]
     write: bool,
 }
 
 pub(crate) fn bench(sh: &Shell, options: Options) -> Result<()> {
-    let Options { tasks, profile, dev, write } = options;
+    let Options { tasks, profile, only, dev, write } = options;
     ensure!(cfg!(unix), "the tasks run shell scripts, so run them on Linux or macOS");
     system::require_for_dsh(&[])?;
     provision::node_modules(sh)?;
     provision::dsh(sh, &host::current())?;
+    provision::engine(sh)?;
     let tarball = pack::pack(sh, if dev { Profile::Dev } else { Profile::Release })?;
     pack::build(sh, Profile::Dev, "sim-server")?;
     let bench = pack::build(sh, Profile::Dev, "bench")?;
     let profile = profile.map(|profile| format!("--profile={profile}"));
+    let only = only.map(|only| format!("--only={only}"));
     let page = write.then(page_option);
-    cmd!(sh, "{bench} {page...} {profile...} {tasks...}")
+    cmd!(sh, "{bench} {page...} {profile...} {only...} {tasks...}")
         .env("TESTKIT_TARBALL", tarball)
         .quiet()
         .run()?;

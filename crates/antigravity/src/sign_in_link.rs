@@ -61,20 +61,20 @@ pub fn redirect_to_replay(link: &str, pasted: &str) -> Result<Url, Failure> {
         expected.filter(|to| is_loopback(to) && is_loopback(&pasted) && to.port() == pasted.port())
     else {
         return Err(wrong(text!(
-            "That address is not the one that this sign-in waits at.",
+            "That address is not the one that this sign-in waits at, and may be from an earlier sign-in.",
             "这个地址属于更早的登录，当前登录等待的不是它。"
         )));
     };
-    if parameter(&pasted, "state") != link.and_then(|link| parameter(&link, "state")) {
-        return Err(wrong(text!(
-            "That address belongs to another sign-in.",
-            "这个地址属于另一次登录。"
-        )));
-    }
     if parameter(&pasted, "code").or_else(|| parameter(&pasted, "error")).is_none() {
         return Err(wrong(text!(
-            "That address has no sign-in code.",
+            "That address is incomplete: it has no sign-in code.",
             "这个地址不完整，缺少登录代码。"
+        )));
+    }
+    if parameter(&pasted, "state") != link.and_then(|link| parameter(&link, "state")) {
+        return Err(wrong(text!(
+            "That address belongs to an earlier sign-in.",
+            "这个地址属于另一次登录。"
         )));
     }
     target.set_query(pasted.query());
@@ -119,7 +119,7 @@ mod tests {
         for (pasted, problem) in [
             ("http://127.0.0.1:9/?state=s1&code=c", "not the one that this sign-in waits at"),
             (LINK, "not the one that this sign-in waits at"),
-            ("http://127.0.0.1:4321/?state=s2&code=c", "another sign-in"),
+            ("http://127.0.0.1:4321/?state=s2&code=c", "an earlier sign-in"),
             ("http://127.0.0.1:4321/?state=s1", "no sign-in code"),
             ("what now", "not an address"),
         ] {

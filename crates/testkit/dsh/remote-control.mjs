@@ -19,6 +19,9 @@ const selections = new WeakMap();
 /** @type {Map<string, string>} The answer text that each session has received so far. */
 const streamed = new Map();
 
+/** @type {Map<string, number>} When each session's latest typed message got its first text. */
+const firstTexts = new Map();
+
 /** @type {Record<string, (argument: any, agent: any, ctx: any) => unknown>} */
 const ACTIONS = {
   stop: (_, agent) => agent.cancel({ kind: 'user' }),
@@ -33,6 +36,19 @@ const ACTIONS = {
     if (!selections.has(agent))
       (await hostModule('agent')).installModelSelection(agent.ctx, selection);
     selections.set(agent, Object.assign(selection, { current: choice }));
+  },
+  enterAgentMode: (_, agent, ctx) => ctx.get('agentPresets').recompose(agent.ctx, 'antigravity'),
+  async typeTimed(text, agent) {
+    const source = { kind: 'user', rpcId: crypto.randomUUID() };
+    const message = (await hostModule('llm')).createUserMessage({
+      content: [{ type: 'text', text }],
+      source,
+    });
+    firstTexts.delete(agent.id);
+    const began = performance.now();
+    agent.followup(message);
+    await agent.whenIdle();
+    return [Number(firstTexts.get(agent.id)) - began, performance.now() - began];
   },
   async admits({ manifest, version }) {
     return (
@@ -67,8 +83,9 @@ export function apply(ctx, { folder }) {
   async function* watch({ sessionId }, next) {
     for await (const chunk of next()) {
       yield chunk;
-      if (chunk.type === 'text-delta')
-        streamed.set(sessionId, (streamed.get(sessionId) ?? '') + chunk.text);
+      if (chunk.type !== 'text-delta') continue;
+      if (!firstTexts.has(sessionId)) firstTexts.set(sessionId, performance.now());
+      streamed.set(sessionId, (streamed.get(sessionId) ?? '') + chunk.text);
     }
   }
   ctx.on('llm/stream', watch);

@@ -12,10 +12,14 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
+    dsh::{Dsh, Sdk},
     json::{items, string},
     loopback::Listener,
     sim::{Script, Step, now_micros},
 };
+
+const PROVIDER: &str = "deepseek-official";
+const MODEL: &str = "deepseek-flash";
 
 /// The endpoint. Of a rule it heeds `when`, and the steps `text`, `recall` and `call`.
 #[derive(Debug)]
@@ -29,6 +33,8 @@ pub struct DeepSeek {
 pub struct Call {
     /// When it came, by [`now_micros`].
     pub at_micros: u64,
+    /// The size of its body.
+    pub bytes: usize,
     /// All that followed the model's last response.
     pub input: String,
 }
@@ -50,6 +56,21 @@ impl DeepSeek {
         ]
     }
 
+    /// Has `dsh` use this in place of the plugin, with the same context window.
+    pub fn serving(&self, dsh: Dsh) -> Dsh {
+        let model = json!({"id": MODEL, "contextWindow": 180_000, "maxTokens": 4096});
+        (self.env().into_iter())
+            .fold(dsh, |dsh, (name, value)| dsh.with_env(name, value))
+            .with_row(json!({"id": "llm-antigravity-acp", "disabled": true}))
+            .with_row(json!({"id": "llm-deepseek", "config": {"models": [model]}}))
+            .with_row(json!({"id": "agent-default-model", "config": {"provider": PROVIDER, "model": MODEL}}))
+    }
+
+    /// The SDK of such a DSH.
+    pub fn sdk(dsh: &Dsh) -> Sdk {
+        dsh.sdk_with(json!({"provider": PROVIDER, "model": MODEL}))
+    }
+
     /// Every call so far.
     pub fn calls(&self) -> Vec<Call> {
         self.calls.lock().unwrap().clone()
@@ -69,7 +90,7 @@ fn serve(mut stream: TcpStream, script: &Script, calls: &Mutex<Vec<Call>>) -> io
     };
     let number = {
         let mut calls = calls.lock().unwrap();
-        calls.push(Call { at_micros: now_micros(), input });
+        calls.push(Call { at_micros: now_micros(), bytes: body.len(), input });
         calls.len()
     };
     thread::sleep(Duration::from_millis(script.latency.model_call_ms));

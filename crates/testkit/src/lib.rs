@@ -13,6 +13,7 @@ pub mod deepseek;
 pub mod dsh;
 pub mod engine;
 mod files;
+pub mod greeting;
 pub mod http;
 mod json;
 mod loopback;

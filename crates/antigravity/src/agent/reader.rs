@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use dsh_turn::agent::{Action, CallId, Event};
-use dsh_turn::conversation::{Damage, Ending, Update};
-use dsh_turn::failure::Code;
+use dsh_turn::conversation::{Damage, Ending, Fault, Update};
+use dsh_turn::failure::{Code, Failure};
 use dsh_turn::text;
 use serde_json::Value;
 
@@ -23,6 +23,8 @@ pub struct AgentReader {
     prompt: Option<TurnReader>,
     /// A warning is the prompt's failure if nothing follows it.
     warning: Option<String>,
+    /// Whether the open prompt has brought any text or action.
+    has_stirred: bool,
     /// By the id that the program now uses.
     calls: BTreeMap<String, Tracked>,
     unnamed_requests: u64,
@@ -39,11 +41,18 @@ struct Tracked {
 
 impl AgentReader {
     pub fn new(program: Program) -> Self {
-        Self { program, prompt: None, warning: None, calls: BTreeMap::new(), unnamed_requests: 0 }
+        Self {
+            program,
+            prompt: None,
+            warning: None,
+            has_stirred: false,
+            calls: BTreeMap::new(),
+            unnamed_requests: 0,
+        }
     }
 
     pub fn begin_prompt(&mut self) {
-        self.prompt = Some(TurnReader::default());
+        (self.prompt, self.has_stirred) = (Some(TurnReader::default()), false);
     }
 
     /// `has_failed` tells whether stderr has marked the prompt as failed.
@@ -52,6 +61,7 @@ impl AgentReader {
         let is_call = matches!(kind, "tool_call" | "tool_call_update");
         let is_chunk = matches!(kind, "agent_message_chunk" | "agent_thought_chunk");
         let mut events = Vec::new();
+        self.has_stirred |= is_call || kind == "agent_message_chunk";
         if is_chunk || kind == "tool_call" {
             events.extend(self.warning.take().map(Event::Text));
         }
@@ -150,6 +160,7 @@ impl AgentReader {
     }
 
     fn track(&mut self, id: &Value, action: Action, fields: Value) -> (CallId, Action) {
+        self.has_stirred = true;
         self.unnamed_requests += 1;
         let id =
             id.as_str().map_or_else(|| format!("request {}", self.unnamed_requests), str::to_owned);
@@ -177,6 +188,17 @@ impl AgentReader {
         let (text, mut ending) = prompt.end(stop_reason, stderr.has_failed(session), logged, false);
         if let Some(warning) = self.warning.take() {
             ending = Ending::Failed(error_text::classify(&warning[WARNING.len()..], None, false));
+        }
+        // So answers a conversation that the engine has closed.
+        if ending == Ending::Answered && !self.has_stirred {
+            let message = text!(
+                "The agent ended its turn without a word. Send the message again.",
+                "智能体没有任何回应就结束了本轮。请重新发送消息。"
+            );
+            ending = Ending::Failed(Fault {
+                failure: Failure::new(Code::EmptyResponse, message),
+                damage: Damage::Process,
+            });
         }
         if let Ending::Failed(fault) = &mut ending {
             if fault.damage == Damage::Image || fault.failure.code == Code::ContextWindowExceeded {

@@ -94,3 +94,9 @@ fn a_result_that_the_engine_gave_up_on_is_handed_over() {
     assert_agrees(&chat, &stage.engine.last_request());
     assert_eq!(stage.dsh.deliveries("slow"), 1);
 }
+
+#[test]
+fn a_greetings_request_is_at_most_1_7_times_that_of_dshs_own_provider() {
+    let [own, plugin] = testkit::greeting::request_bytes();
+    assert!(plugin * 10 <= own * 17, "{plugin} bytes against {own}");
+}

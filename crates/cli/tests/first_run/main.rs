@@ -12,6 +12,7 @@ mod network;
 #[cfg(unix)]
 mod project;
 mod sign_in;
+mod state;
 #[cfg(unix)]
 mod terminal;
 mod typed_settings;

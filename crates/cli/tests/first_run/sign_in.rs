@@ -212,7 +212,7 @@ fn over_ssh_login_takes_the_pasted_address_after_wrong_ones() {
 
     let address = redirect_address(&link).unwrap();
     for (pasted, problem) in [
-        (address.replace("state=", "state=old"), "belongs to another sign-in"),
+        (address.replace("state=", "state=old"), "belongs to an earlier sign-in"),
         (address.replace("code=", "cut="), "has no sign-in code"),
     ] {
         writeln!(keyboard, "{pasted}").unwrap();

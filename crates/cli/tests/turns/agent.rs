@@ -342,12 +342,14 @@ fn a_resume_that_fails_once_costs_no_history_and_one_that_keeps_failing_no_conve
 fn a_failure_comes_after_what_was_done_and_nothing_is_run_again() {
     let script = Script::new()
         .on("Spend", [act::create("a.txt", "x"), step::error_text(QUOTA)])
+        .on("Nothing", [])
         .on("Die", [Run { is_background: true, ..held("serve", "never") }.into(), step::die()]);
     on_both(script, |rig, on| {
         let (sidecar, mut chat) = rig.open_agent(on);
         let turn = chat.say(&sidecar, "Spend");
         assert_eq!((turn.tools(), &*turn.text), (vec!["write"], ""));
         assert_eq!(turn.end.failure().0, "ACP_QUOTA_EXHAUSTED");
+        assert_eq!(chat.say(&sidecar, "Nothing").end.failure().0, "EMPTY_RESPONSE");
         let turn = chat.say(&sidecar, "Die");
         assert_says(turn.cards.last().unwrap().text(), &["did not say how this ended"]);
         assert_eq!(turn.end.failure().0, "ACP_DISCONNECTED");

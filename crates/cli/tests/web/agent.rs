@@ -82,7 +82,14 @@ fn see_the_cards(page: &mut Browser) {
     let shown = page.see("body");
     assert_says(
         &shown,
-        &["add.mjs", "a - b", "a + b", "add.test.mjs", "1 passed", "You refused it."],
+        &[
+            "add.mjs",
+            "a - b",
+            "a + b",
+            "add.test.mjs",
+            "1 passed",
+            "You refused it. — rm notes.txt",
+        ],
     );
 }
 
@@ -233,5 +240,56 @@ fn the_users_own_cli_is_offered_and_does_the_same_and_shows_what_it_does_unpromp
     page.portray("agent-unprompted");
     assert_eq!(sim.log().prompts(), [&PROMPTS[..], &["Build it"]].concat());
     assert_eq!(sim.log().model_calls().pop().unwrap().model, "claude-5");
+    sim.assert_clean();
+}
+
+#[test]
+fn picked_from_the_menu_it_takes_attachments_and_no_review_title_or_other_model() {
+    let script = Script::new()
+        .on("Edit it", [act::create("a.txt", "new text")])
+        .on("Wrote", [step::text("Written.")])
+        .on("Spend", [step::text("So far, so good."), step::error_text(testkit::QUOTA)]);
+    let sim = Sim::new(script);
+    let review = json!({"id": "auto-review", "name": "@deepseek-ai/dsh-experimental-auto-review"});
+    let dsh = crate::dsh_on(&sim).with_row(json!({"insert": [review]}));
+    let web = dsh.web();
+    let mut page = Browser::visit(&dsh, &web);
+    page.click(&button("Standard mode"));
+    page.see_text("DSH shows and approves each step");
+    page.portray("agent-menu");
+    page.click("text=Antigravity agent");
+    page.see(&button("Antigravity agent"));
+
+    dsh.write("notes.txt", "A file");
+    dsh.write("square.png", PNG);
+    let files = ["notes.txt", "square.png"].map(|name| dsh.workspace().join(name));
+    page.call("input[type=file]", "setInputFiles", json!([files]));
+    page.send("Look at these");
+    page.see_text("ACP_OK");
+    let prompt = sim.log().messages("session/prompt").remove(0).message["params"]["prompt"].take();
+    let (words, path) = prompt[0]["text"].as_str().unwrap().split_once('\n').unwrap();
+    assert_eq!((words, &*fs_err::read_to_string(path).unwrap()), ("Look at these", "A file"));
+    assert_eq!(prompt[1]["type"], "image");
+
+    page.send("/permission auto");
+    page.see("role=button[name=/^Access mode, current: Auto/]");
+    page.send("Edit it");
+    page.see(&format!("{APPROVAL} >> text=+ new text"));
+    page.click(&button("Allow once"));
+    page.see_text("Written.");
+
+    page.send("Spend it");
+    assert_says(&page.see("role=status >> text=quota is used up"), &["So far, so good."]);
+    page.click("role=button[name=/^Branch/] >> nth=0");
+    page.see_none("text=quota is used up");
+    page.send("In the branch");
+    page.see(&format!("{DOCK} >> text=does not know the messages above"));
+
+    page.open_menu("Model");
+    page.click("role=menuitemradio[name=/DeepSeek/i] >> nth=0");
+    page.send("To another model");
+    page.see_text("Pick a model under Google Antigravity");
+    let prompts: Vec<_> = sim.log().prompts().into_iter().filter(|it| it != "/usage").collect();
+    assert_eq!(prompts[1..], ["Edit it", "Spend it", "In the branch"]);
     sim.assert_clean();
 }

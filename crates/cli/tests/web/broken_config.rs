@@ -36,6 +36,14 @@ fn the_provider_stays_listed_and_answers_once_it_is_mended() {
     page.click(&format!("role=dialog >> {}", button("Antigravity settings")));
     page.see("role=dialog >> role=alert >> text=a space after the colon");
     page.portray("wrong-settings");
+    page.click("role=checkbox[name=/web search/]");
+    page.click(&button("Save"));
+    page.see_text("Saved.");
+    let patch = fs_err::read_to_string(dsh.home().join("profiles/web/cordis.patch.yml")).unwrap();
+    assert!(
+        patch.contains("webSearch") && !patch.contains("hunter2") && !patch.contains("'0'"),
+        "{patch}"
+    );
     page.close_settings();
 
     dsh.change_settings(with_quiet_sign_in(json!({"models": "listed-by-hand"})));

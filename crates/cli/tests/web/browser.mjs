@@ -10,32 +10,51 @@ const { chromium } = createRequire(join(modules, 'any.js'))('playwright-core');
 
 const PATIENCE_MS = Number(patience);
 const browser = await chromium.launch({ executablePath, timeout: PATIENCE_MS });
-const page = await browser.newPage({
+const context = await browser.newContext({
   locale,
   permissions: ['clipboard-read', 'clipboard-write'],
   viewport: { width: 1180, height: 860 },
   reducedMotion: 'reduce',
 });
-page.setDefaultTimeout(PATIENCE_MS);
+context.setDefaultTimeout(PATIENCE_MS);
+/** The first of these fails the next call. */
+const uncaught = [];
+context.on('weberror', (event) => uncaught.push(event.error()));
+const confirmations = [];
+context.on('dialog', (dialog) => {
+  confirmations.push(dialog.message());
+  void dialog.accept();
+});
 // On a machine with nothing but loopback, the UI would stay "Disconnected".
-await page.addInitScript("Object.defineProperty(navigator, 'onLine', { get: () => true })");
+await context.addInitScript("Object.defineProperty(navigator, 'onLine', { get: () => true })");
 if (process.env.WEB_SCREENSHOTS) {
   // DSH's own menu of languages would close what is to be shown, so our script lends its service.
-  await page.route(/client\.js/, async (route) => {
+  await context.route(/client\.js/, async (route) => {
     const response = await route.fetch();
     const lent = '$&; window.dshLocale = ctx.locale';
     const body = (await response.text()).replace('ctx.effect(joinDocument)', lent);
     await route.fulfill({ response, body });
   });
 }
-await page.goto(url);
+async function openTab() {
+  const tab = await context.newPage();
+  await tab.goto(url);
+  return tab;
+}
+let page = await openTab();
+let otherTab;
 
 /** What Playwright has no method for. */
 const HELPERS = {
+  confirmations: () => confirmations,
+  async switchTab() {
+    [page, otherTab] = [otherTab ?? (await openTab()), page];
+    await page.bringToFront();
+  },
   async unfoldTools() {
     const rows = page.getByRole('button', {
       expanded: false,
-      name: /^(Read|Edit|Write|Wrote|Ran|Bash|Search|Tool|Used|View)/,
+      name: /^(Read|Edit|Write|Ran|Bash|Search(?! sessions)|Tool)/,
     });
     await rows.first().waitFor();
     for (let left = 30; left > 0 && (await rows.count()) > 0; left--)
@@ -59,7 +78,8 @@ for await (const line of createInterface({ input: process.stdin })) {
   try {
     const target = selector ? page.locator(selector) : page;
     const result = await (method in HELPERS ? HELPERS[method](target) : target[method](...args));
-    console.log(JSON.stringify(Buffer.isBuffer(result) ? {} : { result }));
+    if (uncaught.length > 0) throw new Error(`The page threw: ${uncaught[0].stack}`);
+    console.log(JSON.stringify(Buffer.isBuffer(result) || method === 'reload' ? {} : { result }));
   } catch (error) {
     console.log(
       JSON.stringify({ error: `${error.message}\n${await page.locator('body').ariaSnapshot()}` }),

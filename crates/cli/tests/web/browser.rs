@@ -89,6 +89,16 @@ impl Browser {
         }
     }
 
+    /// Goes to the other of two tabs, and opens it the first time.
+    pub(crate) fn switch_tab(&mut self) {
+        self.call("", "switchTab", json!([]));
+    }
+
+    /// What the page has asked to have confirmed. Each got a yes.
+    pub(crate) fn confirmations(&mut self) -> Vec<String> {
+        serde_json::from_value(self.call("", "confirmations", json!([]))).unwrap()
+    }
+
     pub(crate) fn resize(&mut self, width: u32) {
         self.call("", "setViewportSize", json!([{"width": width, "height": 860}]));
     }

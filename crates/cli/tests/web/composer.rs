@@ -10,7 +10,9 @@ use crate::{dsh_on, script};
 fn a_low_quota_warns_and_a_compaction_shows() {
     let summary = [step::wait_for("seen"), step::text("In short.")];
     let mut script = script().quota_left(9).signed_out();
-    script.rules.insert(0, Rule::new("acting as a compaction engine", summary));
+    let cue = "acting as a compaction engine";
+    let spent = Rule { times: Some(1), ..Rule::new(cue, [step::error_text(testkit::QUOTA)]) };
+    script.rules.splice(..0, [spent, Rule::new(cue, summary)]);
     let sim = Sim::new(script.on("Hello", [step::text("Hi there. ".repeat(400))]));
     let dsh = dsh_on(&sim);
     let web = dsh.web();
@@ -24,6 +26,8 @@ fn a_low_quota_warns_and_a_compaction_shows() {
 
     page.send("Go on");
     page.see_text("ACP_OK");
+    page.send("/compact");
+    page.see(&format!("{DOCK} >> text=quota is used up"));
     page.send("/compact");
     page.see(&format!("{DOCK} >> text=Summarising the conversation"));
     page.portray("compaction");

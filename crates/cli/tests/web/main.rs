@@ -10,7 +10,9 @@ mod first_visit;
 mod new_user;
 mod settings;
 mod shim;
+mod tabs;
 mod ui;
+mod uninstall;
 mod waking;
 
 use serde_json::{Value, json};

@@ -2,9 +2,11 @@
 
 import assert from 'node:assert/strict';
 import { getEventListeners, once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { test } from 'node:test';
+import { runInNewContext } from 'node:vm';
 
 import { ask, drain, load, readToText, start, until } from './node_host.mjs';
 
@@ -126,4 +128,37 @@ test('a stored conversation is woken with the system prompt that is in force', a
     const ctx = new Map(Object.entries({ sessions: new Map(), sessionQuery: { observeSession } }));
     assert.equal(resumptionOf(await historyOf(ctx, 'chat')).system, opening);
   }
+});
+
+test('every text of the page is in both languages, and every setting has a label', async () => {
+  const read = (name) => readFileSync(join(process.env.PLUGIN, name), 'utf8');
+  const script = read('client.js').replace(
+    'return { inject, apply };',
+    'return [ENGLISH, CHINESE];',
+  );
+  let texts;
+  const __ModuleLoader__ = { load: ({ factory }) => (texts = factory(() => ({}))) };
+  runInNewContext(script, { window: { __ModuleLoader__ } });
+  const [english, chinese] = texts;
+  assert.deepEqual(Object.keys(chinese).sort(), Object.keys(english).sort());
+  const isName = (key) =>
+    /^(language|menu|megabytes.*|auth\.(oauth-business|agent-platform))$/.test(key);
+  const untranslated = Object.keys(chinese).filter(
+    (key) => !isName(key) && !/\p{Script=Han}/u.test(chinese[key]),
+  );
+  assert.deepEqual(untranslated, []);
+  const placeholders = (text) => [...text.matchAll(/{\w+}/g)].flat().sort();
+  for (const key of Object.keys(english))
+    assert.deepEqual(placeholders(chinese[key]), placeholders(english[key]), key);
+
+  const hasOwnControl = (name) => ['provider', 'auth', 'personalAsProvider'].includes(name);
+  const fields = Object.keys(JSON.parse(read('settings.json'))).filter(
+    (name) => !hasOwnControl(name),
+  );
+  const used = [...script.matchAll(/\bt\('([^']+)'/g)].map(([, key]) => key);
+  const needed = [...used, ...fields.flatMap((name) => [`field.${name}`, `hint.${name}`])];
+  assert.deepEqual(
+    needed.filter((key) => !(key in english)),
+    [],
+  );
 });

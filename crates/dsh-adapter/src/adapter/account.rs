@@ -33,7 +33,7 @@ impl Adapter {
         let failed = |message| Failure::new(Code::AuthRequired, message);
         let link = self.context.state.sign_in_link().ok_or_else(|| {
             failed(text!(
-                "No sign-in is waiting. Start one with `login`.",
+                "No sign-in is waiting, so that address may be used already. Start one with `login`.",
                 "没有正在等待的登录，这个地址可能已经用过了。请用 `login` 重新开始。"
             ))
         })?;

@@ -115,7 +115,8 @@ impl Adapter {
     ) -> Result<Outcome, Failure> {
         let job = Shared::new(Job::default());
         let stop = job.read(|job| job.stop.clone());
-        if let Some(task) = command.task() {
+        let task = command.task();
+        if let Some(task) = task {
             self.context.state.jobs.update(|jobs| jobs.insert(task, job.clone()));
         }
         scopeguard::defer!(job.update(|job| job.is_done = true));
@@ -131,7 +132,10 @@ impl Adapter {
         };
         let outcome = stop.run_until_cancelled(self.carry_out(command, on_event)).await;
         let outcome = outcome.ok_or_else(Failure::stopped)?;
-        outcome.inspect_err(|failure| job.update(|job| job.failure = Some(failure.clone())))
+        outcome.inspect_err(|failure| {
+            tracing::warn!(?task, code = failure.code.as_str(), "a command failed");
+            job.update(|job| job.failure = Some(failure.clone()));
+        })
     }
 
     async fn carry_out(

@@ -52,7 +52,7 @@ pub(crate) fn call(id: String, action: &Action, is_chinese: bool) -> ToolCall {
             ("antigravity", json!({"description": if is_chinese { zh } else { en }}))
         }
         Action::Other { name, input, .. } => {
-            ("antigravity", json!({"description": name, "command": format!("{input:#}")}))
+            ("antigravity", json!({"description": name, "command": fields_of(input)}))
         }
     };
     ToolCall { id, name: name.to_owned(), arguments: arguments.to_string() }
@@ -61,6 +61,18 @@ pub(crate) fn call(id: String, action: &Action, is_chinese: bool) -> ToolCall {
 fn lines_of(Diff { old_text, new_text, .. }: &Diff) -> String {
     let removed = old_text.iter().flat_map(|text| text.lines()).map(|line| format!("- {line}"));
     removed.chain(new_text.lines().map(|line| format!("+ {line}"))).collect::<Vec<_>>().join("\n")
+}
+
+fn fields_of(input: &Value) -> String {
+    let plain = |value: &Value| value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned);
+    match input {
+        Value::Object(fields) => {
+            Vec::from_iter(fields.iter().map(|(name, value)| format!("{name}: {}", plain(value))))
+                .join("\n")
+        }
+        Value::Null => String::new(),
+        other => plain(other),
+    }
 }
 
 fn questions(all: &[Question]) -> Vec<Value> {
@@ -124,7 +136,17 @@ pub(crate) fn ask(action: &Action, unsent: Option<String>) -> Ask {
 
 pub(crate) fn result(action: &Action, outcome: Outcome) -> CardResult {
     let said = |text| CardResult { text, ..CardResult::default() };
-    let failed = |text| CardResult { is_error: true, ..said(text) };
+    // In DSH's folded row, an error takes the place of the command or the file.
+    let subject = match action {
+        Action::Command { line: it, .. }
+        | Action::Edit(Diff { path: it, .. })
+        | Action::Read { path: it }
+        | Action::Search { query: it }
+        | Action::Other { name: it, .. } => format!(" — {it}"),
+        _ => String::new(),
+    };
+    let failed =
+        |why: Text| CardResult { is_error: true, ..said(why.map(|why| format!("{why}{subject}"))) };
     match outcome {
         Outcome::Done(_) | Outcome::StillRunning if matches!(action, Action::Read { .. }) => {
             said(text!("The agent does not pass on what it read.", "智能体不会转述它读到的内容。"))

@@ -169,6 +169,9 @@ impl Task {
                 "Google 的智能体 {seconds} 秒没有任何回应，已被停止。请发送一条消息以继续；这个时限由 `timeoutMs` 设置。"
             );
             self.inputs.push_back(Input::GiveUp(Failure::new(Code::Timeout, message)));
+            // A conversation that the engine has closed meets every prompt with silence.
+            self.lease.iter().for_each(Lease::retire_server);
+            self.must_leave = true;
         } else {
             self.must_leave = true;
         }

@@ -50,6 +50,18 @@ impl Conversation<'_> {
         assert!(result["kind"] == "success", "{line} failed: {result}");
     }
 
+    /// Does what the web UI's mode menu does, in a profile that has one. It needs no prompt before it.
+    pub fn enter_agent_mode(&self) {
+        self.sdk.request("session/working-directory/get", json!({"sessionId": self.id()}));
+        self.remote("enterAgentMode", Value::Null);
+    }
+
+    /// Sends a message as the web UI does. Returns the milliseconds to its first text, and to its end.
+    #[track_caller]
+    pub fn type_timed(&self, text: &str) -> [f64; 2] {
+        serde_json::from_value(self.remote("typeTimed", text.into())).expect("an answer")
+    }
+
     /// Does what the web UI's model picker does.
     pub fn select(&self, model: &str, effort: &str) {
         let choice = json!({"provider": PROVIDER, "model": model, "reasoningEffort": effort});

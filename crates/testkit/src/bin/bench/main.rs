@@ -1,13 +1,13 @@
 //! Times whole tasks in real DSH, with its own provider and with the plugin. Run it with `cargo
 //! xtask bench`.
 
+mod agent;
 mod measure;
 mod report;
 mod side;
 mod task;
 
 use std::{
-    fmt,
     path::{Path, PathBuf},
     thread,
 };
@@ -28,14 +28,19 @@ struct Options {
     tasks: Vec<Task>,
     #[arg(long)]
     profile: Option<Profile>,
+    /// Only the counts, or only agent mode.
+    #[arg(long, value_parser = ["counts", "agent"])]
+    only: Option<String>,
     /// A document to put the tables in.
     #[arg(long, hide = true)]
     page: Option<PathBuf>,
 }
 
-/// The times that other clients report from Windows and from macOS.
+/// The times in a recording on an API key, and those that other clients report from Windows and
+/// from macOS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Profile {
+    Recorded,
     Slow,
     Quick,
 }
@@ -43,6 +48,7 @@ enum Profile {
 impl Profile {
     fn latency(self) -> Latency {
         let (start_ms, session_ms, model_call_ms) = match self {
+            Profile::Recorded => (2400, 170, 900),
             Profile::Slow => (8000, 5000, 5000),
             Profile::Quick => (1300, 3000, 3000),
         };
@@ -56,29 +62,43 @@ impl Profile {
     }
 }
 
-impl fmt::Display for Profile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Profile::Slow => "slow",
-            Profile::Quick => "quick",
-        })
-    }
-}
-
 fn main() -> Result<()> {
     let options = Options::parse();
     let machine = machine()?;
-    let profiles = chosen(options.profile.as_slice());
-    let (headless, running): (Vec<_>, Vec<_>) = (chosen(&options.tasks).into_iter())
-        .flat_map(|task| profiles.iter().map(move |&profile| (task, profile)))
-        .partition(|&(task, _)| task == Task::Headless);
-
-    let mut comparisons = measure::in_running_hosts(&running);
-    comparisons.extend(headless.into_iter().map(|(_, profile)| measure::headless(profile)));
-
-    let report = format!("{}\n\n{machine}", report::tables(&comparisons));
+    let is_whole = options.tasks.is_empty() && options.profile.is_none() && options.only.is_none();
+    let is_wanted = |part: &str| is_whole || options.only.as_deref() == Some(part);
+    let mut tables = Vec::new();
+    if options.only.is_none() {
+        let comparisons = compare(&chosen(&options.tasks), &chosen(options.profile.as_slice()));
+        println!("{}\n", report::figures(&comparisons));
+        tables.push(report::tasks(&comparisons));
+    }
+    if is_wanted("counts") {
+        tables.push(report::counts(
+            testkit::greeting::request_bytes(),
+            measure::idle(),
+            measure::searches(),
+        ));
+    }
+    if is_wanted("agent") {
+        tables.push(report::agent(&agent::rows()));
+    }
+    let report = format!("{}\n\n{machine}", tables.join("\n\n"));
     println!("{report}");
     options.page.map_or(Ok(()), |page| write(&page, &report))
+}
+
+fn compare(tasks: &[Task], profiles: &[Profile]) -> Vec<measure::Comparison> {
+    let cases = tasks.iter().flat_map(|&task| profiles.iter().map(move |&profile| (task, profile)));
+    let (alone, together): (Vec<_>, Vec<_>) =
+        cases.partition(|&(task, profile)| task == Task::Headless || profile == Profile::Recorded);
+    let mut comparisons = measure::in_running_hosts(&together);
+    comparisons.extend(alone.into_iter().map(|(task, profile)| match task {
+        Task::Headless => measure::headless(profile),
+        _ => measure::alone(task, profile),
+    }));
+    comparisons.sort_by_key(|it| it.task as u8);
+    comparisons
 }
 
 /// Naming none chooses all.

@@ -1,4 +1,4 @@
-//! Has each side do its task twice, and times it.
+//! Has each side do its task, and times it.
 
 use std::{ops::Range, thread, time::Duration};
 
@@ -11,20 +11,21 @@ use testkit::{
 use crate::{
     Profile,
     side::{Cost, Side},
-    task::{GREETING, HELLO, Task, Work},
+    task::{self, GREETING, HELLO, Task, Work},
 };
 
 /// Before each go, as a user would read and type.
 const PAUSE: Duration = Duration::from_secs(20);
+const SHORT_PAUSE: Duration = Duration::from_secs(2);
 /// The sides mostly sleep, so they overlap. This keeps their moments of work apart.
 const STAGGER: Duration = Duration::from_millis(370);
 
-/// A task on one profile. Each side has the first go, then the repeat.
+/// A task on one profile. Each side has the first go, and perhaps a repeat.
 pub(crate) struct Comparison {
     pub(crate) task: Task,
     pub(crate) profile: Profile,
-    pub(crate) own: [Cost; 2],
-    pub(crate) plugin: [Cost; 2],
+    pub(crate) own: Vec<Cost>,
+    pub(crate) plugin: Vec<Cost>,
 }
 
 struct Host {
@@ -43,7 +44,7 @@ struct Go {
 pub(crate) fn in_running_hosts(cases: &[(Task, Profile)]) -> Vec<Comparison> {
     let mut hosts = Vec::new();
     for &(task, profile) in cases {
-        let case = format!("{} ({profile})", task.row().0);
+        let case = format!("{} ({profile:?})", task.row().0);
         eprintln!("Starting DSH for {case}");
         let start = |side: Side| {
             let label = format!("{case} with {}", side.name());
@@ -80,34 +81,72 @@ pub(crate) fn in_running_hosts(cases: &[(Task, Profile)]) -> Vec<Comparison> {
             scope.spawn(move || drop(host));
         }
     });
-    let compare = |(&(task, profile), sides): (_, &[_])| Comparison {
+    let compare = |(&(task, profile), sides): (_, &[[Cost; 2]])| Comparison {
         task,
         profile,
-        own: sides[0],
-        plugin: sides[1],
+        own: Vec::from(sides[0]),
+        plugin: Vec::from(sides[1]),
     };
     cases.iter().zip(costs.chunks(2)).map(compare).collect()
+}
+
+/// The first go alone, with one side at a time: at short latencies, sides would slow each other.
+pub(crate) fn alone(task: Task, profile: Profile) -> Comparison {
+    eprintln!("Measuring {} ({profile:?})", task.row().0);
+    let hosts = thread::scope(|scope| {
+        let starts = Side::both(&task.work(), profile.latency())
+            .map(|side| scope.spawn(|| Host::greeted(task.work(), side)));
+        starts.map(|thread| thread.join().expect("DSH starts"))
+    });
+    let [own, plugin] = hosts.each_ref().map(|host| {
+        thread::sleep(SHORT_PAUSE);
+        let go = host.go();
+        let cost = host.side.cost(&go.span);
+        host.work.assert_done(&go.events, cost.reviews);
+        vec![cost]
+    });
+    Comparison { task, profile, own, plugin }
+}
+
+/// The servers and the sessions that one turn leaves. Neither is freed before the server ends.
+pub(crate) fn idle() -> [usize; 2] {
+    let [_, side] = Side::both(&Task::Edit.work(), Profile::Recorded.latency());
+    let host = Host::greeted(Task::Edit.work(), side);
+    thread::sleep(SHORT_PAUSE);
+    let cost = host.side.cost(&(0..now_micros()));
+    [cost.launches, cost.sessions]
+}
+
+/// How many of eight subagents report what their search found.
+pub(crate) fn searches() -> usize {
+    let [_, side] = Side::both(&task::searches(), Profile::Slow.latency());
+    let answer = Host::greeted(task::searches(), side).go().events.answer();
+    (0..8).filter(|child| answer.contains(&format!("finding-{child}"))).count()
 }
 
 /// Times whole runs. DSH's start keeps a core busy, so nothing may run beside this.
 pub(crate) fn headless(profile: Profile) -> Comparison {
     let task = Task::Headless;
     let [own, plugin] = Side::both(&task.work(), profile.latency()).map(|side| {
-        eprintln!("Measuring {} ({profile}) with {}", task.row().0, side.name());
+        eprintln!("Measuring {} ({profile:?}) with {}", task.row().0, side.name());
         // Installs the plugin before the clock starts.
         side.dsh.plugin_dir("headless");
-        [(); 2].map(|()| {
-            let start = now_micros();
-            let run = side.dsh.headless(GREETING);
-            let span = start..now_micros();
-            assert_eq!(run.answer(), HELLO);
-            side.cost(&span)
-        })
+        let start = now_micros();
+        let run = side.dsh.headless(GREETING);
+        let span = start..now_micros();
+        assert_eq!(run.answer(), HELLO);
+        vec![side.cost(&span)]
     });
     Comparison { task, profile, own, plugin }
 }
 
 impl Host {
+    fn greeted(work: Work, side: Side) -> Self {
+        let sdk = side.start();
+        assert_eq!(sdk.conversation().ask(GREETING).answer(), HELLO);
+        Self { label: side.name().into(), work, sdk, side }
+    }
+
     fn go(&self) -> Go {
         for (name, text) in &self.work.files {
             self.side.dsh.write(name, text);

@@ -1,104 +1,108 @@
 //! The verdicts and the figures behind them, as Markdown.
 
-use crate::{measure::Comparison, task::Target};
+use crate::measure::Comparison;
+use crate::{Profile, agent};
 
 const FIRST: usize = 0;
 const REPEAT: usize = 1;
-/// What a headless run may take beyond its parts.
-const HEADLESS_MARGIN: f64 = 1.05;
+const MAX_BYTES_RATIO: f64 = 1.7;
+const MAX_AGENT_RATIO: f64 = 1.02;
+const MAX_CLI_EXCESS_MS: f64 = 100.0;
 
 /// The comparisons of one task must be neighbours.
-pub(crate) fn tables(comparisons: &[Comparison]) -> String {
-    let verdicts = table(
-        &["task", "target", "first time", "repeat", "verdict"],
-        comparisons.chunk_by(|a, b| a.task == b.task).map(verdict),
-    );
-    let figures = table(
-        &[
-            "task",
-            "profile",
-            "own: seconds",
-            "model calls",
-            "plugin: seconds",
-            "model calls",
-            "sessions",
-            "launches",
-        ],
-        comparisons.iter().map(figures),
-    );
-    format!("{verdicts}\n\nEach cell below gives the first time, then the repeat.\n\n{figures}")
+pub(crate) fn tasks(comparisons: &[Comparison]) -> String {
+    let header = ["task", "recorded, first time", "slow and quick, first time", "their repeat"];
+    table(&header, comparisons.chunk_by(|a, b| a.task == b.task).map(verdicts))
 }
 
-fn verdict(profiles: &[Comparison]) -> Vec<String> {
-    let (name, target) = profiles[0].task.row();
-    let worse = |go| {
-        let by_excess = |a: &&Comparison, b: &&Comparison| a.excess(go).total_cmp(&b.excess(go));
-        profiles.iter().max_by(by_excess).expect("a task has a profile")
+fn verdicts(profiles: &[Comparison]) -> Vec<String> {
+    let (name, targets) = profiles[0].task.row();
+    let cell = |is_recorded: bool, go: usize, target: Option<f64>| {
+        let chosen = profiles.iter().filter(|it| (it.profile == Profile::Recorded) == is_recorded);
+        let ratios =
+            chosen.filter_map(|it| Some(it.plugin.get(go)?.seconds / it.own.get(go)?.seconds));
+        ratios.reduce(f64::max).map_or("-".into(), |ratio| judged(ratio, target))
     };
-    let target = match target {
-        Target::Ratio(limit) => format!("at most {limit:.2} ×"),
-        Target::OneMoreCall => "at most one more model call".into(),
-        Target::OverlappedStart => "the model's time and the longer start, plus 5 %".into(),
-    };
-    let verdict = if worse(REPEAT).excess(REPEAT) <= 1.0 { "met" } else { "**missed**" };
-    // The profile that is furthest from a target need not be the one with the larger ratio.
-    let ratio = |go| profiles.iter().map(|it| it.ratio(go)).fold(0.0, f64::max);
-    let [first, repeat] =
-        [FIRST, REPEAT].map(|go| format!("{:.3} ×{}", ratio(go), worse(go).detail(go)));
-    vec![name.into(), target, first, repeat, verdict.into()]
-}
-
-fn figures(comparison: &Comparison) -> Vec<String> {
-    let Comparison { task, profile, own, plugin } = comparison;
     vec![
-        task.row().0.into(),
-        profile.to_string(),
-        own.map(|cost| format!("{:.2}", cost.seconds)).join(", "),
-        own.map(|cost| cost.model_calls.to_string()).join(", "),
-        plugin.map(|cost| format!("{:.2}", cost.seconds)).join(", "),
-        plugin.map(|cost| cost.model_calls.to_string()).join(", "),
-        plugin.map(|cost| cost.sessions.to_string()).join(", "),
-        plugin.map(|cost| cost.launches.to_string()).join(", "),
+        name.into(),
+        cell(true, FIRST, targets[0]),
+        cell(false, FIRST, targets[1]),
+        cell(false, REPEAT, None),
     ]
 }
 
-impl Comparison {
-    /// What was measured, over what the target allows.
-    fn excess(&self, go: usize) -> f64 {
-        let (own, plugin) = (self.own[go], self.plugin[go]);
-        match self.task.row().1 {
-            Target::Ratio(limit) => self.ratio(go) / limit,
-            Target::OneMoreCall => plugin.model_calls as f64 / (own.model_calls + 1) as f64,
-            Target::OverlappedStart => plugin.seconds / self.headless_limit(go),
-        }
-    }
+fn judged(ratio: f64, target: Option<f64>) -> String {
+    let verdict = target.map(|limit| format!(" ({} {limit:.2})", verdict(ratio <= limit)));
+    format!("{ratio:.3} ×{}", verdict.unwrap_or_default())
+}
 
-    fn ratio(&self, go: usize) -> f64 {
-        self.plugin[go].seconds / self.own[go].seconds
-    }
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "meets" } else { "**misses**" }
+}
 
-    /// What a target that is no ratio is judged on.
-    fn detail(&self, go: usize) -> String {
-        let (own, plugin) = (self.own[go], self.plugin[go]);
-        match self.task.row().1 {
-            Target::Ratio(_) => String::new(),
-            Target::OneMoreCall => {
-                format!("; {} model calls against {}", plugin.model_calls, own.model_calls)
-            }
-            Target::OverlappedStart => {
-                let (profile, limit) = (self.profile, self.headless_limit(go));
-                format!("; {profile}: {:.1} s, with {limit:.1} s allowed", plugin.seconds)
-            }
-        }
-    }
+/// Each cell gives the first time, and then any repeat.
+pub(crate) fn figures(comparisons: &[Comparison]) -> String {
+    let header = [
+        "task",
+        "profile",
+        "own: seconds",
+        "calls",
+        "plugin: seconds",
+        "calls",
+        "sessions",
+        "launches",
+    ];
+    let row = |Comparison { task, profile, own, plugin }: &Comparison| {
+        let column = |costs: &[crate::side::Cost], of: fn(&crate::side::Cost) -> String| {
+            costs.iter().map(of).collect::<Vec<_>>().join(", ")
+        };
+        vec![
+            task.row().0.into(),
+            format!("{profile:?}"),
+            column(own, |it| format!("{:.2}", it.seconds)),
+            column(own, |it| it.model_calls.to_string()),
+            column(plugin, |it| format!("{:.2}", it.seconds)),
+            column(plugin, |it| it.model_calls.to_string()),
+            column(plugin, |it| it.sessions.to_string()),
+            column(plugin, |it| it.launches.to_string()),
+        ]
+    };
+    table(&header, comparisons.iter().map(row))
+}
 
-    /// DSH's start is all of a run with its own provider but the model's time.
-    fn headless_limit(&self, go: usize) -> f64 {
-        let latency = self.profile.latency();
-        let model = latency.model_call_ms as f64 / 1e3;
-        let server = (latency.start_ms + latency.new_session_ms) as f64 / 1e3;
-        HEADLESS_MARGIN * (model + server.max(self.own[go].seconds - model))
-    }
+pub(crate) fn counts(
+    [own, plugin]: [usize; 2],
+    [servers, sessions]: [usize; 2],
+    found: usize,
+) -> String {
+    let bytes = format!(
+        "{plugin} against {own}: {}",
+        judged(plugin as f64 / own as f64, Some(MAX_BYTES_RATIO))
+    );
+    let rows = [
+        ["bytes of a greeting's request, on the real engine".into(), bytes],
+        [
+            "servers and sessions that idle after one turn, recorded profile".into(),
+            format!("{servers} and {sessions}"),
+        ],
+        ["eight subagents' searches that succeed, slow profile".into(), format!("{found} of 8")],
+    ];
+    table(&["count", "measured"], rows.into_iter().map(Vec::from))
+}
+
+pub(crate) fn agent(rows: &[agent::Row]) -> String {
+    let row = |agent::Row { name, is_judged_by_ratio, bare, plugin }: &agent::Row| {
+        let excess = plugin - bare;
+        let judgement = match is_judged_by_ratio {
+            true => judged(plugin / bare, Some(MAX_AGENT_RATIO)),
+            false => format!(
+                "{excess:+.0} ms ({} {MAX_CLI_EXCESS_MS})",
+                verdict(excess <= MAX_CLI_EXCESS_MS)
+            ),
+        };
+        vec![(*name).into(), format!("{bare:.0} ms"), format!("{plugin:.0} ms"), judgement]
+    };
+    table(&["agent mode", "bare client", "DSH", "difference"], rows.iter().map(row))
 }
 
 fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
@@ -108,14 +112,24 @@ fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
 }
 
 #[test]
-fn the_larger_ratio_is_shown_whatever_the_target() {
-    use crate::{Profile, side::Cost, task::Task};
-    let cost = |seconds| [Cost { seconds, ..Cost::default() }; 2];
-    for task in [Task::Edit, Task::BigReads, Task::Headless] {
-        let profiles =
-            [(Profile::Slow, 8.0, 19.0), (Profile::Quick, 5.0, 9.0)].map(|(profile, own, ours)| {
-                Comparison { task, profile, own: cost(own), plugin: cost(ours) }
-            });
-        assert!(verdict(&profiles)[3].starts_with("2.375 ×"));
-    }
+fn the_first_time_is_judged_on_the_worse_profile() {
+    use crate::{side::Cost, task::Task};
+
+    let costs =
+        |seconds: [f64; 2]| Vec::from(seconds.map(|seconds| Cost { seconds, ..Cost::default() }));
+    let profiles = [
+        (Profile::Recorded, [10.5, 20.0]),
+        (Profile::Slow, [10.1, 10.2]),
+        (Profile::Quick, [12.0, 10.0]),
+    ]
+    .map(|(profile, ours)| Comparison {
+        task: Task::Review,
+        profile,
+        own: costs([10.0; 2]),
+        plugin: costs(ours),
+    });
+    assert_eq!(
+        verdicts(&profiles)[1..],
+        ["1.050 × (meets 1.10)", "1.200 × (**misses** 1.05)", "1.020 ×"]
+    );
 }

@@ -11,11 +11,6 @@ use testkit::{
 
 use crate::task::{REVIEW, Work};
 
-const OWN_PROVIDER: &str = "deepseek-official";
-const OWN_MODEL: &str = "deepseek-flash";
-/// The plugin's default, so that both sides compact alike.
-const CONTEXT_WINDOW: u32 = 180_000;
-
 pub(crate) struct Side {
     pub(crate) dsh: Dsh,
     model: Model,
@@ -52,14 +47,7 @@ impl Side {
 
     fn own(dsh: Dsh, script: Script) -> Side {
         let endpoint = DeepSeek::new(script);
-        let model = json!({"id": OWN_MODEL, "contextWindow": CONTEXT_WINDOW, "maxTokens": 4096});
-        let choice = json!({"provider": OWN_PROVIDER, "model": OWN_MODEL});
-        let dsh = (endpoint.env().into_iter())
-            .fold(dsh, |dsh, (name, value)| dsh.with_env(name, value))
-            .with_row(json!({"id": "llm-antigravity-acp", "disabled": true}))
-            .with_row(json!({"id": "llm-deepseek", "config": {"models": [model]}}))
-            .with_row(json!({"id": "agent-default-model", "config": choice}));
-        Side { dsh, model: Model::Own(endpoint) }
+        Side { dsh: endpoint.serving(dsh), model: Model::Own(endpoint) }
     }
 
     fn plugin(dsh: Dsh, script: Script) -> Side {
@@ -82,9 +70,7 @@ impl Side {
 
     pub(crate) fn start(&self) -> Sdk {
         match self.model {
-            Model::Own(_) => {
-                self.dsh.sdk_with(json!({"provider": OWN_PROVIDER, "model": OWN_MODEL}))
-            }
+            Model::Own(_) => DeepSeek::sdk(&self.dsh),
             Model::Plugin(_) => self.dsh.sdk(),
         }
     }

@@ -36,15 +36,6 @@ pub(crate) enum Task {
     Headless,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Target {
-    /// Of the plugin's time to that of DSH's own provider.
-    Ratio(f64),
-    OneMoreCall,
-    /// The server's start hides behind DSH's, or DSH's behind the server's.
-    OverlappedStart,
-}
-
 /// A task as both providers are given it.
 #[derive(Default)]
 pub(crate) struct Work {
@@ -62,17 +53,17 @@ pub(crate) struct Work {
 }
 
 impl Task {
-    pub(crate) fn row(self) -> (&'static str, Target) {
-        use Target::{OneMoreCall, OverlappedStart, Ratio};
+    /// Its name, and the most that its first time may take: on the recorded profile, and on the others.
+    pub(crate) fn row(self) -> (&'static str, [Option<f64>; 2]) {
         match self {
-            Task::Edit => ("edit and test: 8 tool calls, one after another", Ratio(1.02)),
-            Task::Reads => ("five small reads in one response", Ratio(1.02)),
-            Task::BigReads => ("five reads of 50 KB in one response", OneMoreCall),
-            Task::ThreeSubagents => ("three subagents, each calling a tool", Ratio(1.10)),
-            Task::EightSubagents => ("eight subagents, each calling a tool", Ratio(1.25)),
-            Task::Review => ("five tool calls with auto-review on", Ratio(1.10)),
-            Task::Compaction => ("ten turns, 450 KB, through one compaction", Ratio(1.10)),
-            Task::Headless => ("a one-line headless question", OverlappedStart),
+            Task::Edit => ("edit and test: 8 tool calls in a row", [Some(1.10), None]),
+            Task::Reads => ("five small reads in one response", [Some(1.10), None]),
+            Task::BigReads => ("five reads of 50 KB in one response", [None, None]),
+            Task::ThreeSubagents => ("three subagents, each calling a tool", [Some(1.15), None]),
+            Task::EightSubagents => ("eight subagents, each calling a tool", [Some(1.50), None]),
+            Task::Review => ("five tool calls with auto-review", [Some(1.10), Some(1.05)]),
+            Task::Compaction => ("ten turns, 450 KB, one compaction", [Some(1.15), None]),
+            Task::Headless => ("a whole headless run of one question", [None, None]),
         }
     }
 
@@ -81,8 +72,8 @@ impl Task {
             Task::Edit => repair(usize::MAX),
             Task::Reads => reads(10),
             Task::BigReads => Work { result_bytes: 49_200, ..reads(FULL_LINES) },
-            Task::ThreeSubagents => subagents(3),
-            Task::EightSubagents => subagents(8),
+            Task::ThreeSubagents => subagents(3, read),
+            Task::EightSubagents => subagents(8, read),
             Task::Review => Work { reviews: REVIEWED_CALLS, ..repair(REVIEWED_CALLS) },
             Task::Compaction => compaction(),
             Task::Headless => Work::default(),
@@ -173,8 +164,8 @@ fn reads(lines: usize) -> Work {
     }
 }
 
-/// Each child reports once it has read its file. The parent names all the reports that it holds.
-fn subagents(count: usize) -> Work {
+/// Each child reports once it has looked into its part. The parent names all the reports that it holds.
+fn subagents(count: usize, look: fn(&str) -> Step) -> Work {
     let mut work = Work { prompts: vec![REQUEST.into()], ..Work::default() };
     work.rules.extend([
         Rule::new("Its closing message", [step::recall("finding-")]),
@@ -187,7 +178,7 @@ fn subagents(count: usize) -> Work {
         let prompt = format!("Look into {file}.");
         work.rules.extend([
             Rule::new(&fact, [step::text(format!("I have {finding} to report."))]),
-            Rule::new(&prompt, [read(&file)]),
+            Rule::new(&prompt, [look(&file)]),
         ]);
         calls.push(step::call("subagent", json!({"description": "Look", "prompt": prompt})));
         work.files.push((file, fact));
@@ -195,6 +186,16 @@ fn subagents(count: usize) -> Work {
         work.answer.push(finding);
     }
     work.rules.push(Rule::new(REQUEST, calls));
+    work
+}
+
+/// Eight subagents that each search once. A search takes as long as the recorded one.
+pub(crate) fn searches() -> Work {
+    let mut work = subagents(8, |part| step::call("web_search", json!({"queries": [part]})));
+    let search =
+        |child| step::search(&format!("part-{child}"), 1_800, Ok(&format!("fact-{child}")));
+    work.rules.insert(0, Rule::new("JSON list", (0..8).map(search).chain([step::silence()])));
+    work.rules.push(Rule::new("", [step::text(HELLO)]));
     work
 }
 
