@@ -17,6 +17,8 @@ use crate::system::Program;
 #[derive(Clone, Debug, Default)]
 pub struct HomeState {
     pub sign_in: Shared<SignIn>,
+    /// How often the user has signed out of the account in use.
+    pub sign_outs: Shared<u64>,
     pub download: Shared<Option<Download>>,
     pub quota: Shared<Quota>,
     /// The CLI has an account of its own.

@@ -78,11 +78,11 @@ impl History {
         Prefix { len, digest: self.digests[len] }
     }
 
-    pub(crate) fn whole(&self) -> Prefix {
+    pub fn whole(&self) -> Prefix {
         self.prefix(self.entries.len())
     }
 
-    pub(crate) fn starts_with(&self, prefix: &Prefix) -> bool {
+    pub fn starts_with(&self, prefix: &Prefix) -> bool {
         self.digests.get(prefix.len) == Some(&prefix.digest)
     }
 

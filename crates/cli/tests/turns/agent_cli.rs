@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use testkit::dsh::Dsh;
-use testkit::sidecar::{AgentChat, Sidecar};
+use testkit::sidecar::{AgentChat, Chat, Sidecar};
 use testkit::sim::{Model, Script, Sim, step};
 use testkit::{assert_says, wait_for};
 
@@ -108,4 +108,22 @@ fn a_conversation_stays_with_the_program_that_began_it() {
     assert_eq!(["main", "second"].map(program), ["server", "cli"]);
     sidecar.configure(json!({}));
     assert_says(on_cli.say(&sidecar, "Hello").end.failure().1, &["Set `agentCommand` again"]);
+}
+
+#[test]
+fn signing_out_ends_the_servers_answer_for_good_and_leaves_the_clis_alone() {
+    let slow = [step::text("On"), step::wait_for("signed out"), step::text(" and on")];
+    let rig = Rig::new(Script::new().on("Take long", slow));
+    let sidecar = rig.open_with(json!({"agentCommand": rig.sim.cli()})).0;
+    let chat = AgentChat::new("agent", &rig.dsh.workspace());
+    let on_cli = chat.step(&sidecar, "person", json!([{"text": "Take long"}]));
+    let on_server = sidecar.generate(Chat::new("provider").say("Take long").request());
+    wait_for("both model calls", || (rig.sim.log().model_calls().len() == 2).then_some(()));
+
+    sidecar.command("logout").unwrap();
+    let ended = on_server.wait();
+    assert_eq!(ended.failure().0, "ACP_AUTH_REQUIRED");
+    assert_says(ended.failure().1, &["You signed out"]);
+    rig.sim.open_gate("signed out");
+    assert_eq!(on_cli.wait().said(), "On and on");
 }

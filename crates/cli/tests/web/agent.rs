@@ -251,7 +251,9 @@ fn picked_from_the_menu_it_takes_attachments_and_no_review_title_or_other_model(
         .on("Spend", [step::text("So far, so good."), step::error_text(testkit::QUOTA)]);
     let sim = Sim::new(script);
     let review = json!({"id": "auto-review", "name": "@deepseek-ai/dsh-experimental-auto-review"});
-    let dsh = crate::dsh_on(&sim).with_row(json!({"insert": [review]}));
+    let dsh = crate::dsh_on(&sim)
+        .with_row(json!({"insert": [review]}))
+        .with_env("DEEPSEEK_API_KEY", "unused");
     let web = dsh.web();
     let mut page = Browser::visit(&dsh, &web);
     page.click(&button("Standard mode"));

@@ -23,14 +23,15 @@ fn without_server(sim: &Sim, mirror: &Mirror) -> Dsh {
         .with_env("AGY_ACP_DOWNLOAD_SHA256", &ARCHIVE.sha256)
 }
 
-/// The address of a proxy that grants one tunnel, and carries nothing through it.
+/// The address of a proxy that grants each tunnel, and carries nothing through it.
 fn willing_proxy() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     std::thread::spawn(move || {
-        let (mut stream, _) = listener.accept().unwrap();
-        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
-        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        for mut stream in listener.incoming().flatten() {
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        }
     });
     address
 }
@@ -89,7 +90,7 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     page.click(&button("Test the connection"));
     page.see("role=alert >> text=/proxy/i");
     page.enter("Proxy", "socks5://127.0.0.1:1080");
-    page.see("role=alert >> text=cannot use SOCKS");
+    page.see("role=alert >> text=SOCKS proxy");
     page.portray("page-refused");
     let proxy = willing_proxy();
     page.fill(&field("Proxy"), &proxy);

@@ -9,12 +9,7 @@ use crate::{dsh_on, script};
 
 #[test]
 fn two_tabs_agree_on_the_sign_in_whoever_begins_cancels_or_ends_it() {
-    let busy = || step::api_error(503, "UNAVAILABLE", "No capacity available");
-    let script = script().on("Take long", [step::text("On and on"), step::silence()]).times(
-        4,
-        "Busy",
-        [busy()],
-    );
+    let script = script().on("Take long", [step::text("On and on"), step::silence()]);
     let sim = Sim::new(script.on("Again", [step::text("Here again")]).signed_out());
     let dsh = dsh_on(&sim);
     let web = dsh.web();
@@ -22,8 +17,11 @@ fn two_tabs_agree_on_the_sign_in_whoever_begins_cancels_or_ends_it() {
     page.send("Hello");
     browse(&page.sign_in_link()).unwrap();
     page.see_text("ACP_OK");
+    let busy = step::api_error(503, "UNAVAILABLE", "No capacity available");
+    sim.edit(|script| script.times(4, "", [busy]));
     page.send("Busy");
     page.see(&format!("{DOCK} >> text=/DSH tries again in \\d+ s/"));
+    page.see("text=ACP_OK >> nth=1");
     page.send("Take long");
     page.see_text("On and on");
 
@@ -41,6 +39,7 @@ fn two_tabs_agree_on_the_sign_in_whoever_begins_cancels_or_ends_it() {
 
     // A prompt in the old conversation waits for that very sign-in, and can call it off.
     page.switch_tab();
+    page.see_text("You signed out, which ended this answer");
     page.send("Again");
     assert_eq!(page.sign_in_link(), link);
     page.click(&format!("{SIGN_IN} >> {}", button("Cancel")));

@@ -110,7 +110,8 @@ export function Dock(props) {
   } else if (cure) {
     shown = panel(h('div', { role: 'alert' }, h('p', null, cure), cause), settings, dismiss);
   } else if (hasEdits) {
-    shown = panel(h('p', { role: 'status' }, t('edited.left')), settings, discardDraft);
+    const ways = box('agy-row', settings, button(t('discard'), discardDraft));
+    shown = panel(h('p', { role: 'status' }, t('edited.left')), ways);
   } else if (limit && warning && warning !== hiddenWarning) {
     const text = t('quota.low', { limit: describeLimit(t, limit) });
     shown = panel(h('p', { role: 'status' }, text), null, () => setHiddenWarning(warning));

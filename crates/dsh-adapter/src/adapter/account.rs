@@ -55,8 +55,11 @@ impl Adapter {
 
     /// It needs no account, so that a sign-in which is no longer chosen can be forgotten too.
     pub(super) async fn logout(&self) -> Result<(), Failure> {
+        if self.context.settings().auth.is_some_and(|auth| auth.uses_a_browser()) {
+            self.context.state.sign_outs.update(|count| *count += 1);
+        }
         // It ends a sign-in that is under way.
-        self.restart().await;
+        self.sessions.end_servers().await;
         let (_seat, server) = self.context.unless_held_up(self.sessions.server()).await?;
         let outcome = match self
             .context
@@ -76,7 +79,7 @@ impl Adapter {
             Ok(Err(error)) => Err(server.failure(Doing::SigningOut, error).await),
             Err(too_slow) => Err(too_slow),
         };
-        self.restart().await;
+        self.sessions.end_servers().await;
         if outcome.is_ok() {
             self.forget_account().await;
         }

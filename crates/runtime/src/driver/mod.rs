@@ -1,24 +1,23 @@
 //! A task for each conversation, which lives until nothing would be lost without it.
 
+mod stream;
 mod task;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dsh_turn::answer::Piece;
 use dsh_turn::conversation::GenerationId;
 use dsh_turn::request::{Kind, Request};
 use dsh_turn::tools::ToolSet;
 use tokio::sync::mpsc;
 use tracing::Instrument;
 
+pub use self::stream::Stream;
 use self::task::{Command, Driver};
 use crate::context::Context;
 use crate::log;
 use crate::sessions::Sessions;
 use crate::shared::Shared;
-
-const PIECES_IN_FLIGHT: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Drivers {
@@ -31,21 +30,6 @@ pub struct Drivers {
 
 /// A conversation, and for one of its side calls the generation.
 type Key = (String, Option<GenerationId>);
-
-/// The reading end of a generation. It ends, whatever becomes of its task.
-#[derive(Debug)]
-pub struct Stream(mpsc::Receiver<Piece>, Arc<Context>);
-
-impl Stream {
-    pub(crate) fn open(context: &Arc<Context>) -> (mpsc::Sender<Piece>, Self) {
-        let (pieces, stream) = mpsc::channel(PIECES_IN_FLIGHT);
-        (pieces, Self(stream, context.clone()))
-    }
-
-    pub async fn next(&mut self) -> Piece {
-        self.0.recv().await.unwrap_or_else(|| Piece::failed(self.1.vanished()))
-    }
-}
 
 impl Drivers {
     pub fn new(context: Arc<Context>, sessions: Sessions) -> Self {

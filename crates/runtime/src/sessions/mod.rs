@@ -126,7 +126,12 @@ impl Sessions {
 
     /// Ends every process. Unless we are shutting down, new ones start as they are needed.
     pub async fn end_all(&self) {
-        self.pool.end_all().await;
+        self.pool.end(|_| true).await;
+    }
+
+    /// The same, but for the user's own CLI, which has its own account.
+    pub async fn end_servers(&self) {
+        self.pool.end(|class| class != Class::Cli).await;
     }
 
     pub fn counts(&self) -> Counts {

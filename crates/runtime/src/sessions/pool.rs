@@ -114,11 +114,12 @@ impl Pool {
         self.change(|scheduler, _| scheduler.ask_all(Notice::Retiring));
     }
 
-    /// Ends every process. Unless we are shutting down, new ones start as they are needed.
-    pub(crate) async fn end_all(&self) {
-        let newest =
-            self.change(|scheduler, _| scheduler.end_all(self.context.shutdown.is_cancelled()));
-        let is_older = |process: &scheduler::Process<Start>| process.id <= newest;
+    /// Ends the processes of some classes. Unless we are shutting down, new ones start as needed.
+    pub(crate) async fn end(&self, is_ended: fn(Class) -> bool) {
+        let newest = self
+            .change(|scheduler, _| scheduler.end(is_ended, self.context.shutdown.is_cancelled()));
+        let is_older =
+            |process: &scheduler::Process<Start>| process.id <= newest && is_ended(process.class);
         self.state
             .until(|state| (!state.scheduler.processes.iter().any(is_older)).then_some(()))
             .await;
@@ -165,7 +166,7 @@ impl Pool {
             }
             started = self.start_processes_after(started);
         }
-        self.change(|scheduler, _| scheduler.end_all(true));
+        self.change(|scheduler, _| scheduler.end(|_| true, true));
         // They end at once, and strike themselves off.
         self.start_processes_after(started);
     }

@@ -231,9 +231,11 @@ impl<T: Default> Scheduler<T> {
     }
 
     /// Returns the id of the newest process.
-    pub(super) fn end_all(&mut self, for_good: bool) -> ProcessId {
+    pub(super) fn end(&mut self, is_ended: fn(Class) -> bool, for_good: bool) -> ProcessId {
         self.is_closed |= for_good;
-        self.ask_all(Notice::Ending);
+        self.queue.retain(|waiter| !waiter.demand.is_spare);
+        let ended = self.processes.iter_mut().filter(|process| is_ended(process.class));
+        ended.for_each(|process| process.ask(Notice::Ending));
         self.last_process
     }
 

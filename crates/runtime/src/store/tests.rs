@@ -4,8 +4,11 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::time::{Duration, SystemTime};
 
+use agy_programs::agent::Program;
+use dsh_turn::failure::Code;
 use serde_json::json;
 
+use super::agent_record::AgentRecord;
 use super::refused_images;
 use super::session_record::SessionLock;
 use crate::context::Context;
@@ -97,4 +100,18 @@ fn version_1_of_the_remembered_settings_opens() {
     let stored = br#"{"version": 1, "settings": {"proxy": "none"}}"#;
     fs_err::write(home.remembered_settings(), stored).unwrap();
     assert_eq!(json!(Settings::last_given(&home)), json!({"proxy": "none"}));
+}
+
+#[test]
+fn version_1_of_an_agents_record_opens_and_a_later_one_is_not_taken_for_none() {
+    let (_folder, context) = scratch_home();
+    let file = context.home.agent_records().join("2e7d2c03a9507ae265ecf5b5356885a5.json");
+    fs_err::create_dir_all(context.home.agent_records()).unwrap();
+    fs_err::write(&file, r#"{"version": 1, "program": "cli", "session": "s"}"#).unwrap();
+    let record = AgentRecord { program: Program::Cli, session: "s".into() };
+    assert_eq!(AgentRecord::of(&context, "c"), Ok(Some(record)));
+    assert_eq!(AgentRecord::of(&context, "a branch"), Ok(None));
+
+    fs_err::write(&file, r#"{"version": 2, "program": "cli", "session": "s"}"#).unwrap();
+    assert_eq!(AgentRecord::of(&context, "c").unwrap_err().code, Code::Storage);
 }

@@ -3,77 +3,24 @@
 //! A step streams text until the next action, which ends it with a tool call. DSH then runs that
 //! call's card, which puts the agent's request to the person and waits for the outcome.
 
+mod deal;
+mod intake;
+mod io;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use super::{Action, Answer, Cause, Message, Outcome, Verdict};
+pub use self::io::{CallId, CardEvent, Event, Input, Output};
+use super::{Action, Answer, Cause, Message, Outcome};
 use crate::answer::{Finish, Piece, Usage};
 use crate::conversation::GenerationId;
-use crate::conversation::gauge::PromptUsage;
 use crate::failure::{Code, Failure};
-use crate::{Text, text};
+use crate::text;
 
 /// Work with no prompt open has no end frame, so it counts as over after this much silence.
 const QUIET: Duration = Duration::from_secs(3);
 /// How long a running action's card holds up the cards behind it.
 const CARD_WAIT: Duration = Duration::from_secs(2);
-
-/// The program's id of an action.
-pub type CallId = String;
-
-/// What the agent tells, whichever program it runs in.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Event {
-    Text(String),
-    Thought(String),
-    Began(CallId, Action),
-    Ended(CallId, Action, Outcome),
-    /// No action that is still open will report any more.
-    AllEnded,
-    PromptEnded(Finish, Option<PromptUsage>),
-}
-
-#[derive(Debug)]
-pub enum Input {
-    /// DSH asks for the next step, with what the person has typed since the last.
-    Step(GenerationId, Cause, Vec<Message>),
-    /// DSH runs the card with this id.
-    Card(String),
-    Answer(String, Answer),
-    /// The person has pressed Stop, or DSH's turn has ended in another way.
-    Stop,
-    /// DSH has disposed of the conversation.
-    Close,
-    Event(Event),
-    /// The agent waits for an [`Output::Reply`].
-    Request(CallId, Action, Verdict),
-    /// The turn must fail, though the agent would go on.
-    GiveUp(Failure),
-    Tick,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Output {
-    Piece(GenerationId, Piece),
-    Card(String, CardEvent),
-    /// An [`Event::PromptEnded`] must follow, whatever becomes of it.
-    Prompt(Message),
-    Reply(CallId, Answer),
-    Cancel,
-    /// There is something to show, and DSH has no turn open.
-    OpenTurn,
-    Notice(Text),
-}
-
-#[derive(Debug, PartialEq)]
-pub enum CardEvent {
-    /// `unsent` is what the person typed for a question that takes only its options.
-    Ask {
-        action: Action,
-        unsent: Option<String>,
-    },
-    Close(Action, Outcome),
-}
 
 #[derive(Debug)]
 pub struct Timeline {
@@ -366,197 +313,6 @@ impl Timeline {
             )));
         }
     }
-
-    fn note_activity(&mut self) {
-        if matches!(self.phase, Phase::Idle | Phase::Unprompted { .. }) {
-            self.phase = Phase::Unprompted { heard_at: self.now };
-        }
-    }
-
-    fn on_event(&mut self, event: Event) {
-        let is_stopping = self.phase == Phase::Stopping;
-        match event {
-            // A cancel is followed by stray text.
-            Event::Text(_) | Event::Thought(_) | Event::Began(..) if is_stopping => {}
-            Event::Text(text) => self.enqueue(Item::Text(text)),
-            Event::Thought(text) => self.enqueue(Item::Thought(text)),
-            Event::Began(id, action) => _ = self.show(id, action),
-            Event::Ended(id, action, outcome) => self.on_ended(id, action, outcome),
-            Event::AllEnded => {
-                let open = self.calls.iter().filter(|(_, call)| call.outcome.is_none());
-                for (id, action) in
-                    Vec::from_iter(open.map(|(id, it)| (id.clone(), it.action.clone())))
-                {
-                    self.on_ended(id, action, Outcome::Unknown);
-                }
-            }
-            Event::PromptEnded(finish, sums) => {
-                self.phase = Phase::Idle;
-                if !is_stopping {
-                    self.usage = sums.map(|sums| add(self.usage, sums)).or(self.usage);
-                    self.queue.extend((finish != Finish::Stop).then_some(Item::Finish(finish)));
-                }
-            }
-        }
-    }
-
-    fn enqueue(&mut self, item: Item) {
-        self.note_activity();
-        self.queue.push_back(item);
-    }
-
-    fn on_request(&mut self, id: CallId, action: Action, verdict: Verdict) {
-        if self.phase == Phase::Stopping {
-            return self.outputs.push_back(Output::Reply(id, Answer::Unanswered));
-        }
-        let call = self.show(id.clone(), action);
-        (call.permission, call.outcome) = (Permission::Asking, None);
-        match verdict {
-            Verdict::Allow => self.grant(&id),
-            Verdict::Deny => self.reply(&id, Answer::Refused, Outcome::Denied),
-            Verdict::Ask => {}
-        }
-    }
-
-    /// Makes sure that a card which is yet to close shows this very action.
-    fn show(&mut self, id: CallId, action: Action) -> &mut Call {
-        self.note_activity();
-        if self.open_call() == Some(&id) && self.calls[&id].action != action {
-            self.queue.push_front(Item::Card(id.clone()));
-        } else if !self.has_card(&id) {
-            self.queue.push_back(Item::Card(id.clone()));
-        }
-        let call = Call { action: action.clone(), permission: Permission::NotAsked, outcome: None };
-        let call = self.calls.entry(id).or_insert(call);
-        call.action = action;
-        call
-    }
-
-    fn open_call(&self) -> Option<&CallId> {
-        match &self.reader {
-            Reader::Dealt { call, .. } | Reader::Card { call, .. } => Some(call),
-            _ => None,
-        }
-    }
-
-    fn is_queued(&self, id: &CallId) -> bool {
-        self.queue.iter().any(|item| matches!(item, Item::Card(queued) if queued == id))
-    }
-
-    fn has_card(&self, id: &CallId) -> bool {
-        self.open_call() == Some(id) || self.is_queued(id)
-    }
-
-    fn on_ended(&mut self, id: CallId, action: Action, outcome: Outcome) {
-        self.reply(&id, Answer::Unanswered, outcome.clone());
-        let is_late = !self.has_card(&id);
-        if is_late {
-            // Its card said that it was still running, or it was stopped or refused.
-            let has_failed = matches!(outcome, Outcome::Failed(_))
-                || (outcome == Outcome::Unknown && matches!(action, Action::Command { .. }));
-            let was_running = self.calls.remove(&id).is_some();
-            if !(is_worth_a_late_card(&action, &outcome) || was_running && has_failed) {
-                return;
-            }
-            self.show(id.clone(), action.clone());
-        }
-        let call = self.calls.get_mut(&id).expect("a card has its call");
-        if call.outcome.is_none() || is_worth_a_late_card(&action, &outcome) {
-            call.outcome = Some(outcome);
-        }
-    }
-
-    fn advance(&mut self) {
-        match self.reader {
-            Reader::NoTurn { is_called: false } if !self.queue.is_empty() => {
-                self.reader = Reader::NoTurn { is_called: true };
-                self.outputs.push_back(Output::OpenTurn);
-            }
-            Reader::Step(generation) => self.stream(generation),
-            Reader::Card { .. } => self.run_card(),
-            _ => {}
-        }
-    }
-
-    fn stream(&mut self, generation: GenerationId) {
-        while let Some(item) = self.next_item() {
-            let piece = match item {
-                Item::Text(text) => Piece::Text(text),
-                Item::Thought(text) => Piece::Thought(text),
-                Item::Finish(finish) => return self.finish(generation, finish),
-                Item::Card(call) => {
-                    self.cards += 1;
-                    let card = format!("{}_{}", self.prefix, self.cards);
-                    let piece = Piece::Card(card.clone(), self.calls[&call].action.clone());
-                    self.reader = Reader::Dealt { card, call };
-                    let pieces = [piece, Piece::unfinished(Finish::ToolCalls)];
-                    return self.outputs.extend(pieces.map(|it| Output::Piece(generation, it)));
-                }
-            };
-            self.outputs.push_back(Output::Piece(generation, piece));
-        }
-        if self.phase != Phase::Idle {
-            return;
-        }
-        match self.held.pop_front().map(|message| message.check().map(|()| message)) {
-            None => self.finish(generation, Finish::Stop),
-            Some(Err(failure)) => self.finish(generation, Finish::Error { failure }),
-            Some(Ok(message)) => {
-                self.phase = Phase::Prompted;
-                self.outputs.push_back(Output::Prompt(message));
-            }
-        }
-    }
-
-    /// A card can't be changed, and an edit's diff or a question's options may come only with the
-    /// request.
-    fn next_item(&mut self) -> Option<Item> {
-        let is_last = self.queue.len() == 1 && self.phase != Phase::Idle;
-        self.queue.pop_front_if(|item| {
-            let Item::Card(id) = item else { return true };
-            let Call { action, permission, outcome } = &self.calls[id];
-            let may_change = action.changes_files() || matches!(action, Action::Questions(_));
-            !(may_change && is_last && *permission == Permission::NotAsked && outcome.is_none())
-        })
-    }
-
-    fn finish(&mut self, generation: GenerationId, finish: Finish) {
-        self.drop_held();
-        let end = Piece::End { finish, calls: Vec::new(), usage: self.usage.take(), session: None };
-        self.outputs.push_back(Output::Piece(generation, end));
-        self.reader = Reader::NoTurn { is_called: false };
-        self.advance();
-    }
-
-    fn run_card(&mut self) {
-        let is_superseded = self.open_call().is_some_and(|id| self.is_queued(id));
-        let Reader::Card { card, call: id, since, has_asked } = &mut self.reader else { return };
-        let Call { action, permission, outcome } = &self.calls[id];
-        let has_agent_gone_on = self.phase == Phase::Idle
-            || self.queue.iter().any(|item| !matches!(item, Item::Card(_)));
-        // Some servers end a read only with the turn.
-        let is_read = matches!(action, Action::Read { .. });
-        let is_in_the_way = !self.queue.is_empty() && (is_read || self.now >= *since + CARD_WAIT);
-        let shown = match outcome {
-            _ if is_superseded => Outcome::StillRunning,
-            Some(outcome) => outcome.clone(),
-            None if *permission == Permission::Asking => {
-                if !std::mem::replace(has_asked, true) {
-                    let ask = CardEvent::Ask { action: action.clone(), unsent: None };
-                    self.outputs.push_back(Output::Card(card.clone(), ask));
-                }
-                return;
-            }
-            None if has_agent_gone_on || is_in_the_way => Outcome::StillRunning,
-            None => return,
-        };
-        let (card, action) = (card.clone(), action.clone());
-        if shown != Outcome::StillRunning {
-            self.calls.remove(id);
-        }
-        self.outputs.push_back(Output::Card(card, CardEvent::Close(action, shown)));
-        self.reader = Reader::BetweenSteps;
-    }
 }
 
 /// Whether the outcome tells something that no earlier card can have told.
@@ -570,16 +326,6 @@ fn undeliverable_text(action: &Action, answer: &Answer) -> Option<String> {
     };
     let takes_no_text = |id: &str| questions.iter().any(|it| it.id == id && !it.takes_text);
     choices.iter().filter(|it| takes_no_text(&it.id)).find_map(|it| it.custom.clone())
-}
-
-fn add(so_far: Option<Usage>, sums: PromptUsage) -> Usage {
-    let so_far = so_far.unwrap_or_default();
-    Usage {
-        input_tokens: so_far.input_tokens + sums.input_tokens,
-        cache_read_tokens: so_far.cache_read_tokens + sums.cached_read_tokens,
-        output_tokens: so_far.output_tokens + sums.output_tokens,
-        reasoning_tokens: Some(so_far.reasoning_tokens.unwrap_or(0) + sums.thought_tokens),
-    }
 }
 
 fn broken_off() -> Failure {
