@@ -210,7 +210,8 @@ impl AgentReader {
                     "Google 因为长度或其中的某张图片拒绝了这个对话。如果问题持续，请新建对话。"
                 );
             }
-            if self.program == Program::Cli {
+            // The CLI's one process is replaced only when a session in it has gone mute.
+            if self.program == Program::Cli && fault.failure.code != Code::EmptyResponse {
                 fault.damage = Damage::Nothing;
             }
         }

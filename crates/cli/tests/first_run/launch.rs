@@ -70,8 +70,8 @@ fn a_wrong_command_is_an_error_and_no_reason_to_download() {
     let machine = Machine::bare(Script::new());
     let agy = copy_program(&machine.dsh.workspace().join("agy"));
     for (command, phrases) in [
-        (json!(agy), ["the Antigravity CLI, which is another program", SERVER]),
-        (json!("agy"), ["the Antigravity CLI, which is another program", SERVER]),
+        (json!(agy), ["the Antigravity CLI", "`agentCommand`"]),
+        (json!("agy"), ["the Antigravity CLI", "`agentCommand`"]),
         (json!("no/such/file"), ["`command` names no/such/file", "Correct it, or unset it"]),
     ] {
         machine.assert_diagnosed(json!({"command": command}), ("server", AT_START.1), &phrases);

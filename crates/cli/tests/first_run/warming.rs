@@ -46,7 +46,7 @@ fn nothing_is_shown_before_the_first_sign_in() {
 
 #[test]
 fn a_link_during_warming_ends_that_process_and_the_next_turn_signs_in() {
-    let machine = Machine::new(Script::new().signed_out());
+    let machine = Machine::new(Script::new().slow_to_open().signed_out());
     let plugin = start_with_dsh(&machine);
     turn_with_sign_in(&plugin).said();
     machine.sim.wait_until("a spare session", |log| log.sessions_opened() == 2);

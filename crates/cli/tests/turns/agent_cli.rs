@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testkit::dsh::Dsh;
 use testkit::sidecar::{AgentChat, Chat, Sidecar};
-use testkit::sim::{Model, Script, Sim, step};
+use testkit::sim::{Action, Model, Script, Sim, step};
 use testkit::{assert_says, wait_for};
 
 use crate::agent::On;
@@ -126,4 +126,32 @@ fn signing_out_ends_the_servers_answer_for_good_and_leaves_the_clis_alone() {
     assert_says(ended.failure().1, &["You signed out"]);
     rig.sim.open_gate("signed out");
     assert_eq!(on_cli.wait().said(), "On and on");
+}
+
+#[test]
+fn a_failure_keeps_the_process_but_a_session_that_has_gone_mute_gets_a_new_one() {
+    let script = Script::new().once("Spend", [step::error_text(testkit::QUOTA)]);
+    let rig = Rig::new(Script { closes: Some(step::Closed::Empty), ..script });
+    let (sidecar, mut chat) = rig.open_agent(On::Cli);
+    assert_eq!(chat.say(&sidecar, "Spend").end.failure().0, "ACP_QUOTA_EXHAUSTED");
+    assert_eq!(chat.say(&sidecar, "Hello").end.failure().0, "EMPTY_RESPONSE");
+    assert_eq!(rig.sim.log().messages("initialize").len(), 1);
+    assert_eq!(chat.say(&sidecar, "Hello").text, OK);
+}
+
+#[test]
+fn a_resume_that_a_stop_has_left_running_never_meets_the_next_prompt() {
+    let rig = Rig::new(Script::new());
+    let (sidecar, mut chat) = rig.open_agent(On::Cli);
+    chat.say(&sidecar, "Hello");
+    sidecar.command("restart").unwrap();
+    rig.sim.edit(|script| script.intercept("session/resume", Some(1), Action::Hang));
+    let stopped = chat.step(&sidecar, "person", json!([{"text": "Unsent"}]));
+    rig.sim.wait_until("the resume", |log| log.messages("session/resume").len() == 1);
+    chat.stop(&sidecar);
+    stopped.wait();
+
+    assert_eq!(chat.say(&sidecar, "Again").text, OK);
+    assert_eq!(rig.agents_prompts(), ["Hello", "Again"]);
+    assert_eq!(rig.sim.log().messages("initialize").len(), 3);
 }

@@ -189,7 +189,7 @@ fn another_program_and_an_administrators_refusal_are_named() {
     let agy = json!({"protocolVersion": 1, "agentInfo": {"name": "Antigravity ACP Server", "version": "1"}});
     let forbidden = json!({"code": -32001, "message": "Not allowed"});
     for (method, action, says) in [
-        ("initialize", Action::Reply(agy), "`agy acp`"),
+        ("initialize", Action::Reply(agy), "`agentCommand`"),
         ("session/new", Action::Fail(forbidden), "administrator"),
     ] {
         let rig = Rig::new(Script::new().intercept(method, None, action));

@@ -187,7 +187,9 @@ impl Person {
         loop {
             let step = world(|it| self.next_step(it, cause));
             let answer = self.shim.stream("step", "step", step, happens(Mishap::Stop, 8)).await;
-            if answer.failure_code().is_some() && happens(Mishap::RetriedStep, 2) {
+            // A panic can come before the conversation's task has heard of the step. DSH retries none.
+            let may_be_retried = answer.failure_code().is_some_and(|it| it != "ACP_PLUGIN_BUG");
+            if may_be_retried && happens(Mishap::RetriedStep, 2) {
                 let again = world(|it| self.next_step(it, "card"));
                 assert!(
                     self.shim.stream("step", "step", again, false).await.failure_code().is_some(),

@@ -169,7 +169,9 @@ fn check_history(held: &[Block], chat: &Chat) {
     }
     let may_be_unsaved = |piece: &Piece<'_>| match piece {
         Piece::Word(word) => world(|world| {
-            world.words.get(&word[1..].parse().unwrap()).is_some_and(|it| it.follows_a_call)
+            let was_stopped = world.has_seen(&[Mishap::Stop]);
+            let word = world.words.get(&word[1..].parse().unwrap());
+            word.is_some_and(|it| it.follows_a_call || it.is_broken_off && was_stopped)
         }),
         _ => false,
     };

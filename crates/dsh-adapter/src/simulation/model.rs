@@ -89,7 +89,8 @@ impl Response<'_> {
         if self.world.rng.bool() {
             self.say();
         }
-        if self.goes_wrong(call) {
+        // The reply to a part of a message is never shown, so its stream may break unnoticed.
+        if self.goes_wrong(call) || !awaits_more && self.breaks_its_stream() {
             return;
         }
         let is_crowded = self.world.awake() < self.world.busy_until;
@@ -175,13 +176,18 @@ impl Response<'_> {
             || has_tools
                 && is_silent
                 && self.perhaps(Mishap::WrittenCall, 12, [step::text(WRITTEN_CALL)])
-            || !is_silent
-                && self.perhaps(Mishap::BrokenStream, 15, [Step::BreakStream, step::silence()])
             || self.perhaps(Mishap::Refusal, 40, [step::stop("refusal")])
             || self.perhaps(Mishap::BuiltIn, 40, [view])
             || self.perhaps(Mishap::Hang, 40, [step::hang()])
             || self.perhaps(Mishap::Death, 30, [step::pause(100), step::die()])
             || has_tools && self.perhaps(Mishap::LostEngine, 30, [step::lose_engine()])
+    }
+
+    fn breaks_its_stream(&mut self) -> bool {
+        let Some(word) = self.first_word else { return false };
+        let breaks = self.perhaps(Mishap::BrokenStream, 15, [Step::BreakStream, step::silence()]);
+        self.world.words.get_mut(&word).expect("it was said").is_broken_off = breaks;
+        breaks
     }
 
     fn perhaps(
@@ -213,6 +219,7 @@ impl Response<'_> {
             knew: self.knew.clone(),
             response,
             follows_a_call: self.knew.is_none(),
+            is_broken_off: false,
             is_sent: false,
             has_reached_host: false,
         };

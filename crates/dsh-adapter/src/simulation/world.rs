@@ -70,6 +70,8 @@ pub(super) struct Word {
     pub(super) response: u64,
     /// The engine may die before it has saved such a word.
     pub(super) follows_a_call: bool,
+    /// The engine drops such a word, and only a Stop that comes first lets DSH keep it.
+    pub(super) is_broken_off: bool,
     pub(super) is_sent: bool,
     pub(super) has_reached_host: bool,
 }

@@ -159,7 +159,7 @@ impl Task {
     fn on_silence(&mut self) {
         if self.lease.as_ref().is_some_and(Lease::is_cancelling) {
             // Only the end of its process stops a server that ignores a cancel.
-            self.lease.iter().for_each(Lease::retire_server);
+            self.lease.iter().for_each(|lease| lease.seat.retire_process());
             self.lose_session(Failure::stopped());
         } else if self.timeline.awaits_model() {
             let seconds = self.context.settings().silence_timeout.as_secs_f32();
@@ -170,7 +170,7 @@ impl Task {
             );
             self.inputs.push_back(Input::GiveUp(Failure::new(Code::Timeout, message)));
             // A conversation that the engine has closed meets every prompt with silence.
-            self.lease.iter().for_each(Lease::retire_server);
+            self.lease.iter().for_each(|lease| lease.seat.retire_process());
             self.must_leave = true;
         } else {
             self.must_leave = true;
@@ -276,7 +276,7 @@ impl Task {
                 "The agent changed a file without asking, though DSH is in Read Only, so it was \
                  stopped. Its own rules allowed the edit: check the change above, and the permission \
                  settings of your Antigravity CLI.",
-                "DSH 处于只读模式，智能体却未经询问就修改了文件，因此已被停止。是它自己的规则允许了这次修改：请检查上面的改动，以及 Antigravity CLI 的权限设置。"
+                "DSH 处于“仅可查看”模式，智能体却未经询问就修改了文件，因此已被停止。是它自己的规则允许了这次修改：请检查上面的改动，以及 Antigravity CLI 的权限设置。"
             );
             Failure::new(Code::AccessExceeded, message)
         })

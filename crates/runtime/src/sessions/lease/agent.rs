@@ -94,13 +94,6 @@ impl Lease {
         self.prompt.as_ref().is_some_and(|prompt| prompt.is_cancelled)
     }
 
-    /// The CLI's one process is never replaced: closing a session there ends its work.
-    pub(crate) fn retire_server(&self) {
-        if !self.program().is_some_and(Program::closes_sessions) {
-            self.seat.retire_process();
-        }
-    }
-
     fn agent(&mut self) -> &mut AgentSession {
         self.agent.as_mut().expect("the lease is an agent's")
     }
@@ -177,7 +170,7 @@ impl Lease {
         let is_damaged =
             matches!(&ending, Ending::Failed(fault) if fault.damage != Damage::Nothing);
         if is_damaged {
-            self.retire_server();
+            self.seat.retire_process();
         }
         let finish = match ending {
             Ending::Answered => Finish::Stop,
@@ -194,11 +187,7 @@ impl Lease {
     }
 
     async fn agents_failure(&self, error: Error) -> Failure {
-        if error == Error::Closed {
-            self.seat.retire_process()
-        } else {
-            self.retire_server()
-        }
+        self.seat.retire_process();
         match error {
             Error::Agent(error)
                 if self.program() == Some(Program::Cli) && sign_in::is_needed(&error) =>

@@ -219,7 +219,11 @@ impl Lease {
             None => false,
         };
         let began = time::now();
-        let (acp, mut reply) = server.open(request).await.inspect_err(|error| {
+        // A resume that is given up still runs, and could reopen the session under a later prompt.
+        let resuming = resume.as_ref().map(|_| scopeguard::guard(&seat, Seat::retire_process));
+        let opened = server.open(request).await;
+        resuming.map(ScopeGuard::into_inner);
+        let (acp, mut reply) = opened.inspect_err(|error| {
             // The CLI may read its sign-in only when it starts. No other failure spoils its process.
             if program == Program::Server || matches!(error, OpenError::NeedsUser) {
                 seat.retire_process();
