@@ -71,7 +71,9 @@ class Actions:
 
     async def _put(self, entry: types.AskQuestionEntry) -> types.QuestionResponse:
         call_id = f"interaction_{uuid.uuid4().hex[:8]}"
-        options = [{"optionId": it.id, "name": it.text, "kind": "allow_once"} for it in entry.options]
+        options = [
+            {"optionId": it.id, "name": it.text, "kind": "allow_once"} for it in entry.options
+        ]
         chosen = await self._request(call_id, {"title": entry.question, "rawInput": {}}, options)
         self._update("tool_call_update", call_id, {"status": "completed"})
         if chosen is None:

@@ -64,7 +64,9 @@ class Setup:
     def _options(self) -> Json:
         """What this shape reads of `_meta`: under the old key, only the tool filter."""
         meta = self.params.get("_meta") or {}
-        old = {key: value for key, value in meta.get("agy", {}).items() if key.endswith("abledTools")}
+        old = {
+            key: value for key, value in meta.get("agy", {}).items() if key.endswith("abledTools")
+        }
         return old | meta.get("antigravity", {}) if self.flags.modern else old
 
     def _models(self, model: Model) -> list[types.ModelTarget]:

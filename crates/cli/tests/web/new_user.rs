@@ -132,7 +132,7 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     page.resize(WIDE);
     page.portray("page-other-settings");
 
-    page.click(&button("Discard"));
+    page.click(&format!("role=dialog >> {}", button("Discard")));
     page.click(&button("Sign out"));
     page.see_text("Not signed in");
     page.see_text("Known once you have signed in");

@@ -9,7 +9,7 @@ use crate::{dsh_on, script};
 
 #[test]
 fn two_tabs_agree_on_the_sign_in_whoever_begins_cancels_or_ends_it() {
-    let script = script().on("Take long", [step::text("On and on"), step::silence()]);
+    let script = script().once("Take long", [step::text("On and on"), step::silence()]);
     let sim = Sim::new(script.on("Again", [step::text("Here again")]).signed_out());
     let dsh = dsh_on(&sim);
     let web = dsh.web();

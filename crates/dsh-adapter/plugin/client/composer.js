@@ -79,7 +79,7 @@ export function Dock(props) {
   const progress = (isHeldUp && state?.progress) || ofTurn || (isWorking && { step: 'working' });
   // On a host that does not tell which model is picked, a waiting turn shows that it is ours.
   const isOpen = program ? program === 'server' && state?.question === 'account' : state?.question;
-  const isAsking = isOpen && (picked || state.conversations?.[sessionId]?.isAnswering);
+  const isAsking = isOpen && (picked || state?.conversations?.[sessionId]?.isAnswering);
   const cure = failure && (textIfAny(t, `cure.${failure.code}`) ?? failure.cause);
   const cause = failure?.cause !== cure && box('agy-faint', failure?.cause);
   const limit = picked && state && tightestLimit(quotaOf(state, program), picked.model);

@@ -1,5 +1,5 @@
 //! The log. Users paste it into bug reports, so an event holds only numbers, words of ours, and
-//! what has passed through [`tag`] or [`word`].
+//! what has passed through `tag` or `word`.
 
 mod file;
 

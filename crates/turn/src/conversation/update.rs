@@ -9,7 +9,7 @@ use crate::failure::Failure;
 pub enum Update {
     Text(String),
     Thought(String),
-    /// A model call is over. [`Gauge`](super::gauge::Gauge) makes sense of its `tokens`.
+    /// A model call is over. The gauge makes sense of its `tokens`.
     Used {
         tokens: u64,
         cached: Option<u64>,
