@@ -33,8 +33,8 @@ pub struct DeepSeek {
 pub struct Call {
     /// When it came, by [`now_micros`].
     pub at_micros: u64,
-    /// The size of its body.
-    pub bytes: usize,
+    /// Its system prompt, messages and tools, as compact JSON. DSH adds its own log to the body.
+    pub for_the_model: String,
     /// All that followed the model's last response.
     pub input: String,
 }
@@ -88,9 +88,11 @@ fn serve(mut stream: TcpStream, script: &Script, calls: &Mutex<Vec<Call>>) -> io
     let Some(rule) = rule else {
         return write!(stream, "HTTP/1.1 400 No rule matches\r\nContent-Length: 0\r\n\r\n");
     };
+    let for_the_model =
+        ["system", "messages", "tools"].map(|part| request[part].to_string()).concat();
     let number = {
         let mut calls = calls.lock().unwrap();
-        calls.push(Call { at_micros: now_micros(), bytes: body.len(), input });
+        calls.push(Call { at_micros: now_micros(), for_the_model, input });
         calls.len()
     };
     thread::sleep(Duration::from_millis(script.latency.model_call_ms));

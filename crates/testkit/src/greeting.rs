@@ -6,7 +6,7 @@ use crate::dsh::Dsh;
 use crate::engine::{Engine, Reply};
 use crate::sim::{Script, step};
 
-/// The bodies that reach the model: from DSH's own provider, and from Google's real engine.
+/// What reaches the model: from DSH's own provider, and from Google's real engine.
 pub fn request_bytes() -> [usize; 2] {
     let endpoint = DeepSeek::new(Script::new().on("", [step::text("Hello.")]));
     let own = endpoint.serving(Dsh::new());
@@ -15,5 +15,9 @@ pub fn request_bytes() -> [usize; 2] {
     let engine = Engine::new(Shape::V1_5_2, |_| Reply::text("Hello."));
     let plugin = Dsh::new().with_server(engine.command());
     plugin.sdk().conversation().ask("Say hello.").answer();
-    [endpoint.calls()[0].bytes, engine.last_request().bytes()]
+    // Both name their folders several times, which must not make the figure depend on the machine.
+    let temp = std::env::temp_dir();
+    let requests =
+        [endpoint.calls().remove(0).for_the_model, engine.last_request().for_the_model()];
+    requests.map(|it| it.replace(&*temp.to_string_lossy(), "/tmp").len())
 }

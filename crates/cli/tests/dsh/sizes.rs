@@ -80,7 +80,7 @@ fn a_result_after_the_deadline_is_handed_over(shape: Shape) {
 /// As when the laptop slept through our own deadline.
 #[test]
 fn a_result_that_the_engine_gave_up_on_is_handed_over() {
-    let stage = Stage::with(Shape::V1_5_2, json!({}), |engine| engine.with_call_deadline(1));
+    let stage = Stage::with(Shape::V1_5_2, json!({}), |engine| engine.with_call_deadline(4));
     let sdk = stage.dsh.sdk();
     let chat = sdk.conversation();
     stage.queue([deliver("slow")]);

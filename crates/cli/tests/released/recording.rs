@@ -101,6 +101,7 @@ fn refused(plugin: &Sidecar) -> Chat {
 }
 
 fn order_a_spare(machine: &Machine) {
+    machine.sim.edit(Script::slow_to_open);
     let opened = machine.sim.log().sessions_opened();
     let plugin = Sidecar::start_for_good(machine.binary(), account());
     let mut chat = Chat::new("before the spare");

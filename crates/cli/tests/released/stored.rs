@@ -54,15 +54,17 @@ fn a_refused_image_stays_out_of_its_conversation() {
 fn a_home_from_before_the_choice_is_asked_once_and_keeps_its_sign_in() {
     let recording = recordings().into_iter().find(|it| it.ends_with("1.0.0-893a228")).unwrap();
     let machine = upgraded(&recording, Script::new().signed_out());
+    let mut chat = stored_chat(&recording, "answered");
+    let session = give_the_server_its_session(&machine, &chat);
     machine.log_in();
     fs_err::remove_file(machine.dsh.home().join("antigravity-acp/dsh-account.json")).unwrap();
-    let mut chat = stored_chat(&recording, "answered");
     let plugin = Sidecar::start(machine.binary(), json!({}));
     let turn = plugin.generate_on_a_page(chat.say("New words").request());
     assert_eq!(plugin.page("state", json!({}))["question"], "account");
     plugin.page("save", json!({"fields": account()}));
     assert_eq!(chat.keep(turn).said(), "ACP_OK");
-    assert_says(&machine.sim.log().model_calls()[0].held_text(), &["Old request", "New words"]);
+    let opened = machine.sim.log().sessions().pop().unwrap();
+    assert_eq!((opened.id, opened.resumed), (session, true));
     plugin.close();
 
     let plugin = Sidecar::start(machine.binary(), json!({}));
@@ -175,11 +177,7 @@ fn assert_conversations_resume(recording: &Path) {
         let machine = upgraded(recording, Script::new().shape(shape));
         let mut chat = stored_chat(recording, name);
         let last = chat.messages.last().unwrap().clone();
-        let named = |message: &Value| {
-            message["source"]["replayState"]["response"]["session"].as_str().map(str::to_owned)
-        };
-        let session = chat.messages.iter().rev().find_map(named).unwrap();
-        give_the_server_a_session(&machine, &session);
+        let session = give_the_server_its_session(&machine, &chat);
         match last["content"].as_array().unwrap().iter().find(|it| it["type"] == "tool-call") {
             Some(call) => chat.messages.push(
                 json!({"role": "tool", "toolCallId": call["id"], "content": [text("New words")]}),
@@ -233,8 +231,11 @@ fn stored_chat(recording: &Path, name: &str) -> Chat {
 }
 
 /// The simulator's files are no stored format, so it makes them itself, under another id.
-fn give_the_server_a_session(machine: &Machine, id: &str) {
+fn give_the_server_its_session(machine: &Machine, chat: &Chat) -> String {
     const SERVER_DATA: &str = "antigravity-acp/antigravity-acp";
+    let mut named =
+        chat.messages.iter().rev().map(|it| &it["source"]["replayState"]["response"]["session"]);
+    let id = named.find_map(Value::as_str).unwrap();
     let donor = Machine::new(Script::new());
     Chat::new("donor").ask(&donor.plugin(), "Hello").said();
     let donated = donor.sim.log().sessions().remove(0).id;
@@ -242,4 +243,5 @@ fn give_the_server_a_session(machine: &Machine, id: &str) {
     for file in files_under(&from) {
         copy(&from.join(&file), &to.join(file.to_str().unwrap().replace(&donated, id)));
     }
+    id.to_owned()
 }

@@ -133,6 +133,11 @@ impl Request {
         self.bytes
     }
 
+    /// Its system prompt, messages and tools, as compact JSON.
+    pub fn for_the_model(&self) -> String {
+        ["systemInstruction", "contents", "tools"].map(|part| self.body[part].to_string()).concat()
+    }
+
     /// The true size of its context, in the tokens of the scripted model.
     pub fn context(&self) -> usize {
         self.bytes / 4

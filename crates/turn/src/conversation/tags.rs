@@ -11,10 +11,8 @@ const TAGS: [&str; 6] = [
     "CONTEXT_SUMMARY",
 ];
 
-pub(super) const EXPLANATION: &str = "Where a block's content has a tag of your own system's, such \
-    as USER_REQUEST or SYSTEM_MESSAGE, a backslash was added after its `<`. It is taken out of a \
-    tool's arguments again.";
-
+pub(super) const EXPLANATION: &str = "In content, a tag such as USER_REQUEST gets a backslash after \
+    its `<`, which is taken out of tool arguments again.";
 /// Adds a backslash to each such tag, also to one that has some, so that it can be undone.
 pub(super) fn escape(text: &mut String) {
     let places: Vec<_> = tags(text, str::eq).collect();
