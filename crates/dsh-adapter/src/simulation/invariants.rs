@@ -82,7 +82,7 @@ impl Turn {
         }
     }
 
-    /// Invariant 10.
+    /// All that the model said in a turn that succeeded reaches DSH, once and in order.
     pub(super) fn check_nothing_is_lost(&self) {
         world(|world| {
             if !self.is_whole || world.disturbances != self.disturbances {
@@ -134,7 +134,7 @@ pub(super) fn check_images(id: usize, chat: &Chat, answer: &Answer) {
     });
 }
 
-/// Invariant 9.
+/// A side call is answered within a bound, whatever else is under way.
 pub(super) fn check_side_call_wait(waited: Duration) {
     use Mishap::*;
     let first_run = [NotInstalled, SignedOut, TokenExpires];
@@ -142,7 +142,7 @@ pub(super) fn check_side_call_wait(waited: Duration) {
     assert!(is_excused || waited < BOUNDED_WAIT, "a side call waits {waited:?}");
 }
 
-/// Invariant 6.
+/// The processes stay within the memory limit.
 pub(super) fn check_memory() {
     world(|world| {
         let mebibytes: usize = world.processes.values().map(|it| 300 + 150 * it).sum();

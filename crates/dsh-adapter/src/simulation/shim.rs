@@ -189,7 +189,7 @@ fn agent_chat(params: Value) -> usize {
 }
 
 impl Answer {
-    /// Checks invariant 4 on the way.
+    /// Checks on the way that every block is closed before the finish.
     async fn read_to_finish(&mut self, chunks: &mut mpsc::UnboundedReceiver<Value>) {
         while self.finish.is_null() {
             let Some(chunk) = chunks.recv().await else { return std::future::pending().await };
