@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use crate::child::{Child, command};
 use crate::mirror::Mirror;
-use crate::support::{Home, assert_whole, build_at, good_zip};
+use crate::support::{Home, assert_says, assert_whole, build_at, good_zip};
 
 #[test]
 fn installers_at_once_share_one_download() {
@@ -15,7 +15,7 @@ fn installers_at_once_share_one_download() {
     let mut first = Child::spawn(command(&home, &archive).env("INSTALL_PAUSE", "1"));
     first.wait_for("Paused");
     let mut others = [(); 2].map(|()| Child::spawn(&mut command(&home, &archive)));
-    others.iter_mut().for_each(|other| other.wait_for("Waiting"));
+    others.iter_mut().for_each(|other| other.wait_for("Downloading"));
 
     assert_eq!(first.finish(), "Installed");
     assert_eq!(others.map(Child::finish), ["Installed"; 2]);
@@ -36,11 +36,22 @@ fn a_waiting_installer_resumes_the_download_of_one_that_is_killed() {
     let mut first = Child::spawn(&mut command(&home, &archive));
     first.wait_for("Downloading { done: 100000,");
     let mut second = Child::spawn(&mut command(&home, &archive));
-    second.wait_for("Waiting");
+    second.wait_for("Downloading { done: 100000,");
     drop(first);
     assert_eq!(second.finish(), "Installed");
     assert_eq!(mirror.offsets(), [0, 100_000]);
     assert_whole(&home.installer.verify(&archive).unwrap());
+}
+
+#[test]
+fn a_suspended_installer_does_not_hold_another_for_ever() {
+    let (home, zip) = (Home::new(), good_zip());
+    let archive = build_at(&Mirror::of(&zip).url(), &zip);
+    let mut first = Child::spawn(command(&home, &archive).env("INSTALL_PAUSE", "1"));
+    first.wait_for("Paused");
+    let second = home.installer.clone().stall_timeout(Duration::from_millis(50));
+    let error = second.install(&archive, |_| {}).unwrap_err();
+    assert_says(&error, "another install is running", "when it has finished");
 }
 
 #[test]

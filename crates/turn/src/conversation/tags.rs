@@ -13,6 +13,7 @@ const TAGS: [&str; 6] = [
 
 pub(super) const EXPLANATION: &str = "In content, a tag such as USER_REQUEST gets a backslash after \
     its `<`, which is taken out of tool arguments again.";
+
 /// Adds a backslash to each such tag, also to one that has some, so that it can be undone.
 pub(super) fn escape(text: &mut String) {
     let places: Vec<_> = tags(text, str::eq).collect();
