@@ -20,6 +20,9 @@ pub(super) struct Meter {
 #[derive(Debug, Default)]
 struct PromptSoFar {
     reports: u32,
+    is_step_reported: bool,
+    /// What the session held in the last step, while its report may still come.
+    unreported: Option<u64>,
     /// The cached tokens of the latest model call, if the server's transcript has them.
     cached: Option<u64>,
     /// What DSH was told in this prompt's earlier steps.
@@ -48,13 +51,23 @@ impl Meter {
     }
 
     pub(super) fn answered(&mut self, held: u64) {
+        let was_reported = std::mem::take(&mut self.prompt.is_step_reported);
+        self.prompt.unreported = (!was_reported).then_some(self.held);
         (self.held, self.prompt.cached) = (held, None);
     }
 
+    /// A report follows its call's output, so one that comes before this is the last step's.
+    pub(super) fn response_began(&mut self) {
+        self.prompt.unreported = None;
+    }
+
     pub(super) fn used(&mut self, tokens: u64, cached: Option<u64>, counts_cache_twice: bool) {
-        self.gauge = self.gauge.read(tokens, self.held, counts_cache_twice);
+        let late = self.prompt.unreported.take();
+        self.gauge = self.gauge.read(tokens, late.unwrap_or(self.held), counts_cache_twice);
         self.prompt.reports += 1;
-        self.prompt.cached = cached;
+        if late.is_none() {
+            (self.prompt.is_step_reported, self.prompt.cached) = (true, cached);
+        }
     }
 
     /// The last step makes up for what the estimates of the earlier ones were off by.
@@ -111,6 +124,7 @@ fn the_steps_of_a_turn_add_up_to_the_servers_sums() {
         meter.prompted(40_000);
         for step in 0..3 {
             meter.answered(40_000 + 900 * step as u64);
+            meter.response_began();
             meter.used(used[step], cached[step], false);
             if step == 2 {
                 let (input_tokens, cached_read_tokens) = sums;
@@ -120,5 +134,25 @@ fn the_steps_of_a_turn_add_up_to_the_servers_sums() {
             told = (told.0 + usage.input_tokens, told.1 + usage.cache_read_tokens);
         }
         assert_eq!(told, sums);
+    }
+}
+
+#[test]
+fn a_report_that_comes_after_the_result_counts_for_its_own_step() {
+    for late_step in 0..3 {
+        let (mut meter, held) = (Meter::default(), |step: u64| 30_000 + 40_000 * step);
+        let real = |step| 4_500 + held(step) / 4;
+        meter.prompted(held(0));
+        for step in 0..=late_step {
+            if step < late_step {
+                meter.used(real(step), None, false);
+            }
+            meter.end_step(100);
+            meter.answered(held(step + 1));
+        }
+        meter.used(real(late_step), None, false);
+        meter.response_began();
+        meter.used(real(late_step + 1), None, false);
+        assert_eq!(meter.context(), real(late_step + 1), "step {late_step}");
     }
 }

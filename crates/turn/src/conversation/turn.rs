@@ -66,6 +66,9 @@ impl Conversation {
             let is_output = matches!(update, Update::Text(_) | Update::Thought(_))
                 && !turn.follows_answer_closely(self.now);
             turn.is_acknowledged |= is_output;
+            if is_output || update == Update::CallAnnounced {
+                self.meter.response_began();
+            }
             match update {
                 Update::Used { .. } => {
                     (turn.is_response_over, turn.has_text) = (true, false);
