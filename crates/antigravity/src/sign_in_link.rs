@@ -57,12 +57,11 @@ pub fn redirect_to_replay(link: &str, pasted: &str) -> Result<Url, Failure> {
     let is_loopback = |url: &Url| {
         url.scheme() == "http" && matches!(url.host_str(), Some("127.0.0.1" | "localhost"))
     };
-    let Some(mut target) =
-        expected.filter(|to| is_loopback(to) && is_loopback(&pasted) && to.port() == pasted.port())
-    else {
+    let Some(mut target) = expected.filter(|to| is_loopback(to) && is_loopback(&pasted)) else {
         return Err(wrong(text!(
-            "That address is not the one that this sign-in waits at, and may be from an earlier sign-in.",
-            "这个地址属于更早的登录，当前登录等待的不是它。"
+            "The last page's address begins with http://127.0.0.1 or http://localhost, and that \
+             does not.",
+            "最后一个页面的地址以 http://127.0.0.1 或 http://localhost 开头，这个不是。"
         )));
     };
     if parameter(&pasted, "code").or_else(|| parameter(&pasted, "error")).is_none() {
@@ -71,10 +70,11 @@ pub fn redirect_to_replay(link: &str, pasted: &str) -> Result<Url, Failure> {
             "这个地址不完整，缺少登录代码。"
         )));
     }
-    if parameter(&pasted, "state") != link.and_then(|link| parameter(&link, "state")) {
+    let state = link.and_then(|link| parameter(&link, "state"));
+    if pasted.port() != target.port() || parameter(&pasted, "state") != state {
         return Err(wrong(text!(
             "That address belongs to an earlier sign-in.",
-            "这个地址属于另一次登录。"
+            "这个地址属于更早的一次登录。"
         )));
     }
     target.set_query(pasted.query());
@@ -117,8 +117,9 @@ mod tests {
             );
         }
         for (pasted, problem) in [
-            ("http://127.0.0.1:9/?state=s1&code=c", "not the one that this sign-in waits at"),
-            (LINK, "not the one that this sign-in waits at"),
+            ("http://127.0.0.1:9/?state=s1&code=c", "an earlier sign-in"),
+            (LINK, "begins with"),
+            ("done", "begins with"),
             ("http://127.0.0.1:4321/?state=s2&code=c", "an earlier sign-in"),
             ("http://127.0.0.1:4321/?state=s1", "no sign-in code"),
             ("what now", "not an address"),

@@ -27,7 +27,10 @@ export const STYLE = `
   grid-template-columns: repeat(auto-fit, minmax(min(210px, 100%), 1fr)); }
 .agy-card { padding: 12px 16px; border: 0.5px solid var(--dsw-alias-settings-card-stroke);
   border-radius: var(--dsw-radius-xl, 16px); background: var(--dsw-alias-settings-card-fill); }
-.agy-save { position: sticky; bottom: 0; padding: 8px 0; background: var(--dsw-alias-bg-layer-1, Canvas); }
+.agy-save { padding: 8px 16px; }
+.agy-save:has([role=status]:not(:empty)) { position: sticky; bottom: 0;
+  border-radius: var(--dsw-radius-xl, 16px); background: var(--dsw-alias-bg-layer-1, Canvas);
+  box-shadow: 0 0 0 0.5px var(--dsw-alias-border-l3, #8885), 0 2px 12px #0003; }
 .agy-facts { display: grid; grid-template-columns: max-content 1fr; gap: 6px 20px;
   align-items: baseline; }
 .agy-checks { padding: 0; list-style: none; }
@@ -54,7 +57,8 @@ export const STYLE = `
   color: var(--dsw-alias-label-primary-foreground); border-color: transparent; }
 
 .agy-field { display: flex; flex-direction: column; gap: 4px; }
-.agy-flag { flex-direction: row-reverse; justify-content: flex-end; align-items: center; gap: 8px; }
+.agy-field.agy-flag { display: grid; grid-template-columns: auto 1fr; gap: 0 8px; }
+.agy-flag input { grid-area: 1 / 1 / span 2; margin: 3px 0 auto; }
 .agy-input:not([type=checkbox]) { width: 100%; padding: 6px 10px; font: inherit; color: inherit;
   background: var(--dsw-alias-bg-layer-1); border: 0.5px solid var(--dsw-alias-border-l3, #8885);
   border-radius: var(--dsw-radius-sm, 8px); }
@@ -74,7 +78,7 @@ export const STYLE = `
 
 .agy.agy-dock.agy-card { flex: none; flex-flow: row wrap; align-items: baseline; gap: 8px 12px;
   width: calc(100% - 2 * var(--dsh-composer-side-clearance, 16px)); margin: 0 auto;
-  max-width: var(--dsh-composer-card-max-width, 720px); max-height: 45vh; overflow: auto; }
+  max-width: var(--dsh-composer-card-max-width, 720px); max-height: 55vh; overflow: auto; }
 .agy-dialog { width: min(620px, 100vw - 16px); max-width: none; max-height: calc(100dvh - 48px);
   margin: auto; padding: 20px; white-space: normal; border: 0.5px solid var(--dsw-alias-border-l2);
   border-radius: var(--dsw-radius-xl, 16px); background: var(--dsw-alias-bg-layer-1, Canvas); }

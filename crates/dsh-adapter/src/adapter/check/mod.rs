@@ -8,7 +8,7 @@ use agy_runtime::recording::Recording;
 use agy_runtime::settings::{Layers, Settings, ToolPolicy};
 use agy_runtime::shared::Shared;
 use dsh_turn::failure::Failure;
-use dsh_turn::text;
+use dsh_turn::{Text, text};
 
 use self::trials::{Finding, Trials};
 use super::doctor::Report;
@@ -41,7 +41,10 @@ impl Adapter {
         let on_progress = |step| report.update(|it| (it.on_event)(Event::Progress(step)));
         let mut add = |step, finding: Finding| {
             report.update(|report| match finding {
-                Ok(seen) => report.add(step, Verdict::Ok, None, text!("holds.", "成立。") + seen),
+                Ok(seen) if seen == Text::default() => {
+                    report.add(step, Verdict::Ok, None, text!("holds", "成立"))
+                }
+                Ok(seen) => report.add(step, Verdict::Ok, None, seen),
                 Err(seen) => report.add(step, Verdict::Failed, None, seen),
             });
         };

@@ -114,7 +114,7 @@ impl<'a, P: FnMut(Progress)> Trials<'a, P> {
         let question =
             "Call that tool for page 2. Reply with the codes on its first and last line.";
         expect(&self.ask(question, &result).await.map_err(failed)?, &[&first, &last])?;
-        Ok(text!("{} bytes", "{} 字节", result.len()))
+        Ok(text!("the model read both ends of {} bytes", "模型读到了 {} 字节的首尾", result.len()))
     }
 
     /// Either kind of server will do.
