@@ -9,6 +9,8 @@ const WRITTEN_CALL: &str = "<dsh-tool-call:";
 pub(super) struct Draft {
     shown: String,
     withheld: String,
+    /// Whether what is withheld would carry on a line that the model has begun.
+    is_mid_line: bool,
     watch: Watch,
 }
 
@@ -48,13 +50,18 @@ impl Draft {
         self.show(end.unwrap_or(self.withheld.len()))
     }
 
+    /// One answer can span several model calls, and to the model each begins a line.
+    pub(super) fn end_response(&mut self) {
+        self.is_mid_line &= !self.withheld.is_empty();
+    }
+
     /// A line that begins like one, or may yet. In a code block it is a quotation.
     fn start_of_written_call(&self) -> Option<usize> {
         self.withheld.match_indices('<').map(|(at, _)| at).find(|at| {
             let (before, rest) = self.withheld.split_at(*at);
-            let last = before.chars().last().or(self.shown.chars().last());
+            let begins_line = before.ends_with('\n') || before.is_empty() && !self.is_mid_line;
             let fences = || [&self.shown, before].concat().matches("```").count();
-            last.is_none_or(|last| last == '\n')
+            begins_line
                 && (rest.starts_with(WRITTEN_CALL) || WRITTEN_CALL.starts_with(rest))
                 && fences().is_multiple_of(2)
         })
@@ -82,6 +89,7 @@ impl Draft {
     fn show(&mut self, end: usize) -> String {
         let text: String = self.withheld.drain(..end).collect();
         self.shown.push_str(&text);
+        self.is_mid_line = text.chars().last().map_or(self.is_mid_line, |last| last != '\n');
         text
     }
 }
@@ -97,5 +105,16 @@ fn a_written_call_is_withheld_however_it_is_cut_and_a_quoted_one_is_not() {
             assert_eq!(draft.take_written_call(), shown != text);
             assert_eq!(early + &draft.finish(), shown);
         }
+    }
+}
+
+#[test]
+fn a_written_call_that_begins_a_later_response_is_withheld() {
+    let mut draft = Draft { watch: Watch::WrittenCall, ..Draft::default() };
+    draft.add("Now. ");
+    for _ in 0..2 {
+        draft.end_response();
+        assert_eq!(draft.add("<dsh-tool-call:0a1b2c3d id=x>"), "");
+        assert!(draft.take_written_call());
     }
 }

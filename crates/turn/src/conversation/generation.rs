@@ -37,6 +37,10 @@ impl Conversation {
         self.emit(piece);
     }
 
+    pub(super) fn end_response(&mut self) {
+        self.generation.iter_mut().for_each(|open| open.draft.end_response());
+    }
+
     pub(super) fn write_withheld(&mut self) {
         let rest = self.generation.as_mut().map(|open| open.draft.finish());
         self.emit(Piece::Text(rest.unwrap_or_default()));

@@ -269,6 +269,7 @@ impl Conversation {
     fn write_trailing_text(&mut self) {
         self.attachment.awaits_result = None;
         std::mem::take(&mut self.trailing_text).into_iter().for_each(|update| self.write(update));
+        self.end_response();
     }
 
     pub(super) fn send_next_part(&mut self) {

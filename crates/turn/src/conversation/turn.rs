@@ -92,6 +92,9 @@ impl Conversation {
         ) {
             self.note_model_was_reached();
         }
+        if matches!(update, Update::Used { .. } | Update::CallEnded) {
+            self.end_response();
+        }
         match (update, &self.phase) {
             (Update::CallStarted, _) => self.gather(),
             (Update::Used { tokens, cached }, _) => {
