@@ -283,13 +283,14 @@ impl Driver {
         let _ = pieces.send(piece).await;
     }
 
-    /// DSH compacts at about two thirds of the window.
+    /// DSH compacts at about two thirds of the window. Three large results before that leave time
+    /// for a slow server to start and open a session.
     fn prepare_for_compaction(&self, usage: &Usage) {
         let Some((session, selection)) = self.session.as_ref().zip(self.selection.as_ref()) else {
             return;
         };
         let window = window::of(&self.context.settings(), &session.models, &selection.model);
-        if usage.input_tokens + usage.cache_read_tokens > window / 2 {
+        if usage.input_tokens + usage.cache_read_tokens > window * 2 / 5 {
             self.sessions.expect_side_call(selection.clone());
         }
     }
