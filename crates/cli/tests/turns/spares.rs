@@ -198,3 +198,15 @@ fn with_auto_review_on_the_first_review_finds_its_session_ready() {
     freeze_at(&rig, 3);
     assert_eq!(review(&sidecar, "first call"), OK);
 }
+
+#[test]
+fn the_first_review_takes_the_spare_that_waits_for_no_new_process() {
+    let rig = Rig::new(Script::new().slow_to_open());
+    let (sidecar, mut chat) = rig.open();
+    sidecar.request("configure", json!({"settings": {}, "isUnattended": true}));
+    chat.ask(&sidecar, "hello").said();
+    rig.sim.edit(|script| script.intercept("initialize", None, Action::Hang));
+    chat.options["isReviewed"] = true.into();
+    chat.ask(&sidecar, "go on").said();
+    assert_eq!(review(&sidecar, "first call"), OK);
+}

@@ -143,7 +143,9 @@ impl Lease {
         let is_new = |context: &Context| {
             !server_settings::is_signed_in(context) && context.system.find_server() == Ok(None)
         };
-        if account.uses_a_browser() && !context.is_attended() && context.unblock(is_new).await {
+        // Spares download nothing, and must reach the queue in the order in which they are taken.
+        let is_unattended_turn = !spec.demand.is_spare && !context.is_attended();
+        if account.uses_a_browser() && is_unattended_turn && context.unblock(is_new).await {
             return Err(not_signed_in(context));
         }
         let outcome = match Self::open_in_next_seat(context, pool, spec, reporter).await {
