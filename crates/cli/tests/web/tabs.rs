@@ -84,7 +84,7 @@ fn the_form_shows_what_the_file_means_and_keeps_what_was_typed() {
     assert_eq!(page.call("", "evaluate", json!(["document.activeElement.textContent"])), "Save");
     page.see_text("Did you mean warmStart?");
 
-    page.call("", "reload", json!([]));
+    page.reload();
     page.open_settings("Antigravity");
     page.see(r#"input[value="http://me:********@127.0.0.1:9/"]"#);
     page.click("text=All other settings");

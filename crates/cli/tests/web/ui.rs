@@ -24,6 +24,14 @@ impl Browser {
         page
     }
 
+    /// Waits until DSH has its conversation back, since a dialog opened before that may be closed.
+    #[track_caller]
+    pub(crate) fn reload(&mut self) {
+        self.call("", "reload", json!([]));
+        self.see("role=treeitem[selected]");
+        self.see(PICKER);
+    }
+
     /// Opens a page of DSH's settings.
     #[track_caller]
     pub(crate) fn open_settings(&mut self, name: &str) {
