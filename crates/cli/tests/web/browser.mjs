@@ -4,6 +4,7 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { setTimeout } from 'node:timers/promises';
 
 const [modules, executablePath, url, locale, patience] = process.argv.slice(2);
 const { chromium } = createRequire(join(modules, 'any.js'))('playwright-core');
@@ -75,6 +76,7 @@ const HELPERS = {
 
 for await (const line of createInterface({ input: process.stdin })) {
   const { selector, method, args } = JSON.parse(line);
+  if (process.env.WEB_LAG_MS) await setTimeout(Number(process.env.WEB_LAG_MS));
   try {
     const target = selector ? page.locator(selector) : page;
     const result = await (method in HELPERS ? HELPERS[method](target) : target[method](...args));

@@ -1,7 +1,7 @@
 //! The user's patch and DSH's credentials, as they reach the plugin through real DSH.
 
 use serde_json::json;
-use testkit::dsh::Dsh;
+use testkit::dsh::{Dsh, SHELL_TOOL};
 use testkit::sim::{Script, Sim, step};
 use testkit::{assert_says, wait_for};
 
@@ -42,15 +42,11 @@ fn a_saved_patch_takes_effect_in_the_same_sidecar() {
             script.once(&format!("The {nth} question"), [step::text(format!("The {nth} answer"))])
         });
     let script = script.once("Move up", [step::call("working_directory", json!({"cd": ".."}))]);
-    let sim = Sim::new(script.once(
-        "Take your time",
-        [
-            step::text("On and on"),
-            step::wait_for("saved"),
-            step::call("glob", json!({"pattern": "*"})),
-            step::text("Done at last"),
-        ],
-    ));
+    let echo = json!({"command": "echo the tool ran", "description": "Say a word"});
+    let slowly = [step::text("On and on"), step::wait_for("saved"), step::call(SHELL_TOOL, echo)];
+    // DSH folds all but the last answer of a finished turn, so this one follows the tool's result.
+    let script = script.once("Take your time", slowly);
+    let sim = Sim::new(script.once("the tool ran", [step::text("Done at last")]));
     let mut dsh = dsh_on(&sim);
     store_key(&dsh);
     let web = dsh.web();
