@@ -38,13 +38,8 @@ export function apply(ctx) {
     }),
   );
   const execute = async (/** @type {object} */ args) => `called with ${JSON.stringify(args)}`;
-  ctx.tools.register(
-    defineTool({
-      name: 'odd.name/工具',
-      description: 'Takes nothing.',
-      parameters: {},
-      output,
-      execute,
-    }),
-  );
+  for (const name of ['odd.name/工具', 'mcp__github__list_pull_request_review_comments_for_repo']) {
+    const tool = { name, description: 'Takes nothing.', parameters: {}, output, execute };
+    ctx.tools.register(defineTool(tool));
+  }
 }

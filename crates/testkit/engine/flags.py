@@ -14,6 +14,7 @@ class Flags:
     signed_out: bool
     no_rebuild: bool
     patient: bool
+    lagging: bool
 
     @property
     def modern(self) -> bool:
@@ -30,6 +31,7 @@ def parse_flags() -> Flags:
     parser.add_argument("--signed-out", action="store_true", help="require `authenticate`")
     parser.add_argument("--no-rebuild", action="store_true", help="keep an engine that failed")
     parser.add_argument("--patient", action="store_true", help="retry for minutes, as Google does")
+    parser.add_argument("--lagging", action="store_true", help="pass text and usage on late")
     parser.add_argument("--uid", help="ignored; the official server needs it on Linux")
     values = vars(parser.parse_args())
     del values["uid"]

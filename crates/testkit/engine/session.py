@@ -1,5 +1,6 @@
 """One ACP session: an engine process, and the turns that run on it."""
 
+import asyncio
 import base64
 import contextlib
 import re
@@ -17,6 +18,7 @@ from tool_calls import ToolCalls
 from usage import ContextSizes
 
 CONTEXT_SIZE = 1_048_576
+LAG_SECONDS = 0.1
 CANCEL_TEXT = "The request was cancelled by the client."
 API_ERROR = re.compile(r"Error 4\d\d, Message: (.*?), Status: ", re.DOTALL)
 ENGINE_FAILURES = (
@@ -97,6 +99,8 @@ class Session:
         if self._cancelled:
             await conversation.cancel()
         async for step in conversation.receive_steps():
+            if self._setup.flags.lagging:
+                await asyncio.sleep(LAG_SECONDS)
             self._report_usage(sizes)
             self._tool_calls.watch(step)
             spoken = step.source == types.StepSource.MODEL and step.target == types.StepTarget.USER

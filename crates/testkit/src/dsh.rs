@@ -123,8 +123,8 @@ impl Dsh {
         self
     }
 
-    /// Gives DSH two more tools. `deliver {file, fail?}` waits for a file in the workspace and
-    /// returns its text as it is, and `odd.name/工具` takes no parameters.
+    /// Gives DSH three more tools. `deliver {file, fail?}` waits for a file in the workspace and
+    /// returns its text as it is. `odd.name/工具` and one with a long name take no parameters.
     pub fn with_test_tools(mut self) -> Dsh {
         self.has_test_tools = true;
         self
@@ -321,6 +321,13 @@ impl Drop for Dsh {
     fn drop(&mut self) {
         for process in self.processes() {
             process.signal(Signal::Kill);
+        }
+        // A failure that can't be repeated leaves no other trace of what the plugin did.
+        let log = self.home().join("cache/antigravity-acp/logs/plugin.log");
+        if std::thread::panicking()
+            && let Ok(log) = fs_err::read_to_string(log)
+        {
+            eprintln!("The plugin's log:\n{log}");
         }
     }
 }

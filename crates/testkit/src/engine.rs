@@ -92,6 +92,11 @@ impl Engine {
         self.with_flag("--patient".to_owned())
     }
 
+    /// Passes text and usage on late, as on a busy machine, so that each call overtakes its own.
+    pub fn lagging(self) -> Engine {
+        self.with_flag("--lagging".to_owned())
+    }
+
     /// Answers DSH's title calls with `reply`.
     pub fn with_titles(self, reply: Reply) -> Engine {
         self.endpoint.answer_titles_with(reply);

@@ -22,6 +22,29 @@ fn a_tools_own_argument_named_like_the_engines_reaches_dsh() {
 }
 
 #[test]
+fn a_long_name_keeps_its_server_and_its_verb_and_reaches_dsh_whole() {
+    let stage = Stage::new(Shape::V1_5_2);
+    let sdk = stage.dsh.sdk();
+    let chat = sdk.conversation();
+    let request = stage.turn(&chat, "Hello.", []);
+    let declared = request.tool_names();
+    let name = declared.iter().find(|name| name.contains("_github__list_pull_request"));
+    let name = name.unwrap_or_else(|| panic!("{declared:?}"));
+    stage.turn(&chat, "List the comments.", [Reply::function(name, json!({}))]);
+    let called = chat.events().tool_calls().pop().unwrap().name;
+    assert_eq!(called, "mcp__github__list_pull_request_review_comments_for_repo");
+}
+
+#[test]
+fn text_that_a_call_has_overtaken_stays_in_the_calls_message() {
+    let stage = Stage::with(Shape::V1_5_2, json!({}), Engine::lagging);
+    let sdk = stage.dsh.sdk();
+    let steps = ["One.", "Two."].map(|said| Reply::text(said).then(stage.call_returning("fine")));
+    stage.queue(steps.into_iter().chain([Reply::text("Done.")]));
+    assert_eq!(sdk.conversation().ask("Take two steps.").texts(), ["One.", "Two.", "Done."]);
+}
+
+#[test]
 fn a_call_that_is_written_as_text_is_asked_for_once_and_then_fails_the_turn() {
     let written =
         Reply::text("<dsh-tool-call:0a1b2c3d id=x name=bash>\n{}\n</dsh-tool-call:0a1b2c3d>");
