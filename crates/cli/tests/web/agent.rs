@@ -68,6 +68,7 @@ fn work_with_the_agent(
     dsh.assert_no_processes();
     let web = dsh.web();
     let mut page = Browser::open(dsh, &web.url, "en-US");
+    page.wait_until_loaded();
     page.click("role=treeitem[name=/^add.. gets sums/]");
     see_the_cards(&mut page);
     page.send(PROMPTS[3]);

@@ -39,6 +39,16 @@ if (process.env.WEB_SCREENSHOTS) {
 }
 async function openTab() {
   const tab = await context.newPage();
+  if (process.env.WEB_LATENCY_MS) {
+    const devtools = await context.newCDPSession(tab);
+    await devtools.send('Network.enable');
+    await devtools.send('Network.emulateNetworkConditions', {
+      latency: Number(process.env.WEB_LATENCY_MS),
+      offline: false,
+      downloadThroughput: -1,
+      uploadThroughput: -1,
+    });
+  }
   await tab.goto(url);
   return tab;
 }

@@ -10,8 +10,8 @@ use testkit::tools;
 
 const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/browser.mjs");
 const SCREENSHOTS: &str = "WEB_SCREENSHOTS";
-/// A pause before each call, which fails a test that relies on catching a passing state.
-const LAG: &str = "WEB_LAG_MS";
+/// What the driver reads of our environment; see `docs/testing.md`.
+const OPTIONS: [&str; 3] = [SCREENSHOTS, "WEB_LAG_MS", "WEB_LATENCY_MS"];
 pub(crate) const WIDE: u32 = 1180;
 pub(crate) const PHONE: u32 = 390;
 
@@ -25,7 +25,7 @@ impl Browser {
         let mut node = dsh.command("node");
         node.arg(DRIVER).arg(tools::node_modules()).arg(tools::chromium()).args([url, locale]);
         node.arg(testkit::patience().as_millis().to_string());
-        node.envs([SCREENSHOTS, LAG].iter().filter_map(|it| Some((it, std::env::var_os(it)?))));
+        node.envs(OPTIONS.iter().filter_map(|it| Some((it, std::env::var_os(it)?))));
         let mut driver = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { replies: BufReader::new(driver.stdout.take().unwrap()), driver }
     }

@@ -26,6 +26,7 @@ fn two_tabs_agree_on_the_sign_in_whoever_begins_cancels_or_ends_it() {
     page.see_text("On and on");
 
     page.switch_tab();
+    page.wait_until_loaded();
     page.open_settings("Antigravity");
     page.see_text("Signed in: Personal");
     page.click(&button("Sign out"));
@@ -44,6 +45,7 @@ fn two_tabs_agree_on_the_sign_in_whoever_begins_cancels_or_ends_it() {
     assert_eq!(page.sign_in_link(), link);
     page.click(&format!("{SIGN_IN} >> {}", button("Cancel")));
     page.see_text("The sign-in was cancelled");
+    page.see_none(SIGN_IN);
     page.switch_tab();
     page.see_none(SIGN_IN);
     page.see(&button("Sign in"));

@@ -20,14 +20,19 @@ impl Browser {
         let mut page = Self::open(dsh, &web.url, "en-US");
         page.click(&button("Continue"));
         page.see_none("role=dialog");
-        page.see(PICKER);
+        page.wait_until_loaded();
         page
     }
 
-    /// Waits until DSH has its conversation back, since a dialog opened before that may be closed.
     #[track_caller]
     pub(crate) fn reload(&mut self) {
         self.call("", "reload", json!([]));
+        self.wait_until_loaded();
+    }
+
+    /// Waits until DSH has opened a conversation, since that closes any dialog.
+    #[track_caller]
+    pub(crate) fn wait_until_loaded(&mut self) {
         self.see("role=treeitem[selected]");
         self.see(PICKER);
     }

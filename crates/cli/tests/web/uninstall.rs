@@ -30,7 +30,9 @@ fn dsh_stays_usable_though_agent_mode_was_its_default_and_no_process_is_left() {
     wait_for("our processes to end", || (!dsh.processes().iter().any(is_ours)).then_some(()));
     page.see_none(&button("View Google Antigravity"));
 
+    // The old conversation has no model now, which `Browser::reload` would wait for.
     page.call("", "reload", json!([]));
+    page.see_text("ACP_OK");
     page.click(&format!("{} >> nth=-1", button("New session")));
     page.see(&button("Standard mode"));
     page.fill(COMPOSER, "Still here");
