@@ -50,10 +50,10 @@ impl Server {
             return self.request_session(request.unattended()).await?.ok_or(OpenError::NeedsUser);
         }
         let outcome = tokio::select! {
-        biased;
-        never = show_links(request) => match never {},
-                    outcome = self.open_in_turn(request) => outcome,
-                };
+            biased;
+            never = show_links(request) => match never {},
+            outcome = self.open_in_turn(request) => outcome,
+        };
         let seen = match &outcome {
             Ok(_) => SignIn::Accepted,
             Err(OpenError::Failed(failure))
@@ -198,9 +198,8 @@ impl Server {
             biased;
             outcome = time::within(context.settings().auth_timeout, call) => outcome,
             () = sign_in.until(|it| it.link().is_none().then_some(())) => {
-                return Err(sign_in::unfinished(text!(
-        "The sign-in was cancelled.",
-        "登录已取消。")).into());
+                let cause = text!("The sign-in was cancelled.", "登录已取消。");
+                return Err(sign_in::unfinished(cause).into());
             }
         };
         let cause = match outcome {

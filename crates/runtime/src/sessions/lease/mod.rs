@@ -36,6 +36,7 @@ use self::agent::AgentSession;
 use super::pool::{Pool, Seat};
 use super::{Activity, Demand, Notice, Spec};
 use crate::context::Context;
+use crate::home_state::SignIn;
 use crate::log::Timed;
 use crate::progress::Reporter;
 use crate::server::Class;
@@ -115,9 +116,14 @@ impl Lease {
         reporter: &Reporter,
     ) -> Result<Self, Failure> {
         let mut changes = context.launch_changes.get();
+        let yields_to_a_sign_in = spec.demand.is_spare && spec.demand.class != Class::Cli;
         loop {
             tokio::select! {
                 biased;
+                // A spare shows no link, so a turn that waited for it would not learn what to do.
+                _ = context.state.sign_in.until(SignIn::link), if yields_to_a_sign_in => {
+                    return Err(not_signed_in(context));
+                }
                 // The user has mended the account or the proxy that this attempt waits on.
                 _ = context.launch_changes.next(&mut changes) => {}
                 outcome = Self::open_as_configured(context, pool, spec, reporter) => return outcome,
