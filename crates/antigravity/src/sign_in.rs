@@ -72,9 +72,9 @@ pub fn not_offered(method: &str, announced: &Value, error: &Error) -> Option<Fai
     let is_refused = matches!(error, Error::Agent(error) if failure(error).is_none());
     (is_refused && !offered.contains(&method)).then(|| {
         let message = text!(
-"This server does not offer the sign-in `{method}`; it lists [{}]. Change `auth`, or \
+            "This server does not offer the sign-in `{method}`; it lists [{}]. Change `auth`, or \
              use a pinned server.",
-"这个服务端不提供 `{method}` 登录方式，它列出的是 [{}]。请修改 `auth`，或使用插件指定版本的服务端。",
+            "这个服务端不提供 `{method}` 登录方式，它列出的是 [{}]。请修改 `auth`，或使用插件指定版本的服务端。",
             offered.join(", ")
         );
         Failure::new(Code::AuthRequired, message)

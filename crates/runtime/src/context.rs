@@ -182,14 +182,14 @@ impl Context {
         tokio::select! {
             biased;
             link = self.state.sign_in.until(SignIn::link) => {
-                Err(Failure::new(Code::AuthRequired, text!(
-        "Finish signing in first: {link}",
-        "请先完成登录：{link}")))
+                let message = text!("Finish signing in first: {link}", "请先完成登录：{link}");
+                Err(Failure::new(Code::AuthRequired, message))
             }
             _ = self.state.download.until(Option::clone) => {
                 let message = text!(
-        "Google's server is still being downloaded. Try again when it is there.",
-        "Google 的服务端还在下载。请在下载完成后再试。");
+                    "Google's server is still being downloaded. Try again when it is there.",
+                    "Google 的服务端还在下载。请在下载完成后再试。"
+                );
                 Err(Failure::new(Code::InstallFailed, message))
             }
             outcome = work => outcome,
@@ -209,11 +209,11 @@ impl Context {
     ) -> Result<T, Failure> {
         time::within(self.settings().request_timeout, request).await.ok_or_else(|| {
             let seconds = self.settings().request_timeout.as_secs_f32();
-let Text { en, zh } = doing.words();
+            let Text { en, zh } = doing.words();
             let message = text!(
-"Google's server took over {seconds} s {en}. Check your network and `proxy`, \
+                "Google's server took over {seconds} s {en}. Check your network and `proxy`, \
                  or raise `requestTimeoutMs`.",
-"Google 的服务端{zh}用时超过 {seconds} 秒。请检查网络和 `proxy`，或调高 `requestTimeoutMs`。"
+                "Google 的服务端{zh}用时超过 {seconds} 秒。请检查网络和 `proxy`，或调高 `requestTimeoutMs`。"
             );
             Failure::new(Code::Timeout, message)
         })

@@ -139,9 +139,12 @@ impl Conversation {
         let has_shown_text =
             self.generation.as_ref().is_some_and(|it| !it.draft.shown().is_empty());
         if has_shown_text && matches!(self.phase, Phase::Running(_)) {
-            self.give_up(Failure::new(Code::Transport, text!(
-            "The connection to Google broke in the middle of the answer. Send the message again.",
-            "回答到一半时，与 Google 的连接中断了。请重新发送消息。")));
+            let message = text!(
+                "The connection to Google broke in the middle of the answer. Send the message \
+                 again.",
+                "回答到一半时，与 Google 的连接中断了。请重新发送消息。"
+            );
+            self.give_up(Failure::new(Code::Transport, message));
         }
     }
 
