@@ -150,6 +150,16 @@ impl Sidecar {
         named.map(|message| message["params"].clone()).collect()
     }
 
+    /// Waits until `turn` shows a sign-in link. The simulator's log has it sooner than a user could.
+    #[track_caller]
+    pub fn link_shown_in(&self, turn: &Generation) -> String {
+        wait::wait_for(&format!("a link in turn {}", turn.id()), || {
+            let steps = self.notified("progress");
+            let mut own = steps.iter().filter(|step| step["generation"] == turn.id());
+            own.find_map(|step| Some(step["progress"]["link"].as_str()?.to_owned()))
+        })
+    }
+
     /// The text of each sign-in card so far.
     pub fn sign_in_cards(&self) -> Vec<String> {
         let steps = self.notified("progress");

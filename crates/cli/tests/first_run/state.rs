@@ -70,9 +70,8 @@ fn the_quota_is_that_of_the_present_account_and_outlasts_a_refresh_with_no_figur
     for (percent, is_low) in [(80, false), (5, true)] {
         plugin.command("logout").unwrap();
         machine.sim.edit(|script| script.quota_left(percent));
-        let links = machine.sim.log().links().len();
         let turn = say(&plugin, "Hello");
-        browse(&machine.link(links)).unwrap();
+        browse(&plugin.link_shown_in(&turn)).unwrap();
         turn.wait();
         let state = state_when(&plugin, "its figure", |it| tightest(it)["percentLeft"] == percent);
         assert_eq!(

@@ -1,6 +1,6 @@
 //! What nobody asked for, a warm start or a title, never downloads and never shows a sign-in.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use testkit::sidecar::{AgentChat, Generation, Sidecar};
 use testkit::sim::{Mirror, Script, browse};
 use testkit::{assert_says, wait_for};
@@ -66,21 +66,13 @@ fn a_link_during_warming_ends_that_process_and_the_next_turn_signs_in() {
 /// The second turn has a session on its way that nobody had asked for, and so shows no link itself.
 #[track_caller]
 fn assert_both_see_the_link(
-    (machine, plugin): (&Machine, &Sidecar),
+    plugin: &Sidecar,
     first: Generation,
     start_second: impl FnOnce() -> Generation,
 ) {
-    let link = machine.link(0);
-    let wait_until_shown = |turn: &Generation| {
-        let shows_it = |it: &Value| {
-            it["generation"] == turn.id() && it["progress"]["link"].as_str() == Some(&link)
-        };
-        let what = format!("the link in turn {}", turn.id());
-        wait_for(&what, || plugin.notified("progress").iter().any(shows_it).then_some(()));
-    };
-    wait_until_shown(&first);
+    let link = plugin.link_shown_in(&first);
     let second = start_second();
-    wait_until_shown(&second);
+    assert_eq!(plugin.link_shown_in(&second), link);
     browse(&link).unwrap();
     for turn in [first, second] {
         assert_eq!(turn.wait().text, "ACP_OK");
@@ -91,7 +83,7 @@ fn assert_both_see_the_link(
 fn a_spare_does_not_keep_the_link_from_its_turn() {
     let machine = Machine::new(Script::new().signed_out());
     let plugin = machine.plugin();
-    assert_both_see_the_link((&machine, &plugin), new_chat().start(&plugin), || {
+    assert_both_see_the_link(&plugin, new_chat().start(&plugin), || {
         // A compaction orders a spare for the turn after it.
         let mut compaction = new_chat();
         compaction.options["purpose"] = json!("compaction");
@@ -111,7 +103,7 @@ fn a_session_that_typing_resumes_does_not_keep_the_link_from_its_turn() {
     machine.sim.edit(Script::signed_out);
 
     let plugin = machine.plugin();
-    assert_both_see_the_link((&machine, &plugin), new_chat().start(&plugin), || {
+    assert_both_see_the_link(&plugin, new_chat().start(&plugin), || {
         let (id, system) = (&chat.options["sessionId"], "You are in DSH.");
         plugin.notify("wake", json!({"sessionId": id, "replayState": state, "system": system}));
         chat.say("Go on.").start(&plugin)
@@ -128,7 +120,7 @@ fn an_agent_that_typing_wakes_does_not_keep_the_link_from_its_turn() {
 
     let plugin = machine.plugin();
     let say = |id| AgentChat::new(id, &project).step(&plugin, "person", json!([{"text": "Hi"}]));
-    assert_both_see_the_link((&machine, &plugin), say("first"), || {
+    assert_both_see_the_link(&plugin, say("first"), || {
         plugin.notify("wakeAgent", json!({"sessionId": "second", "cwd": project}));
         say("second")
     });

@@ -60,7 +60,9 @@ impl Machine {
     pub(crate) fn log_in(&self) {
         let line = format!("login --set openBrowser=false {ACCOUNT_FLAGS}");
         let login = self.dsh.spawn(self.binary().args(line.split_whitespace()));
-        browse(&wait_for("a sign-in link", || self.sim.log().links().pop())).unwrap();
+        let is_shown = |link: &String| login.stderr().contains(link);
+        let link = wait_for("a sign-in link", || self.sim.log().links().pop().filter(is_shown));
+        browse(&link).unwrap();
         login.wait().answer();
     }
 }

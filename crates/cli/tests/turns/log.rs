@@ -1,9 +1,9 @@
 //! The log, and the report that is made of it.
 
 use serde_json::json;
+use testkit::assert_says;
 use testkit::sidecar::Chat;
 use testkit::sim::{Action, Script, Step, browse, step};
-use testkit::{assert_says, wait_for};
 
 use crate::{BINARY, OK, Rig, bash, side_call};
 
@@ -77,9 +77,9 @@ fn nothing_of_the_users_reaches_the_log_or_the_report() {
         (chat.options["cwd"], chat.options["tools"][0]["name"]) = (json!(folder), MARKER.into());
 
         let first = chat.say(MARKER).start(&sidecar);
-        let link =
-            (auth == "oauth-personal").then(|| wait_for("a link", || rig.sim.log().links().pop()));
-        link.iter().for_each(|link| browse(link).unwrap());
+        if auth == "oauth-personal" {
+            browse(&sidecar.link_shown_in(&first)).unwrap();
+        }
         chat.keep(first).said();
         for _ in 0..12 {
             let steps: Vec<_> = (0..3).map(|_| leak(&mut rng)).collect();

@@ -125,7 +125,7 @@ fn once_signed_in_the_server_and_a_spare_start_with_the_host_and_lapse_when_idle
     let start = |settings| Sidecar::start_for_good(rig.command(BINARY), settings);
     let sidecar = start(json!({"openBrowser": false}));
     let generation = Chat::new("first").say("hello").start(&sidecar);
-    browse(&wait_for("the link", || rig.sim.log().links().pop())).unwrap();
+    browse(&sidecar.link_shown_in(&generation)).unwrap();
     generation.wait().said();
     rig.sim.wait_until("a spare", |log| log.sessions_opened() == 2);
     sidecar.close();
