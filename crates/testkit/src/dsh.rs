@@ -325,6 +325,8 @@ impl Drop for Dsh {
         // A failure that can't be repeated leaves no other trace of what the plugin did.
         let log = self.home().join("cache/antigravity-acp/logs/plugin.log");
         if std::thread::panicking()
+            // One test links the log to a device that can be read without end.
+            && log.is_file()
             && let Ok(log) = fs_err::read_to_string(log)
         {
             eprintln!("The plugin's log:\n{log}");
