@@ -1,6 +1,10 @@
 //! Rules for the repository that no linter knows.
 
-use std::{fs, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::PathBuf,
+};
 
 use serde_json::Value;
 
@@ -95,4 +99,32 @@ fn ci_tests_the_pinned_versions() {
     assert!(ci.contains(&format!("dsh: [{},", host::current())), "ci.yml has another DSH");
     assert!(ci.contains(&format!("RUSTUP_TOOLCHAIN: \"{rust}\"")), "ci.yml has another Rust");
     assert!(read("xtask/tools/cross.txt").contains(&format!("\nrust=={rust}.")));
+}
+
+#[test]
+fn the_modules_of_the_runtime_form_no_circle() {
+    let source = crate::root().join("crates/runtime/src");
+    let mut uses = BTreeMap::<String, BTreeSet<String>>::new();
+    for file in files_under(source.clone()) {
+        let top = file.strip_prefix(&source).unwrap().iter().next().unwrap().to_string_lossy();
+        let text = fs::read_to_string(&file).unwrap();
+        let paths = text.split("crate::").skip(1).filter(|_| !file.ends_with("tests.rs"));
+        let names = paths.flat_map(|path| match path.strip_prefix('{') {
+            Some(list) => list.split('}').next().unwrap().split(',').collect(),
+            None => vec![path],
+        });
+        let first_word = |name: &str| {
+            name.trim().chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect()
+        };
+        uses.entry(first_word(&top)).or_default().extend(names.map(first_word));
+    }
+    assert!(uses["server"].contains("context"), "the imports were not read");
+    // What is left, once every module that rests only on removed ones is removed, is in a circle.
+    while let Some(lowest) = (uses.iter())
+        .find(|(module, used)| used.iter().all(|it| it == *module || !uses.contains_key(it)))
+        .map(|(module, _)| module.clone())
+    {
+        uses.remove(&lowest);
+    }
+    assert!(uses.is_empty(), "these are in a circle, or rest on one: {uses:#?}");
 }

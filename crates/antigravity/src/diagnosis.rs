@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use dsh_turn::failure::{Code, Failure, report_it};
+use dsh_turn::failure::{Code, Failure, NextStep};
 use dsh_turn::{Text, text};
 use serde_json::Value;
 
@@ -12,15 +12,6 @@ use crate::platform;
 
 /// Lets the server start on a kernel without IPv6.
 pub const NO_IPV6_FLAG: &str = "--enforce_kernel_ipv6_support=false";
-
-/// The next step where the cause is unknown.
-pub fn run_doctor() -> Text {
-    text!(
-        "Run `/antigravity doctor`, and if that finds no cure, put what `/antigravity report` \
-         prints in a bug report.",
-        "请运行 `/antigravity doctor`；如果仍无法解决，请把 `/antigravity report` 的输出附在问题报告中。"
-    )
-}
 
 fn needs_glibc() -> Text {
     text!(
@@ -136,7 +127,7 @@ pub fn could_not_spawn(program: &Path, error: &io::Error) -> Failure {
 pub fn died_starting(
     status: Option<ExitStatus>,
     symptom: Option<Symptom>,
-    last_words: Text,
+    last_words: &str,
 ) -> Failure {
     let symptom = if status.is_some_and(platform::hit_illegal_instruction) {
         Some(Symptom::NoAvx)
@@ -148,21 +139,19 @@ pub fn died_starting(
         let message = text!(
             "Google's server ended while starting ({status}).",
             "Google 的服务端在启动时退出了（{status}）。"
-        ) + run_doctor()
-            + last_words;
-        Failure::new(Code::Disconnected, message)
+        );
+        let failure = Failure::new(Code::Disconnected, message).advising(NextStep::Diagnose);
+        failure.with_last_words(last_words)
     })
 }
 
 pub fn died(status: Option<ExitStatus>) -> Failure {
-    Failure::new(
-        Code::Disconnected,
-        text!(
-            "Google's server ended unexpectedly ({}). Send the message again.",
-            "Google 的服务端意外退出了（{}）。请重新发送消息。",
-            exit(status)
-        ) + report_it(),
-    )
+    let cause = text!(
+        "Google's server ended unexpectedly ({}).",
+        "Google 的服务端意外退出了（{}）。",
+        exit(status)
+    );
+    Failure::new(Code::Disconnected, cause).advising(NextStep::TryAgainOrReport)
 }
 
 fn exit(status: Option<ExitStatus>) -> String {

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use dsh_turn::failure::Failure;
 use dsh_turn::scrub::scrub;
-use dsh_turn::{Text, text};
 
 use super::api_error::{self, ApiError};
 use super::diagnosis::Symptom;
@@ -121,13 +120,8 @@ impl Stderr {
     }
 
     /// The last lines, to end a message with. Fit for a bug report until a prompt has been sent.
-    pub fn last_words(&self) -> Text {
-        let lines: String = self.tail.iter().map(|line| format!("\n{}", scrub(line))).collect();
-        if lines.is_empty() {
-            Text::default()
-        } else {
-            text!("Its last words:{lines}", "它最后的输出：{lines}")
-        }
+    pub fn last_words(&self) -> String {
+        self.tail.iter().map(|line| scrub(line)).collect::<Vec<_>>().join("\n")
     }
 }
 

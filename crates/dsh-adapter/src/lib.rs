@@ -40,7 +40,7 @@ pub use agy_runtime::home_state::{Check, Verdict};
 pub use agy_runtime::log::Log;
 pub use agy_runtime::server::cli::Cli;
 pub use agy_runtime::settings::{AuthMethod, OF_THE_HOME, Question, Settings, personal_use_notice};
-pub use agy_runtime::system::Program;
+pub use agy_runtime::system::Executable;
 use agy_runtime::{NAME, VERSION};
 pub use dsh_turn::Text;
 pub use dsh_turn::failure::{Code, Failure};

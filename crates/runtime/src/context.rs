@@ -19,10 +19,9 @@ use crate::env::inherited;
 use crate::home::Home;
 use crate::home_state::{HomeState, SignIn};
 use crate::recording::Recording;
-use crate::server::cli;
 use crate::settings::{AuthMethod, Settings};
 use crate::shared::Shared;
-use crate::system::{HEADROOM, System};
+use crate::system::{CliFile, HEADROOM, System};
 use crate::time;
 
 /// Enough for a write. A request to the network is not waited out.
@@ -43,7 +42,7 @@ pub struct Context {
     /// Counts the changes of settings or key after which a server is started another way.
     pub(crate) launch_changes: Shared<u64>,
     /// What the user's CLI last printed as its version.
-    pub(crate) cli_version: tokio::sync::Mutex<Option<(cli::Found, String)>>,
+    pub(crate) cli_version: tokio::sync::Mutex<Option<(CliFile, String)>>,
     is_attended: AtomicBool,
     pub shutdown: CancellationToken,
     blocking: TaskTracker,
@@ -259,11 +258,5 @@ impl Context {
         let settings = self.settings();
         let account = settings.account()?;
         settings.check_credentials(self.api_key(&settings).await.is_some()).map(|()| account)
-    }
-
-    /// Whether the server has a sign-in by the chosen method, and has not shown it to be void.
-    pub async fn is_signed_in(self: &Arc<Self>) -> bool {
-        let is_stored = self.unblock(crate::store::server_settings::is_signed_in).await;
-        is_stored && matches!(self.state.sign_in.get(), SignIn::Untried | SignIn::Accepted)
     }
 }

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::progress::Reporter;
 use crate::shared::Shared;
-use crate::system::Program;
+use crate::system::Executable;
 
 /// Its clones share it.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +44,7 @@ pub enum SignIn {
 #[derive(Clone, Debug, Default)]
 pub struct Download {
     pub(crate) progress: Reporter,
-    pub(crate) outcome: Shared<Option<Result<Program, Failure>>>,
+    pub(crate) outcome: Shared<Option<Result<Executable, Failure>>>,
     pub stop: CancellationToken,
 }
 

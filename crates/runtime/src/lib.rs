@@ -1,5 +1,14 @@
 //! Runs Google's programs for DSH: processes, sessions, a task for each conversation, and the home
 //! with its settings and stored files.
+//!
+//! The modules depend on each other in one direction. From the top:
+//!
+//! 1. [`agents`], [`driver`] and [`searches`] hold conversations.
+//! 2. [`sessions`] leases sessions to them.
+//! 3. [`server`] finds, starts and signs in the processes.
+//! 4. [`store`] reads and writes the home's files.
+//! 5. [`context`] is what all of those share, with [`home_state`].
+//! 6. [`system`] is the seam to the machine, and the rest are plain values and helpers.
 
 #![expect(
     missing_docs,

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::process::ExitStatus;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use acp_driver::Client;
 use agy_installer::Reach;
+use agy_programs::agent::Program;
 use deferred_mcp::Bridge;
 use dsh_turn::failure::Failure;
 use serde::Serialize;
@@ -16,7 +18,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::progress::Reporter;
 use crate::recording::Tap;
-use crate::server::{Class, cli};
 use crate::settings::Settings;
 
 /// A disk with less room is too full for the engine, though a small file of ours may still fit.
@@ -33,17 +34,17 @@ pub trait System: Debug + Send + Sync {
         &self,
         reporter: Reporter,
         stop: CancellationToken,
-    ) -> Later<Result<Program, Failure>>;
+    ) -> Later<Result<Executable, Failure>>;
 
     /// Runs the user's CLI to its end, and returns what it printed. Dropping the future ends it.
     fn ask_cli(&self, program: &Path, args: &[&str]) -> Later<Result<String, Failure>>;
 
-    fn find_cli(&self, command: &str) -> Result<cli::Found, Failure>;
+    fn find_cli(&self, command: &str) -> Result<CliFile, Failure>;
     /// The path with its links followed, though its last parts need not exist.
     fn resolve(&self, path: &Path) -> Option<PathBuf>;
-    fn find_server(&self) -> Result<Option<Program>, Failure>;
+    fn find_server(&self) -> Result<Option<Executable>, Failure>;
     /// If so, the next install repairs it.
-    fn is_damaged(&self, program: &Program) -> bool;
+    fn is_damaged(&self, program: &Executable) -> bool;
     /// Where `link` leads, asked through the user's proxy and not followed.
     fn redirect_target(&self, link: &str, patience: std::time::Duration) -> Option<String>;
     /// The future runs the process, and resolves once all of it is gone and all its output is read.
@@ -69,7 +70,7 @@ pub trait LockedFile: Debug + Send + Sync {
 #[expect(missing_debug_implementations, reason = "it holds a key")]
 pub struct Launch {
     pub class: Class,
-    pub(crate) program: Program,
+    pub(crate) program: Executable,
     pub(crate) settings: Arc<Settings>,
     pub(crate) api_key: Option<String>,
     pub(crate) extra_argument: Option<&'static str>,
@@ -79,11 +80,39 @@ pub struct Launch {
     pub stop: CancellationToken,
 }
 
-/// Google's server on this machine.
+/// One of Google's programs on this machine.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Program {
+pub struct Executable {
     /// The executable.
     pub path: PathBuf,
     /// Where it was found: `command`, `AGY_ACP_BIN`, `PATH` or `cache`.
     pub source: &'static str,
+}
+
+/// The executable of the user's CLI, and when it was last changed.
+pub type CliFile = (PathBuf, Option<SystemTime>);
+
+/// Whom a process serves, which decides its program and its environment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Conversations,
+    SideCalls,
+    /// Google's own agent, whose commands inherit the environment.
+    Agents,
+    /// The same, on the user's Antigravity CLI.
+    Cli,
+}
+
+impl Class {
+    pub(crate) fn of_agent(program: Program) -> Self {
+        if program == Program::Cli { Self::Cli } else { Self::Agents }
+    }
+
+    pub fn program(self) -> Program {
+        if self == Self::Cli { Program::Cli } else { Program::Server }
+    }
+
+    pub(crate) fn runs_the_agent(self) -> bool {
+        matches!(self, Self::Agents | Self::Cli)
+    }
 }

@@ -1,6 +1,7 @@
 //! What the user is told when something goes wrong.
 
 use std::fmt;
+use std::ops::Add;
 
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -8,34 +9,109 @@ use serde::{Serialize, Serializer};
 use crate::scrub::scrub;
 use crate::{Text, text};
 
-/// A failure with a stable code, and words that name the cause and the next step.
+/// A failure with a stable code. It holds its parts, and [`words`](Self::words) joins them last,
+/// when it is known where the user will read them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     /// The kind of failure.
     pub code: Code,
-    /// The cause and the next step, in our words.
+    /// The cause in our words, with any cure that is the same on every [`Occasion`].
     pub text: Text,
+    /// A cure that is not.
+    pub next_step: Option<NextStep>,
     /// What Google said, without secrets.
     pub said: Option<String>,
+    /// The last lines that the program printed, without secrets.
+    pub last_words: Option<String>,
+}
+
+/// What the user should do, where the right words depend on the [`Occasion`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NextStep {
+    /// The cause was passing.
+    TryAgain,
+    /// The cause may be passing, or a bug.
+    TryAgainOrReport,
+    /// The cause is unknown.
+    Diagnose,
+}
+
+/// Where the user reads of a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// In place of the answer to a message.
+    Turn,
+    /// In the result of a command, or on the settings page. No message was involved.
+    Command,
+    /// In a row of `doctor`, which must not advise running `doctor`.
+    Doctor,
+}
+
+impl NextStep {
+    fn words(self, occasion: Occasion) -> Text {
+        match (self, occasion) {
+            (Self::TryAgain, Occasion::Turn) => {
+                text!("Send the message again.", "请重新发送消息。")
+            }
+            (Self::TryAgain, _) => text!("Try again.", "请再试一次。"),
+            (Self::TryAgainOrReport, _) => Self::TryAgain.words(occasion) + report_it(),
+            (Self::Diagnose, Occasion::Doctor) => text!(
+                "`dsh-antigravity-acp install` repairs a damaged server. If that does not help, put \
+                 this output in a bug report.",
+                "`dsh-antigravity-acp install` 可以修复损坏的服务端。如果仍然不行，请把这段输出附在问题报告中。"
+            ),
+            (Self::Diagnose, _) => text!(
+                "Run `/antigravity doctor`, and if that finds no cure, put what `/antigravity \
+                 report` prints in a bug report.",
+                "请运行 `/antigravity doctor`；如果仍无法解决，请把 `/antigravity report` 的输出附在问题报告中。"
+            ),
+        }
+    }
 }
 
 impl Failure {
     /// A failure that Google has said nothing about.
     pub fn new(code: Code, text: Text) -> Self {
-        Self { code, text, said: None }
+        Self { code, text, next_step: None, said: None, last_words: None }
+    }
+
+    /// Adds what the user should do.
+    #[must_use]
+    pub fn advising(self, next_step: NextStep) -> Self {
+        Self { next_step: Some(next_step), ..self }
     }
 
     /// Adds Google's words. They can quote a proxy's password or a token, so they are scrubbed.
     #[must_use]
     pub fn quoting(self, said: &str) -> Self {
-        Self { said: Some(scrub(said.trim())).filter(|said| !said.is_empty()), ..self }
+        Self { said: scrubbed(said), ..self }
+    }
+
+    /// Adds the last lines that the program printed, scrubbed likewise.
+    #[must_use]
+    pub fn with_last_words(self, lines: &str) -> Self {
+        Self { last_words: scrubbed(lines), ..self }
     }
 
     /// Our words, and then Google's.
+    pub fn words(&self, occasion: Occasion) -> Text {
+        let is_unsent =
+            occasion == Occasion::Turn && matches!(self.code, Code::NoAccount | Code::PersonalUse);
+        let parts = [
+            is_unsent.then(|| text!("Nothing was sent.", "没有发送任何内容。")),
+            Some(self.text.clone()),
+            self.next_step.map(|step| step.words(occasion)),
+            self.said.as_ref().map(|said| text!("Google says: {said}", "Google 的原话：{said}")),
+            self.last_words
+                .as_ref()
+                .map(|it| text!("Its last words:\n{it}", "它最后的输出：\n{it}")),
+        ];
+        parts.into_iter().flatten().fold(Text::default(), Add::add)
+    }
+
+    /// The [`words`](Self::words) for a turn.
     pub fn whole(&self) -> Text {
-        let quote =
-            self.said.as_ref().map(|said| text!("Google says: {said}", "Google 的原话：{said}"));
-        self.text.clone() + quote.unwrap_or_default()
+        self.words(Occasion::Turn)
     }
 
     /// [`whole`](Self::whole), in English.
@@ -44,13 +120,11 @@ impl Failure {
     }
 
     pub fn disposed() -> Self {
-        Self::new(
-            Code::Disposed,
-            text!(
-                "The Antigravity plugin was stopped or reloaded. Send the message again.",
-                "Antigravity 插件已停止或重新加载。请重新发送消息。"
-            ),
-        )
+        let cause = text!(
+            "The Antigravity plugin was stopped or reloaded.",
+            "Antigravity 插件已停止或重新加载。"
+        );
+        Self::new(Code::Disposed, cause).advising(NextStep::TryAgain)
     }
 
     pub fn stopped() -> Self {
@@ -87,6 +161,10 @@ impl Failure {
             ),
         )
     }
+}
+
+fn scrubbed(words: &str) -> Option<String> {
+    Some(scrub(words.trim())).filter(|words| !words.is_empty())
 }
 
 /// Ends the words of a failure that may be our bug.
@@ -222,4 +300,21 @@ impl Serialize for Code {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.as_str())
     }
+}
+
+#[test]
+fn the_words_fit_the_occasion() {
+    let failure = |code| Failure::new(code, Text::verbatim("Cause."));
+    let unknown = failure(Code::SessionFailed).advising(NextStep::Diagnose);
+    let unknown = unknown.quoting("Run doctor").with_last_words("key=secret");
+    let words = unknown.words(Occasion::Doctor);
+    assert!(words.en.ends_with("bug report. Google says: Run doctor Its last words:\n[hidden]"));
+    assert!(!words.zh.contains("/antigravity doctor"));
+    assert!(unknown.whole().zh.contains("/antigravity doctor"));
+
+    let passing = failure(Code::Disconnected).advising(NextStep::TryAgain);
+    assert_eq!(passing.message(), "Cause. Send the message again.");
+    assert_eq!(passing.words(Occasion::Command).en, "Cause. Try again.");
+    assert_eq!(failure(Code::NoAccount).message(), "Nothing was sent. Cause.");
+    assert_eq!(failure(Code::NoAccount).words(Occasion::Command).en, "Cause.");
 }

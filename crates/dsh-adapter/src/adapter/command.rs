@@ -3,7 +3,7 @@
 use agy_programs::agent;
 use agy_runtime::home_state::{Check, Job, Task};
 use agy_runtime::shared::Shared;
-use agy_runtime::system::Program;
+use agy_runtime::system::Executable;
 use dsh_turn::failure::Failure;
 use dsh_turn::progress::Progress;
 use dsh_turn::{Text, text};
@@ -97,7 +97,7 @@ pub enum Outcome {
     Probe {
         answer: String,
     },
-    Install(Program),
+    Install(Executable),
     Clean(Cleaned),
     Report {
         report: String,

@@ -1,6 +1,5 @@
 //! Walks the way to a first answer, short of a sign-in and a model call, and reports each step.
 
-use agy_programs::diagnosis::run_doctor;
 use agy_programs::network;
 use agy_runtime::env::inherited;
 use agy_runtime::home_state::{Check, Verdict};
@@ -10,7 +9,7 @@ use agy_runtime::server::install::{self, Download};
 use agy_runtime::server::proxy::{self, GOOGLE, Route};
 use agy_runtime::store::last_host::{self, HostReport};
 use agy_runtime::store::model_catalog;
-use dsh_turn::failure::{Code, Failure};
+use dsh_turn::failure::{Code, Failure, Occasion};
 use dsh_turn::scrub::scrub;
 use dsh_turn::{Text, text};
 use serde::Serialize;
@@ -49,18 +48,6 @@ impl<F: FnMut(Event)> Report<F> {
         let milliseconds =
             std::mem::replace(&mut self.since, Instant::now()).elapsed().as_millis() as u64;
         self.findings.is_ok &= verdict != Verdict::Failed;
-        let (doctor, cure) = (
-            run_doctor(),
-            text!(
-                "`dsh-antigravity-acp install` repairs a damaged server. If that does not help, put \
-             this output in a bug report.",
-                "`dsh-antigravity-acp install` 可以修复损坏的服务端。如果仍然不行，请把这段输出附在问题报告中。"
-            ),
-        );
-        let detail = Text {
-            en: detail.en.replace(&doctor.en, &cure.en),
-            zh: detail.zh.replace(&doctor.zh, &cure.zh),
-        };
         let mut scrubbed = detail.map(scrub);
         if code == Some(Code::Ineligible) && scrubbed.en != detail.en {
             scrubbed = scrubbed
@@ -78,7 +65,9 @@ impl<F: FnMut(Event)> Report<F> {
     fn step(&mut self, step: Text, outcome: Result<Text, Failure>) -> bool {
         match &outcome {
             Ok(detail) => self.add(step, Verdict::Ok, None, detail.clone()),
-            Err(failure) => self.add(step, Verdict::Failed, Some(failure.code), failure.whole()),
+            Err(failure) => {
+                self.add(step, Verdict::Failed, Some(failure.code), failure.words(Occasion::Doctor))
+            }
         }
         outcome.is_ok()
     }

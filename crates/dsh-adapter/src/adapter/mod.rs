@@ -25,13 +25,14 @@ use agy_runtime::driver::{Drivers, Stream};
 use agy_runtime::home::Home;
 use agy_runtime::progress::{Reporter, reporting};
 use agy_runtime::searches::Searches;
+use agy_runtime::server::sign_in::is_signed_in;
 use agy_runtime::server::{Class, install, locate, machine};
 use agy_runtime::sessions::Sessions;
 use agy_runtime::settings::{Layers, Settings, ToolPolicy};
 use agy_runtime::shared::Shared;
 use agy_runtime::store::format::Format;
 use agy_runtime::store::spare_recipe::Recipe;
-use agy_runtime::system::Program;
+use agy_runtime::system::Executable;
 pub use command::{Command, Event, Outcome};
 pub use configure::{KEY_FIELD, Saved};
 pub use doctor::Findings;
@@ -144,7 +145,7 @@ impl Adapter {
     }
 
     /// Downloads the server into the cache, or checks and repairs the one that is there.
-    async fn install(&self, on_progress: impl FnMut(Progress)) -> Result<Program, Failure> {
+    async fn install(&self, on_progress: impl FnMut(Progress)) -> Result<Executable, Failure> {
         let reporter = Reporter::default();
         let work = async {
             let program = install::download(&self.context, &reporter).await?;
@@ -174,7 +175,7 @@ impl Adapter {
     /// Starts the server ahead of the first turn, if that needs neither a download nor a sign-in.
     pub(crate) async fn warm(&self) {
         self.learn_cli_models().await;
-        if !self.may_work_ahead() || !self.context.is_signed_in().await {
+        if !self.may_work_ahead() || !is_signed_in(&self.context).await {
             return;
         }
         let ready = self.context.unblock(|context| {

@@ -9,10 +9,11 @@ use agy_runtime::context::Context;
 use agy_runtime::home_state::{Job, SignIn, Task};
 use agy_runtime::server::cli::{self, Cli};
 use agy_runtime::server::proxy::{self, GOOGLE, Route};
+use agy_runtime::server::sign_in::is_signed_in;
 use agy_runtime::settings::{Question, Settings};
 use agy_runtime::store::last_quota::{self, LastQuota};
 use agy_runtime::store::{model_catalog, server_settings};
-use agy_runtime::system::Program;
+use agy_runtime::system::Executable;
 use agy_runtime::window;
 use dsh_turn::Text;
 use dsh_turn::failure::Failure;
@@ -50,7 +51,7 @@ pub(crate) struct Overview {
     may_sign_out: bool,
     is_signed_in: bool,
     plan: Option<String>,
-    server: Option<Program>,
+    server: Option<Executable>,
     server_version: Option<String>,
     is_running: bool,
     models: Vec<String>,
@@ -106,7 +107,7 @@ impl Adapter {
         let (server, catalog, quota) = stored.await;
         let has_stored_method =
             context.unblock(|it| server_settings::method(&*it.system, &it.home).is_some()).await;
-        let is_signed_in = context.is_signed_in().await;
+        let is_signed_in = is_signed_in(context).await;
         // A failure is shown only while it still holds.
         jobs.retain(|task, job| match task {
             Task::Login => !(job.is_done && is_signed_in),

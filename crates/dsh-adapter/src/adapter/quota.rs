@@ -6,6 +6,7 @@ use agy_programs::agent::Program;
 use agy_programs::quota::{self, Group};
 use agy_runtime::home_state::Quota;
 use agy_runtime::server::cli;
+use agy_runtime::server::sign_in::is_signed_in;
 use agy_runtime::shared::Shared;
 use agy_runtime::store::last_quota;
 use agy_runtime::time;
@@ -75,7 +76,7 @@ impl Adapter {
             is_due
         });
         let has_quota = self.context.settings().key_variable().is_none();
-        if is_due && (program == Program::Cli || has_quota && self.context.is_signed_in().await) {
+        if is_due && (program == Program::Cli || has_quota && is_signed_in(&self.context).await) {
             // A failure leaves the last answer in place.
             let _ = self.usage(program).await;
             // Google's figures can lag behind its refusal.

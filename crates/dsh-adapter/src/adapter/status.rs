@@ -3,10 +3,11 @@
 use agy_runtime::context::{LastSeen, Timing};
 use agy_runtime::server::cli::Cli;
 use agy_runtime::server::install;
+use agy_runtime::server::sign_in::is_signed_in;
 use agy_runtime::sessions::{Counts, not_signed_in};
 use agy_runtime::store::{model_catalog, server_settings};
-use agy_runtime::system::Program;
-use dsh_turn::failure::Failure;
+use agy_runtime::system::Executable;
+use dsh_turn::failure::{Failure, Occasion};
 use dsh_turn::{Text, text};
 use serde::Serialize;
 
@@ -25,7 +26,7 @@ pub struct Status {
     /// What would stop that turn.
     pub problem: Option<Failure>,
     /// The server that would be started, if there is one.
-    pub server: Option<Program>,
+    pub server: Option<Executable>,
     /// The user's own CLI, if `agentCommand` names one that can be used.
     pub cli: Option<Cli>,
     /// What would stop a person's message in agent mode, as far as is known without a session.
@@ -80,10 +81,10 @@ impl Adapter {
         }
     }
 
-    async fn readiness(&self, server: Result<Option<Program>, Failure>) -> Result<(), Failure> {
+    async fn readiness(&self, server: Result<Option<Executable>, Failure>) -> Result<(), Failure> {
         let (context, settings) = (&self.context, self.context.settings());
         settings.provider_account()?;
-        if context.usable_account().await?.uses_a_browser() && !context.is_signed_in().await {
+        if context.usable_account().await?.uses_a_browser() && !is_signed_in(context).await {
             return Err(not_signed_in(context));
         }
         if server?.is_none() && !settings.auto_install {
@@ -140,7 +141,7 @@ impl Status {
     /// A fact to a line.
     pub fn text(&self) -> Text {
         let server = match &self.server {
-            Some(Program { path, source }) => {
+            Some(Executable { path, source }) => {
                 text!("Server: {} (from {source})", "服务端: {}（来自 {source}）", path.display())
             }
             None => text!("Server: not installed yet", "服务端: 尚未安装"),
@@ -169,14 +170,15 @@ impl Status {
         };
         let ready = match &self.problem {
             None => text!("Ready: yes", "就绪: 是"),
-            Some(problem) => text!("Ready: no.", "就绪: 否。") + problem.whole(),
+            Some(problem) => text!("Ready: no.", "就绪: 否。") + problem.words(Occasion::Command),
         };
         let agent = match (&self.agent_problem, &self.cli) {
             (Some(problem), _) if Some(problem) == self.problem.as_ref() => {
                 text!("Agent mode: not ready", "智能体模式: 未就绪")
             }
             (Some(problem), _) => {
-                text!("Agent mode: not ready.", "智能体模式: 未就绪。") + problem.whole()
+                text!("Agent mode: not ready.", "智能体模式: 未就绪。")
+                    + problem.words(Occasion::Command)
             }
             (None, Some(Cli { path, version })) => text!(
                 "Agent mode: on your Antigravity CLI {version}, {}",

@@ -1,7 +1,7 @@
 //! The slash command `/antigravity`.
 
 use agy_runtime::log::Timed;
-use dsh_turn::failure::{Code, Failure};
+use dsh_turn::failure::{Code, Failure, Occasion};
 use dsh_turn::progress::Progress;
 use dsh_turn::{Text, text};
 use duplex_rpc::Request;
@@ -39,7 +39,7 @@ impl Sidecar {
         timed.end(outcome.as_ref().map_or_else(|failure| failure.code.as_str(), |_| "ok"));
         let result = match outcome {
             Ok(outcome) => CommandResult::Success { text: lines(&outcome), sign_in: None },
-            Err(failure) => CommandResult::Error { text: failure.whole() },
+            Err(failure) => CommandResult::Error { text: failure.words(Occasion::Command) },
         };
         match request {
             Some(request) => request.respond(Ok(result)).await,

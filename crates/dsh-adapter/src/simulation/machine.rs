@@ -7,8 +7,7 @@ use std::sync::Mutex;
 
 use acp_driver::Client;
 use agy_runtime::progress::Reporter;
-use agy_runtime::server::cli;
-use agy_runtime::system::{Later, Launch, LockedFile, Program, System};
+use agy_runtime::system::{CliFile, Executable, Later, Launch, LockedFile, System};
 use deferred_mcp::Bridge;
 use dsh_turn::failure::{Code, Failure};
 use tokio::io::DuplexStream;
@@ -83,7 +82,7 @@ impl System for Machine {
         })
     }
 
-    fn find_cli(&self, command: &str) -> Result<cli::Found, Failure> {
+    fn find_cli(&self, command: &str) -> Result<CliFile, Failure> {
         Ok(blocking(|_| (command.into(), None)))
     }
 
@@ -93,7 +92,7 @@ impl System for Machine {
         blocking(|_| Some(beyond_link.unwrap_or_else(|_| path.to_owned())))
     }
 
-    fn find_server(&self) -> Result<Option<Program>, Failure> {
+    fn find_server(&self) -> Result<Option<Executable>, Failure> {
         Ok(blocking(|world| world.is_installed).then(program))
     }
 
@@ -101,7 +100,7 @@ impl System for Machine {
         &self,
         _: Reporter,
         _: tokio_util::sync::CancellationToken,
-    ) -> Later<Result<Program, Failure>> {
+    ) -> Later<Result<Executable, Failure>> {
         Box::pin(async {
             world(|world| world.is_downloading = true);
             for _ in 0..world(|world| world.rng.u8(..40)) {
@@ -120,7 +119,7 @@ impl System for Machine {
         })
     }
 
-    fn is_damaged(&self, _: &Program) -> bool {
+    fn is_damaged(&self, _: &Executable) -> bool {
         blocking(|_| false)
     }
 
@@ -177,8 +176,8 @@ impl System for Machine {
     }
 }
 
-fn program() -> Program {
-    Program { path: "server".into(), source: "cache" }
+fn program() -> Executable {
+    Executable { path: "server".into(), source: "cache" }
 }
 
 impl LockedFile for Locked {

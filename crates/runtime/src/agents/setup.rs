@@ -12,6 +12,7 @@ use dsh_turn::{Text, text};
 use crate::context::Context;
 use crate::progress::Reporter;
 use crate::server::Class;
+use crate::server::sign_in::is_signed_in;
 use crate::sessions::{Demand, Lease, Project, Sessions, Spec, images};
 use crate::store::agent_record::AgentRecord;
 
@@ -59,7 +60,7 @@ impl Setup {
                 self.sessions.warm(Class::Cli);
                 return None;
             }
-            (None, _) if !self.context.is_signed_in().await => return None,
+            (None, _) if !is_signed_in(&self.context).await => return None,
             _ => {}
         }
         self.sessions.acquire(&spec, &Reporter::default()).await.ok()

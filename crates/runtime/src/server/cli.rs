@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use agy_programs::cli;
 use agy_programs::quota::Group;
@@ -11,6 +11,7 @@ use dsh_turn::text;
 use serde::Serialize;
 
 use crate::context::{Context, Doing};
+use crate::system::CliFile;
 use crate::time;
 
 const VERSION_WAIT: Duration = Duration::from_secs(30);
@@ -23,9 +24,6 @@ pub struct Cli {
     /// What it says of itself.
     pub version: String,
 }
-
-/// An executable, and when it was last changed.
-pub type Found = (PathBuf, Option<SystemTime>);
 
 /// The one that `agentCommand` names. An old one is never started as an agent.
 pub async fn chosen(context: &Arc<Context>) -> Result<Cli, Failure> {
@@ -48,7 +46,7 @@ pub async fn on_path(context: &Arc<Context>) -> Option<Result<Cli, Failure>> {
 }
 
 /// The page asks every few seconds, so the program runs only when its file has changed.
-async fn checked(context: &Arc<Context>, found: Found) -> Result<Cli, Failure> {
+async fn checked(context: &Arc<Context>, found: CliFile) -> Result<Cli, Failure> {
     let mut known = context.cli_version.lock().await;
     let printed = match known.clone().filter(|(file, _)| *file == found) {
         Some((_, printed)) => printed,

@@ -8,7 +8,7 @@ use agy_programs::diagnosis::{self, Symptom};
 use agy_programs::stderr::{Retry, Stderr};
 use agy_programs::{dialect, network, sign_in, sign_in_link};
 use dsh_turn::conversation::Dialect;
-use dsh_turn::failure::{Code, Failure};
+use dsh_turn::failure::{Code, Failure, NextStep};
 use dsh_turn::{Text, text};
 use serde_json::Value;
 
@@ -116,7 +116,7 @@ impl Server {
         network::failure(&said).unwrap_or_else(|| {
             let Text { en, zh } = doing.words();
             let text = text!("Google's server failed while {en}.", "Google 的服务端{zh}时失败了。");
-            Failure::new(Code::SessionFailed, text + diagnosis::run_doctor()).quoting(&said)
+            Failure::new(Code::SessionFailed, text).advising(NextStep::Diagnose).quoting(&said)
         })
     }
 }

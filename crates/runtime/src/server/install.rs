@@ -9,7 +9,7 @@ use dsh_turn::text;
 use crate::context::Context;
 use crate::home_state;
 use crate::progress::{Reporter, reporting};
-use crate::system::Program;
+use crate::system::Executable;
 
 /// A download is made only for a user who waits, and sees its progress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub async fn obtain(
     context: &Arc<Context>,
     download: Download,
     reporter: &Reporter,
-) -> Result<Program, Failure> {
+) -> Result<Executable, Failure> {
     match context.unblock(|context| context.system.find_server()).await? {
         Some(program) => Ok(program),
         None if context.settings().auto_install && download == Download::IfMissing => {
@@ -42,7 +42,7 @@ pub fn not_installed() -> Failure {
 }
 
 /// Joins the download that is under way, or begins one.
-pub async fn download(context: &Arc<Context>, reporter: &Reporter) -> Result<Program, Failure> {
+pub async fn download(context: &Arc<Context>, reporter: &Reporter) -> Result<Executable, Failure> {
     context.settings().check()?;
     let home_state::Download { progress, outcome, .. } = context
         .state
@@ -72,9 +72,9 @@ fn begin(context: Arc<Context>) -> home_state::Download {
 /// The program again, if the cached one differed from its receipt.
 pub async fn repair(
     context: &Arc<Context>,
-    program: &Program,
+    program: &Executable,
     reporter: &Reporter,
-) -> Result<Option<Program>, Failure> {
+) -> Result<Option<Executable>, Failure> {
     let program = program.clone();
     if context.unblock(move |context| context.system.is_damaged(&program)).await {
         return download(context, reporter).await.map(Some);

@@ -6,22 +6,23 @@ use agy_installer::{Archive, Installation, Installer, Target};
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::{Text, text};
 
+use super::install_failure::install_failure;
 use super::proxy::Route;
 use crate::env::inherited;
 use crate::home::{Home, expand_tilde};
 use crate::settings::Settings;
-use crate::system::Program;
+use crate::system::Executable;
 
 pub(super) const CACHE: &str = "cache";
 
-impl From<Installation> for Program {
+impl From<Installation> for Executable {
     fn from(installation: Installation) -> Self {
         Self { path: installation.server, source: CACHE }
     }
 }
 
 /// Never downloads. A `command` that is wrong is an error, not a reason to look further.
-pub fn find(settings: &Settings, home: &Home) -> Result<Option<Program>, Failure> {
+pub fn find(settings: &Settings, home: &Home) -> Result<Option<Executable>, Failure> {
     let named = [("command", settings.command.clone()), ("AGY_ACP_BIN", inherited("AGY_ACP_BIN"))];
     if let Some((source, command)) =
         named.into_iter().find_map(|(source, command)| Some((source, command?)))
@@ -35,12 +36,12 @@ pub fn find(settings: &Settings, home: &Home) -> Result<Option<Program>, Failure
     if let Some(path) =
         agy_programs::platform::SERVER_NAMES.iter().find_map(|name| which::which(name).ok())
     {
-        return Ok(Some(Program { path, source: "PATH" }));
+        return Ok(Some(Executable { path, source: "PATH" }));
     }
-    Ok(cache(home).find(&archive(settings)?).map(Program::from))
+    Ok(cache(home).find(&archive(settings)?).map(Executable::from))
 }
 
-pub(super) fn resolve(command: &str, source: &'static str) -> Result<Program, Failure> {
+pub(super) fn resolve(command: &str, source: &'static str) -> Result<Executable, Failure> {
     let failed = |Text { en, zh }| {
         Failure::new(
             Code::LaunchFailed,
@@ -55,7 +56,7 @@ pub(super) fn resolve(command: &str, source: &'static str) -> Result<Program, Fa
     let typed = expand_tilde(typed).unwrap_or_else(|| typed.to_owned());
     match which::which(&typed) {
         Ok(path) => {
-            Ok(Program { path: std::path::absolute(path).map_err(Failure::storage)?, source })
+            Ok(Executable { path: std::path::absolute(path).map_err(Failure::storage)?, source })
         }
         Err(_) if typed.is_file() => Err(failed(text!(
             "{}, which is not executable. Run `chmod +x` on it",
@@ -95,29 +96,4 @@ pub fn archive(settings: &Settings) -> Result<Archive, Failure> {
         }
     };
     build().map_err(install_failure)
-}
-
-pub(crate) fn install_failure(error: agy_installer::Error) -> Failure {
-    use agy_installer::Error::*;
-    let cure = match error {
-        Unreachable { .. } | Stalled { .. } | Interrupted { .. } | Tls { .. } => text!(
-            "The settings are `proxy` and `downloadUrl`.",
-            "请检查网络，或设置 `proxy` 或 `downloadUrl`，然后再试；已下载的部分会保留。"
-        ),
-        InvalidProxy | Proxy { .. } => text!("The setting is `proxy`.", "请检查 `proxy`。"),
-        InvalidUrl(_) | LocalArchive(_) | WebPage { .. } | NotZip { .. } | Status { .. } => {
-            text!("The setting is `downloadUrl`.", "请检查 `downloadUrl`。")
-        }
-        InvalidSha256 | WrongHash { .. } | WrongSize { .. } => text!(
-            "The settings are `downloadUrl` and `downloadSha256`.",
-            "请检查 `downloadUrl` 和 `downloadSha256`。"
-        ),
-        _ => text!("Then try again.", "请确认磁盘可写且有空间、没有其他安装正在进行，然后再试。"),
-    };
-    let hint = error.hint();
-    let cause = text!(
-        "Google's server could not be installed: {error}. {hint}",
-        "无法安装 Google 的服务端（{error}）。"
-    );
-    Failure::new(Code::InstallFailed, cause + cure)
 }

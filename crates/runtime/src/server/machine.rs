@@ -15,9 +15,10 @@ use dsh_turn::progress::Progress;
 use dsh_turn::tool_names::MCP_SERVER;
 use tokio_util::sync::CancellationToken;
 
+use super::install_failure::install_failure;
 use super::proxy::GOOGLE;
 use super::scratch::{self, Scratch};
-use super::{Class, cli, command, locate};
+use super::{Class, command, locate};
 use crate::context::Context;
 use crate::home::Home;
 use crate::platform;
@@ -25,7 +26,7 @@ use crate::progress::Reporter;
 use crate::settings::Settings;
 use crate::shared::Shared;
 use crate::store::transcripts;
-use crate::system::{HEADROOM, Later, Launch, LockedFile, Program, System};
+use crate::system::{CliFile, Executable, HEADROOM, Later, Launch, LockedFile, System};
 
 const REACH_WAIT: Duration = Duration::from_secs(8);
 /// Another profile may pin another version, so a server is removed only when none has started it.
@@ -63,7 +64,7 @@ impl System for Machine {
         })
     }
 
-    fn find_cli(&self, command: &str) -> Result<cli::Found, Failure> {
+    fn find_cli(&self, command: &str) -> Result<CliFile, Failure> {
         let path = locate::resolve(command, "agentCommand")?.path;
         let changed = fs_err::metadata(&path).and_then(|it| it.modified()).ok();
         Ok((path, changed))
@@ -76,7 +77,7 @@ impl System for Machine {
         Some(existing.canonicalize().ok()?.components().chain(rest.components()).collect())
     }
 
-    fn find_server(&self) -> Result<Option<Program>, Failure> {
+    fn find_server(&self) -> Result<Option<Executable>, Failure> {
         locate::find(&self.settings.get(), &self.home)
     }
 
@@ -84,7 +85,7 @@ impl System for Machine {
         &self,
         reporter: Reporter,
         stop: CancellationToken,
-    ) -> Later<Result<Program, Failure>> {
+    ) -> Later<Result<Executable, Failure>> {
         let (settings, home) = (self.settings.get(), self.home.clone());
         let installed = tokio::task::spawn_blocking(move || {
             let archive = locate::archive(&settings)?;
@@ -92,12 +93,12 @@ impl System for Machine {
             let report = |step| reporter.set(Some(progress_of(step)));
             let installed =
                 installer.stop_when(move || stop.is_cancelled()).install(&archive, report);
-            installed.map(Program::from).map_err(locate::install_failure)
+            installed.map(Executable::from).map_err(install_failure)
         });
         Box::pin(async { installed.await.unwrap_or_else(|_| Err(Failure::bug())) })
     }
 
-    fn is_damaged(&self, program: &Program) -> bool {
+    fn is_damaged(&self, program: &Executable) -> bool {
         let differs = |archive| locate::cache(&self.home).verify(&archive).is_err();
         program.source == locate::CACHE && locate::archive(&self.settings.get()).is_ok_and(differs)
     }

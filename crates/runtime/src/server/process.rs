@@ -25,7 +25,7 @@ use crate::log::{self, Timed};
 use crate::progress::Reporter;
 use crate::settings::AuthMethod;
 use crate::store::server_settings;
-use crate::system::{Launch, Program};
+use crate::system::{Executable, Launch};
 use crate::time;
 
 /// Dropping it ends whatever it has launched.
@@ -52,7 +52,7 @@ impl Process {
         self.context.settings().check()?;
         if self.class == Class::Cli {
             let program =
-                Program { path: cli::chosen(&self.context).await?.path, source: "agentCommand" };
+                Executable { path: cli::chosen(&self.context).await?.path, source: "agentCommand" };
             return self.launch(program, None, SideChannel::default()).await;
         }
         let program = install::obtain(&self.context, download, reporter).await?;
@@ -85,7 +85,7 @@ impl Process {
 
     async fn launch(
         &self,
-        program: Program,
+        program: Executable,
         extra_argument: Option<&'static str>,
         side_channel: SideChannel,
     ) -> Result<Server, Failure> {
@@ -138,7 +138,7 @@ impl Process {
                 drop(unwanted);
                 let (status, symptom) =
                     (side_channel.exited().await, side_channel.stderr.read(Stderr::symptom));
-                return Err(diagnosis::died_starting(status, symptom, last_words()));
+                return Err(diagnosis::died_starting(status, symptom, &last_words()));
             }
             Some(Err(error)) => {
                 let message = text!(
@@ -155,8 +155,8 @@ impl Process {
                      much: exempt DSH's home folder, or raise `startupTimeoutMs`.",
                     "Google 的服务端没有在 {} 秒内启动。杀毒软件可能让它慢到这种程度：请把 DSH 的主目录加入排除项，或调高 `startupTimeoutMs`。",
                     settings.startup_timeout.as_secs_f32(),
-                ) + last_words();
-                return Err(Failure::new(Code::Timeout, message));
+                );
+                return Err(Failure::new(Code::Timeout, message).with_last_words(&last_words()));
             }
         };
         if diagnosis::is_the_cli(&announced) && !is_cli {

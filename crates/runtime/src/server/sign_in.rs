@@ -19,6 +19,7 @@ use crate::context::{Context, Doing};
 use crate::home_state::SignIn;
 use crate::log::Timed;
 use crate::progress::Reporter;
+use crate::store::server_settings;
 use crate::time;
 
 #[derive(Clone, Copy)]
@@ -85,10 +86,8 @@ impl Server {
         if let Err(OpenError::Failed(failure @ Failure { code: Code::SessionFailed, .. })) =
             &mut outcome
         {
-            *failure = Failure::new(
-                failure.code,
-                failure.whole() + self.side_channel.stderr.read(Stderr::last_words),
-            );
+            let lines = self.side_channel.stderr.read(Stderr::last_words);
+            *failure = failure.clone().with_last_words(&lines);
         }
         *first = Some(outcome.as_ref().map(drop).map_err(OpenError::clone));
         outcome
@@ -217,6 +216,12 @@ impl Server {
         };
         Err(sign_in::unfinished(cause).into())
     }
+}
+
+/// Whether the server has a sign-in by the chosen method, and has not shown it to be void.
+pub async fn is_signed_in(context: &Arc<Context>) -> bool {
+    let is_stored = context.unblock(server_settings::is_signed_in).await;
+    is_stored && matches!(context.state.sign_in.get(), SignIn::Untried | SignIn::Accepted)
 }
 
 /// Every turn that waits sees the link, not only the one that caused it.

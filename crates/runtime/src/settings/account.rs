@@ -34,10 +34,10 @@ impl Settings {
         self.check()?;
         self.auth.ok_or_else(|| {
             let message = text!(
-                "No account has been chosen, so nothing was sent. Run \
+                "No account has been chosen. Run \
                 `dsh-antigravity-acp login` in a terminal, or `dsh-antigravity-acp login --auth \
                 METHOD` in a script, or choose one in DSH's web UI.",
-                "尚未选择账号，因此没有发送任何内容。请在 DSH 的网页界面中选择，或在终端运行 `dsh-antigravity-acp login`，或在脚本中运行 `dsh-antigravity-acp login --auth METHOD`。"
+                "尚未选择账号。请在 DSH 的网页界面中选择，或在终端运行 `dsh-antigravity-acp login`，或在脚本中运行 `dsh-antigravity-acp login --auth METHOD`。"
             );
             Failure::new(Code::NoAccount, message)
         })
@@ -49,8 +49,7 @@ impl Settings {
         if self.question() != Some(Question::PersonalUse) {
             return Ok(account);
         }
-        let message = text!("Nothing was sent.", "没有发送任何内容。")
-            + personal_use_notice()
+        let message = personal_use_notice()
             + text!(
                 "Use the mode Antigravity agent in DSH's web UI, which headless runs and the SDK do not \
                  have. Or choose an API key, Google Cloud or Gemini \
