@@ -31,8 +31,8 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub(crate) fn run(&self) -> Result<()> {
-        let packages = Home::from_env()?.packages();
-        let profiles = packages.ancestors().nth(2).context("DSH has no home")?.join("profiles");
+        let home = Home::from_env()?;
+        let (packages, profiles) = (home.packages(), home.folder().join("profiles"));
         self.check_names(&profiles)?;
 
         // Without the lock, another `setup` could remove this copy before a profile refers to it.
@@ -45,7 +45,9 @@ impl Setup {
             self.add(&tarball, profile)?;
             print_line(format_args!("Added to the profile `{profile}`."))?;
         }
-        if let Err(error) = remove_old_copies(&packages, &build, &profiles) {
+        let removed = remove_old_copies(&packages, &build, &profiles)
+            .and_then(|()| remove_former_copies(&home.former_packages(), &profiles));
+        if let Err(error) = removed {
             eprintln!("warning: Older copies of the plugin were not removed: {error}");
         }
 
@@ -147,6 +149,15 @@ fn remove_old_copies(packages: &Path, current: &str, profiles: &Path) -> io::Res
         if !is_used {
             fs_err::remove_dir_all(folder)?;
         }
+    }
+    Ok(())
+}
+
+/// The same in an earlier release's folder, which goes with its last copy.
+fn remove_former_copies(packages: &Path, profiles: &Path) -> io::Result<()> {
+    remove_old_copies(packages, "", profiles)?;
+    if packages.exists() && entries(packages)?.keys().all(|name| name == "lock") {
+        fs_err::remove_dir_all(packages)?;
     }
     Ok(())
 }

@@ -31,6 +31,8 @@ const LAST_WORK: Duration = Duration::from_millis(500);
 pub struct Context {
     settings: Shared<Arc<Settings>>,
     pub home: Home,
+    /// Whether the files of an earlier release have moved to where we read them.
+    pub(crate) migration: Result<(), Failure>,
     pub system: Arc<dyn System>,
     /// The shim, unless we run from the command line.
     pub host: Option<Peer>,
@@ -106,6 +108,7 @@ impl Context {
         Self {
             settings,
             home,
+            migration: Ok(()),
             system,
             host: None,
             host_stays_up: false,

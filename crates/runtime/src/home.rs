@@ -35,7 +35,7 @@ impl Home {
         std::path::absolute(folder).map(Self).map_err(Failure::storage)
     }
 
-    pub(crate) fn folder(&self) -> &Path {
+    pub fn folder(&self) -> &Path {
         &self.0
     }
 
@@ -69,23 +69,33 @@ impl Home {
         self.cache().join("tmp")
     }
 
-    /// Where `setup` keeps its tarballs: DSH's package manager reads them again later.
-    pub fn packages(&self) -> PathBuf {
-        self.private().join("packages")
+    /// What can't be fetched again. It is outside Google's home, which the agent reads unasked.
+    pub fn data(&self) -> PathBuf {
+        self.0.join(crate::NAME)
     }
 
-    /// Google's `GEMINI_HOME`, which also holds what we store about its sessions.
-    pub fn private(&self) -> PathBuf {
+    /// Where `setup` keeps its tarballs: DSH's package manager reads them again later.
+    pub fn packages(&self) -> PathBuf {
+        self.data().join("packages")
+    }
+
+    /// Where earlier releases kept them. Each stays there until no profile names it.
+    pub fn former_packages(&self) -> PathBuf {
+        self.google().join("packages")
+    }
+
+    /// Google's `GEMINI_HOME`.
+    pub fn google(&self) -> PathBuf {
         self.0.join("antigravity-acp")
     }
 
     /// Where the server keeps its token, settings and transcripts.
     pub fn server_data(&self) -> PathBuf {
-        self.private().join("antigravity-acp")
+        self.google().join("antigravity-acp")
     }
 
     pub(crate) fn choice(&self) -> PathBuf {
-        self.private().join("dsh-account.json")
+        self.data().join("account.json")
     }
 
     pub(crate) fn last_host(&self) -> PathBuf {
@@ -93,15 +103,15 @@ impl Home {
     }
 
     pub(crate) fn remembered_settings(&self) -> PathBuf {
-        self.private().join("dsh-settings.json")
+        self.data().join("settings.json")
     }
 
     pub(crate) fn session_records(&self) -> PathBuf {
-        self.private().join("dsh-sessions")
+        self.data().join("sessions")
     }
 
     pub(crate) fn agent_records(&self) -> PathBuf {
-        self.private().join("dsh-agents")
+        self.data().join("agents")
     }
 
     /// Written to see whether the disk is full.
@@ -110,11 +120,11 @@ impl Home {
     }
 
     pub(crate) fn refused_images(&self) -> PathBuf {
-        self.private().join("dsh-refused-images.json")
+        self.data().join("refused-images.json")
     }
 
     pub(crate) fn create_folders(&self) -> io::Result<()> {
-        [self.private(), self.session_records(), self.workspace(), self.scratch()]
+        [self.google(), self.data(), self.session_records(), self.workspace(), self.scratch()]
             .iter()
             .try_for_each(|folder| platform::create_private_folder(folder))
     }

@@ -92,7 +92,7 @@ impl Dsh {
 
     /// Takes back the choice that a fixture starts with: a personal sign-in, with DSH's tools.
     pub fn without_account(self) -> Dsh {
-        fs_err::remove_dir_all(self.home().join("antigravity-acp")).unwrap();
+        fs_err::remove_dir_all(self.home().join("dsh-antigravity-acp")).unwrap();
         self
     }
 
@@ -338,8 +338,8 @@ impl Drop for Dsh {
 pub fn choose_personal_account(home: &Path) {
     let settings = json!({"auth": "oauth-personal", "personalAsProvider": true});
     let choice = json!({"version": 1, "settings": settings, "keys": {}});
-    fs_err::create_dir_all(home.join("antigravity-acp")).unwrap();
-    fs_err::write(home.join("antigravity-acp/dsh-account.json"), choice.to_string()).unwrap();
+    fs_err::create_dir_all(home.join("dsh-antigravity-acp")).unwrap();
+    fs_err::write(home.join("dsh-antigravity-acp/account.json"), choice.to_string()).unwrap();
 }
 
 /// Whoever watches for the file never sees half of it.

@@ -44,6 +44,8 @@ struct Link {
     notifications: Vec<Value>,
     /// What DSH could hand over: images by attachment id, credentials by name, and access modes by conversation.
     holdings: HashMap<String, String>,
+    /// The answer to `describeHost`.
+    host: Value,
 }
 
 impl Sidecar {
@@ -178,6 +180,11 @@ impl Sidecar {
         self.link.lock().unwrap().holdings.insert(name.to_owned(), value.to_owned());
     }
 
+    /// Sets what the shim would find of DSH.
+    pub fn describe_host(&self, report: Value) {
+        self.link.lock().unwrap().host = report;
+    }
+
     /// Sets a conversation's access mode, such as `read-only`.
     pub fn set_access(&self, chat: &AgentChat, mode: &str) {
         self.set_credential(string(&chat.options["sessionId"]), mode);
@@ -242,6 +249,12 @@ fn read(output: ChildStdout, link: &Mutex<Link>, input: &Mutex<Option<ChildStdin
             (None, id) => id,
             (Some(_), None) => {
                 link.notifications.push(message);
+                continue;
+            }
+            (Some("describeHost"), Some(id)) => {
+                let reply = json!({"jsonrpc": "2.0", "id": id, "result": link.host});
+                drop(link);
+                write(input, &reply);
                 continue;
             }
             (Some(_), Some(id)) => {

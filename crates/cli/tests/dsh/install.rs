@@ -65,7 +65,7 @@ fn assert_installs_and_upgrades(pnpm: u32, flags: &str) -> (Dsh, Run) {
     let foreign = vendor.join(format!("win32-ia32/{NAME}.exe"));
     assert_eq!(fs_err::read_to_string(foreign).unwrap(), "a foreign binary");
 
-    let copies = fs_err::read_dir(dsh.home().join("antigravity-acp/packages")).unwrap();
+    let copies = fs_err::read_dir(dsh.home().join("dsh-antigravity-acp/packages")).unwrap();
     let copies = copies.filter(|entry| entry.as_ref().unwrap().path().is_dir()).count();
     assert_eq!(copies, if flags.is_empty() { 2 } else { 1 });
 
@@ -73,6 +73,27 @@ fn assert_installs_and_upgrades(pnpm: u32, flags: &str) -> (Dsh, Run) {
     assert_says(version.answer(), &[NAME, env!("CARGO_PKG_VERSION")]);
     assert_eq!(dsh.headless("Hello").answer(), "ACP_OK");
     (dsh, upgrade)
+}
+
+/// pnpm reads a profile's tarball again at every `dsh plugin add`, and fails without it.
+#[test]
+fn a_copy_in_googles_home_stays_until_no_profile_names_it() {
+    let dsh = Dsh::new();
+    let former = dsh.home().join("antigravity-acp/packages");
+    let copy = former.join("0123456789ab/plugin.tgz");
+    fs_err::create_dir_all(copy.parent().unwrap()).unwrap();
+    fs_err::copy(tools::tarball(), &copy).unwrap();
+    fs_err::write(former.join("lock"), "").unwrap();
+    dsh.run(["plugin", "--profile", "headless", "add", copy.to_str().unwrap()]).answer();
+    let setup = |profile| {
+        let mut setup = dsh.command(BINARY);
+        dsh.spawn(setup.args(["setup", "--profile", profile, "--dsh"]).arg(dsh.executable())).wait()
+    };
+
+    assert_says(&setup("sdk").stderr, &["setup --profile headless"]);
+    assert!(copy.exists());
+    setup("headless").answer();
+    assert!(!former.exists());
 }
 
 #[test]

@@ -95,3 +95,34 @@ fn with_nobody_there_a_signed_out_turn_fails_and_shows_no_link() {
     assert_omits(&run.stderr, &[LINK_LEAD]);
     wait_for("the server to end", || machine.sim.alive().is_empty().then_some(()));
 }
+
+#[test]
+fn the_accounts_file_opens_as_editors_save_it_and_a_slip_is_named_and_kept() {
+    let machine = Machine::new(Script::new());
+    let file = machine.dsh.home().join("dsh-antigravity-acp/account.json");
+    let clean = "{\"version\": 1,\r\n\"settings\": {\"auth\": \"gemini-api-key\"},\r\n\
+                 \"keys\": {\"GEMINI_API_KEY\": \"key-7777\"}}";
+    let marked = format!("\u{feff}{clean}");
+    for saved in [marked.encode_utf16().flat_map(u16::to_le_bytes).collect(), marked.into_bytes()] {
+        fs_err::write(&file, saved).unwrap();
+        assert_eq!(machine.run(&["probe"]).answer(), "ACP_OK");
+    }
+
+    let plugin = machine.plugin();
+    for (right, slip, cause) in [
+        ("},", "}", "line 3, column 1"),
+        ("settings", "setings", "`settings` as a map"),
+        ("auth", "auht", "no `auth`"),
+        (": 1", ": 2", "Upgrade the plugin"),
+    ] {
+        let damaged = clean.replace(right, slip);
+        fs_err::write(&file, &damaged).unwrap();
+        let turn = first_turn(&plugin);
+        assert_says(turn.failure().1, &["account.json", cause]);
+        assert_omits(turn.failure().1, &["key-7777", "No account"]);
+        assert_says(machine.run(&["login", "--auth=oauth-personal"]).failure(), &[cause]);
+        assert_eq!(fs_err::read_to_string(&file).unwrap(), damaged);
+    }
+    fs_err::write(&file, clean).unwrap();
+    assert_eq!(first_turn(&plugin).said(), "ACP_OK");
+}

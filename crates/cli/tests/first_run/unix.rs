@@ -77,12 +77,15 @@ fn the_browser_is_opened_once_and_only_by_a_sign_in() {
 }
 
 #[test]
-fn only_the_user_can_enter_the_servers_home() {
+fn only_the_user_can_enter_the_servers_home_and_ours() {
     let machine = Machine::new(Script::new().signed_out());
-    let home = machine.dsh.home().join("antigravity-acp");
-    set_mode(&home, 0o755);
+    let homes = ["antigravity-acp", "dsh-antigravity-acp"].map(|it| machine.dsh.home().join(it));
+    for home in &homes {
+        fs_err::create_dir_all(home).unwrap();
+        set_mode(home, 0o755);
+    }
     machine.log_in();
-    assert_eq!(home.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(homes.map(|it| it.metadata().unwrap().permissions().mode() & 0o777), [0o700; 2]);
 }
 
 #[test]

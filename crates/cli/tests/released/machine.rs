@@ -26,7 +26,8 @@ pub(crate) struct Machine {
 impl Machine {
     pub(crate) fn new(script: Script) -> Self {
         let sim = Sim::new(script);
-        let dsh = sim.env().iter().fold(Dsh::new(), |dsh, (name, value)| dsh.with_env(name, value));
+        let dsh = Dsh::new().without_account();
+        let dsh = sim.env().iter().fold(dsh, |dsh, (name, value)| dsh.with_env(name, value));
         Self { dsh, sim }
     }
 

@@ -9,9 +9,9 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use testkit::dsh::text;
-use testkit::sidecar::{Chat, Sidecar};
+use testkit::sidecar::{AgentChat, Chat, Sidecar};
 use testkit::sim::{Script, step};
-use testkit::{PNG, Shape};
+use testkit::{PNG, Shape, wait_for};
 use zip::write::SimpleFileOptions;
 
 use crate::machine::{Machine, account, copy, files_under, write};
@@ -42,15 +42,22 @@ pub(crate) fn record(folder: &Path) {
     let chats = [lazy, answered(&plugin), stopped(&plugin), refused(&plugin), calling(&plugin)];
     plugin.close();
     order_a_spare(&machine);
+    talk_to_both_agents(&machine);
     let mut settings = account();
     settings["defaultModel"] = "gemini-3.7-flash-low".into();
     settings["maxSessionsPerProcess"] = 3.into();
-    Sidecar::start(machine.binary(), settings).close();
+    let plugin = Sidecar::start(machine.binary(), settings);
+    // The key is kept for the account that it was typed for, and the personal one is chosen last.
+    for fields in [json!({"auth": "gemini-api-key", "apiKey": "old-key-1234"}), account()] {
+        assert_eq!(plugin.page("save", json!({"fields": fields}))["refused"], json!({}));
+    }
+    plugin.close();
 
     let home = machine.dsh.home();
     let is_ours = |file: &Path| {
         file.iter().any(|name| name.to_string_lossy().starts_with("dsh-"))
-            || ["models.json", "quota.json", "plugin.log"].iter().any(|name| file.ends_with(name))
+            || (file.starts_with("cache") && file.extension().is_some_and(|it| it == "json"))
+            || file.ends_with("plugin.log")
     };
     let named = |chat: &Chat| (chat.options["sessionId"].as_str().unwrap().into(), chat.request());
     let requests = Value::from(Map::from_iter(chats.iter().map(named)));
@@ -110,6 +117,22 @@ fn order_a_spare(machine: &Machine) {
     chat.options["reasoningEffort"] = "low".into();
     chat.ask(&plugin, "Old greeting").said();
     machine.sim.wait_until("a spare session", |log| log.sessions_opened() == opened + 2);
+    plugin.close();
+}
+
+/// The conversations are named after their programs. It also leaves what DSH said of itself.
+fn talk_to_both_agents(machine: &Machine) {
+    let plugin = machine.plugin();
+    plugin.describe_host(json!({"dshVersion": "0.2.1-old", "missing": ["oldService"]}));
+    AgentChat::new("server", &machine.dsh.workspace()).say(&plugin, "Old task").end.said();
+    plugin.configure(json!({"auth": "oauth-personal", "agentCommand": machine.sim.cli()}));
+    AgentChat::new("cli", &machine.dsh.workspace()).say(&plugin, "Old task").end.said();
+    plugin.command("doctor").unwrap();
+    let quota = machine.dsh.home().join("cache/antigravity-acp/cli-quota.json");
+    wait_for("the CLI's quota", || {
+        plugin.page("state", json!({}));
+        quota.exists().then_some(())
+    });
     plugin.close();
 }
 

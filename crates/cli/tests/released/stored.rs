@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use testkit::dsh::text;
-use testkit::sidecar::{Chat, Sidecar};
+use testkit::sidecar::{AgentChat, Chat, Sidecar};
 use testkit::sim::{Entry, Script, Sim};
 use testkit::{PNG, Shape, assert_says};
 
@@ -57,7 +57,7 @@ fn a_home_from_before_the_choice_is_asked_once_and_keeps_its_sign_in() {
     let mut chat = stored_chat(&recording, "answered");
     let session = give_the_server_its_session(&machine, &chat);
     machine.log_in();
-    fs_err::remove_file(machine.dsh.home().join("antigravity-acp/dsh-account.json")).unwrap();
+    fs_err::remove_file(machine.dsh.home().join("dsh-antigravity-acp/account.json")).unwrap();
     let plugin = Sidecar::start(machine.binary(), json!({}));
     let turn = plugin.generate_on_a_page(chat.say("New words").request());
     assert_eq!(plugin.page("state", json!({}))["question"], "account");
@@ -97,6 +97,48 @@ fn the_last_quota_is_shown_without_a_server() {
         assert_eq!(group["name"], "Gemini Models", "{state}");
         assert_eq!(group["limits"][0]["percentLeft"], 87);
         assert_eq!(machine.sim.log().launches().len(), 0);
+    }
+}
+
+#[test]
+fn the_account_its_key_the_host_and_the_clis_models_and_quota_are_known() {
+    for recording in recordings_with("cache/antigravity-acp/host.json") {
+        let machine = upgraded(&recording, Script::new());
+        let settings = json!({"agentCommand": machine.sim.cli(), "warmStart": false});
+        fs_err::remove_file(machine.dsh.home().join("cache/antigravity-acp/models.json")).unwrap();
+        let plugin = Sidecar::start(machine.binary(), settings);
+        assert!(plugin.listed_models().contains(&"gemini-3.1-pro".to_owned()));
+        let state = plugin.page("state", json!({}));
+        assert_eq!(state["cli"]["quota"]["groups"][1]["tightest"]["percentLeft"], 33, "{state}");
+        plugin.close();
+
+        assert_eq!(machine.report("status")["auth"], "oauth-personal");
+        assert_says(&machine.run("doctor").stdout, &["0.2.1-old", "oldService"]);
+        assert_eq!(machine.run("probe --auth gemini-api-key").answer(), "ACP_OK");
+        assert_eq!(machine.sim.log().launches().pop().unwrap().env["GEMINI_API_KEY"], "1234");
+    }
+}
+
+#[test]
+fn an_agents_conversation_keeps_its_program_and_resumes() {
+    for recording in recordings_with("cache/antigravity-acp/cli-models.json") {
+        let machine = upgraded(&recording, Script::new());
+        let plugin = Sidecar::start(machine.binary(), json!({"agentCommand": machine.sim.cli()}));
+        let program = |id| plugin.page("program", json!({"sessionId": id}))["program"].take();
+        assert_eq!(["server", "cli"].map(program), ["server", "cli"]);
+
+        let home = recording.join("home");
+        let is_record =
+            |file: &PathBuf| file.parent().unwrap().to_str().unwrap().ends_with("agents");
+        let records = files_under(&home).into_iter().filter(is_record);
+        let mut records = records.map(|file| read_json(&home.join(file)));
+        let record = records.find(|record| record["program"] == "server").unwrap();
+        give_the_server(&machine, record["session"].as_str().unwrap());
+        let mut chat = AgentChat::new("server", &machine.dsh.workspace());
+        chat.options["hasHistory"] = true.into();
+        assert_eq!(chat.say(&plugin, "New task").text, "ACP_OK");
+        let opened = machine.sim.log().sessions().into_iter().find(|it| it.resumed).unwrap();
+        assert_eq!(opened.id, record["session"]);
     }
 }
 
@@ -208,7 +250,7 @@ fn recordings() -> Vec<PathBuf> {
 }
 
 /// Those of the releases that already had this file.
-fn recordings_with(file: &str) -> Vec<PathBuf> {
+pub(crate) fn recordings_with(file: &str) -> Vec<PathBuf> {
     let mut found = recordings();
     found.retain(|recording| recording.join("home").join(file).exists());
     assert!(!found.is_empty(), "no recording has {file}");
@@ -216,7 +258,7 @@ fn recordings_with(file: &str) -> Vec<PathBuf> {
 }
 
 /// A machine on which the recorded release ran last.
-fn upgraded(recording: &Path, script: Script) -> Machine {
+pub(crate) fn upgraded(recording: &Path, script: Script) -> Machine {
     let (machine, home) = (Machine::new(script), recording.join("home"));
     for file in files_under(&home) {
         copy(&home.join(&file), &machine.dsh.home().join(&file));
@@ -230,12 +272,17 @@ fn stored_chat(recording: &Path, name: &str) -> Chat {
     Chat { messages, options, ..Chat::new(name) }
 }
 
-/// The simulator's files are no stored format, so it makes them itself, under another id.
 fn give_the_server_its_session(machine: &Machine, chat: &Chat) -> String {
-    const SERVER_DATA: &str = "antigravity-acp/antigravity-acp";
     let mut named =
         chat.messages.iter().rev().map(|it| &it["source"]["replayState"]["response"]["session"]);
     let id = named.find_map(Value::as_str).unwrap();
+    give_the_server(machine, id);
+    id.to_owned()
+}
+
+/// The simulator's files are no stored format, so it makes them itself, under another id.
+fn give_the_server(machine: &Machine, id: &str) {
+    const SERVER_DATA: &str = "antigravity-acp/antigravity-acp";
     let donor = Machine::new(Script::new());
     Chat::new("donor").ask(&donor.plugin(), "Hello").said();
     let donated = donor.sim.log().sessions().remove(0).id;
@@ -243,5 +290,4 @@ fn give_the_server_its_session(machine: &Machine, chat: &Chat) -> String {
     for file in files_under(&from) {
         copy(&from.join(&file), &to.join(file.to_str().unwrap().replace(&donated, id)));
     }
-    id.to_owned()
 }

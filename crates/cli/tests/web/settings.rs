@@ -16,7 +16,7 @@ fn sidecars(dsh: &Dsh) -> Vec<u32> {
 
 /// Saves the user's patch, and waits until the plugin has taken it up.
 fn save(dsh: &mut Dsh, settings: serde_json::Value) {
-    let remembered = dsh.home().join("antigravity-acp/dsh-settings.json");
+    let remembered = dsh.home().join("dsh-antigravity-acp/settings.json");
     let before = fs_err::read(&remembered).unwrap();
     dsh.change_settings(with_quiet_sign_in(settings));
     wait_for("the new settings", || (fs_err::read(&remembered).unwrap() != before).then_some(()));

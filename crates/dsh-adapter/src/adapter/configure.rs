@@ -74,7 +74,7 @@ impl Adapter {
         current: Settings,
     ) -> Result<(), Failure> {
         let stored = self.context.unblock(move |context| {
-            let mut choice = choice::load(context);
+            let mut choice = choice::load(context)?;
             // The first choice takes along the proxy or project that this profile has had.
             if !choice.settings.contains_key("auth") {
                 let inherited = current.changed.clone().into_iter();
@@ -106,7 +106,10 @@ impl Adapter {
         // One at a time, so that an older reading never replaces a newer one.
         let _turn = self.reloading.lock().await;
         let choice = self.context.unblock(choice::load).await;
-        let settings = self.layers.read(|layers| layers.around(&choice));
+        let settings = self.layers.read(|layers| match choice {
+            Ok(choice) => layers.around(&choice),
+            Err(failure) => layers.around_unreadable(failure),
+        });
         if settings == *self.context.settings() {
             return;
         }

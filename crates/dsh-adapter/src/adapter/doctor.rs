@@ -90,7 +90,7 @@ impl Adapter {
             return report.findings;
         }
         can_go_on = can_go_on && report.step(text!("account", "账号"), self.check_account().await);
-        let folder = Text::verbatim(context.home.private().display().to_string());
+        let folder = Text::verbatim(context.home.data().display().to_string());
         let folders = context.probe_disk().await.map_err(Failure::storage);
         can_go_on &= report.step(text!("folders", "目录"), folders.map(|()| folder));
         can_go_on &= report.step(text!("proxy", "代理"), self.check_proxy().await);

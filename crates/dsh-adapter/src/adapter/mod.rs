@@ -93,8 +93,9 @@ impl Adapter {
     /// # Panics
     /// Outside a tokio runtime.
     pub fn new(overrides: Map<String, Value>, home: Home) -> Self {
-        let layers = Layers::of_flags(overrides, Settings::last_given(&home));
-        Self::around(machine::context(Settings::default(), home), layers)
+        let context = machine::context(Settings::default(), home);
+        let layers = Layers::of_flags(overrides, Settings::last_given(&context.home));
+        Self::around(context, layers)
     }
 
     /// Says that no person would see a sign-in link, so that what needs one fails at once.

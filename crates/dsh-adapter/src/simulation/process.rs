@@ -82,7 +82,7 @@ pub(super) async fn run(
             let _ = writer.write_all(line.as_bytes()).await;
         }
     };
-    let home = if launch.class == Class::Cli { "/cli".into() } else { home.private() };
+    let home = if launch.class == Class::Cli { "/cli".into() } else { home.google() };
     let serve = async {
         within(16_000).await;
         testkit::sim::serve(process.clone(), process.scripts[0].shape, &home, received).await;

@@ -45,7 +45,7 @@ pub(super) fn build(
     command
         .args(launch.extra_argument)
         .current_dir(home.workspace())
-        .env("GEMINI_HOME", home.private())
+        .env("GEMINI_HOME", home.google())
         // Else macOS shares one Keychain item among all homes.
         .env("AGY_ACP_FORCE_FILE_STORAGE", "1")
         .env("PYTHONUNBUFFERED", "1")

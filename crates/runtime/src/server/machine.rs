@@ -25,7 +25,7 @@ use crate::platform;
 use crate::progress::Reporter;
 use crate::settings::Settings;
 use crate::shared::Shared;
-use crate::store::transcripts;
+use crate::store::{migration, transcripts};
 use crate::system::{CliFile, Executable, HEADROOM, Later, Launch, LockedFile, System};
 
 const REACH_WAIT: Duration = Duration::from_secs(8);
@@ -36,11 +36,17 @@ const UNUSED_SERVER_AGE: Duration = Duration::from_secs(3 * 24 * 60 * 60);
 struct Machine {
     settings: Shared<Arc<Settings>>,
     home: Home,
+    is_migrated: bool,
 }
 
+/// Blocks while it moves the files of an earlier release.
 pub fn context(settings: Settings, home: Home) -> Context {
-    let settings = Shared::new(Arc::new(settings));
-    Context::sharing(settings.clone(), home.clone(), Arc::new(Machine { settings, home }))
+    let (settings, migration) = (Shared::new(Arc::new(settings)), migration::run(&home));
+    let machine =
+        Machine { settings: settings.clone(), home: home.clone(), is_migrated: migration.is_ok() };
+    let mut context = Context::sharing(settings, home, Arc::new(machine));
+    context.migration = migration;
+    context
 }
 
 impl System for Machine {
@@ -179,7 +185,10 @@ impl System for Machine {
             // What can't be removed now is tried again at the next sweep.
             let _ = locate::cache(&self.home).clean_unused(&keep, UNUSED_SERVER_AGE);
         }
-        transcripts::expire(self, &self.home, &self.settings.get());
+        // A session whose record has not moved yet would look abandoned.
+        if self.is_migrated {
+            transcripts::expire(self, &self.home, &self.settings.get());
+        }
     }
 }
 

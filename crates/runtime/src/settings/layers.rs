@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use dsh_turn::failure::Failure;
 use dsh_turn::text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -28,6 +29,7 @@ pub struct Choice {
     /// Those of [`OF_THE_HOME`] that are set.
     pub settings: Map<String, Value>,
     /// By the variable that the server reads each from.
+    #[serde(default)]
     pub keys: BTreeMap<String, String>,
 }
 
@@ -61,6 +63,13 @@ impl Layers {
     /// The row's own values, or the flags.
     pub fn own(&self) -> &Map<String, Value> {
         &self.above
+    }
+
+    /// Without the home's choice nothing may go ahead, since it can name the proxy.
+    pub fn around_unreadable(&self, failure: Failure) -> Settings {
+        let mut settings = self.around(&Choice::default());
+        settings.problems.push(Problem { setting: None, message: failure.text });
+        settings
     }
 
     pub fn around(&self, choice: &Choice) -> Settings {

@@ -1,5 +1,6 @@
 //! The envelope of everything that we store.
 
+use std::borrow::Cow;
 use std::io;
 use std::path::Path;
 
@@ -25,7 +26,7 @@ pub trait Format: Serialize + DeserializeOwned {
 
     /// What a later release stored reads as absent: all of it can be made again.
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let Envelope { version, mut content } = serde_json::from_slice(bytes).ok()?;
+        let Envelope { version, mut content } = serde_json::from_slice(&as_utf8(bytes)).ok()?;
         (1..=Self::VERSION).contains(&version).then_some(())?;
         (version..Self::VERSION).for_each(|version| Self::upgrade(version, &mut content));
         serde_json::from_value(content).ok()
@@ -46,5 +47,18 @@ pub trait Format: Serialize + DeserializeOwned {
             return Ok(false);
         }
         context.system.replace(file, &bytes).map(|()| true)
+    }
+}
+
+/// Editors on Windows add a byte order mark, and its PowerShell writes UTF-16.
+pub(super) fn as_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
+    match bytes {
+        [0xEF, 0xBB, 0xBF, rest @ ..] => rest.into(),
+        [0xFF, 0xFE, rest @ ..] => {
+            let units: Vec<_> =
+                rest.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
+            String::from_utf16_lossy(&units).into_bytes().into()
+        }
+        _ => bytes.into(),
     }
 }

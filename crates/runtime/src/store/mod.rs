@@ -5,6 +5,7 @@ pub mod choice;
 pub mod format;
 pub mod last_host;
 pub mod last_quota;
+pub(crate) mod migration;
 pub mod model_catalog;
 pub(crate) mod refused_images;
 pub mod remembered_settings;

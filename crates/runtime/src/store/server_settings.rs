@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::format::as_utf8;
 use crate::context::Context;
 use crate::home::Home;
 use crate::system::System;
@@ -15,7 +16,7 @@ fn file(home: &Home) -> PathBuf {
 
 fn load(system: &dyn System, home: &Home) -> Value {
     let bytes = system.read(&file(home), 0).unwrap_or_default();
-    let settings = serde_json::from_slice(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes));
+    let settings = serde_json::from_slice(&as_utf8(&bytes));
     settings.ok().filter(Value::is_object).unwrap_or_else(|| json!({}))
 }
 

@@ -18,8 +18,8 @@ pub struct Recipe {
 impl Recipe {
     /// The headless profile has a system prompt of its own.
     pub fn file(context: &Context) -> PathBuf {
-        let name = if context.host_stays_up { "dsh-spare.json" } else { "dsh-spare-headless.json" };
-        context.home.private().join(name)
+        let name = if context.host_stays_up { "spare.json" } else { "spare-headless.json" };
+        context.home.data().join(name)
     }
 }
 
