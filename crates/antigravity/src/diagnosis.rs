@@ -100,7 +100,7 @@ pub fn cli_in_place_of_server() -> Failure {
         "`command` or AGY_ACP_BIN names the Antigravity CLI, which cannot work with DSH's tools. \
          Unset it to have Google's ACP server downloaded. To use the CLI, name it as \
          `agentCommand`, and pick the mode Antigravity agent.",
-        "`command` 或 AGY_ACP_BIN 指向了 Antigravity CLI，它无法使用 DSH 的工具。请清除该设置，让插件下载 Google 的 ACP 服务端。要使用 CLI，请把它设为 `agentCommand`，并选择 Antigravity agent 模式。"
+        "`command` 或 AGY_ACP_BIN 指向了 Antigravity CLI，它无法使用 DSH 的工具。请清除该设置，让插件下载 Google 的 ACP 服务端。要使用 CLI，请把它设为 `agentCommand`，并选择 Antigravity 智能体模式。"
     );
     Failure::new(Code::LaunchFailed, message)
 }

@@ -229,7 +229,7 @@ fn diagnose(text: &str, error: &ApiError, is_personal: bool) -> (Code, Damage, T
                 "No quota explains this refusal, so Google is probably declining DSH's tools and \
              prompts on a personal sign-in. Use the mode Antigravity agent, or choose another account \
                  under Settings > Antigravity.",
-                "这次拒绝与额度无关，Google 很可能是不允许在个人账号上使用 DSH 的工具和提示词。请改用 Antigravity agent 模式，或在“设置 > Antigravity”中换一个账号。"
+                "这次拒绝与额度无关，Google 很可能是不允许在个人账号上使用 DSH 的工具和提示词。请改用 Antigravity 智能体模式，或在“设置 > Antigravity”中换一个账号。"
             ),
         )
     } else if says(&["RESOURCE_EXHAUSTED"]) || status == 429 {

@@ -87,8 +87,8 @@ export function createAdapter(Base, { host, link, board, mode, callingSession, s
     /** @param {string} provider */
     async listModels(provider) {
       /** @type {{id: string}[]} */
-      const models = (await this.#ask('listModels', {})) ?? [
-        { id: 'server-default', name: 'Antigravity default' },
+      const models = (await this.#ask('listModels', { isChinese: board.isChinese })) ?? [
+        { id: 'server-default', name: 'Antigravity' },
       ];
       // The picker shows no choice at all if the saved one, such as an id with a tier, is not listed.
       const saved = host.savedModel();
@@ -107,7 +107,7 @@ export function createAdapter(Base, { host, link, board, mode, callingSession, s
       const efforts = ['low', 'medium', 'high'].map((id) => ({ id, name: id }));
       return {
         provider,
-        ...((await this.#ask('resolveModel', { model })) ?? {
+        ...((await this.#ask('resolveModel', { model, isChinese: board.isChinese })) ?? {
           id: model,
           name: model,
           reasoning: { efforts },

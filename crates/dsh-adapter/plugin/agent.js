@@ -4,13 +4,26 @@
 export const PRESET = 'antigravity';
 /** The `source.kind` of the message with which we open a turn. */
 const OUR_SOURCE = 'antigravity';
-const DEFINITION = {
-  id: PRESET,
-  name: 'Antigravity agent',
-  description:
-    "Google's own agent works in your project; DSH shows and approves each step. Google 自己的智能体在你的项目中工作，DSH 显示并审批每一步。",
-  plugins: [{ id: 'antigravity-cards', name: 'dsh-antigravity-acp/preset' }],
+const NAME = { en: 'Antigravity agent', zh: 'Antigravity 智能体' };
+const DESCRIPTION = {
+  en: "Google's own agent works in your project; DSH shows and approves each step.",
+  zh: 'Google 自己的智能体在你的项目中工作，DSH 显示并审批每一步。',
 };
+
+/**
+ * DSH translates only its own modes, but reads these two fields whenever it lists them.
+ * @param {import('./board.js').Board} board
+ */
+const definitionFor = (board) => ({
+  id: PRESET,
+  get name() {
+    return board.inUsersLanguage(NAME);
+  },
+  get description() {
+    return board.inUsersLanguage(DESCRIPTION);
+  },
+  plugins: [{ id: 'antigravity-cards', name: 'dsh-antigravity-acp/preset' }],
+});
 
 /** @typedef {{cause: 'person' | 'card' | 'agent' | 'other', ids: string[]}} Claim */
 
@@ -44,7 +57,7 @@ export class AgentMode {
    * @param {any} scope
    */
   offer(presets, scope) {
-    const registered = presets.register(DEFINITION);
+    const registered = presets.register(definitionFor(this.#parts.board));
     scope.effect(() => async () => (await registered)());
     // DSH's stored default would outlast the plugin, and then no conversation could begin.
     const inherited = Object.getPrototypeOf(presets);
@@ -167,7 +180,7 @@ export class AgentMode {
     const en =
       'Nothing was sent: this conversation is in the mode Antigravity agent. Pick a model under Google Antigravity, or begin a conversation in another mode.';
     const zh =
-      '没有发送任何内容：这个对话处于 Antigravity agent 模式。请选择 Google Antigravity 下的模型，或在其他模式下新建对话。';
+      '没有发送任何内容：这个对话处于 Antigravity 智能体模式。请选择 Google Antigravity 下的模型，或在其他模式下新建对话。';
     throw new Error(this.#parts.board.inUsersLanguage({ en, zh }));
   }
 

@@ -74,6 +74,13 @@ export function apply(ctx, config) {
       saveRow: (changes) => saveRow(services, entry, config, changes),
       history: (sessionId) => historyOf(services, sessionId),
       hasAgentMode: () => Boolean(services.get('agentPresets')),
+      listNamesAgain() {
+        listModelsAgain();
+        // The mode menu is read again only after this event.
+        services.use('agentPresets', () =>
+          ctx.emit('settings/document-updated', 'agent-preset-registry', 0),
+        );
+      },
       async useAgent(sessionId) {
         const wasIn = mode.isIn(sessionId);
         await mode.adopt(sessionId);

@@ -11,6 +11,7 @@ const KEY_VARIABLES = ['GEMINI_API_KEY', 'GOOGLE_API_KEY'];
  * @property {(changes: Record<string, unknown>) => Promise<boolean>} saveRow
  * @property {(sessionId: string) => Promise<any[]>} history
  * @property {() => boolean} hasAgentMode
+ * @property {() => void} listNamesAgain Has DSH ask again for the names of our models and our mode.
  * @property {(sessionId: string) => Promise<void>} useAgent
  */
 
@@ -39,10 +40,14 @@ export function serveThePage(connection, { host, link, board }, page) {
   /** @param {Record<string, any>} wish One of the sidecar's intents, or of those below. */
   async function answer(wish) {
     switch (wish.intent) {
-      case 'state':
+      case 'state': {
+        const wasChinese = board.isChinese;
         board.isWatched ||= wish.drawsProgress === true;
         board.isChinese = String(wish.language).startsWith('zh');
+        // Not at every poll, or two browsers in two languages would take turns for ever.
+        if (wish.isNewLanguage && board.isChinese !== wasChinese) page.listNamesAgain();
         return state();
+      }
       case 'save': {
         const { refused, row } = await link.request('page', wish);
         const isSaved = Object.keys(refused).length === 0 && (await page.saveRow(row));

@@ -258,7 +258,7 @@ fn picked_from_the_menu_it_takes_attachments_and_no_review_title_or_other_model(
     let web = dsh.web();
     let mut page = Browser::visit(&dsh, &web);
     page.click(&button("Standard mode"));
-    page.see_text("DSH shows and approves each step");
+    assert!(page.see_text("DSH shows and approves each step").is_ascii());
     page.portray("agent-menu");
     page.click("text=Antigravity agent");
     page.see(&button("Antigravity agent"));

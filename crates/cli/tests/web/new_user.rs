@@ -187,7 +187,12 @@ fn a_first_message_in_chinese_shows_each_step_and_outlasts_a_change_of_method() 
     let mut page = Browser::open(&dsh, &web.url, "zh-CN");
     page.click(&button("继续"));
     page.see_none("role=dialog");
-    page.see_text("Antigravity default");
+    page.see_text("Antigravity 默认模型");
+    page.click(&button("标准模式"));
+    let mode = page.see("role=menuitem[name=/^Antigravity 智能体/]");
+    assert!(mode.contains("审批每一步") && !mode.contains("approves"), "{mode}");
+    page.call("role=menu", "press", json!(["Escape"]));
+    page.see_none("role=menu");
     page.fill(COMPOSER, "你好");
     page.call(COMPOSER, "press", json!(["Enter"]));
 

@@ -27,6 +27,7 @@ const poller = {
   drawn: 0,
   eager: 0,
   drawsProgress: false,
+  language: '',
 };
 
 /**
@@ -72,9 +73,13 @@ export async function refresh() {
   clearTimeout(poller.timer);
   if (poller.listeners.size === 0) return;
   const number = ++poller.asked;
+  const language = host.language();
+  const isNewLanguage = language !== poller.language;
+  poller.language = language;
   const state = await ask('state', {
     drawsProgress: poller.drawsProgress,
-    language: host.language(),
+    language,
+    isNewLanguage,
   });
   if (number > poller.drawn && JSON.stringify(state) !== JSON.stringify(poller.state)) {
     poller.state = state;

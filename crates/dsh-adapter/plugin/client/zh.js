@@ -80,7 +80,7 @@ export const CHINESE = {
 
   agent: '智能体模式',
   'agent.about':
-    '在新对话的模式菜单中选择 Antigravity agent。Google 自己的智能体会在你的项目中工作，并且只收到你输入的内容。',
+    '在新对话的模式菜单中选择 Antigravity 智能体。Google 自己的智能体会在你的项目中工作，并且只收到你输入的内容。',
   'agent.offer':
     '让 Google 自己的智能体在这里工作。它只收到你输入的内容，DSH 会显示并审批每一步。这种方式按照 Google 对个人套餐所述的条件构建。',
   'agent.use': '使用 Antigravity 智能体',
@@ -218,7 +218,7 @@ export const CHINESE = {
   'cure.ACP_MODEL_OUTPUT': '模型没有给出可用的回复。请换个说法或换个模型。',
   'cure.ACP_NETWORK_SETUP': '无法连接 Google。请设置并测试 HTTP 代理，或检查证书。',
   'cure.ACP_NO_ACCOUNT': '请先选择账号。',
-  'cure.ACP_PERSONAL_USE': '请使用 Antigravity agent 模式、换一种账号，或接受此账号的风险。',
+  'cure.ACP_PERSONAL_USE': '请使用 Antigravity 智能体模式、换一种账号，或接受此账号的风险。',
   'cure.ACP_PLUGIN_BUG': '插件出错了。请重试，并在反馈问题时附上报告。',
   'cure.ACP_QUOTA_EXHAUSTED': '额度已用完。请等待重置、换个模型，或改用 API 密钥。',
   'cure.ACP_REFUSED': '模型拒绝回答，请换个说法。',
@@ -226,7 +226,7 @@ export const CHINESE = {
   'cure.ACP_STORAGE_FAILED': '无法写入 DSH 的主目录，请检查权限和磁盘空间。',
   'cure.ACP_TIMEOUT': '服务端超时，请检查网络和代理。',
   'cure.ACP_USE_REFUSED':
-    'Google 似乎不允许在此账号上使用 DSH 的工具。请改用 Antigravity agent 模式，或换一个账号。',
+    'Google 似乎不允许在此账号上使用 DSH 的工具。请改用 Antigravity 智能体模式，或换一个账号。',
   'cure.ACP_NO_LONGER_SUPPORTED': '请换一个模型，或升级插件。',
   'cure.RATE_LIMIT': '请求过于频繁，请稍候再试。',
   'cure.SERVER': 'Google 的服务出错。请稍后再试，或换个模型。',

@@ -4,12 +4,13 @@ use agy_programs::models::{EFFORTS, ModelCatalog};
 use agy_runtime::settings::Settings;
 use agy_runtime::window;
 use dsh_turn::request::DEFAULT_MODEL;
+use dsh_turn::{Text, text};
 use serde_json::{Value, json};
 
 /// Declared where the model is not known, so that an effort saved in DSH still resolves.
 const COMMON_EFFORTS: [&str; 3] = ["low", "medium", "high"];
 
-pub(crate) fn list(settings: &Settings, catalog: &ModelCatalog) -> Vec<Value> {
+pub(crate) fn list(settings: &Settings, catalog: &ModelCatalog, is_chinese: bool) -> Vec<Value> {
     let offered = catalog.models.iter().map(|model| model.id.as_str());
     let mut ids = Vec::new();
     for id in
@@ -19,21 +20,28 @@ pub(crate) fn list(settings: &Settings, catalog: &ModelCatalog) -> Vec<Value> {
             ids.push(id);
         }
     }
-    ids.into_iter().map(|id| describe(settings, catalog, id)).collect()
+    ids.into_iter().map(|id| describe(settings, catalog, id, is_chinese)).collect()
 }
 
-pub(crate) fn describe(settings: &Settings, catalog: &ModelCatalog, id: &str) -> Value {
+pub(crate) fn describe(
+    settings: &Settings,
+    catalog: &ModelCatalog,
+    id: &str,
+    is_chinese: bool,
+) -> Value {
     let found = catalog.find(window::meant_by(settings, catalog, id));
     let name = match found {
-        Some((model, _)) if id == DEFAULT_MODEL => format!("Default ({})", model.name),
-        None if id == DEFAULT_MODEL => "Antigravity default".to_owned(),
-        Some((model, Some(effort))) => format!("{} ({})", model.name, title_case(&effort.id)),
-        Some((model, None)) => model.name.clone(),
-        None => id.to_owned(),
+        Some((model, _)) if id == DEFAULT_MODEL => text!("Default ({})", "默认（{}）", model.name),
+        None if id == DEFAULT_MODEL => text!("Antigravity default", "Antigravity 默认模型"),
+        Some((model, Some(effort))) => {
+            Text::verbatim(format!("{} ({})", model.name, title_case(&effort.id)))
+        }
+        Some((model, None)) => Text::verbatim(&model.name),
+        None => Text::verbatim(id),
     };
     let mut info = json!({
         "id": id,
-        "name": name,
+        "name": if is_chinese { name.zh } else { name.en },
         "inputModalities": ["text", "image"],
         "context": {"contextWindow": window::of(settings, catalog, id)},
         "systemPromptUpdate": "in-history",
@@ -79,7 +87,7 @@ mod tests {
     #[test]
     fn a_version_1_catalog_opens_and_fills_the_picker() {
         let settings = Settings::default();
-        assert_eq!(list(&settings, &ModelCatalog::default()).len(), 1);
+        assert_eq!(list(&settings, &ModelCatalog::default(), false).len(), 1);
 
         let efforts =
             json!([{"id": "low", "variant": "f-low"}, {"id": "extra-high", "variant": null}]);
@@ -89,7 +97,7 @@ mod tests {
         let catalog =
             agy_runtime::store::format::Format::decode(catalog.to_string().as_bytes()).unwrap();
 
-        let [default, flash, plain] = &list(&settings, &catalog)[..] else {
+        let [default, flash, plain] = &list(&settings, &catalog, false)[..] else {
             panic!("three models")
         };
         assert_eq!(default["name"], "Default (Flash)");
@@ -101,6 +109,7 @@ mod tests {
             (&plain["reasoning"], &plain["context"]["contextWindow"]),
             (&Value::Null, &json!(180_000))
         );
-        assert_eq!(describe(&settings, &catalog, "f-low")["name"], "Flash (Low)");
+        assert_eq!(describe(&settings, &catalog, "f-low", false)["name"], "Flash (Low)");
+        assert_eq!(list(&settings, &catalog, true)[0]["name"], "默认（Flash）");
     }
 }

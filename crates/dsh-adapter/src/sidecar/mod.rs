@@ -143,13 +143,13 @@ impl Sidecar {
             }
             Ok(Call::Command { input }) => drop(tokio::spawn(sidecar.command(input, request))),
             Ok(Call::Page(intent)) => answer(request, sidecar.serve_page(intent)),
-            Ok(Call::ListModels {}) => answer(request, async move {
+            Ok(Call::ListModels { is_chinese }) => answer(request, async move {
                 let catalog = adapter.context.unblock(model_catalog::for_picker).await;
-                Ok(picker::list(&adapter.context.settings(), &catalog))
+                Ok(picker::list(&adapter.context.settings(), &catalog, is_chinese))
             }),
-            Ok(Call::ResolveModel { model }) => answer(request, async move {
+            Ok(Call::ResolveModel { model, is_chinese }) => answer(request, async move {
                 let catalog = adapter.context.unblock(model_catalog::for_picker).await;
-                Ok(picker::describe(&adapter.context.settings(), &catalog, &model))
+                Ok(picker::describe(&adapter.context.settings(), &catalog, &model, is_chinese))
             }),
         }
     }

@@ -43,30 +43,23 @@ pub(super) enum Call {
         may_wait: bool,
     },
     /// The same in agent mode.
-    Step {
-        generation: GenerationId,
-        step: WireStep,
-    },
+    Step { generation: GenerationId, step: WireStep },
     /// Answered by a [`CardResult`](crate::host::card::CardResult), perhaps after an [`Update::Ask`].
-    Card {
-        session_id: String,
-        card: String,
-    },
+    Card { session_id: String, card: String },
     /// With `webSearch` off it finds nothing, and the shim hands the search back to DSH.
-    Search {
-        generation: GenerationId,
-        queries: Vec<String>,
-        max_results: Option<usize>,
-    },
+    Search { generation: GenerationId, queries: Vec<String>, max_results: Option<usize> },
     /// What follows `/antigravity`. Answered by [`CommandResult`].
-    Command {
-        input: String,
-    },
+    Command { input: String },
     /// Answered by [`PageReply`].
     Page(Intent),
-    ListModels {},
+    ListModels {
+        #[serde(default)]
+        is_chinese: bool,
+    },
     ResolveModel {
         model: String,
+        #[serde(default)]
+        is_chinese: bool,
     },
 }
 

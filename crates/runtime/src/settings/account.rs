@@ -56,7 +56,7 @@ impl Settings {
              Enterprise under Settings > Antigravity or with `dsh-antigravity-acp login --auth \
              METHOD`. To take the risk instead, run `dsh-antigravity-acp login --set \
              personalAsProvider=true`.",
-                "请使用 DSH 网页界面中的 Antigravity agent 模式（headless 运行和 SDK 没有这个模式）。也可以在“设置 > Antigravity”中，或用 `dsh-antigravity-acp login --auth METHOD`，改选 API 密钥、Google Cloud 或 Gemini Enterprise。如果愿意承担风险，请运行 `dsh-antigravity-acp login --set personalAsProvider=true`。"
+                "请使用 DSH 网页界面中的 Antigravity 智能体模式（headless 运行和 SDK 没有这个模式）。也可以在“设置 > Antigravity”中，或用 `dsh-antigravity-acp login --auth METHOD`，改选 API 密钥、Google Cloud 或 Gemini Enterprise。如果愿意承担风险，请运行 `dsh-antigravity-acp login --set personalAsProvider=true`。"
             );
         Err(Failure::new(Code::PersonalUse, message))
     }
