@@ -2,9 +2,21 @@
 
 use std::time::Duration;
 
-use dsh_turn::conversation::{Capabilities, Dialect};
+use dsh_turn::conversation::{Capabilities, Dialect, Tags};
 use dsh_turn::tool_names::MCP_SERVER;
 use serde_json::{Map, Value, json};
+
+/// The engine sets prompts and its own messages apart by these.
+pub const TAGS: Tags = Tags {
+    prompt: "USER_REQUEST",
+    others: &[
+        "SYSTEM_MESSAGE",
+        "EPHEMERAL_MESSAGE",
+        "ADDITIONAL_METADATA",
+        "USER_SETTINGS_CHANGE",
+        "CONTEXT_SUMMARY",
+    ],
+};
 
 /// Servers from 1.4.0 on are eager, and only they report the quota.
 pub fn announced_by(initialize: &Value) -> Dialect {

@@ -23,9 +23,24 @@ pub enum Entry {
     },
     ToolResult {
         call_id: String,
-        is_error: bool,
+        status: CallStatus,
         parts: Vec<Part>,
     },
+}
+
+/// How a tool call ended in DSH.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallStatus {
+    Succeeded,
+    Failed,
+    /// A Stop came before its start, and DSH made up an error as its result.
+    NeverRan,
+}
+
+impl CallStatus {
+    pub fn is_error(self) -> bool {
+        self != Self::Succeeded
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -122,13 +137,6 @@ impl Entry {
         })
     }
 
-    /// Whether this is the result that DSH makes up for `call` when a Stop comes before its start.
-    pub(crate) fn says_never_ran(&self, call: &ToolCall) -> bool {
-        let Self::ToolResult { call_id, is_error: true, parts } = self else { return false };
-        let is_dshs = |text: &str| text.len() < 100 && text.ends_with("aborted before dispatch");
-        *call_id == call.id && matches!(&parts[..], [Part::Text(text)] if is_dshs(text))
-    }
-
     /// In bytes of text, or what would cost as many tokens.
     pub(crate) fn weight(&self) -> usize {
         const FRAMING: usize = 100;
@@ -160,8 +168,8 @@ impl Entry {
             Self::Amendment(text) => field(b'M', text),
             Self::Human(_) => field(b'H', ""),
             Self::Context { source, .. } => field(b'C', source),
-            Self::ToolResult { call_id, is_error, .. } => {
-                field(if *is_error { b'E' } else { b'R' }, call_id)
+            Self::ToolResult { call_id, status, .. } => {
+                field(if status.is_error() { b'E' } else { b'R' }, call_id)
             }
             Self::Assistant { text, calls } => {
                 field(b'A', text);

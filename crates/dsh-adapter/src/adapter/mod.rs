@@ -201,7 +201,7 @@ impl Adapter {
             return;
         }
         let Some(session) = ReplayState::session_in(replay_state) else { return self.warm().await };
-        let given = system.map(|system| system_prompt(Some(system)));
+        let given = system.map(|system| system_prompt(Some(system), agy_programs::dialect::TAGS));
         if let Some(system_prompt) = given.or_else(|| self.sessions.system_prompt()) {
             self.drivers.wake(conversation, session, system_prompt);
         }

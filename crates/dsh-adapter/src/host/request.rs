@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dsh_turn::agent::Cause;
 use dsh_turn::failure::Failure;
-use dsh_turn::history::{Entry, History, Image, Part, ToolCall};
+use dsh_turn::history::{CallStatus, Entry, History, Image, Part, ToolCall};
 use dsh_turn::request::{Kind, Request, Selection, Setup};
 use dsh_turn::tools::{ToolSchema, ToolSet};
 use serde::de::IgnoredAny;
@@ -149,15 +149,15 @@ impl Message {
                     arguments: block.take("arguments"),
                 }),
                 // DSH 0.1 wraps a result in a user message.
-                "tool-result" => entries.push(Entry::ToolResult {
-                    call_id: block.take("toolCallId"),
-                    is_error: block.take("isError"),
-                    parts: block
-                        .take::<Vec<Block>>("content")
-                        .into_iter()
-                        .filter_map(Block::into_part)
-                        .collect(),
-                }),
+                "tool-result" => {
+                    let blocks = block.take::<Vec<Block>>("content");
+                    let parts = blocks.into_iter().filter_map(Block::into_part).collect();
+                    entries.push(tool_result(
+                        block.take("toolCallId"),
+                        block.take("isError"),
+                        parts,
+                    ));
+                }
                 _ => parts.extend(block.into_part()),
             }
         }
@@ -171,9 +171,7 @@ impl Message {
         let source = self.source.filter(|source| !source.kind.is_empty() && !is_task(source));
         let source = source.map(|source| source.kind);
         entries.extend(match (self.role.as_str(), self.tool_call_id, source) {
-            (_, Some(call_id), _) => {
-                Some(Entry::ToolResult { call_id, is_error: self.is_error, parts })
-            }
+            (_, Some(call_id), _) => Some(tool_result(call_id, self.is_error, parts)),
             ("assistant", ..) => {
                 let text = text_of(parts, "");
                 (!text.trim().is_empty() || !calls.is_empty())
@@ -221,6 +219,17 @@ impl Block {
     }
 }
 
+fn tool_result(call_id: String, is_error: bool, parts: Vec<Part>) -> Entry {
+    // Only its words mark the result that DSH makes up when a Stop comes before a call's start.
+    let is_made_up = |text: &str| text.len() < 100 && text.ends_with("aborted before dispatch");
+    let status = match &parts[..] {
+        _ if !is_error => CallStatus::Succeeded,
+        [Part::Text(text)] if is_made_up(text) => CallStatus::NeverRan,
+        _ => CallStatus::Failed,
+    };
+    Entry::ToolResult { call_id, status, parts }
+}
+
 fn text_of(parts: Vec<Part>, separator: &str) -> String {
     let texts = parts.into_iter().map(|part| match part {
         Part::Text(text) => text,
@@ -251,11 +260,27 @@ mod tests {
             {"type": "tool-result", "toolCallId": "c", "isError": true, "content": text("no")}]});
         let expected = [Entry::ToolResult {
             call_id: "c".into(),
-            is_error: true,
+            status: CallStatus::Failed,
             parts: vec![Part::Text("no".into())],
         }];
         for message in [new, old] {
             assert_eq!(normalise(json!({"messages": [message]})).history.entries(), expected);
+        }
+    }
+
+    #[test]
+    fn only_dshs_own_error_says_that_a_call_never_ran() {
+        let made_up = "Error: tool call aborted before dispatch";
+        for (is_error, said, expected) in [
+            (true, made_up.to_owned(), CallStatus::NeverRan),
+            (false, made_up.to_owned(), CallStatus::Succeeded),
+            (true, "A line of a tool's log.\n".repeat(5) + made_up, CallStatus::Failed),
+        ] {
+            let result = tool_result("c".into(), is_error, vec![Part::Text(said)]);
+            assert!(
+                matches!(result, Entry::ToolResult { status, .. } if status == expected),
+                "{result:?}"
+            );
         }
     }
 

@@ -58,8 +58,8 @@ fn message((entry, replay_state): &(Entry, Value)) -> Value {
         Entry::Context { source, .. } => {
             json!({"role": "user", "source": {"kind": source}, "content": content})
         }
-        Entry::ToolResult { call_id, is_error, .. } => {
-            json!({"role": "tool", "toolCallId": call_id, "isError": is_error, "content": content})
+        Entry::ToolResult { call_id, status, .. } => {
+            json!({"role": "tool", "toolCallId": call_id, "isError": status.is_error(), "content": content})
         }
         Entry::Assistant { text: words, calls } => {
             let calls = calls.iter().map(|call| {

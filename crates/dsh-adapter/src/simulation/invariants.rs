@@ -205,7 +205,7 @@ fn pieces_of_entry(entry: &Entry) -> Vec<Piece<'_>> {
         Entry::Amendment(text) => vec![Piece::Message("amends", text.into(), false, false)],
         Entry::Human(_) => message("user", false),
         Entry::Context { .. } => message("context", false),
-        Entry::ToolResult { is_error, .. } => message("tool-result", *is_error),
+        Entry::ToolResult { status, .. } => message("tool-result", status.is_error()),
         Entry::Assistant { text, calls } => {
             let calls = calls.iter().map(|call| Piece::Call(&call.arguments));
             words(text).map(Piece::Word).chain(calls).collect()

@@ -1,6 +1,6 @@
 //! What DSH's user, and DSH's plugins, do to a conversation.
 
-use dsh_turn::history::{Entry, Image, Part, ToolCall};
+use dsh_turn::history::{CallStatus, Entry, Image, Part, ToolCall};
 use serde_json::{Value, json};
 
 use super::mishap::Mishap;
@@ -32,8 +32,10 @@ impl World {
 
     pub(super) fn add_results(&mut self, chat: usize, calls: &[ToolCall]) {
         for call in calls {
-            let (call_id, is_error) = (call.id.clone(), self.rng.u8(..5) == 0);
-            self.add_composed(chat, |parts| Entry::ToolResult { call_id, is_error, parts });
+            let call_id = call.id.clone();
+            let status =
+                if self.rng.u8(..5) == 0 { CallStatus::Failed } else { CallStatus::Succeeded };
+            self.add_composed(chat, |parts| Entry::ToolResult { call_id, status, parts });
         }
     }
 

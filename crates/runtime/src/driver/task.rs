@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use agy_programs::dialect::TAGS;
 use dsh_turn::answer::{Finish, Piece, Usage};
 use dsh_turn::conversation::{Conversation, GenerationId, Input, Output, Update};
 use dsh_turn::failure::{Code, Failure};
@@ -68,7 +69,7 @@ impl Driver {
         conversation: String,
     ) -> Self {
         Self {
-            machine: Conversation::new(context.settings().limits(), time::now()),
+            machine: Conversation::new(context.settings().limits(), TAGS, time::now()),
             context,
             sessions,
             kind,

@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use agy_programs::dialect::TAGS;
 use dsh_turn::conversation::system_prompt;
 use dsh_turn::progress::Progress;
 use dsh_turn::request::{DEFAULT_MODEL, Kind, Selection};
@@ -108,7 +109,7 @@ impl Sessions {
     }
 
     pub(crate) fn expect_side_call(&self, selection: Selection) {
-        let recipe = Recipe { system_prompt: system_prompt(None), selection };
+        let recipe = Recipe { system_prompt: system_prompt(None, TAGS), selection };
         self.spares.update(|state| state.side_calls.recipe = Some(recipe));
         self.fill(Kind::Review, 1);
     }

@@ -50,12 +50,12 @@ impl Draft {
         self.show(end.unwrap_or(self.withheld.len()))
     }
 
-    /// One answer can span several model calls, and to the model each begins a line.
+    /// One answer can span several responses, and the model takes each to begin a new line.
     pub(super) fn end_response(&mut self) {
         self.is_mid_line &= !self.withheld.is_empty();
     }
 
-    /// A line that begins like one, or may yet. In a code block it is a quotation.
+    /// Finds a line that begins like a written call, or may yet. One in a code block is a quotation.
     fn start_of_written_call(&self) -> Option<usize> {
         self.withheld.match_indices('<').map(|(at, _)| at).find(|at| {
             let (before, rest) = self.withheld.split_at(*at);

@@ -41,7 +41,7 @@ pub enum Input {
     MemoryWanted,
     /// The process is gone.
     Lost(Failure),
-    /// The server can make no new request to our tools. It comes again while that lasts.
+    /// The server can make no new request to our tools. This input repeats while that lasts.
     ToolsUnreachable(Failure),
     /// The last `Output::Record` or `ProbeDisk` failed. It must directly follow that output.
     RecordFailed,
@@ -66,7 +66,7 @@ pub enum Input {
 }
 
 impl Input {
-    /// How to explain a slower step that follows this.
+    /// The reason to log if the next request takes a slower step.
     pub(super) fn setback(&self) -> Option<&'static str> {
         Some(match self {
             Self::Recalled(_) => "a stored record matches",
@@ -103,14 +103,14 @@ pub enum Output {
     Refuse(CallKey, String),
     /// Store what the session holds now, or, with `None`, that this is not known.
     Record(Option<SyncedHistory>),
-    /// There is no record to store, whose failure would show a full disk.
+    /// Check that the disk has room. Usually a failed `Record` shows a full one.
     ProbeDisk,
     /// Store that Google refused these images, for the later requests of `conversation`.
     RecordRefusedImages {
         conversation: String,
         images: Vec<String>,
     },
-    /// Leave the session, or stop opening one. Nothing more of it is an input.
+    /// Leave the session, or stop opening one, and pass on none of its later events.
     Detach,
     /// Keep the session's process from serving anyone new.
     RetireProcess,

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::tags;
+use super::Tags;
 use crate::history::Part;
 
 /// What every marker starts with.
@@ -27,11 +27,11 @@ impl Section {
         Self::text("note", text)
     }
 
-    /// With the engine's own tags defused.
-    pub(super) fn escaped(mut self) -> Self {
+    /// With the engine's own tags escaped.
+    pub(super) fn escaped(mut self, tags: Tags) -> Self {
         for part in &mut self.parts {
             if let Part::Text(text) = part {
-                tags::escape(text);
+                tags.escape(text);
             }
         }
         self

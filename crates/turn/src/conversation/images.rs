@@ -63,6 +63,18 @@ pub(super) fn displaced(entries: &[Entry]) -> usize {
     count
 }
 
+/// The ids of the newest images that a request sends, which get the blame when Google refuses one.
+pub(super) fn newest_sent(request: &Request) -> Option<Vec<String>> {
+    let entries = request.history.entries();
+    let last_message = entries.iter().rposition(|entry| matches!(entry, Entry::Human(_)));
+    let sent = |(index, entry): (usize, &Entry)| -> Vec<String> {
+        let ids = entry.images().map(|image| image.id().to_owned());
+        ids.filter(|id| Some(index) >= last_message || !request.refused_images.contains(id))
+            .collect()
+    };
+    entries.iter().enumerate().rev().map(sent).find(|ids| !ids.is_empty())
+}
+
 /// Replaces the images that can't be sent by a line, and keeps what to tell the user of them.
 pub(super) struct ImageFilter<'a> {
     request: &'a Request,
@@ -89,7 +101,7 @@ impl<'a> ImageFilter<'a> {
         for part in &mut parts {
             let Part::Image(image) = part else { continue };
             number += 1;
-            if let Some(why) = self.objection_to(image, index, number) {
+            if let Some(why) = self.why_left_out(image, index, number) {
                 self.left_out.push((why, number));
                 *part = Part::Text(Image::missing(&why.reason().en));
             }
@@ -97,7 +109,7 @@ impl<'a> ImageFilter<'a> {
         parts
     }
 
-    fn objection_to(&self, image: &Image, index: usize, number: usize) -> Option<LeftOut> {
+    fn why_left_out(&self, image: &Image, index: usize, number: usize) -> Option<LeftOut> {
         let Request { history, kind, refused_images, .. } = self.request;
         // A refusal may have been a passing one, so an image that the user brings again is tried.
         let is_brought_again = || {

@@ -7,7 +7,7 @@ use crate::history::Prefix;
 #[derive(Debug, Default)]
 pub(super) struct Recovery {
     has_failed: bool,
-    /// A history that fails in a new session too is not at fault for its session.
+    /// The history that last got a new session. If it fails there too, another would not help.
     rebuilt_for: Option<Prefix>,
 }
 
@@ -17,6 +17,7 @@ pub(super) enum Verdict {
     Incurable,
     /// The session gets another try, but is not worth resuming later.
     Suspect,
+    /// The session has failed twice in a row, so a new one replaces it.
     Rebuild,
 }
 

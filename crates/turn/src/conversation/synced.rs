@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::fence::{Section, engine_bytes};
 use super::images::{self, ImageFilter};
-use super::{Capabilities, Dialect, render};
+use super::{Capabilities, Dialect, Tags, render};
 use crate::history::{Entry, History, Part, Prefix, ToolCall};
 use crate::request::Request;
 
@@ -15,13 +15,13 @@ use crate::request::Request;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SyncedHistory {
     pub session: String,
-    pub(super) dialect: Dialect,
+    dialect: Dialect,
     /// The entries that the session was given.
-    pub(super) held: Prefix,
-    /// What the model said next, which DSH has not shown back yet.
-    pub(super) reply: Option<Reply>,
+    held: Prefix,
+    /// What the model said next, which no request of DSH's has held yet.
+    reply: Option<Reply>,
     /// The size of the context at the last model call.
-    pub(super) tokens: Option<u64>,
+    tokens: Option<u64>,
     has_preamble: bool,
     directory: Option<String>,
     /// The digest of what a prompt last said about the tools.
@@ -33,10 +33,10 @@ pub struct SyncedHistory {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Reply {
-    pub(super) text: String,
-    pub(super) calls: Vec<ToolCall>,
+    text: String,
+    calls: Vec<ToolCall>,
     /// False when it was stopped or failed: DSH then keeps any beginning of it, or nothing.
-    pub(super) finished: bool,
+    finished: bool,
 }
 
 /// The part of a request that the session lacks.
@@ -44,8 +44,8 @@ pub(super) struct Reply {
 pub(super) struct Delta<'a> {
     request: &'a Request,
     entries: &'a [Entry],
-    /// Whether DSH kept the reply.
-    shown_back: bool,
+    /// Whether the request holds the session's last reply.
+    keeps_reply: bool,
 }
 
 impl SyncedHistory {
@@ -65,15 +65,39 @@ impl SyncedHistory {
         }
     }
 
+    pub(super) fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    pub(super) fn held(&self) -> &Prefix {
+        &self.held
+    }
+
+    pub(super) fn tokens(&self) -> Option<u64> {
+        self.tokens
+    }
+
+    pub(super) fn set_tokens(&mut self, tokens: u64) {
+        self.tokens = Some(tokens);
+    }
+
+    pub(super) fn set_reply(&mut self, reply: Reply) {
+        self.reply = Some(reply);
+    }
+
+    pub(super) fn mark_reply_partial(&mut self) {
+        self.reply.iter_mut().for_each(|reply| reply.finished = false);
+    }
+
     /// `None` when the session holds something that DSH has dropped or changed.
     pub(super) fn delta<'a>(&self, request: &'a Request) -> Option<Delta<'a>> {
         let entries = self.after_held(&request.history)?;
-        let shown_back = match (&self.reply, entries.first()) {
+        let keeps_reply = match (&self.reply, entries.first()) {
             (Some(reply), Some(entry)) if reply.was_kept_as(entry) => true,
             (Some(reply), _) if reply.finished => return None,
             _ => false,
         };
-        Some(Delta { request, entries: &entries[usize::from(shown_back)..], shown_back })
+        Some(Delta { request, entries: &entries[usize::from(keeps_reply)..], keeps_reply })
     }
 
     fn after_held<'a>(&self, history: &'a History) -> Option<&'a [Entry]> {
@@ -88,7 +112,7 @@ impl SyncedHistory {
     /// The calls that the model made last, as far as DSH took them.
     pub(super) fn open_calls<'a>(&self, delta: Delta<'a>) -> &'a [ToolCall] {
         match delta.request.history.entries().get(self.held.len) {
-            Some(Entry::Assistant { calls, .. }) if delta.shown_back => calls,
+            Some(Entry::Assistant { calls, .. }) if delta.keeps_reply => calls,
             _ => &[],
         }
     }
@@ -98,14 +122,15 @@ impl SyncedHistory {
         &mut self,
         delta: Delta<'_>,
         filter: &mut ImageFilter<'_>,
+        tags: Tags,
     ) -> Vec<Section> {
         let mut sections = Vec::new();
         if !std::mem::replace(&mut self.has_preamble, true) {
-            sections.push(render::preamble(self.dialect));
+            sections.push(render::preamble(self.dialect, tags));
         }
-        sections.extend(self.brief(delta.request));
+        sections.extend(self.describe_changes(delta.request));
         sections.extend(render::hand_over(self.open_calls(delta), delta.entries, self.dialect));
-        let was_dropped = |reply: &Reply| !delta.shown_back && !reply.text.trim().is_empty();
+        let was_dropped = |reply: &Reply| !delta.keeps_reply && !reply.text.trim().is_empty();
         if !delta.is_empty() && self.reply.as_ref().is_some_and(was_dropped) {
             sections.push(Section::note(render::NOT_SEEN));
         }
@@ -121,7 +146,7 @@ impl SyncedHistory {
         if delta.entries.iter().any(|entry| matches!(entry, Entry::Assistant { .. })) {
             sections.push(Section::note(render::END_OF_TRANSCRIPT));
         } else if delta.is_empty() {
-            sections.push(Section::note(if delta.shown_back {
+            sections.push(Section::note(if delta.keeps_reply {
                 render::ASKED_FOR_MORE
             } else {
                 render::GO_ON
@@ -137,6 +162,7 @@ impl SyncedHistory {
         delta: Delta<'_>,
         filter: &mut ImageFilter<'_>,
         capabilities: &Capabilities,
+        tags: Tags,
     ) -> Option<VecDeque<KeptResult>> {
         let calls = Some(self.open_calls(delta))
             .filter(|it| Some(it.len()) == self.reply.as_ref().map(|it| it.calls.len()))?;
@@ -146,18 +172,18 @@ impl SyncedHistory {
             return None;
         }
         let mut after = self.clone();
-        let mut additions = after.brief(delta.request);
+        let mut additions = after.describe_changes(delta.request);
         let mut render = |(index, entry)| render::entry(entry, filter.parts(index), self.dialect);
         additions.extend(delta.indexed().skip(results.len()).flat_map(&mut render));
         let mut kept = VecDeque::new();
         for (call, (index, result)) in
             Vec::from_iter(calls.iter().zip(delta.indexed())).into_iter().rev()
         {
-            let &Entry::ToolResult { ref call_id, is_error, .. } = result else { return None };
+            let &Entry::ToolResult { ref call_id, status, .. } = result else { return None };
             let mut sections = render((index, result));
-            // They go with the last result.
+            // The loop runs backwards, so the additions go with the last result.
             sections.append(&mut additions);
-            let parts = render::parked_answer(sections.clone());
+            let parts = render::parked_answer(sections.clone(), tags);
             let bytes = parts.iter().map(engine_bytes).sum::<usize>().saturating_sub(1);
             if *call_id != call.id || bytes > capabilities.max_result_bytes {
                 return None;
@@ -166,7 +192,7 @@ impl SyncedHistory {
                 .splice(..0, render::hand_over(std::slice::from_ref(call), results, self.dialect));
             kept.push_front(KeptResult {
                 call: call.clone(),
-                answer: Answer { parts, is_error },
+                answer: Answer { parts, is_error: status.is_error() },
                 as_prompt: sections,
             });
         }
@@ -181,7 +207,7 @@ impl SyncedHistory {
     }
 
     /// Tells the model what has changed in its surroundings.
-    fn brief(&mut self, request: &Request) -> Vec<Section> {
+    fn describe_changes(&mut self, request: &Request) -> Vec<Section> {
         let mut sections = Vec::new();
         if let Some(directory) =
             request.directory.as_ref().filter(|now| self.directory.as_ref() != Some(now))
@@ -218,6 +244,10 @@ pub struct Answer {
 }
 
 impl<'a> Delta<'a> {
+    pub(super) fn request(self) -> &'a Request {
+        self.request
+    }
+
     /// Each entry with its place in the history.
     fn indexed(self) -> impl Iterator<Item = (usize, &'a Entry)> {
         (self.request.history.entries().len() - self.entries.len()..).zip(self.entries)
@@ -229,6 +259,16 @@ impl<'a> Delta<'a> {
 }
 
 impl Reply {
+    pub(super) fn whole(text: &str, calls: &[ToolCall]) -> Self {
+        // DSH keeps no blank message.
+        let finished = !calls.is_empty() || !text.trim().is_empty();
+        Self { text: text.to_owned(), calls: calls.to_vec(), finished }
+    }
+
+    pub(super) fn partial(text: &str) -> Self {
+        Self { text: text.to_owned(), calls: Vec::new(), finished: false }
+    }
+
     fn was_kept_as(&self, entry: &Entry) -> bool {
         let Entry::Assistant { text, calls } = entry else { return false };
         if self.finished {

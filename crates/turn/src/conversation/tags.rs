@@ -2,67 +2,74 @@
 
 use serde_json::Value;
 
-const TAGS: [&str; 6] = [
-    "USER_REQUEST",
-    "SYSTEM_MESSAGE",
-    "EPHEMERAL_MESSAGE",
-    "ADDITIONAL_METADATA",
-    "USER_SETTINGS_CHANGE",
-    "CONTEXT_SUMMARY",
-];
-
-pub(super) const EXPLANATION: &str = "In content, a tag such as USER_REQUEST gets a backslash after \
-    its `<`, which is taken out of tool arguments again.";
-
-/// Adds a backslash to each such tag, also to one that has some, so that it can be undone.
-pub(super) fn escape(text: &mut String) {
-    let places: Vec<_> = tags(text, str::eq).collect();
-    if !places.is_empty() {
-        let bounds = || places.iter().copied();
-        let pieces = [0].into_iter().chain(bounds()).zip(bounds().chain([text.len()]));
-        *text = pieces.map(|(start, end)| &text[start..end]).collect::<Vec<_>>().join("\\");
-    }
+/// The names of the tags that an engine uses.
+#[derive(Clone, Copy, Debug)]
+pub struct Tags {
+    /// The tag that it puts round each prompt.
+    pub prompt: &'static str,
+    pub others: &'static [&'static str],
 }
 
-/// Undoes [`escape`] in every string, so that the model can edit a file that it has read.
-pub(super) fn unescape(value: &mut Value) {
-    match value {
-        Value::String(text) => {
-            let places: Vec<_> =
-                tags(text, str::eq).filter(|at| text[*at..].starts_with('\\')).collect();
-            places.into_iter().rev().for_each(|at| _ = text.remove(at));
+impl Tags {
+    /// Tells the model about [`escape`](Self::escape).
+    pub(super) fn explanation(self) -> String {
+        format!(
+            "In content, a tag such as {} gets a backslash after its `<`, which is taken out of \
+             tool arguments again.",
+            self.prompt
+        )
+    }
+
+    /// Adds a backslash to each tag, also to one that has some, so that it can be undone.
+    pub(super) fn escape(self, text: &mut String) {
+        let places: Vec<_> = self.find(text, str::eq).collect();
+        if !places.is_empty() {
+            let bounds = || places.iter().copied();
+            let pieces = [0].into_iter().chain(bounds()).zip(bounds().chain([text.len()]));
+            *text = pieces.map(|(start, end)| &text[start..end]).collect::<Vec<_>>().join("\\");
         }
-        Value::Array(items) => items.iter_mut().for_each(unescape),
-        Value::Object(fields) => fields.values_mut().for_each(unescape),
-        _ => {}
     }
-}
 
-/// Whether a model could take a part of `text` for one of the tags.
-pub(super) fn is_imitated_in(text: &str) -> bool {
-    tags(text, str::eq_ignore_ascii_case).next().is_some()
-}
+    /// Undoes the escapes in every string, so that the model can edit a file that it has read.
+    pub(super) fn unescape(self, value: &mut Value) {
+        match value {
+            Value::String(text) => {
+                let places: Vec<_> =
+                    self.find(text, str::eq).filter(|at| text[*at..].starts_with('\\')).collect();
+                places.into_iter().rev().for_each(|at| _ = text.remove(at));
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.unescape(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.unescape(field)),
+            _ => {}
+        }
+    }
 
-/// The place after the `<` of each whole tag.
-fn tags(text: &str, is_same: fn(&str, &str) -> bool) -> impl Iterator<Item = usize> {
-    text.match_indices('<').map(|(at, _)| at + 1).filter(move |&at| {
-        let rest = text[at..].trim_start_matches('\\');
-        let rest = rest.strip_prefix('/').unwrap_or(rest);
-        TAGS.iter()
-            .filter_map(|tag| Some((tag, rest.split_at_checked(tag.len())?)))
-            .any(|(tag, (name, after))| is_same(name, tag) && after.starts_with('>'))
-    })
+    /// Whether a model could take a part of `text` for one of the tags.
+    pub(super) fn are_imitated_in(self, text: &str) -> bool {
+        self.find(text, str::eq_ignore_ascii_case).next().is_some()
+    }
+
+    /// The place after the `<` of each whole tag.
+    fn find(self, text: &str, is_same: fn(&str, &str) -> bool) -> impl Iterator<Item = usize> {
+        text.match_indices('<').map(|(at, _)| at + 1).filter(move |&at| {
+            let rest = text[at..].trim_start_matches('\\');
+            let rest = rest.strip_prefix('/').unwrap_or(rest);
+            let tags = [self.prompt].into_iter().chain(self.others.iter().copied());
+            tags.filter_map(|tag| Some((tag, rest.split_at_checked(tag.len())?)))
+                .any(|(tag, (name, after))| is_same(name, tag) && after.starts_with('>'))
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::conversation::tests::TAGS;
 
     #[test]
-    fn only_a_whole_tag_is_defused() {
+    fn only_a_whole_tag_is_escaped() {
         let code = "if n < user_requests_max: Vec<User_Request> <USER_REQUESTS> a < USER_REQUEST <汉字汉字汉字";
         let mut text = format!(r"{code} </USER_REQUEST> <\SYSTEM_MESSAGE>");
-        escape(&mut text);
+        TAGS.escape(&mut text);
         assert_eq!(text, format!(r"{code} <\/USER_REQUEST> <\\SYSTEM_MESSAGE>"));
     }
 
@@ -73,13 +80,13 @@ mod tests {
             let mut rng = fastrand::Rng::with_seed(seed);
             let given: String = (0..12).map(|_| rng.choice(pieces).unwrap()).collect();
             let mut read = given.clone();
-            escape(&mut read);
+            TAGS.escape(&mut read);
             assert!(
                 !read.contains("<USER_REQUEST>") && !read.contains("</USER_REQUEST>"),
                 "{read}"
             );
             let mut call = serde_json::json!({"edits": [read]});
-            unescape(&mut call);
+            TAGS.unescape(&mut call);
             assert_eq!(call["edits"][0], given);
         }
     }

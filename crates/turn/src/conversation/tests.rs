@@ -7,14 +7,15 @@ use serde_json::json;
 
 use super::{
     Capabilities, Conversation, Damage, Dialect, Ending, Fault, Input, Limits, Opened, Output,
-    Step, Update,
+    Step, Tags, Update,
 };
 use crate::answer::{Finish, Piece};
 use crate::failure::{Code, Failure};
-use crate::history::{Entry, History, Image, Part, ToolCall};
+use crate::history::{CallStatus, Entry, History, Image, Part, ToolCall};
 use crate::request::{Kind, Request, Selection, Setup};
 use crate::tools::{ToolSchema, ToolSet};
 
+pub(super) const TAGS: Tags = Tags { prompt: "USER_REQUEST", others: &["SYSTEM_MESSAGE"] };
 const LIMITS: Limits = Limits {
     reuse_sessions: true,
     max_prompt_bytes: 180_000,
@@ -45,7 +46,7 @@ struct Chat {
 impl Chat {
     fn new() -> Self {
         let now = Instant::now();
-        let machine = Conversation::new(LIMITS, now);
+        let machine = Conversation::new(LIMITS, TAGS, now);
 
         Self {
             machine,
@@ -130,7 +131,11 @@ impl Chat {
 
     fn give_result(&mut self, text: &str) -> Vec<Output> {
         let parts = vec![Part::Text(text.into())];
-        self.history.push(Entry::ToolResult { call_id: "c".into(), is_error: false, parts });
+        self.history.push(Entry::ToolResult {
+            call_id: "c".into(),
+            status: CallStatus::Succeeded,
+            parts,
+        });
         self.ask()
     }
 
@@ -330,7 +335,7 @@ fn quick_tool_rounds_give_way_to_those_who_wait_for_the_process() {
 fn the_size_that_trails_a_call_is_recorded() {
     let outputs = Chat::parked().feed(used(4_700));
     let [Output::Record(Some(synced))] = &outputs[..] else { panic!("{outputs:?}") };
-    assert_eq!(synced.tokens, Some(4_700));
+    assert_eq!(synced.tokens(), Some(4_700));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::Tags;
 use super::fence::{Section, engine_bytes};
 use crate::history::Part;
 
@@ -12,15 +13,21 @@ const CONTINUED: &str = " continued";
 /// Room for either note with its markers.
 const NOTE_BYTES: usize = 256;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Unsent {
     sections: VecDeque<Section>,
+    /// The last prompt said that more follows.
     in_parts: bool,
+    tags: Tags,
 }
 
 impl Unsent {
+    pub(super) fn new(tags: Tags) -> Self {
+        Self { sections: VecDeque::new(), in_parts: false, tags }
+    }
+
     pub(super) fn push(&mut self, section: Section) {
-        self.sections.push_back(section.escaped());
+        self.sections.push_back(section.escaped(self.tags));
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -89,6 +96,7 @@ impl Room {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::conversation::tests::TAGS;
 
     fn prompts(mut unsent: Unsent, limit: usize) -> Vec<Vec<Part>> {
         std::iter::from_fn(|| (!unsent.is_empty()).then(|| unsent.take(limit))).collect()
@@ -124,7 +132,7 @@ mod tests {
         for seed in 0..200 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let limit = rng.usize(2_000..6_000);
-            let mut unsent = Unsent::default();
+            let mut unsent = Unsent::new(TAGS);
             let mut sent = String::new();
             for _ in 0..rng.usize(1..6) {
                 let text: String =

@@ -9,7 +9,7 @@ use crate::failure::Failure;
 pub enum Update {
     Text(String),
     Thought(String),
-    /// A model call is over. The gauge makes sense of its `tokens`.
+    /// A model call is over. `gauge` explains what `tokens` counts.
     Used {
         tokens: u64,
         cached: Option<u64>,
@@ -18,7 +18,7 @@ pub enum Update {
     Spent(PromptUsage),
     /// The server has replaced part of the history with a summary.
     Compacted,
-    /// It can't be told whether the server has done so.
+    /// The server's transcript can't be read, so a compaction would go unseen.
     MayHaveCompacted,
     /// The server waits to call the model again. Without `is_ours`, that may be for another session.
     Retrying {
@@ -36,7 +36,7 @@ pub enum Update {
     /// All that the model wrote before this call has been told.
     CallStarted,
     CallEnded,
-    /// Anything else.
+    /// Any other update, which shows only that the server is there.
     Alive,
 }
 
@@ -68,6 +68,22 @@ pub enum Damage {
     /// Any session that declares the tool at this place, in order of name.
     Function(usize),
     Everything,
+}
+
+impl Update {
+    /// Whether only a model that has been called can have caused it.
+    pub(super) fn is_from_the_model(&self) -> bool {
+        use Update::{Alive, CallAnnounced, CallEnded, CallStarted, Retrying, StartedOver};
+        !matches!(
+            self,
+            Alive | CallAnnounced | CallStarted | CallEnded | Retrying { .. } | StartedOver
+        )
+    }
+
+    /// Whether the text that follows it begins a new response of the model's.
+    pub(super) fn ends_a_response(&self) -> bool {
+        matches!(self, Self::Used { .. } | Self::CallEnded)
+    }
 }
 
 impl Ending {
