@@ -1,5 +1,7 @@
 //! The agent's process tree, from start to end.
 
+#[cfg(unix)]
+mod descendants;
 mod pipe;
 mod platform;
 
@@ -30,7 +32,7 @@ const REAP_INTERVAL: Duration = Duration::from_millis(5);
 /// pending calls fail. They also die if this process does, even by `SIGKILL`.
 ///
 /// On Unix the tree is a process group, watched by a small `/bin/sh`; a process that leaves the
-/// group is out of reach. On Windows it is a Job Object, and has no console window.
+/// group is reached only after [`watch_descendants`](Self::watch_descendants). On Windows it is a Job Object, and has no console window.
 #[derive(Debug)]
 pub struct AgentProcess {
     id: u32,
@@ -100,6 +102,16 @@ impl AgentProcess {
     /// The root's process id.
     pub fn id(&self) -> u32 {
         self.id
+    }
+
+    /// Extends the tree to the processes that leave its group, as commands in a terminal of their
+    /// own do. Each also ends with the agent's process that started it, though the root lives on.
+    ///
+    /// They are known by their ancestry and by a variable that they inherit, which a thread looks
+    /// for twice a second. One escapes if it clears its environment and is orphaned between looks.
+    /// On Windows this does nothing: the job holds them all, until the root ends.
+    pub fn watch_descendants(&self) {
+        self.tree.lock().watch_descendants();
     }
 
     /// Waits until the whole tree is gone. Cancel-safe, for any number of waiters.

@@ -15,8 +15,11 @@ pub const VERSION_ARGS: &[&str] = &["--version"];
 pub const USAGE_ARGS: &[&str] = &["-p", "/usage", "--output-format", "json"];
 /// Starting it must not change it.
 pub const NO_UPDATE: (&str, &str) = ("AGY_CLI_DISABLE_AUTO_UPDATE", "true");
-/// From this version on, it offers an ACP client all the account's models.
-const OLDEST: [u32; 3] = [1, 5, 1];
+/// Earlier versions never pass a subagent's requests on, and those before 1.5.13 run commands in
+/// the folder where they were launched.
+const OLDEST: [u32; 3] = [1, 5, 16];
+/// It chooses its account by variables that begin with one of these.
+pub const ACCOUNT_PREFIXES: [&str; 4] = ["AGY_", "ANTIGRAVITY_", "GEMINI_", "GOOGLE_"];
 
 /// The version in what `agy --version` printed, if that is one which we can use.
 pub fn usable_version(program: &Path, printed: &str) -> Result<String, Failure> {
@@ -29,9 +32,9 @@ pub fn usable_version(program: &Path, printed: &str) -> Result<String, Failure> 
     let message = match words.find_map(|word| Some((word, numbers(word)?))) {
         Some((version, numbers)) if numbers >= OLDEST => return Ok(version.to_owned()),
         Some((version, _)) => text!(
-            "Your Antigravity CLI, {path}, is version {version}, and agent mode needs 1.5.1 or later. \
+            "Your Antigravity CLI, {path}, is version {version}, and agent mode needs 1.5.16 or later. \
              Run `agy update` in a terminal, or unset `agentCommand`.",
-            "你的 Antigravity CLI（{path}）版本是 {version}，而智能体模式需要 1.5.1 或更高。请在终端运行 `agy update`，或清除 `agentCommand`。"
+            "你的 Antigravity CLI（{path}）版本是 {version}，而智能体模式需要 1.5.16 或更高。请在终端运行 `agy update`，或清除 `agentCommand`。"
         ),
         None => not_the_cli(program),
     };
@@ -84,8 +87,8 @@ pub fn quota(printed: &str) -> Vec<Group> {
 #[test]
 fn a_version_is_compared_by_its_numbers() {
     let read = |printed| usable_version(Path::new("agy"), printed).map_err(|it| it.message());
-    assert_eq!(read("1.5.14\n").unwrap(), "1.5.14");
+    assert_eq!(read("1.5.16\n").unwrap(), "1.5.16");
     assert_eq!(read("Antigravity CLI v2.0.0-beta (go1.27)").unwrap(), "2.0.0");
-    assert!(read("1.5.0").unwrap_err().contains("agy update"));
+    assert!(read("1.5.9").unwrap_err().contains("agy update"));
     assert!(read("usage: agy").unwrap_err().contains("does not answer"));
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use deferred_mcp::Bridge;
 use dsh_turn::failure::{Code, Failure};
+use dsh_turn::scrub::Secrets;
 use dsh_turn::{Text, text};
 use duplex_rpc::Peer;
 use serde::de::DeserializeOwned;
@@ -254,6 +255,14 @@ impl Context {
         let of_dsh = self.ask_host::<String>("credential", json!({"name": name})).await;
         let of_dsh = of_dsh.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
         of_dsh.or_else(|| inherited(name))
+    }
+
+    /// All that [the settings know](Settings::secrets), and the key that DSH keeps for the account.
+    pub async fn secrets(&self) -> Secrets {
+        let settings = self.settings();
+        let mut secrets = settings.secrets();
+        secrets.extend(self.api_key(&settings).await);
+        secrets
     }
 
     /// The chosen account, if it has the key or the project that it needs.

@@ -11,7 +11,7 @@ pub enum Shape {
     /// Takes only the tool filter, and has the effort in the model's id.
     #[serde(rename = "1.3.0")]
     V1_3_0,
-    /// `agy acp` 1.5.14, which serves agent mode alone. Only the simulated server has this shape.
+    /// `agy acp` 1.5.18, which serves agent mode alone. Only the simulated server has this shape.
     Cli,
 }
 
@@ -24,7 +24,7 @@ impl Shape {
         match self {
             Self::V1_5_2 => "1.5.2",
             Self::V1_3_0 => "1.3.0",
-            Self::Cli => "1.5.14",
+            Self::Cli => "1.5.18",
         }
     }
 }

@@ -1,5 +1,9 @@
 //! Makes another program's words fit for a message that users paste into bug reports.
 
+mod secrets;
+
+pub use secrets::Secrets;
+
 /// Removes what identifies or authorises the user: their home folder, addresses, queries and
 /// tokens.
 pub fn scrub(text: &str) -> String {

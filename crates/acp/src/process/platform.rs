@@ -21,6 +21,7 @@ mod unix {
         io::{PipeWriter, Write},
         pin::pin,
         process::Stdio,
+        sync::Arc,
     };
 
     use nix::{
@@ -30,15 +31,17 @@ mod unix {
     use tokio::process::Child;
 
     use super::*;
+    use crate::process::descendants::{self, Descendants};
 
-    /// Reads a group's id, then waits for the end of its input, which comes however we die.
-    const WATCHDOG: &str =
-        r#"trap '' HUP INT TERM; read -r group || exit; read -r _; kill -9 "-$group""#;
+    const WATCHDOG: &str = include_str!("watchdog.sh");
 
     #[derive(Debug)]
     pub(crate) struct Tree {
         root: Child,
         group: Pid,
+        /// The name of a variable that only this tree has.
+        mark: String,
+        descendants: Option<Descendants>,
         /// `None` once the group is killed: its id may be reused, so it gets no further signal.
         watchdog: Option<Watchdog>,
     }
@@ -47,7 +50,7 @@ mod unix {
     #[derive(Debug)]
     struct Watchdog {
         _shell: Child,
-        pipe: PipeWriter,
+        pipe: Arc<PipeWriter>,
     }
 
     impl Watchdog {
@@ -56,6 +59,7 @@ mod unix {
             let shell = Command::new("/bin/sh")
                 .args(["-c", WATCHDOG])
                 .env_clear()
+                .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
                 .current_dir("/")
                 .stdin(input)
                 .stdout(Stdio::null())
@@ -66,18 +70,19 @@ mod unix {
                 .spawn()
                 // Not `NotFound`, which callers would take to be about the agent.
                 .map_err(|error| io::Error::other(format!("can't start /bin/sh: {error}")))?;
-            Ok(Self { _shell: shell, pipe })
+            Ok(Self { _shell: shell, pipe: Arc::new(pipe) })
         }
     }
 
     impl Tree {
         pub(crate) fn spawn(mut command: Command) -> io::Result<Self> {
-            let mut watchdog = Watchdog::spawn()?;
-            let root = command.process_group(0).spawn()?;
+            let watchdog = Watchdog::spawn()?;
+            let mark = descendants::new_mark();
+            let root = command.env(&mark, "1").process_group(0).spawn()?;
             let id = root.id().expect("a child has an id until it is awaited");
-            let told = watchdog.pipe.write_all(format!("{id}\n").as_bytes());
+            let told = (&*watchdog.pipe).write_all(format!("{id}\n").as_bytes());
             let group = Pid::from_raw(id.cast_signed());
-            let tree = Self { root, group, watchdog: Some(watchdog) };
+            let tree = Self { root, group, mark, descendants: None, watchdog: Some(watchdog) };
             told.map(|()| tree)
         }
 
@@ -94,11 +99,21 @@ mod unix {
             pin!(self.root.wait()).poll(cx)
         }
 
+        pub(crate) fn watch_descendants(&mut self) {
+            if let (Some(watchdog), None) = (&self.watchdog, &self.descendants) {
+                self.descendants = Some(Descendants::watch(&self.mark, watchdog.pipe.clone()));
+            }
+        }
+
         pub(crate) fn terminate(&mut self) {
             self.signal(Signal::SIGTERM);
         }
 
         pub(crate) fn kill(&mut self) {
+            // They go first, while their ancestors still tell who they are.
+            if let Some(descendants) = self.descendants.take() {
+                descendants.kill();
+            }
             self.signal(Signal::SIGKILL);
             // The root may have moved to another group.
             let _ = self.root.start_kill();
@@ -161,6 +176,8 @@ mod windows {
         pub(crate) fn poll_root(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<ExitStatus>> {
             self.job.inner_mut().wait().as_mut().poll(cx)
         }
+
+        pub(crate) fn watch_descendants(&mut self) {}
 
         pub(crate) fn terminate(&mut self) {
             self.kill();

@@ -23,7 +23,7 @@ fn one_on_the_path_is_offered_and_then_answers_with_no_account_and_no_server() {
     let rig = Rig { dsh: Dsh::new().without_account().with_program(&sim.cli()), sim };
     let sidecar = Sidecar::start_for_good(rig.dsh.command(BINARY), json!({}));
     let offered = sidecar.page("state", json!({}))["cli"].take();
-    assert_eq!((&offered["version"], &offered["isChosen"]), (&json!("1.5.14"), &json!(false)));
+    assert_eq!((&offered["version"], &offered["isChosen"]), (&json!("1.5.18"), &json!(false)));
 
     let mut chat = AgentChat::new("main", &rig.dsh.workspace());
     let waiting = chat.step(&sidecar, "person", json!([{"text": "Hello"}]));
@@ -42,14 +42,14 @@ fn one_on_the_path_is_offered_and_then_answers_with_no_account_and_no_server() {
         (&json!(["claude-5"]), &json!(33))
     );
     assert_says(&sidecar.command("usage").unwrap(), &["Five Hour Limit Remaining: 71%"]);
-    assert_says(&sidecar.command("doctor").unwrap(), &["1.5.14", "claude-5", "All is well"]);
+    assert_says(&sidecar.command("doctor").unwrap(), &["1.5.18", "claude-5", "All is well"]);
     assert_says(
         &sidecar.command("status").unwrap(),
-        &["Agent mode: on your Antigravity CLI 1.5.14"],
+        &["Agent mode: on your Antigravity CLI 1.5.18"],
     );
     assert_says(
         &wait_for("the log", || {
-            sidecar.command("report").ok().filter(|it| it.contains("CLI: 1.5.14"))
+            sidecar.command("report").ok().filter(|it| it.contains("CLI: 1.5.18"))
         }),
         &["`agentCommand` is set"],
     );
@@ -59,9 +59,9 @@ fn one_on_the_path_is_offered_and_then_answers_with_no_account_and_no_server() {
 
 #[test]
 fn an_old_one_is_never_started_and_none_serves_dshs_tools() {
-    let rig = Rig::new(Script { cli_version: "1.5.0".into(), ..Script::new() });
+    let rig = Rig::new(Script { cli_version: "1.5.15".into(), ..Script::new() });
     let (sidecar, mut chat) = rig.open_agent(On::Cli);
-    assert_says(chat.say(&sidecar, "Hello").end.failure().1, &["1.5.0", "agy update"]);
+    assert_says(chat.say(&sidecar, "Hello").end.failure().1, &["1.5.15", "agy update"]);
     assert_says(&sidecar.command("doctor").unwrap(), &["FAILED CLI", "agy update"]);
     let (sidecar, mut chat) = rig.open_with(json!({"command": rig.sim.cli()}));
     assert_says(chat.ask(&sidecar, "Hello").failure().1, &["`agentCommand`"]);
@@ -154,4 +154,24 @@ fn a_resume_that_a_stop_has_left_running_never_meets_the_next_prompt() {
     assert_eq!(chat.say(&sidecar, "Again").text, OK);
     assert_eq!(rig.agents_prompts(), ["Hello", "Again"]);
     assert_eq!(rig.sim.log().messages("initialize").len(), 3);
+}
+
+#[test]
+fn it_starts_in_an_empty_folder_with_its_own_keys_and_without_the_mirror() {
+    let variables = [
+        ("GEMINI_API_KEY", "key-1111"),
+        ("AGY_LLM_GATEWAY_API_KEY", "key-2222"),
+        ("AGY_ACP_DOWNLOAD_URL", "http://me:password@127.0.0.1:9/a.zip"),
+        ("CLOUDSDK_AUTH_ACCESS_TOKEN", "another program's"),
+    ];
+    let dsh = variables.iter().fold(Dsh::new(), |dsh, (name, value)| dsh.with_env(name, value));
+    let rig = Rig { dsh, sim: Sim::new(Script::new()) };
+    let (sidecar, mut chat) = rig.open_agent(On::Cli);
+    assert_eq!(chat.say(&sidecar, "Hello").text, OK);
+
+    let launch = rig.sim.log().launches().pop().unwrap();
+    let given = variables.map(|(name, _)| launch.env.get(name).map(String::as_str));
+    assert_eq!(given, [Some("1111"), Some("2222"), None, None]);
+    assert!(launch.cwd.starts_with(rig.dsh.home()), "{:?}", launch.cwd);
+    assert_eq!(fs_err::read_dir(launch.cwd).unwrap().count(), 0);
 }

@@ -6,6 +6,8 @@ mod batches;
 mod check;
 mod commands;
 mod context;
+#[cfg(unix)]
+mod engines_commands;
 mod errors;
 mod faults;
 mod images;

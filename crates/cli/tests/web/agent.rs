@@ -209,9 +209,9 @@ fn the_users_own_cli_is_offered_and_does_the_same_and_shows_what_it_does_unpromp
     let mut page = Browser::visit(&dsh, &web);
     furnish(&web.workspace);
     page.send(TASK);
-    page.see(&button("Use your Antigravity CLI 1.5.14"));
+    page.see(&button("Use your Antigravity CLI 1.5.18"));
     page.portray("question-cli");
-    page.click(&button("Use your Antigravity CLI 1.5.14"));
+    page.click(&button("Use your Antigravity CLI 1.5.18"));
 
     let is_running = || {
         sim.log().acted().contains(&"sleep 987".into())

@@ -78,7 +78,7 @@ impl System for Machine {
     fn ask_cli(&self, _: &Path, _: &[&str]) -> Later<Result<String, Failure>> {
         Box::pin(async {
             within(200).await;
-            Ok("1.5.14".to_owned())
+            Ok("1.5.18".to_owned())
         })
     }
 

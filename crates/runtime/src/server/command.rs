@@ -1,6 +1,7 @@
 //! The commands that start the server, kept apart from the user's own Google set-up, and the
 //! user's own CLI, which is not.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -9,7 +10,7 @@ use dsh_turn::failure::{Code, Failure};
 use dsh_turn::text;
 
 use super::proxy::Route;
-use crate::env::inherited;
+use crate::env::{self, inherited};
 use crate::home::Home;
 use crate::platform;
 use crate::settings::{AuthMethod, Settings};
@@ -18,8 +19,6 @@ use crate::system::{Launch, System};
 
 const HARNESS_VARIABLE: &str = "ANTIGRAVITY_HARNESS_PATH";
 
-/// As DSH does for its own children, we keep back each variable that has one in its name.
-const SECRET_WORDS: [&str; 4] = ["KEY", "PASSWORD", "SECRET", "TOKEN"];
 /// Inherited, these would bill a project that the user did not choose for DSH.
 const PROJECT_PREFIXES: [&str; 5] = [
     "GOOGLE_APPLICATION_CREDENTIALS",
@@ -64,18 +63,23 @@ pub(super) fn build(
     Ok(command)
 }
 
-/// As from the user's terminal, but without secrets, which the agent's commands would inherit.
-pub(super) fn cli(settings: &Settings, program: &Path, args: &[&str]) -> Result<Command, Failure> {
+/// As from the user's terminal, but with no secret beyond its own account's, since the agent's
+/// commands inherit them. It starts in an empty folder, where a misplaced command finds nothing.
+pub(super) fn cli(
+    home: &Home,
+    settings: &Settings,
+    program: &Path,
+    args: &[&str],
+) -> Result<Command, Failure> {
+    home.create_folders().map_err(Failure::storage)?;
     let mut command = Command::new(program);
-    command.args(args).envs([agy_programs::cli::NO_UPDATE]);
-    if let Some(home) = std::env::home_dir() {
-        command.current_dir(home);
-    }
+    command.args(args).envs([agy_programs::cli::NO_UPDATE]).current_dir(home.workspace());
     // Unlike the server, it can use whichever proxy the environment names.
     if settings.proxy.is_some() {
         set_proxy(settings, &mut command)?;
     }
-    withhold(&mut command, |name| SECRET_WORDS.iter().any(|word| name.contains(word)));
+    // Without its key, it would fall back to a personal sign-in.
+    withhold(&mut command, |name, value| env::is_secret(name, value) && !env::is_for_the_cli(name));
     Ok(command)
 }
 
@@ -89,10 +93,12 @@ fn set_proxy(settings: &Settings, command: &mut Command) -> Result<(), Failure> 
     Ok(())
 }
 
-/// `is_withheld` gets each name in upper case.
-fn withhold(command: &mut Command, is_withheld: impl Fn(&str) -> bool) {
-    for (name, _) in std::env::vars_os() {
-        if is_withheld(&name.to_string_lossy().to_ascii_uppercase()) {
+/// `is_withheld` gets each name in upper case. The mirror's address goes in any case, since it can
+/// hold a password and only we use it.
+fn withhold(command: &mut Command, is_withheld: impl Fn(&str, &OsStr) -> bool) {
+    for (name, value) in std::env::vars_os() {
+        let upper = name.to_string_lossy().to_ascii_uppercase();
+        if upper.starts_with("AGY_ACP_DOWNLOAD_") || is_withheld(&upper, &value) {
             command.env_remove(name);
         }
     }
@@ -106,10 +112,9 @@ fn pass_credentials(
     command: &mut Command,
 ) -> Result<(), Failure> {
     let auth = settings.auth;
-    withhold(command, |name| {
+    withhold(command, |name, value| {
         let names_project = PROJECT_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-        SECRET_WORDS.iter().any(|word| name.contains(word))
-            || (names_project && auth != Some(AuthMethod::AgentPlatform))
+        env::is_secret(name, value) || (names_project && auth != Some(AuthMethod::AgentPlatform))
     });
     command.envs(settings.key_variable().zip(api_key));
     match (auth, settings.project()) {

@@ -59,8 +59,8 @@ impl System for Machine {
     }
 
     fn ask_cli(&self, program: &Path, args: &[&str]) -> Later<Result<String, Failure>> {
-        let (command, program) =
-            (command::cli(&self.settings.get(), program, args), program.to_owned());
+        let command = command::cli(&self.home, &self.settings.get(), program, args);
+        let program = program.to_owned();
         Box::pin(async move {
             let mut command = tokio::process::Command::from(command?);
             platform::hide_window(&mut command);
@@ -117,9 +117,12 @@ impl System for Machine {
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure> {
         let scratch = Scratch::create(&self.home).map_err(Failure::storage)?;
         let command = match launch.class {
-            Class::Cli => {
-                command::cli(&launch.settings, &launch.program.path, agy_programs::cli::ACP_ARGS)?
-            }
+            Class::Cli => command::cli(
+                &self.home,
+                &launch.settings,
+                &launch.program.path,
+                agy_programs::cli::ACP_ARGS,
+            )?,
             _ => command::build(self, &self.home, &launch, scratch.path())?,
         };
         if let (locate::CACHE, Ok(archive)) =
@@ -127,13 +130,16 @@ impl System for Machine {
         {
             locate::cache(&self.home).mark_used(&archive);
         }
-        let Launch { program, settings, on_line, tap, stop, .. } = launch;
+        let Launch { class, program, settings, on_line, tap, stop, .. } = launch;
         let spawned = match tap {
             Some(tap) => AgentProcess::spawn_observed(command, tap),
             None => AgentProcess::spawn(command),
         };
         let (process, client, mut output) =
             spawned.map_err(|error| diagnosis::could_not_spawn(&program.path, &error))?;
+        if class.runs_the_agent() {
+            process.watch_descendants();
+        }
         let grace = settings.dispose_grace;
         let run = async move {
             let read = async move {

@@ -5,6 +5,7 @@ pub(crate) mod address;
 mod auth_method;
 mod layers;
 mod reader;
+mod secrets;
 #[cfg(test)]
 mod tests;
 mod typed;

@@ -23,10 +23,8 @@ struct Player {
 pub(in crate::replay) fn run(file: &Path, stage: Stage, command: &str) -> Result<()> {
     let recording = Recording::read(file).context("it is no recording of the agent")??;
     match command {
-        "--version" => {
-            let start = recording.reply("initialize", |_| true).context("no `initialize`")?;
-            Ok(writeln!(io::stdout(), "{}", string(&start["result"]["agentInfo"]["version"]))?)
-        }
+        // The plugin would not start a version as old as some recordings, whose frames still hold.
+        "--version" => Ok(writeln!(io::stdout(), "{}", crate::Shape::Cli.version())?),
         "-p" => Ok(()),
         _ => {
             let player = Player { recording, stage };
