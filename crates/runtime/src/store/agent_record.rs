@@ -1,6 +1,5 @@
 //! Which session of which program holds the history of a conversation with Google's own agent.
 
-use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
@@ -53,15 +52,4 @@ impl AgentRecord {
     pub(crate) fn keep(&self, context: &Context, conversation: &str) -> Result<(), Failure> {
         self.save(context, &file(&context.home, conversation)).map(drop).map_err(Failure::storage)
     }
-}
-
-/// The sessions that must never expire. `None` if a record can't be read, since it may name any.
-pub(super) fn sessions(home: &Home) -> Option<HashSet<String>> {
-    let entries = match fs_err::read_dir(home.agent_records()) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Some(HashSet::new()),
-        entries => entries.ok()?,
-    };
-    let files = entries.flatten().map(|entry| entry.path());
-    let records = files.filter(|file| file.extension().is_some_and(|it| it == "json"));
-    records.map(|file| Some(AgentRecord::decode(&fs_err::read(file).ok()?)?.session)).collect()
 }
