@@ -11,7 +11,7 @@ body:
     attributes:
       label: Report
       description: >-
-        Paste what `/antigravity report` or `dsh-antigravity-acp report` prints. It holds no
+        Paste what `/antigravity report` or the command `report` prints. It holds no
         prompt, answer, path or key.
     validations:
       required: true
@@ -19,5 +19,6 @@ body:
     attributes:
       label: Check
       description: >-
-        If the model or Google's server misbehaves, run `dsh-antigravity-acp check --record
+        If the model or Google's server misbehaves, run
+        `~/.dsh/profiles/web/node_modules/.bin/dsh-antigravity-acp check --record
         check.txt`, paste its output and attach the file. It spends a few model calls.

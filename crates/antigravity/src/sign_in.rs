@@ -2,7 +2,7 @@
 
 use acp_driver::{Error, ErrorObject};
 use dsh_turn::failure::{Code, Failure};
-use dsh_turn::{Text, text};
+use dsh_turn::{Text, command_line, text};
 use serde_json::Value;
 
 use super::{contains_any, network};
@@ -88,8 +88,9 @@ pub fn too_late() -> Text {
 /// A sign-in that has to be tried again, which is the user's to do: DSH does not retry this code.
 pub fn unfinished(cause: Text) -> Failure {
     let cure = text!(
-        "Send the message again, or run `dsh-antigravity-acp login`, which also works over SSH.",
-        "请重新发送消息，或运行 `dsh-antigravity-acp login`（通过 SSH 也可以）。"
+        "Send the message again, or run `{0} login`, which also works over SSH.",
+        "请重新发送消息，或运行 `{0} login`（通过 SSH 也可以）。",
+        command_line::get()
     );
     Failure::new(Code::AuthRequired, cause + cure)
 }

@@ -3,6 +3,7 @@
 mod account;
 mod actions;
 mod args;
+mod invocation;
 mod platform;
 mod setup;
 mod terminal;
@@ -13,7 +14,7 @@ use anyhow::Result;
 use args::{Action, Args, ServerAction};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
-use dsh_adapter::{Adapter, Failure, Home, Log, OF_THE_HOME, Package, Settings};
+use dsh_adapter::{Adapter, Failure, Home, Log, OF_THE_HOME, Package, Settings, command_line};
 use serde_json::json;
 use terminal::print_line;
 
@@ -22,6 +23,7 @@ const INTERRUPTED: u8 = 130;
 
 fn main() -> ExitCode {
     let args = Args::parse();
+    command_line::set(invocation::of_this_binary());
     run(&args).unwrap_or_else(|error| {
         if args.json {
             let report = match error.downcast_ref::<Failure>() {
@@ -92,7 +94,7 @@ fn run(args: &Args) -> Result<ExitCode> {
 async fn choose_account(adapter: &Adapter, args: &Args) -> Result<ExitCode> {
     account::choose(adapter, args.settings()).await?;
     if adapter.settings().await.question().is_some() {
-        eprintln!("DSH's web UI asks about the account. So does `dsh-antigravity-acp login`.");
+        eprintln!("DSH's web UI asks about the account. So does the command `login`.");
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -55,7 +55,7 @@ impl Setup {
         Ok(print_line(format_args!(
             "Installed {NAME} {VERSION} (build {build}). Start DSH, or restart it, and type a \
              prompt.\nFor `doctor`, `login` and the other commands, run:\n  {}",
-            program.display()
+            crate::invocation::typed(&program)
         ))?)
     }
 

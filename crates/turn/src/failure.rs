@@ -7,7 +7,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use crate::scrub::scrub;
-use crate::{Text, text};
+use crate::{Text, command_line, text};
 
 /// A failure with a stable code. It holds its parts, and [`words`](Self::words) joins them last,
 /// when it is known where the user will read them.
@@ -56,9 +56,10 @@ impl NextStep {
             (Self::TryAgain, _) => text!("Try again.", "请再试一次。"),
             (Self::TryAgainOrReport, _) => Self::TryAgain.words(occasion) + report_it(),
             (Self::Diagnose, Occasion::Doctor) => text!(
-                "`dsh-antigravity-acp install` repairs a damaged server. If that does not help, put \
+                "`{0} install` repairs a damaged server. If that does not help, put \
                  this output in a bug report.",
-                "`dsh-antigravity-acp install` 可以修复损坏的服务端。如果仍然不行，请把这段输出附在问题报告中。"
+                "`{0} install` 可以修复损坏的服务端。如果仍然不行，请把这段输出附在问题报告中。",
+                command_line::get()
             ),
             (Self::Diagnose, _) => text!(
                 "Run `/antigravity doctor`, and if that finds no cure, put what `/antigravity \

@@ -8,6 +8,7 @@
 
 pub mod agent;
 pub mod answer;
+pub mod command_line;
 pub mod conversation;
 pub mod failure;
 pub mod history;

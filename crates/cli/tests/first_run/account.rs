@@ -83,7 +83,10 @@ fn setup_stores_the_account_that_it_is_given() {
 fn with_nobody_there_a_signed_out_turn_fails_and_shows_no_link() {
     let machine = Machine::new(Script::new().signed_out());
     let cure = ["ACP_AUTH_REQUIRED", "dsh-antigravity-acp login"];
-    assert_says(machine.dsh.headless("Hello").failure(), &cure);
+    let run = machine.dsh.headless("Hello");
+    assert_says(run.failure(), &cure);
+    let named = run.failure().split('`').find_map(|it| it.strip_suffix(" login")).unwrap();
+    machine.dsh.spawn(machine.dsh.command(named).arg("--version")).wait().answer();
     assert_says(&machine.dsh.sdk().conversation().ask("Hello").failure(), &cure);
     assert_says(machine.run(&["probe"]).failure(), &cure);
     assert_eq!(machine.report(&["status"])["problem"]["code"], cure[0]);

@@ -104,6 +104,26 @@ fn ctrl_c_ends_a_download_or_a_sign_in_with_status_130() {
 }
 
 #[test]
+fn the_command_that_an_error_names_runs_as_it_is_written() {
+    let machine = Machine::new(Script::new()).without_account();
+    let user = machine.dsh.workspace().join("user");
+    let folder = user.join("it's 我的 $HOME");
+    fs_err::create_dir_all(&folder).unwrap();
+    let binary = folder.join("dsh-antigravity-acp");
+    // A file that we had open for writing could be busy in a child that another test has forked.
+    let mut copy = machine.dsh.command("cp");
+    machine.dsh.spawn(copy.arg(machine.binary().get_program()).arg(&binary)).wait().answer();
+    let machine = machine.with_env("HOME", &user);
+
+    let probe = machine.dsh.spawn(machine.dsh.command(binary).arg("probe")).wait();
+    let advice = probe.failure().split('`').find(|it| it.ends_with("METHOD")).unwrap();
+    assert!(advice.starts_with("~/"), "{advice}");
+    let line = advice.replace("METHOD", "oauth-personal");
+    machine.dsh.spawn(machine.dsh.command("sh").args(["-c", &line])).wait().answer();
+    assert_eq!(machine.report(&["status"])["auth"], "oauth-personal");
+}
+
+#[test]
 fn bash_completes_the_flags_of_a_command() {
     let machine = Machine::bare(Script::new());
     let press_tab = r#"COMP_WORDS=(dsh-antigravity-acp setup --pro) COMP_CWORD=2

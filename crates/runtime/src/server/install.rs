@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::progress::Progress;
-use dsh_turn::text;
+use dsh_turn::{command_line, text};
 
 use crate::context::Context;
 use crate::home_state;
@@ -35,8 +35,9 @@ pub async fn obtain(
 pub fn not_installed() -> Failure {
     let message = text!(
         "Google's server is not installed. Download it in DSH under Settings > \
-        Antigravity or with `dsh-antigravity-acp install`, or set `command` to its path.",
-        "尚未安装 Google 的服务端。请在“设置 > Antigravity”中或用 `dsh-antigravity-acp install` 下载，或把 `command` 设为它的路径。"
+        Antigravity or with `{0} install`, or set `command` to its path.",
+        "尚未安装 Google 的服务端。请在“设置 > Antigravity”中或用 `{0} install` 下载，或把 `command` 设为它的路径。",
+        command_line::get()
     );
     Failure::new(Code::InstallFailed, message)
 }

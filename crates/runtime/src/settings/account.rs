@@ -2,7 +2,7 @@
 
 use agy_programs::agent::Program;
 use dsh_turn::failure::{Code, Failure};
-use dsh_turn::{Text, text};
+use dsh_turn::{Text, command_line, text};
 use serde::Serialize;
 
 use super::{AuthMethod, Settings};
@@ -35,9 +35,10 @@ impl Settings {
         self.auth.ok_or_else(|| {
             let message = text!(
                 "No account has been chosen. Run \
-                `dsh-antigravity-acp login` in a terminal, or `dsh-antigravity-acp login --auth \
+                `{0} login` in a terminal, or `{0} login --auth \
                 METHOD` in a script, or choose one in DSH's web UI.",
-                "尚未选择账号。请在 DSH 的网页界面中选择，或在终端运行 `dsh-antigravity-acp login`，或在脚本中运行 `dsh-antigravity-acp login --auth METHOD`。"
+                "尚未选择账号。请在 DSH 的网页界面中选择，或在终端运行 `{0} login`，或在脚本中运行 `{0} login --auth METHOD`。",
+                command_line::get()
             );
             Failure::new(Code::NoAccount, message)
         })
@@ -53,10 +54,11 @@ impl Settings {
             + text!(
                 "Use the mode Antigravity agent in DSH's web UI, which headless runs and the SDK do not \
                  have. Or choose an API key, Google Cloud or Gemini \
-             Enterprise under Settings > Antigravity or with `dsh-antigravity-acp login --auth \
-             METHOD`. To take the risk instead, run `dsh-antigravity-acp login --set \
+             Enterprise under Settings > Antigravity or with `{0} login --auth \
+             METHOD`. To take the risk instead, run `{0} login --set \
              personalAsProvider=true`.",
-                "请使用 DSH 网页界面中的 Antigravity 智能体模式（headless 运行和 SDK 没有这个模式）。也可以在“设置 > Antigravity”中，或用 `dsh-antigravity-acp login --auth METHOD`，改选 API 密钥、Google Cloud 或 Gemini Enterprise。如果愿意承担风险，请运行 `dsh-antigravity-acp login --set personalAsProvider=true`。"
+                "请使用 DSH 网页界面中的 Antigravity 智能体模式（headless 运行和 SDK 没有这个模式）。也可以在“设置 > Antigravity”中，或用 `{0} login --auth METHOD`，改选 API 密钥、Google Cloud 或 Gemini Enterprise。如果愿意承担风险，请运行 `{0} login --set personalAsProvider=true`。",
+                command_line::get()
             );
         Err(Failure::new(Code::PersonalUse, message))
     }
@@ -92,9 +94,10 @@ impl Settings {
         let lacking = match (account, has_key, self.project().is_some()) {
             (AuthMethod::ApiKey, false, _) => {
                 text!(
-                    "a key. Enter it in DSH under Settings > Antigravity or with `dsh-antigravity-acp \
+                    "a key. Enter it in DSH under Settings > Antigravity or with `{0} \
                  login`, or set GEMINI_API_KEY",
-                    "密钥。请在“设置 > Antigravity”中或用 `dsh-antigravity-acp login` 输入，或设置 GEMINI_API_KEY"
+                    "密钥。请在“设置 > Antigravity”中或用 `{0} login` 输入，或设置 GEMINI_API_KEY",
+                    command_line::get()
                 )
             }
             (AuthMethod::Business, _, false) => text!(

@@ -26,9 +26,9 @@ use deferred_mcp::{Call, Endpoint};
 use dsh_turn::conversation::{CallKey, Opened};
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::request::Kind;
-use dsh_turn::text;
 use dsh_turn::tool_names::MCP_SERVER;
 use dsh_turn::tools::ToolSet;
+use dsh_turn::{command_line, text};
 use scopeguard::ScopeGuard;
 use serde_json::Value;
 
@@ -95,14 +95,16 @@ pub fn not_signed_in(context: &Context) -> Failure {
     let message = if context.is_attended() {
         text!(
             "You are not signed in. Send a message, or run `/antigravity login` or \
-         `dsh-antigravity-acp login`.",
-            "你尚未登录。请发送一条消息，或运行 `/antigravity login` 或 `dsh-antigravity-acp login`。"
+         `{0} login`.",
+            "你尚未登录。请发送一条消息，或运行 `/antigravity login` 或 `{0} login`。",
+            command_line::get()
         )
     } else {
         text!(
-            "You are not signed in, and nobody is here to do it. Run `dsh-antigravity-acp login` in a \
+            "You are not signed in, and nobody is here to do it. Run `{0} login` in a \
          terminal.",
-            "你尚未登录，而此处无人可以完成登录。请在终端中运行 `dsh-antigravity-acp login`。"
+            "你尚未登录，而此处无人可以完成登录。请在终端中运行 `{0} login`。",
+            command_line::get()
         )
     };
     Failure::new(Code::AuthRequired, message)
