@@ -96,15 +96,6 @@ impl ApiError {
         let labels = ["esets in ", "eset after ", "retry in ", "quotaResetDelay:", "retryDelay:"];
         labels.iter().find_map(|label| duration_after(&self.whole, label))
     }
-
-    /// The place of the tool that Google refused, among ours in order of name.
-    pub(crate) fn refused_function(&self) -> Option<usize> {
-        let index = |label: &str| self.whole.split_once(label)?.1.split(']').next()?.parse().ok();
-        // One backend declares all functions as one tool, another each as a tool of its own.
-        let place = usize::max(index("function_declarations[")?, index("tools[").unwrap_or(0));
-        // The engine sorts its `list_resources` before them.
-        Some(place.saturating_sub(1))
-    }
 }
 
 pub(crate) fn without_dump(text: &str) -> &str {

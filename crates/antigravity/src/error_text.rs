@@ -5,7 +5,7 @@ use dsh_turn::failure::{Code, Failure, report_it};
 use dsh_turn::{Text, text};
 
 use super::api_error::{self, ApiError};
-use super::{contains_any, network, sign_in};
+use super::{contains_any, network, sign_in, tool_refusal, update_notice};
 
 const EXECUTION_ERROR: &str = "Agent execution error: ";
 const QUOTA: &str = "Usage Limit Reached\n\nYou have reached your current quota for this period.";
@@ -34,18 +34,6 @@ pub(crate) fn is_bare(chunk: &str) -> bool {
     [(BAD_IMAGE, "Please retry"), (BAD_KEY, "Please pass"), (HIGH_DEMAND, "Spikes in demand")]
         .iter()
         .any(|(opening, advice)| advice_after(chunk.trim(), opening, advice))
-        || is_retirement_notice(chunk.trim())
-}
-
-/// Google puts this in place of an answer, and so no usage follows it.
-fn is_retirement_notice(text: &str) -> bool {
-    const LONGEST: usize = 400;
-    let opening = text.split(". ").next().unwrap_or_default();
-    text.len() < LONGEST
-        && ["This version", "This model", "Gemini ", "Claude "]
-            .iter()
-            .any(|it| text.starts_with(it))
-        && contains_any(opening, &["is no longer supported", "is no longer available"])
 }
 
 fn advice_after(chunk: &str, opening: &str, advice: &str) -> bool {
@@ -76,7 +64,8 @@ pub fn classify(text: &str, logged: Option<ApiError>, is_personal: bool) -> Faul
     };
     let said = said.replace("\n\n", ". ");
     let error = quoted.or(logged).unwrap_or_default();
-    let (code, damage, lead) = diagnose(&format!("{text} {}", error.whole), &error, is_personal);
+    let (code, damage, lead) =
+        diagnose(&format!("{text} {}", error.whole), &said, &error, is_personal);
     let reset = error.reset().filter(|reset| code == Code::Quota && !said.contains(reset));
     let reset = reset.map(|reset| text!("It resets in {reset}.", "额度将在 {reset} 后重置。"));
     // The rest of such a text is advice to the model.
@@ -85,9 +74,12 @@ pub fn classify(text: &str, logged: Option<ApiError>, is_personal: bool) -> Faul
     Fault { failure: Failure::new(code, lead + reset.unwrap_or_default()).quoting(said), damage }
 }
 
-fn diagnose(text: &str, error: &ApiError, is_personal: bool) -> (Code, Damage, Text) {
+/// `said` is the part of `text` that was written for people.
+fn diagnose(text: &str, said: &str, error: &ApiError, is_personal: bool) -> (Code, Damage, Text) {
     let says = |phrases: &[&str]| contains_any(text, phrases);
     let status = error.http_status;
+    // A notice comes with no status, or with one that turns the request down for good.
+    let is_a_refusal = matches!(status, 0 | 400 | 403 | 404 | 410 | 426) && !is_unreachable(text);
     if error.is_about_billing() {
         (
             Code::Quota,
@@ -105,15 +97,6 @@ fn diagnose(text: &str, error: &ApiError, is_personal: bool) -> (Code, Damage, T
             text!(
                 "This account's quota is used up. Wait for the reset, or pick another model.",
                 "此账号的额度已用完。请等待重置，或换一个模型。"
-            ),
-        )
-    } else if says(&["function_declarations", "function declarations"]) {
-        (
-            Code::ToolCatalogInvalid,
-            error.refused_function().map_or(Damage::Session, Damage::Function),
-            text!(
-                "Google refused DSH's tools. Turn off the plugin or MCP server at fault, or have it mended.",
-                "Google 拒绝了 DSH 的工具。请关闭有问题的插件或 MCP 服务，或请其作者修复。"
             ),
         )
     } else if text.starts_with(LOST) {
@@ -190,7 +173,16 @@ fn diagnose(text: &str, error: &ApiError, is_personal: bool) -> (Code, Damage, T
                 "Google 无法读取某张图片。直接发送消息即可不带最近的图片继续，也可以重新附上需要的图片。"
             ),
         )
-    } else if is_retirement_notice(text.trim_end()) {
+    } else if tool_refusal::is_one(said, status) {
+        (
+            Code::ToolCatalogInvalid,
+            Damage::Tools { place: tool_refusal::place(said) },
+            text!(
+                "Google refused DSH's tools. Turn off the plugin or MCP server at fault, or have it mended.",
+                "Google 拒绝了 DSH 的工具。请关闭有问题的插件或 MCP 服务，或请其作者修复。"
+            ),
+        )
+    } else if is_a_refusal && update_notice::is_one(said) {
         (
             Code::NoLongerSupported,
             Damage::Session,
@@ -336,6 +328,82 @@ mod tests {
             assert!(is_servers(&text) || is_bare(&text), "{text}");
             let fault = classify(&text, None, false);
             assert_eq!((fault.failure.code, fault.damage), (code, damage), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_of_the_tools_is_told_from_one_of_the_history() {
+        let fault = |said: &str| {
+            let logged =
+                ApiError::find(&format!("Error 400, Message: {said}, Status: INVALID_ARGUMENT"));
+            classify(said, logged, false)
+        };
+        for (said, place) in [
+            (
+                "FunctionDeclaration 'x' in the request exceeds the maximum allowed nesting depth",
+                None,
+            ),
+            (
+                "Unable to submit request because `x` functionDeclaration `parameters.a` schema didn't specify the schema type field.",
+                None,
+            ),
+            (
+                "Invalid JSON payload received. Unknown name \"const\" at 'tools[0].function_declarations[4].parameters': Cannot find field.",
+                Some(3),
+            ),
+            (
+                "tools.7.custom.input_schema: JSON schema is invalid. It must match JSON Schema draft 2020-12",
+                Some(6),
+            ),
+            ("Invalid schema for function 'x': array schema missing items.", None),
+            ("Duplicate function declaration found: x", None),
+            ("tools: Tool names must be unique.", None),
+            ("mcp_dsh-bridge_dsh_bash has a reference loop in required fields.", None),
+            ("Too many tools were given; the limit is 128.", None),
+            ("The definition of tool x is larger than 64 KB.", None),
+        ] {
+            let Fault { failure, damage } = fault(said);
+            assert_eq!(
+                (failure.code, damage),
+                (Code::ToolCatalogInvalid, Damage::Tools { place }),
+                "{said}"
+            );
+        }
+        for said in [
+            "Function call `mcp_dsh-bridge_dsh_bash` in the 3. content block is missing a `thought_signature`.",
+            "Please ensure that the number of function response parts is equal to the number of function call parts.",
+            "messages.4: `tool_use` ids were found without `tool_result` blocks immediately after.",
+            "* GenerateContentRequest.contents[2].parts[0].function_response.name: Name cannot be empty.",
+            "Request contains an invalid argument.",
+            "The parameter `temperature` is out of range.",
+        ] {
+            assert_eq!(fault(said).failure.code, Code::Api, "{said}");
+        }
+    }
+
+    #[test]
+    fn an_error_with_another_cause_is_no_notice_to_update() {
+        for (text, code) in [
+            (
+                "Error 429, Message: Upgrade for more of this model, please., Status: RESOURCE_EXHAUSTED",
+                Code::RateLimit,
+            ),
+            (
+                "Error 503, Message: Please wait for the server's update., Status: UNAVAILABLE",
+                Code::Server,
+            ),
+            (
+                "Error 400, Message: Gemini is no longer offered in your location., Status: FAILED_PRECONDITION",
+                Code::Ineligible,
+            ),
+            ("doRequest: the server is no longer connected", Code::Transport),
+            (
+                "Error 400, Message: This client is too old., Status: FAILED_PRECONDITION",
+                Code::NoLongerSupported,
+            ),
+        ] {
+            let fault = classify(&format!("{EXECUTION_ERROR}{text}"), None, false);
+            assert_eq!(fault.failure.code, code, "{text}");
         }
     }
 

@@ -24,8 +24,10 @@ pub mod search;
 pub mod sign_in;
 pub mod sign_in_link;
 pub mod stderr;
+mod tool_refusal;
 pub mod transcript;
 pub mod turn;
+mod update_notice;
 
 fn contains_any(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase))

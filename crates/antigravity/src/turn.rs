@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::api_error::ApiError;
 use super::transcript::{MAX_FRUITLESS_CALLS, endless};
-use super::{error_text, permission};
+use super::{error_text, permission, update_notice};
 
 const CANCELLED: &str = "The request was cancelled by the client.";
 /// Far more than a turn has under way; it only bounds a server that never completes its calls.
@@ -97,10 +97,11 @@ impl TurnReader {
         matches!(lead, Some("" | "context canceled"))
     }
 
-    /// The API refuses a request before the model has written a word.
+    /// A bare message or a notice comes in place of a response, so no text of that precedes it.
     fn reads_like_an_error(&self) -> bool {
-        error_text::is_servers(&self.last_chunk)
-            || (error_text::is_bare(&self.last_chunk) && !self.follows_text)
+        let chunk = &self.last_chunk;
+        error_text::is_servers(chunk)
+            || !self.follows_text && (error_text::is_bare(chunk) || update_notice::is_one(chunk))
     }
 
     fn release(&mut self) -> Option<Update> {
@@ -228,6 +229,62 @@ mod tests {
             reader.end("end_turn", false, None, false),
             (Some(Update::Text(CANCELLED.into())), Ending::Answered)
         );
+    }
+
+    /// How a turn of `chunks` ends, and the text that DSH gets.
+    fn play(chunks: &[&str], has_usage: bool) -> (&'static str, String) {
+        let mut reader = TurnReader::default();
+        let usage = has_usage.then(|| json!({"sessionUpdate": "usage_update", "used": 9}));
+        let sent = chunks.iter().map(|text| chunk(text)).chain(usage);
+        let updates = Vec::from_iter(sent.flat_map(|update| reader.read(&update, false)));
+        let (last, ending) = reader.end("end_turn", false, None, false);
+        let texts = updates.into_iter().chain(last).filter_map(|update| match update {
+            Update::Text(text) => Some(text),
+            _ => None,
+        });
+        (ending.name(), texts.collect())
+    }
+
+    #[test]
+    fn a_notice_to_update_fails_the_turn_unless_a_model_wrote_it() {
+        for notice in [
+            "Your version of Antigravity is out of date. Please visit https://antigravity.google/download.",
+            "This version of Antigravity is no longer supported. Please upgrade to receive the latest features.",
+            "Gemini 3.5 Flash is no longer available. Please switch to Gemini 3.7 Flash.",
+            "⚠️ **Update required**\n\nThis build can't be used any more.",
+            "A newer client is required to continue.",
+            "Support for 1.3.0 has ended. Upgrade Antigravity and try again.",
+            "You're running an outdated release; get the current one from our site.",
+            "The selected model has been retired.",
+            "To keep using Antigravity, install the latest version.",
+            "Antigravity 1.6 or later is required.",
+            "CLIENT OUT-OF-DATE",
+        ] {
+            assert_eq!(
+                play(&[notice], false),
+                ("ACP_NO_LONGER_SUPPORTED", String::new()),
+                "{notice}"
+            );
+            assert_eq!(play(&[notice], true), ("answered", notice.to_owned()));
+            assert_eq!(
+                play(&["It says: ", notice], false),
+                ("answered", format!("It says: {notice}"))
+            );
+        }
+    }
+
+    #[test]
+    fn an_answer_about_updates_is_an_answer_even_if_its_usage_is_missing() {
+        for answer in [
+            "Python 2 is no longer supported. Please upgrade to Python 3.",
+            "The latest version is 1.4.",
+            "I updated the build, and the deprecated calls are gone.",
+            "Updated the client.",
+            "Please check the server's log.",
+            &"The client is out of date, and here is why. ".repeat(20),
+        ] {
+            assert_eq!(play(&[answer], false), ("answered", answer.to_owned()));
+        }
     }
 
     #[test]

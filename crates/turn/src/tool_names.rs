@@ -27,6 +27,13 @@ pub fn published_name(name: &str) -> String {
     format!("{PREFIX}{short}_{}", hex::encode(&Sha256::digest(name)[..SUFFIX_BYTES]))
 }
 
+/// The words of `text` that have the form of a published name, with or without the server's before.
+pub fn published_names_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c));
+    let own = words.map(|word| word.split_once(MCP_SERVER).map_or(word, |(_, rest)| rest));
+    own.map(|word| word.trim_start_matches('_')).filter(|word| word.starts_with(PREFIX))
+}
+
 /// `text` with `_` for all but ASCII letters, digits and `-`.
 pub fn plain(text: &str) -> String {
     text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()

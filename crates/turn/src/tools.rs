@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::failure::{Code, Failure};
 use crate::text;
-use crate::tool_names::{PREFIX, published_name};
+use crate::tool_names::{PREFIX, published_name, published_names_in};
 
 const MAX_TOOLS: usize = 1_000;
 /// The engine has the model fill these in for every tool, and strips them from each call.
@@ -75,9 +75,15 @@ impl ToolSet {
         self.bytes
     }
 
-    /// DSH's name of the tool whose schema Google refused. `place` is its place in order of name,
-    /// which is only a guess, so a schema with a plain fault is blamed first.
-    pub(crate) fn refused(&self, place: usize) -> Option<&str> {
+    /// DSH's name of the tool whose schema Google refused. Google's words may name it, or give its
+    /// `place` in order of name.
+    pub(crate) fn refused(&self, said: &str, place: Option<usize>) -> Option<&str> {
+        let named = published_names_in(said).find_map(|name| self.dsh_name(name));
+        named.or_else(|| self.refused_at(place?))
+    }
+
+    /// The place is only a guess, so a schema with a plain fault is blamed first.
+    fn refused_at(&self, place: usize) -> Option<&str> {
         let mut tools: Vec<_> = self.published.iter().collect();
         tools.sort_by_key(|tool| &tool.name);
         let requires_the_undefined = |tool: &&ToolSchema| {
@@ -161,6 +167,24 @@ mod tests {
         assert_eq!(published_name("a.b"), "dsh_a_b_2e7336dc");
         assert!(published_name(&long).contains("__create_issue_"));
         assert_eq!(set.published()[2].description, "DSH calls this tool `a.b`. ");
+    }
+
+    #[test]
+    fn a_refused_tool_is_found_by_its_whole_name_before_its_place() {
+        let set = catalog(&["read", "read_image", "a.b"]).unwrap();
+        for (said, place, blamed) in [
+            (
+                "FunctionDeclaration 'mcp_dsh-bridge_dsh_read_image' is too deep",
+                None,
+                Some("read_image"),
+            ),
+            ("The schema of \"dsh_read\": bad", Some(0), Some("read")),
+            ("Duplicate: mcp_dsh-bridge_dsh_a_b_2e7336dc.", None, Some("a.b")),
+            ("Could not read the schema", Some(2), Some("read_image")),
+            ("FunctionDeclaration 'dsh_reader' is too deep", None, None),
+        ] {
+            assert_eq!(set.refused(said, place), blamed, "{said}");
+        }
     }
 
     #[test]

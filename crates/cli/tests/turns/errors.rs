@@ -102,6 +102,10 @@ fn a_refused_schema_is_put_down_to_its_tool() {
         required[1]: property is not defined";
     let failure = step::api_error(400, "INVALID_ARGUMENT", refusal);
     check(failure, "ACP_TOOL_CATALOG_INVALID", 0, &["the tool `bash`", "Turn off"]);
+    let refusal = "FunctionDeclaration 'mcp_dsh-bridge_dsh_bash' in the request exceeds the \
+        maximum allowed nesting depth";
+    let failure = step::api_error(400, "INVALID_ARGUMENT", refusal);
+    check(failure, "ACP_TOOL_CATALOG_INVALID", 0, &["the tool `bash`", "Turn off", refusal]);
 }
 
 #[test]
@@ -248,6 +252,8 @@ fn a_notice_in_the_place_of_an_answer_is_an_error() {
     check(step::error_text(version), "ACP_NO_LONGER_SUPPORTED", 0, &["`serverVersion`", version]);
     let model = "Gemini 3.5 Flash is no longer available. Please switch to Gemini 3.7 Flash.";
     check(step::error_text(model), "ACP_NO_LONGER_SUPPORTED", 0, &["Pick another", model]);
+    let old = "Your Antigravity is out of date. Please visit antigravity.google/download.";
+    check(step::error_text(old), "ACP_NO_LONGER_SUPPORTED", 0, &["upgrade the plugin", old]);
 }
 
 #[test]

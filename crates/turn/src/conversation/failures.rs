@@ -107,8 +107,8 @@ pub(super) fn empty_response(damage: Damage) -> Fault {
 
 /// Adds DSH's name of the tool, if Google has refused one of `tools`.
 pub(super) fn naming_the_tool(mut fault: Fault, tools: &ToolSet) -> Fault {
-    if let Damage::Function(place) = fault.damage
-        && let Some(name) = tools.refused(place)
+    if let Damage::Tools { place } = fault.damage
+        && let Some(name) = tools.refused(fault.failure.said.as_deref().unwrap_or_default(), place)
     {
         let blame = text!(
             "The schema of the tool `{name}` is at fault.",

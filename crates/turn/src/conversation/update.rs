@@ -65,8 +65,11 @@ pub enum Damage {
     Session,
     /// The session, and any other that is given the same image.
     Image,
-    /// Any session that declares the tool at this place, in order of name.
-    Function(usize),
+    /// Any session that declares the same tools. `place` is that of the refused one in order of
+    /// name, if the server gave it.
+    Tools {
+        place: Option<usize>,
+    },
     Everything,
 }
 
