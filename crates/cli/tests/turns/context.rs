@@ -118,8 +118,27 @@ fn the_steps_of_a_turn_with_tools_add_up_to_the_servers_sums_on_a_key() {
     }
     let [input, cached] = ["inputTokens", "cacheReadTokens"]
         .map(|name| steps.iter().map(|step| step.usage[name].as_u64().unwrap()).sum::<u64>());
-    let status = sidecar.command("status").unwrap();
-    assert!(cached > input && status.contains(&format!("{input} in, {cached} cached")), "{status}");
+    let contexts = Vec::from_iter(rig.sim.log().model_calls().iter().map(|call| call.context()));
+    assert_eq!(input + cached, contexts.iter().sum::<u64>());
+    // This server's transcript has no figures, so only the last step can be told of the cache.
+    assert!((contexts[1] * 9 / 10..contexts[0] + contexts[1]).contains(&cached), "{cached}");
+}
+
+#[test]
+fn without_sums_dsh_is_told_what_the_server_reported_and_no_more() {
+    let script = Script::new()
+        .shape(Shape::V1_3_0)
+        .on("list", [step::used(13_000), bash("ls")])
+        .on("first", [step::used(13_200), step::text("There is one file.")]);
+    let rig = Rig::new(script);
+    let (sidecar, mut chat) = rig.open();
+    let asked = chat.ask(&sidecar, &"list ".repeat(7_000));
+    let answered = chat.give_result(&asked, "first").run(&sidecar);
+    let told = [asked, answered].map(|Answer { usage, .. }| {
+        let count = |name: &str| usage[name].as_u64().unwrap();
+        (count("inputTokens") + count("outputTokens"), count("cacheReadTokens"))
+    });
+    assert_eq!(told, [(13_000, 0), (13_200, 0)]);
 }
 
 #[test]

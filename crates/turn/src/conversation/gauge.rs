@@ -10,12 +10,12 @@ use serde::Deserialize;
 
 /// Google's system prompt, and the tools that can't be turned off.
 const GOOGLES_OWN: f64 = 4_500.0;
-/// Between prose (4.3) and numbers (2.4), and nearer the side on which DSH compacts in time.
+/// Between prose (4.3) and numbers (2.4), and nearer the side that overestimates.
 const CAUTIOUS_BYTES_PER_TOKEN: f64 = 2.8;
 const USUAL_BYTES_PER_TOKEN: f64 = 3.2;
 const FEWEST_BYTES_PER_TOKEN: f64 = 2.2;
-/// Of the last call's context, when the cache is hit.
-pub(super) const CACHED_SHARE: f64 = 0.92;
+/// The share of the last call's context that a cache hit covers.
+const CACHED_SHARE: f64 = 0.92;
 /// A `used` beyond what the bytes explain may hold this much thinking.
 const LONG_THINK: f64 = 24_000.0;
 
@@ -60,6 +60,11 @@ impl Gauge {
     /// The context's size when the session holds `bytes`.
     pub(crate) fn estimate(self, bytes: u64) -> u64 {
         self.tokens + (bytes.saturating_sub(self.bytes) as f64 / CAUTIOUS_BYTES_PER_TOKEN) as u64
+    }
+
+    /// The context's size by the last report, which is never more than that report's figure.
+    pub(crate) fn reading(self) -> u64 {
+        self.tokens
     }
 
     /// Takes in a report that came while the session held `bytes`.

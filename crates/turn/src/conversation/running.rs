@@ -307,7 +307,7 @@ impl Running {
         generation.flush(cx);
         cx.recovery.note_success();
         cx.carryover.note_answered(generation.id());
-        let usage = Some(attachment.session_mut().note_reply(generation.shown(), &calls));
+        let usage = attachment.session_mut().note_reply(generation.shown(), &calls);
         // The record goes first, since DSH may exit as soon as it has the finish.
         attachment.record(cx);
         let is_side_call = generation.is_side_call();

@@ -136,8 +136,8 @@ impl Session {
         }
     }
 
-    /// DSH gets this as a whole message. Returns the usage to tell with it.
-    pub(super) fn note_reply(&mut self, text: &str, calls: &[ToolCall]) -> Usage {
+    /// DSH gets this as a whole message. Returns the usage to tell with it, if that is known.
+    pub(super) fn note_reply(&mut self, text: &str, calls: &[ToolCall]) -> Option<Usage> {
         self.synced.set_reply(Reply::whole(text, calls));
         let arguments = calls.iter().map(|call| call.arguments.len());
         self.meter.end_step(text.len() + arguments.sum::<usize>())
