@@ -46,6 +46,24 @@ fn a_burst_of_subagents_finds_as_many_sessions_the_next_time() {
 }
 
 #[test]
+fn a_first_burst_of_eight_subagents_waits_for_no_second_server() {
+    let rig = Rig::new(Script::new().on("count", [step::wait_for("all"), step::text(OK)]));
+    let (sidecar, _) = rig.open_with(json!({"warmStart": false}));
+    for name in ["first", "second", "parent"] {
+        Chat::new(name).ask(&sidecar, "hello").said();
+    }
+    let children = [0, 1, 2, 3, 4, 5, 6, 7].map(|number| {
+        let mut child = Chat::new(&format!("child{number}"));
+        child.options["origin"] = "subagent".into();
+        child.say("count").start(&sidecar)
+    });
+    rig.sim.wait_until("every child's prompt", |log| log.prompts().len() == 3 + 8);
+    assert_eq!(rig.counts(), [1, 3 + 8, 0]);
+    rig.sim.open_gate("all");
+    assert_eq!(children.map(|child| child.wait().said().to_owned()), [OK; 8]);
+}
+
+#[test]
 fn a_spare_goes_with_the_system_prompt_that_it_was_opened_for() {
     let rig = Rig::new(Script::new().slow_to_open());
     let sidecar = running_host(&rig);

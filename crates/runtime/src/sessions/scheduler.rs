@@ -135,6 +135,10 @@ impl<T> Process<T> {
         self.notice == Notice::Serving && self.opened < self.capacity
     }
 
+    fn is_overfilled(&self) -> bool {
+        self.opened > self.capacity
+    }
+
     fn count(&self, activities: &[Activity]) -> usize {
         self.seats.values().filter(|seat| activities.contains(seat)).count()
     }
@@ -284,6 +288,8 @@ impl<T: Default> Scheduler<T> {
         let is_replaced = self.of_class(process.class).any(|it| it.id > process.id && it.is_used);
         let wait = match process.has_room() {
             false if process.seats.is_empty() => Duration::ZERO,
+            // It holds the memory that its successor needs for the next burst.
+            false if process.is_overfilled() => GRACE.min(self.idle_timeout),
             false if is_replaced && process.class != Class::SideCalls => {
                 GRACE.min(self.idle_timeout)
             }
@@ -328,7 +334,15 @@ impl<T: Default> Scheduler<T> {
             may_borrow(it) && it.class == Class::Conversations && it.is_ready
         });
         let (own_ready, own_starting): (Vec<_>, Vec<_>) = own.partition(|(_, it)| it.is_ready);
-        own_ready.into_iter().chain(borrowed).chain(own_starting).map(|(index, _)| index)
+        let with_room = own_ready.into_iter().chain(borrowed).chain(own_starting);
+        with_room.map(|(index, _)| index).chain(self.to_overfill(demand))
+    }
+
+    /// Subagents come in bursts, which can fill a process before its successor is started. One more
+    /// session there costs less time and less memory than that start.
+    fn to_overfill(&self, demand: Demand) -> Option<usize> {
+        let serves = |it: &Process<T>| it.class == demand.class && it.notice == Notice::Serving;
+        self.processes.iter().rposition(serves).filter(|_| demand == Demand::of(Kind::Subagent))
     }
 
     fn of_class(&self, class: Class) -> impl Iterator<Item = &Process<T>> {
@@ -394,7 +408,9 @@ impl<T: Default> Scheduler<T> {
                 }
                 _ if demand.is_spare => false,
                 (Class::SideCalls, Class::SideCalls) => !process.has_room(),
-                // A spare is given up for a side call, and the conversations' newest process never.
+                // It has taken the memory that is meant for side calls.
+                (Class::SideCalls, Class::Conversations) if process.is_overfilled() => true,
+                // A spare is given up for a side call, but not the conversations' newest process.
                 (Class::SideCalls, Class::Conversations) => {
                     Some(process.id) != newest_used && (!process.has_room() || !process.is_used)
                 }

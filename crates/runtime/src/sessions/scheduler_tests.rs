@@ -61,6 +61,17 @@ fn a_full_process_retires_when_its_successor_is_used_and_an_idle_one_lapses() {
 }
 
 #[test]
+fn subagents_overfill_a_process_up_to_the_memory_limit_and_it_then_retires() {
+    let (mut scheduler, now) = scheduler(8);
+    visit(&mut scheduler, Demand::of(Kind::Conversation), now);
+    for _ in 0..12 {
+        assert_eq!(visit(&mut scheduler, Demand::of(Kind::Subagent), now), Some(1));
+    }
+    assert_eq!(scheduler.deadline(now), Some(now + GRACE));
+    assert_eq!(visit(&mut scheduler, Demand::of(Kind::Subagent), now), None);
+}
+
+#[test]
 fn a_spare_and_side_calls_take_turns_beside_a_full_process() {
     let (mut scheduler, now) = scheduler(8);
     for _ in 0..8 {
@@ -90,6 +101,7 @@ fn any_demand_stays_under_the_memory_limit_and_is_served() {
                     Demand::of(Kind::Conversation),
                     Demand::of(Kind::Agent),
                     Demand::of(Kind::Review),
+                    Demand::of(Kind::Subagent),
                     Demand::spare(Kind::Conversation),
                 ])
                 .unwrap();
