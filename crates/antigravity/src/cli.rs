@@ -33,8 +33,8 @@ pub fn usable_version(program: &Path, printed: &str) -> Result<String, Failure> 
         Some((version, numbers)) if numbers >= OLDEST => return Ok(version.to_owned()),
         Some((version, _)) => text!(
             "Your Antigravity CLI, {path}, is version {version}, and agent mode needs 1.5.16 or later. \
-             Run `agy update` in a terminal, or unset `agentCommand`.",
-            "你的 Antigravity CLI（{path}）版本是 {version}，而智能体模式需要 1.5.16 或更高。请在终端运行 `agy update`，或清除 `agentCommand`。"
+             Run `agy update` in a terminal.",
+            "你的 Antigravity CLI（{path}）版本是 {version}，而智能体模式需要 1.5.16 或更高。请在终端运行 `agy update`。"
         ),
         None => not_the_cli(program),
     };
@@ -43,8 +43,8 @@ pub fn usable_version(program: &Path, printed: &str) -> Result<String, Failure> 
 
 pub fn not_the_cli(program: &Path) -> dsh_turn::Text {
     text!(
-        "{} does not answer as the Antigravity CLI does. Point `agentCommand` at `agy`, or unset it.",
-        "{} 的回应不像 Antigravity CLI。请让 `agentCommand` 指向 `agy`，或清除它。",
+        "{} does not answer as the Antigravity CLI does.",
+        "{} 的回应不像 Antigravity CLI。",
         program.display()
     )
 }

@@ -63,6 +63,20 @@ pub fn describe(groups: &[Group]) -> String {
     groups.iter().map(group).collect::<Vec<_>>().join("\n")
 }
 
+/// When the quota comes back, in seconds since 1970, if the words of a refusal at `now` tell.
+pub fn reset_time(words: &str, now: u64) -> Option<u64> {
+    let after = |label: &str| {
+        let rest = words.split_once(label)?.1.lines().next()?;
+        Some(rest.split(". ").next()?.trim_end_matches('.'))
+    };
+    if let Some(date) = after("reset on ") {
+        return seconds_since_1970("%b %d, %Y %H:%M UTC", date);
+    }
+    let wait: jiff::Span = after("reset in ").or_else(|| after("resets in "))?.parse().ok()?;
+    let wait = wait.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
+    now.checked_add(wait.as_secs().try_into().ok()?)
+}
+
 pub fn plain_text(report: &str) -> String {
     let lines = report.lines().map(|line| match line.strip_prefix('#') {
         Some(heading) => heading.trim_start_matches(['#', ' ']),
@@ -78,12 +92,14 @@ fn limit(line: &str) -> Option<Limit> {
     Some(Limit {
         period: label.trim_end_matches(" Limit Remaining").to_owned(),
         percent_left: percent.trim().parse::<f32>().ok()?.clamp(0.0, 100.0) as u8,
-        resets_at: rest.split_once("resets ").and_then(|(_, date)| seconds_since_1970(date)),
+        resets_at: rest
+            .split_once("resets ")
+            .and_then(|(_, date)| seconds_since_1970(RESET_FORMAT, date)),
     })
 }
 
-fn seconds_since_1970(date: &str) -> Option<u64> {
-    let date = DateTime::strptime(RESET_FORMAT, date.split(')').next()?).ok()?;
+fn seconds_since_1970(format: &str, date: &str) -> Option<u64> {
+    let date = DateTime::strptime(format, date.split(')').next()?).ok()?;
     Offset::UTC.to_timestamp(date).ok()?.as_second().try_into().ok()
 }
 
@@ -116,6 +132,18 @@ mod tests {
         let found = ["gemini-3.1-pro", "gpt-oss", "gemini-4-argon"].map(|it| group_of(&all, it));
         assert_eq!(found, [gemini, others, &argon].map(Some));
         assert!(!plain_text(REPORT).contains(['*', '#']));
+    }
+
+    #[test]
+    fn a_refusal_tells_when_the_quota_comes_back() {
+        for (words, time) in [
+            ("Your limit will reset in 4 days, 23 hours.", Some(10 + 119 * 3600)),
+            ("It resets in 1h0m2.5s. Google says: no.", Some(10 + 3602)),
+            ("Your limit will reset on Mar 1, 2028 00:00 UTC.", Some(1_835_481_600)),
+            ("Wait for the reset in peace.", None),
+        ] {
+            assert_eq!(reset_time(words, 10), time, "{words}");
+        }
     }
 
     #[test]

@@ -65,11 +65,6 @@ export function createAdapter(Base, { host, link, board, mode, callingSession, s
       super();
       link.on('chunk', ({ generation, chunk }) => this.#onChunk(generation, chunk));
       link.on('progress', (update) => this.#onProgress(update));
-      link.on('notice', ({ generation, text }) => {
-        const open = this.#open.get(generation);
-        if (open)
-          this.#draw(open, { notice: { kind: 'success', text: board.inUsersLanguage(text) } });
-      });
       link.on('ended', (failure) =>
         this.#open.forEach(({ generation }) => generation.end('error', failure)),
       );
@@ -174,17 +169,6 @@ export function createAdapter(Base, { host, link, board, mode, callingSession, s
       }
     }
 
-    /**
-     * DSH waits to send a failed request again.
-     * @param {string} sessionId
-     * @param {number} delayMs
-     */
-    noteRetry(sessionId, delayMs) {
-      const failure = board.failureOf(sessionId);
-      if (failure)
-        board.update(sessionId, { failure: { ...failure, retryAt: Date.now() + delayMs } });
-    }
-
     /** @param {string} sessionId */
     closeConversation(sessionId) {
       this.#endToolRun(sessionId);
@@ -218,9 +202,7 @@ export function createAdapter(Base, { host, link, board, mode, callingSession, s
       if (purpose === 'session-title' && (host.isHeadless || isForAgent))
         return generation.end('error', NO_TITLE);
       this.#open.set(id, open);
-      // A notice stays through the tool rounds of its turn.
-      const cleared = this.#toolRuns.has(sessionId) ? {} : { notice: undefined };
-      this.#draw(open, { turn: { heardAt: Date.now() }, failure: undefined, ...cleared });
+      this.#draw(open, { turn: { heardAt: Date.now() }, failed: undefined });
       (isForAgent ? this.#askAgent(open) : this.#askModel(open)).catch((error) => {
         const unsent = { code: 'ACP_INVALID_REQUEST', message: String(error), zh: String(error) };
         generation.end('error', error instanceof Failure ? error : unsent);
@@ -270,10 +252,7 @@ export function createAdapter(Base, { host, link, board, mode, callingSession, s
       if (!open) return;
       this.#open.delete(id);
       open.signIn?.abort();
-      const { failure } = open.generation;
-      // DSH shows why a turn failed, but not why a compaction did.
-      const cause = open.request.purpose ? failure?.message : undefined;
-      this.#draw(open, { turn: undefined, failure: failure && { code: failure.code, cause } });
+      this.#draw(open, { turn: undefined, failed: open.generation.failure && {} });
     }
 
     /**

@@ -46,10 +46,7 @@ export class AgentMode {
     this.#parts = parts;
     this.#provider = provider;
     parts.link.on('openTurn', ({ sessionId }) => void this.#openTurn(sessionId, createUserMessage));
-    parts.link.on('agentNotice', ({ sessionId, text }) => {
-      const notice = { kind: 'success', text: parts.board.inUsersLanguage(text) };
-      parts.board.update(sessionId, { notice });
-    });
+    parts.link.on('agentNotice', (notice) => parts.link.notify('show', notice));
   }
 
   /**

@@ -1,16 +1,16 @@
-// What the web page shows above each conversation's composer.
+// What only the shim sees of each conversation: which answer or command is awaited, and since when.
+// The sidecar holds all else that the panel above the composer shows, and the page has the words.
 
 /**
  * @typedef {object} Entry
  * @property {{progress?: {step: string}, heardAt: number}} [turn] The answer that is awaited.
- * @property {{code: string, cause?: string, retryAt?: number}} [failure] Why the last turn or compaction failed.
+ * @property {{retryAt?: number}} [failed] The last answer or command has failed.
  * @property {boolean} [isWorking] A command runs, or the sign-in that one began.
- * @property {{kind: string, text: string}} [notice] A result that the conversation can't show.
  */
 
 /** A shorter silence is not worth a line. */
 const LONG_SILENCE_MS = 30_000;
-/** Failures and notices that nobody dismisses must not pile up. */
+/** Conversations that were left after a failure must not pile up. */
 const MAX_ENTRIES = 200;
 
 export class Board {
@@ -33,9 +33,14 @@ export class Board {
     if (this.#entries.size > MAX_ENTRIES) this.remove([...this.#entries.keys()][0]);
   }
 
-  /** @param {string} sessionId */
-  failureOf(sessionId) {
-    return this.#entries.get(sessionId)?.failure;
+  /**
+   * DSH waits to send a failed request again, which may have been another provider's.
+   * @param {string} sessionId
+   * @param {number} delayMs
+   */
+  noteRetry(sessionId, delayMs) {
+    if (this.#entries.get(sessionId)?.failed)
+      this.update(sessionId, { failed: { retryAt: Date.now() + delayMs } });
   }
 
   /** @param {string} sessionId */
@@ -52,7 +57,7 @@ export class Board {
     const shown = [...this.#entries].map(([sessionId, { turn, ...rest }]) => {
       const silence = turn ? Date.now() - turn.heardAt : 0;
       const silent = { step: 'silent', seconds: Math.floor(silence / 1000) };
-      const wait = (rest.failure?.retryAt ?? 0) - Date.now();
+      const wait = (rest.failed?.retryAt ?? 0) - Date.now();
       const retry = wait > 0 ? { step: 'dshRetries', seconds: Math.ceil(wait / 1000) } : undefined;
       const progress = turn?.progress ?? (silence > LONG_SILENCE_MS ? silent : retry);
       return [sessionId, { ...rest, progress, isAnswering: Boolean(turn) }];

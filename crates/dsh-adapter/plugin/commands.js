@@ -38,13 +38,13 @@ export class Commands {
       // The address after `login` holds a code, which must stay out of the session's log.
       recordInput: false,
       handler: async (/** @type {{rawInput: string, agent?: any}} */ { rawInput, agent }) => {
-        const { kind, text, signIn } = await this.run(rawInput, agent?.id);
         // Until its first turn, a conversation shows the start page and no command's result.
         const isBlank = this.#services.use(
           'sessionProjections',
           (it) => it.stateOf(agent.session, 'sessionListMetadata')?.blank,
         );
-        if (isBlank && !signIn) this.#showNotice({ kind, text }, agent.id);
+        const { kind, text, signIn } = await this.run(rawInput, agent?.id, Boolean(isBlank));
+        if (isBlank && !signIn) this.#showWithoutPage(text, agent.id);
         const started = this.#board.inUsersLanguage({ en: 'Sign-in started.', zh: '已开始登录。' });
         return { kind, text: signIn && this.#board.isWatched ? started : text };
       },
@@ -54,12 +54,14 @@ export class Commands {
   /**
    * @param {string} input What follows `/antigravity`.
    * @param {string} [sessionId] Where it was typed.
+   * @param {boolean} [isBlank] Whether that is the start page.
    * @returns {Promise<Result>}
    */
-  async run(input, sessionId) {
-    this.#board.update(sessionId, { isWorking: true, notice: undefined, failure: undefined });
+  async run(input, sessionId, isBlank = false) {
+    this.#board.update(sessionId, { isWorking: true, failed: undefined });
+    const place = sessionId && this.#board.isWatched ? { sessionId, isBlank } : undefined;
     try {
-      const result = this.#worded(await this.#link.request('command', { input }));
+      const result = this.#worded(await this.#link.request('command', { input, place }));
       if (result.signIn) {
         this.#login?.card.abort();
         if (this.#login?.sessionId !== sessionId)
@@ -69,6 +71,7 @@ export class Commands {
       }
       return result;
     } catch (error) {
+      this.#board.update(sessionId, { failed: {} });
       return this.#failed(/** @type {import('./sidecar.js').Failure} */ (error));
     } finally {
       if (this.#login?.sessionId !== sessionId) this.#board.update(sessionId, { isWorking: false });
@@ -88,14 +91,15 @@ export class Commands {
   };
 
   /**
-   * @param {Result} result
+   * A page has the result from the sidecar.
+   * @param {string} text
    * @param {string | undefined} sessionId
    */
-  #showNotice(result, sessionId) {
-    if (this.#board.isWatched) return this.#board.update(sessionId, { notice: result });
+  #showWithoutPage(text, sessionId) {
+    if (this.#board.isWatched) return;
     void showCard(this.#services, sessionId, {
       title: 'Google Antigravity',
-      markdown: preformatted(result.text),
+      markdown: preformatted(text),
       onTyped: async (input) => (await this.run(input, sessionId)).text,
     });
   }
@@ -120,6 +124,6 @@ export class Commands {
     this.#login = undefined;
     card.abort();
     this.#board.update(sessionId, { isWorking: false });
-    this.#showNotice(result, sessionId);
+    this.#showWithoutPage(result.text, sessionId);
   }
 }

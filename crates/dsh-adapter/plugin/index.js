@@ -56,7 +56,7 @@ export function apply(ctx, config) {
   ctx.effect(() => () => link.dispose());
   ctx.on('session/disposed', (/** @type {{id: string}} */ { id }) => adapter.closeConversation(id));
   ctx.on('session/event', (/** @type {{id: string}} */ { id }, /** @type {any} */ event) => {
-    if (event?.type === 'llm/retry') adapter.noteRetry(id, event.data?.delayMs ?? 0);
+    if (event?.type === 'llm/retry') parts.board.noteRetry(id, event.data?.delayMs ?? 0);
     if (event?.type === 'agent-preset/selected') mode.notePreset(id, event.data?.agentPreset);
     if (event?.type === 'turn/end' && mode.isIn(id)) link.notify('endTurn', { sessionId: id });
   });

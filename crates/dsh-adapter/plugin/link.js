@@ -6,7 +6,7 @@ import { findBinary } from './binary.js';
 import { Failure, Sidecar, unusableBinary } from './sidecar.js';
 
 /** What the sidecar tells. Each is an event of the link, and so is `ended`, with a `Failure`. */
-const UPDATES = ['chunk', 'progress', 'notice', 'loginEnded', 'modelsChanged'].concat([
+const UPDATES = ['chunk', 'progress', 'loginEnded', 'modelsChanged'].concat([
   'ask',
   'openTurn',
   'agentNotice',

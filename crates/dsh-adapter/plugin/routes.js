@@ -58,9 +58,6 @@ export function serveThePage(connection, { host, link, board }, page) {
       case 'removeCredential':
         if (KEY_VARIABLES.includes(wish.name)) await host.removeCredential(wish.name);
         return {};
-      case 'dismiss':
-        board.update(wish.sessionId, { failure: undefined, notice: undefined, isWorking: false });
-        return {};
       case 'useAgent':
         await page.useAgent(wish.sessionId);
         return {};

@@ -33,10 +33,10 @@ mod sidecar;
 mod simulation;
 
 pub use adapter::{
-    Adapter, Cleaned, Command, Event, Findings, KEY_FIELD, Model, Outcome, Saved, Status, Usage,
+    Adapter, Check, Cleaned, Command, Event, Findings, KEY_FIELD, Model, Outcome, Saved, Status,
+    Usage, Verdict,
 };
 pub use agy_runtime::home::Home;
-pub use agy_runtime::home_state::{Check, Verdict};
 pub use agy_runtime::log::Log;
 pub use agy_runtime::server::cli::Cli;
 pub use agy_runtime::settings::{AuthMethod, OF_THE_HOME, Question, Settings, personal_use_notice};

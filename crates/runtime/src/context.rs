@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use deferred_mcp::Bridge;
 use dsh_turn::failure::{Code, Failure};
@@ -44,19 +44,25 @@ pub struct Context {
     pub state: HomeState,
     /// Counts the changes of settings or key after which a server is started another way.
     pub(crate) launch_changes: Shared<u64>,
-    /// What the user's CLI last printed as its version.
-    pub(crate) cli_version: tokio::sync::Mutex<Option<(CliFile, String)>>,
+    /// What the user's CLI last said of its version.
+    pub(crate) cli_version: tokio::sync::Mutex<Option<CliVersion>>,
     is_attended: AtomicBool,
     pub shutdown: CancellationToken,
     blocking: TaskTracker,
     bridge: OnceCell<Bridge>,
 }
 
+#[derive(Clone, Debug)]
+pub(crate) struct CliVersion {
+    pub(crate) file: CliFile,
+    pub(crate) asked_at: Instant,
+    pub(crate) version: Result<String, Failure>,
+}
+
 /// For the status. No decision depends on it.
 #[derive(Clone, Debug, Default)]
 pub struct LastSeen {
     pub server_version: Option<String>,
-    pub plan: Option<String>,
     pub answer: Option<Timing>,
     /// The `usage` of the last prompt, which sums all its model calls.
     pub usage: Option<Value>,

@@ -98,6 +98,10 @@ impl Home {
         self.data().join("account.json")
     }
 
+    pub(crate) fn sign_ins(&self) -> PathBuf {
+        self.data().join("sign-ins.json")
+    }
+
     pub(crate) fn last_host(&self) -> PathBuf {
         self.cache().join("host.json")
     }

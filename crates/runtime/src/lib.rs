@@ -6,7 +6,7 @@
 //! 1. [`agents`], [`driver`] and [`searches`] hold conversations.
 //! 2. [`sessions`] leases sessions to them.
 //! 3. [`server`] finds, starts and signs in the processes.
-//! 4. [`store`] reads and writes the home's files.
+//! 4. [`store`] reads and writes the home's files, and [`account`] tells whom they are about.
 //! 5. [`context`] is what all of those share, with [`home_state`].
 //! 6. [`system`] is the seam to the machine, and the rest are plain values and helpers.
 
@@ -15,6 +15,7 @@
     reason = "its items serve the plugin, and have a comment where the name falls short"
 )]
 
+pub mod account;
 pub mod agents;
 pub mod context;
 pub mod driver;

@@ -18,7 +18,7 @@ impl<T> Shared<T> {
     }
 
     /// Whether `other` is a clone of this.
-    pub(crate) fn is(&self, other: &Self) -> bool {
+    pub fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
@@ -37,7 +37,7 @@ impl<T> Shared<T> {
     }
 
     /// Waits until `find` finds something. Cancel-safe.
-    pub(crate) async fn until<R>(&self, mut find: impl FnMut(&T) -> Option<R>) -> R {
+    pub async fn until<R>(&self, mut find: impl FnMut(&T) -> Option<R>) -> R {
         loop {
             let changed = self.0.1.notified();
             match self.read(&mut find) {

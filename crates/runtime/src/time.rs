@@ -1,6 +1,11 @@
-//! The time, always by tokio's clock, which the simulation owns.
+//! The time, by tokio's clock, which the simulation owns.
 
 use std::time::{Duration, Instant};
+
+/// The date, in seconds since 1970. It is only stored and shown, so that a simulated run repeats.
+pub fn seconds_now() -> u64 {
+    std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
 
 pub fn now() -> Instant {
     tokio::time::Instant::now().into_std()

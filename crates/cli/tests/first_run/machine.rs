@@ -193,6 +193,16 @@ pub(crate) fn turn_with_sign_in(plugin: &Sidecar) -> Answer {
     turn.wait()
 }
 
+/// The state that the page draws, once it `holds`.
+#[track_caller]
+pub(crate) fn state_when(plugin: &Sidecar, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+    wait_for(what, || Some(state(plugin)).filter(&holds))
+}
+
+pub(crate) fn state(plugin: &Sidecar) -> Value {
+    plugin.page("state", json!({}))
+}
+
 #[track_caller]
 pub(crate) fn assert_failed(answer: &Answer, code: &str, phrases: &[&str]) {
     let (actual, message) = answer.failure();

@@ -10,6 +10,9 @@ mod launch;
 mod machine;
 mod network;
 #[cfg(unix)]
+mod page;
+mod page_lines;
+mod page_property;
 mod project;
 mod sign_in;
 mod state;

@@ -7,11 +7,6 @@ use testkit::{QUOTA, assert_says, wait_for};
 
 use crate::machine::*;
 
-#[track_caller]
-fn state_when(plugin: &Sidecar, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
-    wait_for(what, || Some(plugin.page("state", json!({}))).filter(&holds))
-}
-
 fn tightest(state: &Value) -> &Value {
     &state["quota"]["groups"][0]["tightest"]
 }
@@ -64,7 +59,7 @@ fn the_quota_is_that_of_the_present_account_and_outlasts_a_refresh_with_no_figur
     turn_with_sign_in(&plugin);
     say(&plugin, "Spend").wait();
     state_when(&plugin, "the spent quota", |it| {
-        it["isQuotaSpent"] == true && tightest(it)["percentLeft"] == 0
+        it["spentNames"] == json!(["Gemini Models"]) && tightest(it)["percentLeft"] == 0
     });
 
     for (percent, is_low) in [(80, false), (5, true)] {
@@ -75,8 +70,8 @@ fn the_quota_is_that_of_the_present_account_and_outlasts_a_refresh_with_no_figur
         turn.wait();
         let state = state_when(&plugin, "its figure", |it| tightest(it)["percentLeft"] == percent);
         assert_eq!(
-            (&state["isQuotaSpent"], &tightest(&state)["isLow"]),
-            (&json!(false), &json!(is_low))
+            (&state["spentModels"], &tightest(&state)["isLow"]),
+            (&json!([]), &json!(is_low))
         );
     }
 
@@ -88,7 +83,7 @@ fn the_quota_is_that_of_the_present_account_and_outlasts_a_refresh_with_no_figur
 }
 
 #[test]
-fn an_expired_token_is_no_sign_in_and_any_token_can_be_forgotten() {
+fn an_expired_token_is_no_sign_in_and_a_refused_or_unused_one_can_be_forgotten() {
     let machine = Machine::new(Script::new().signed_out()).with_env("GEMINI_API_KEY", "a-key");
     let plugin = machine.plugin();
     let seen =
@@ -98,7 +93,7 @@ fn an_expired_token_is_no_sign_in_and_any_token_can_be_forgotten() {
     assert_eq!(seen(), [true, true]);
     machine.sim.expire_tokens();
     plugin.command("usage").unwrap_err();
-    assert_eq!(seen(), [false, true]);
+    assert_eq!(seen(), [false, false]);
 
     turn_with_sign_in(&plugin);
     plugin.page("save", json!({"fields": {"auth": "gemini-api-key"}}));
@@ -111,7 +106,7 @@ fn an_expired_token_is_no_sign_in_and_any_token_can_be_forgotten() {
     let plugin = machine.plugin();
     assert_failed(&turn_with_sign_in(&plugin), "ACP_INELIGIBLE", &[]);
     let state = plugin.page("state", json!({}));
-    assert_eq!([&state["isSignedIn"], &state["maySignOut"]], [false, true]);
+    assert_eq!(["isSignedIn", "isRefused", "maySignOut"].map(|it| &state[it]), [false, true, true]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use testkit::engine::{Engine, Reply};
 use testkit::sim::{Sim, browse};
 use testkit::{Shape, assert_says, tools};
 
-use crate::browser::Browser;
+use crate::browser::{Browser, PHONE, WIDE};
 use crate::ui::{DOCK, button};
 use crate::{dsh_on, script};
 
@@ -48,6 +48,9 @@ fn a_personal_sign_in_is_offered_dshs_tools_only_below_what_google_has_said() {
     page.click(&button("Use this account"));
     let accept = button("Accept the risk, and use DSH's tools");
     page.see(&accept);
+    page.resize(PHONE);
+    page.see_whole(&button("Use the Antigravity agent"));
+    page.resize(WIDE);
     assert_says(&page.see(DOCK), &["Google has said", "suspend", "Accept the risk"]);
     page.portray("question-personal");
     assert_eq!(sim.log().launches().len(), 0);

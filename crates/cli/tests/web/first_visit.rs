@@ -26,10 +26,19 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.see_none("role=menu");
     assert_eq!(sim.log().launches().len(), 0);
 
+    // On the start page, the reply to a wrong address stands below the sign-in.
+    page.send("/antigravity login");
+    page.see(SIGN_IN);
+    page.send("/antigravity login mistyped");
+    page.see(&format!("{DOCK} >> text=Paste the whole address"));
+    page.portray("sign-in-wrong-address");
+    page.click(&format!("{SIGN_IN} >> {}", button("Cancel")));
+    page.see_none(SIGN_IN);
+
     // The first turn waits, with Stop in reach and a draft kept, and goes on by itself.
     page.send("Hello");
     let link = page.sign_in_link();
-    assert_eq!(sim.log().links(), [&*link]);
+    assert_eq!(sim.log().links()[1..], [&*link]);
     page.see(STOP);
     page.portray("sign-in");
     page.fill(COMPOSER, "A draft");
@@ -44,7 +53,12 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.open_menu("Model");
     page.see(r#"role=menuitemradio[name="Gemini 3.6 Flash (Low)"]"#);
     sim.edit(|script| {
-        let models = [script.models, Model::family("gemini-4", "Gemini 4", &["low"])].concat();
+        let models = [
+            script.models,
+            Model::family("gemini-4", "Gemini 4", &["low"]),
+            Model::family("claude-5", "Claude 5", &[]),
+        ]
+        .concat();
         Script { models, ..script }
     });
     page.choose("Gemini 3.1 Pro");
@@ -59,6 +73,11 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.see(&format!("{DOCK} >> text=Wait for the quota to reset"));
     page.see(&format!("{PILL} >> text=No quota"));
     page.portray("quota-spent");
+    page.pick("Model", "Claude 5");
+    page.see_none(DOCK);
+    page.see_none("text=No quota");
+    page.pick("Model", "Gemini 3.1 Pro");
+    page.see(&format!("{DOCK} >> text=Wait for the quota to reset"));
     page.click(PILL);
     assert_says(&page.see("role=dialog"), &["Weekly limit", "87% left", "Asked "]);
     page.portray("quota");

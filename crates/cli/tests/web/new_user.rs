@@ -103,6 +103,10 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     page.click(&button("Download"));
     page.see(r#"role=progressbar[name="Downloading Google's server"]"#);
     page.portray("page-download");
+    page.click(&format!("role=dialog >> {}", button("Cancel")));
+    page.see_none("role=progressbar");
+    page.click(&button("Download"));
+    page.see("role=progressbar");
     mirror.release();
     page.see_text("Installed; starts when needed");
 
@@ -131,6 +135,11 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     page.see_whole("role=alert >> text=accepts a whole number");
     page.resize(WIDE);
     page.portray("page-other-settings");
+    // The first key ends the refusal, which must not fold the form.
+    let wait = field("Wait for a silent model");
+    page.fill(&wait, "");
+    page.call(&wait, "pressSequentially", json!(["600000"]));
+    page.see(r#"input[value="600000"]:focus"#);
 
     page.click(&format!("role=dialog >> {}", button("Discard")));
     page.click(&button("Sign out"));

@@ -88,7 +88,7 @@ fn the_form_shows_what_the_file_means_and_keeps_what_was_typed() {
 
     page.reload();
     page.open_settings("Antigravity");
-    page.see(r#"input[value="http://me:********@127.0.0.1:9/"]"#);
+    page.see(r#"input[value="http://me:********@127.0.0.1:9"]"#);
     page.click("text=All other settings");
     page.see(r#"input[value="90000"]"#);
 }

@@ -28,9 +28,10 @@ export function usesABrowser({ auth }) {
 }
 
 /** @param {Props} props */
-export function accountSummary({ t, state: { auth, keys, hasProject, isSignedIn } }) {
+export function accountSummary({ t, state: { auth, keys, hasProject, isSignedIn, isRefused } }) {
   if (!auth) return t('status.noAccount');
   const [method, { key, takesProject }] = [t(`auth.${auth}`), METHODS[auth]];
+  if (isRefused) return t('status.refused', { method });
   if (!key) return isSignedIn ? t('status.signedIn', { method }) : t('status.signedOut');
   if (keys[key]) return t('status.hasKey', { method });
   return t(takesProject && hasProject ? 'status.hasProject' : 'status.noKey', { method });
@@ -136,10 +137,11 @@ export function AccountQuestion({ t, state, sessionId }) {
 /** @param {Props} props */
 export function Account({ t, state }) {
   const { typed } = useDraft();
-  const { auth, jobs, keys, progress, isSignedIn, maySignOut } = state;
+  const { auth, jobs, keys, progress, isSignedIn, isRefused, maySignOut } = state;
   const key = METHODS[auth]?.key ?? '';
   const isSigningIn = progress?.step === 'signIn' || jobs.login?.isDone === false;
   const canSignIn = usesABrowser(state) && !isSignedIn && !isSigningIn;
+  const isOwnSignIn = usesABrowser(state) && (isSignedIn || isRefused);
   const removeKey = () =>
     keys[key] === 'saved'
       ? act('save', { fields: { apiKey: null } })
@@ -150,7 +152,7 @@ export function Account({ t, state }) {
   const actions = box(
     'agy-row',
     canSignIn && button(t('signIn'), () => act('start', { task: 'login' }), PRIMARY),
-    maySignOut && button(t('signOut'), signOut),
+    maySignOut && button(t(isOwnSignIn ? 'signOut' : 'signOut.other'), signOut),
     ['saved', 'dsh'].includes(keys[key]) && button(t('key.remove'), removeKey),
   );
   return card(

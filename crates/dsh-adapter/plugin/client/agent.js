@@ -1,7 +1,7 @@
 // Agent mode on the page: which conversations are in it, and the user's own CLI.
 import React from 'react';
 
-import { PRIMARY, box, button, card, failureNote, form, h, withCode } from './controls.js';
+import { PRIMARY, box, button, card, failureNote, form, h, withCode, worded } from './controls.js';
 import { useFields } from './fields.js';
 import { Quota } from './quota.js';
 import { act, ask } from './store.js';
@@ -31,9 +31,11 @@ export function useAgentProgram({ sessionId, useSessions }, state) {
  * @param {Props & {sessionId: string}} props
  */
 export function AgentOffer({ t, state: { cli, question, hasAgentMode }, sessionId }) {
-  const isAllowed = question === 'personalUse' || cli?.isChosen;
+  const isAllowed = cli?.isChosen ? !cli.problem : question === 'personalUse';
   const isOffered = cli?.version && !cli.isChosen;
-  if (!hasAgentMode || !(isAllowed || isOffered)) return null;
+  const problem = cli?.problem && h('p', { className: 'agy-note' }, worded(t, cli.problem));
+  if (!hasAgentMode) return null;
+  if (!isAllowed && !isOffered) return problem ?? null;
   const adopt = () => act('useAgent', { sessionId });
   async function adoptOnCli() {
     if ((await ask('save', { fields: { agentCommand: cli.path } })).isSaved) await adopt();
@@ -46,6 +48,7 @@ export function AgentOffer({ t, state: { cli, question, hasAgentMode }, sessionI
       isAllowed && button(t('agent.use'), adopt, PRIMARY),
       isOffered && button(t('cli.use', cli), adoptOnCli, isAllowed ? {} : PRIMARY),
     ),
+    problem,
   );
 }
 

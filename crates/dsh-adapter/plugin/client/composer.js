@@ -4,13 +4,21 @@ import React from 'react';
 
 import { AccountQuestion, usesABrowser } from './account.js';
 import { useAgentProgram } from './agent.js';
-import { box, button, h, textIfAny } from './controls.js';
+import { box, button, failureNote, h, inLanguage, textIfAny, worded } from './controls.js';
 import { discardDraft, useDraft } from './fields.js';
 import { Dialog, SettingsPage } from './page.js';
 import { Progress } from './progress.js';
-import { Quota, describeLimit, quotaOf, tightestLimit } from './quota.js';
+import { Quota, describeLimit, quotaOf, spentNote, tightestLimit } from './quota.js';
 import { Result } from './result.js';
-import { act, ask, useDrawsProgress, useEagerness, useOurModel, usePluginState } from './store.js';
+import {
+  act,
+  ask,
+  useDrawsProgress,
+  useEagerness,
+  useOurModel,
+  usePickedModel,
+  usePluginState,
+} from './store.js';
 
 /** @typedef {import('./store.js').Translate} Translate */
 
@@ -63,7 +71,9 @@ export function Dock(props) {
   const picked = useOurModel(sessionId);
   const [showsSettings, setShowsSettings] = React.useState(false);
   const [hiddenWarning, setHiddenWarning] = React.useState('');
-  const { progress: ofTurn, isWorking, notice, failure } = state?.conversations?.[sessionId] ?? {};
+  const { progress: ofTurn, isWorking, failed } = state?.conversations?.[sessionId] ?? {};
+  const { notice, failure } = state?.panels?.[sessionId] ?? {};
+  const anyPicked = usePickedModel(sessionId);
   const hasJustSent = useHasJustSent(Boolean(input?.draft));
   useDrawsProgress();
   useWaking(
@@ -80,8 +90,10 @@ export function Dock(props) {
   // On a host that does not tell which model is picked, a waiting turn shows that it is ours.
   const isOpen = program ? program === 'server' && state?.question === 'account' : state?.question;
   const isAsking = isOpen && (picked || state?.conversations?.[sessionId]?.isAnswering);
-  const cure = failure && (textIfAny(t, `cure.${failure.code}`) ?? failure.cause);
-  const cause = failure?.cause !== cure && box('agy-faint', failure?.cause);
+  // Picking another model, or another provider, can be the cure.
+  const isCured = anyPicked && (!picked || failure?.models?.includes(picked.model) === false);
+  const advice = failure && !isCured && textIfAny(t, `cure.${failure.code}`);
+  const cause = failure?.cause && !isCured && worded(t, failure.cause);
   const limit = picked && state && tightestLimit(quotaOf(state, program), picked.model);
   const warning = limit?.isLow ? `${limit.period} ${limit.resetsAt}` : '';
   const settings = button(t('openSettings'), () => setShowsSettings(true));
@@ -100,15 +112,22 @@ export function Dock(props) {
       action,
       onClose && button('✕', onClose, { className: 'agy-close', 'aria-label': t('dismiss') }),
     );
+  const result = notice && h(Result, { t, kind: notice.kind, text: inLanguage(t, notice.text) });
   let shown = null;
   if (isAsking && !isWorking && !notice) {
     shown = panel(h(AccountQuestion, { t, state, sessionId }), settings);
   } else if (progress) {
-    shown = panel(h(Progress, { t, progress }), MENDABLE_STEPS.includes(progress.step) && settings);
+    // The reply to a pasted address stands below the sign-in that it was meant for.
+    const content = box('agy-stack', h(Progress, { t, progress }), progress.link && result);
+    shown = panel(content, MENDABLE_STEPS.includes(progress.step) && settings);
   } else if (notice) {
-    shown = panel(h(Result, { t, ...notice }), null, dismiss);
-  } else if (cure) {
-    shown = panel(h('div', { role: 'alert' }, h('p', null, cure), cause), settings, dismiss);
+    shown = panel(result, null, dismiss);
+  } else if (advice || cause) {
+    const lines = [h('p', null, advice || cause), advice && box('agy-faint', cause)];
+    shown = panel(h('div', { role: 'alert' }, ...lines), settings, dismiss);
+  } else if (failed && state?.failure) {
+    // The sidecar does not run, so it has no panel to give.
+    shown = panel(failureNote(t, state.failure), null);
   } else if (hasEdits) {
     const ways = box('agy-row', settings, button(t('discard'), discardDraft));
     shown = panel(h('p', { role: 'status' }, t('edited.left')), ways);
@@ -129,7 +148,8 @@ export function QuotaPill(props) {
   const [isOpen, setOpen] = React.useState(false);
   if (!picked || !state) return null;
   const account = quotaOf(state, program);
-  const { quota, isQuotaSpent } = account;
+  const { quota, spentModels } = account;
+  const isQuotaSpent = spentModels?.includes(picked.model);
   // A CLI on an API key has no quota, which shows only in that it gives no figures.
   if (program === 'cli' ? !quota && !isQuotaSpent : !state.isSignedIn || !usesABrowser(state))
     return null;
@@ -137,7 +157,7 @@ export function QuotaPill(props) {
   const limit = tightestLimit(account, picked.model);
   const figure = limit && !limit.hasReset ? t('quota.left', limit) : t('quota');
   const detail = limit ? describeLimit(t, limit) : t('quota.unknown');
-  const title = isQuotaSpent ? t('quota.spent') : detail;
+  const title = isQuotaSpent ? spentNote(t, account) : detail;
   const tone = isQuotaSpent ? 'agy-bad' : limit?.isLow ? 'agy-note' : '';
   return h(
     React.Fragment,

@@ -61,8 +61,16 @@ export function textIfAny(t, key) {
  * @param {Translate} t
  * @param {{en?: string, message?: string, zh: string}} text
  */
-export function worded(t, { en, message, zh }) {
-  return withCode(t('language') === 'en' ? (en ?? message ?? '') : zh);
+export function inLanguage(t, { en, message, zh }) {
+  return t('language') === 'en' ? (en ?? message ?? '') : zh;
+}
+
+/**
+ * @param {Translate} t
+ * @param {Parameters<typeof inLanguage>[1]} text
+ */
+export function worded(t, text) {
+  return withCode(inLanguage(t, text));
 }
 
 /**

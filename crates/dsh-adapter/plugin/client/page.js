@@ -83,9 +83,17 @@ function Glance({ t, state }) {
 function Advanced({ t, state, onSave }) {
   const fields = useFields(t, state);
   const names = Object.keys(state.defaults).filter((name) => !NOT_ADVANCED.includes(name));
+  const details = React.useRef(/** @type {HTMLDetailsElement | null} */ (null));
+  const refused = names.filter(fields.refusalOf).join();
+  // A refusal unfolds the form, and only the user folds it: the first key typed ends the refusal.
+  React.useEffect(() => {
+    if (!refused || !details.current || details.current.open) return;
+    details.current.open = true;
+    details.current.querySelector('[role=alert]')?.scrollIntoView({ block: 'nearest' });
+  }, [refused]);
   return h(
     'details',
-    { className: 'agy-card', open: names.some(fields.refusalOf) || undefined },
+    { ref: details, className: 'agy-card' },
     h('summary', null, t('advanced')),
     form(
       onSave,

@@ -19,6 +19,7 @@ import {
 import { act } from './store.js';
 
 const MEGABYTE = 1e6;
+const INSTALL_STEPS = ['awaitingInstall', 'downloading', 'unpacking'];
 
 /** @param {{t: import('./store.js').Translate, progress: Record<string, any>}} props */
 export function Progress({ t, progress }) {
@@ -26,13 +27,14 @@ export function Progress({ t, progress }) {
   if (step === 'signIn') return h(SignIn, { t, link, key: link });
   const label = t(`step.${step}`, { seconds });
   const megabytes = { done: Math.floor(done / MEGABYTE), total: Math.ceil(total / MEGABYTE) };
+  const cancel = button(t('cancel'), () => act('cancel', { task: 'install' }));
   const amount = done !== undefined && t(total ? 'megabytesOf' : 'megabytes', megabytes);
   return box(
     'agy-stack agy-tight',
     box(
       'agy-row agy-apart',
       h('span', { role: 'status' }, withCode(label)),
-      box('agy-faint', amount),
+      box('agy-row', box('agy-faint', amount), INSTALL_STEPS.includes(step) && cancel),
     ),
     total > 0 && h('progress', { 'aria-label': label, value: done, max: total }),
     detail && h('p', { className: 'agy-faint' }, detail),
@@ -51,7 +53,8 @@ export function Job({ t, state, task }) {
   return box(
     'agy-row agy-apart',
     h(Progress, { t, progress: job.progress ?? { step: 'working' } }),
-    button(t('cancel'), () => act('cancel', { task })),
+    !INSTALL_STEPS.includes(job.progress?.step) &&
+      button(t('cancel'), () => act('cancel', { task })),
   );
 }
 

@@ -46,6 +46,14 @@ export function quotaOf(state, program) {
 }
 
 /**
+ * @param {Translate} t
+ * @param {import('./store.js').State} account
+ */
+export function spentNote(t, { spentNames }) {
+  return t('quota.spent', { models: new Intl.ListFormat(t('language')).format(spentNames) });
+}
+
+/**
  * The limit that a model will meet first.
  * @param {import('./store.js').State} state
  * @param {string} model
@@ -58,7 +66,8 @@ export function tightestLimit({ quota }, model) {
 
 /** @param {{t: Translate, state: import('./store.js').State, program?: string}} props */
 export function Quota({ t, state, program }) {
-  const { quota, task, isSignedIn, isQuotaSpent } = quotaOf(state, program);
+  const account = quotaOf(state, program);
+  const { quota, task, isSignedIn, spentNames } = account;
   const limitRow = (/** @type {Record<string, any>} */ limit) => {
     const period = textIfAny(t, `quota.${limit.period}`) ?? limit.period;
     const bar = { value: limit.percentLeft, max: 100, className: limit.isLow ? 'agy-low' : '' };
@@ -75,7 +84,7 @@ export function Quota({ t, state, program }) {
   const disabled = !isSignedIn || state.jobs[task]?.isDone === false;
   return box(
     'agy-stack',
-    isQuotaSpent && h('p', { className: 'agy-bad' }, t('quota.spent')),
+    spentNames?.length > 0 && h('p', { className: 'agy-bad' }, spentNote(t, account)),
     ...groups,
     box(
       'agy-row agy-apart',

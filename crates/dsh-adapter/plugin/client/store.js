@@ -144,13 +144,22 @@ function useSnapshot(store) {
 }
 
 /**
- * The model that a conversation has picked, if it is one of ours.
+ * The model that a conversation has picked, if this host tells.
+ * @param {string} sessionId
+ * @returns {{provider: string, model: string, reasoningEffort?: string} | undefined}
+ */
+export function usePickedModel(sessionId) {
+  return useSnapshot(modelStoreOf(sessionId))?.current;
+}
+
+/**
+ * The same, if it is one of ours.
  * @param {string} sessionId
  * @returns {{model: string, reasoningEffort?: string} | undefined}
  */
 export function useOurModel(sessionId) {
   const state = usePluginState();
-  const picked = useSnapshot(modelStoreOf(sessionId))?.current;
+  const picked = usePickedModel(sessionId);
   return picked && picked.provider === state?.provider ? picked : undefined;
 }
 

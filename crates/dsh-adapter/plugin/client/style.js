@@ -46,7 +46,7 @@ export const STYLE = `
 
 .agy-button, .agy-close, .agy-pill { font: inherit; color: inherit; background: none; border: 0;
   cursor: pointer; flex: none; white-space: nowrap; }
-.agy-button { padding: 4px 12px; border: 0.5px solid var(--dsw-alias-border-l3, #8885);
+.agy-button { max-width: 100%; white-space: normal; padding: 4px 12px; border: 0.5px solid var(--dsw-alias-border-l3, #8885);
   border-radius: var(--dsw-radius-sm, 8px); text-decoration: none; }
 .agy-close { width: 28px; height: 28px; border-radius: 50%; color: var(--dsw-alias-label-secondary); }
 .agy-pill { height: 28px; padding: 0 8px; border-radius: 14px; font-size: 12px;

@@ -4,11 +4,11 @@ use agy_programs::agent::Program;
 use agy_programs::models::ModelCatalog;
 use agy_programs::sign_in_link;
 use agy_runtime::context::{Doing, LastSeen};
-use agy_runtime::home_state::SignIn;
 use agy_runtime::log::Timed;
 use agy_runtime::progress::{Reporter, reporting};
 use agy_runtime::sessions::{Lease, Spec};
-use agy_runtime::store::{last_quota, model_catalog};
+use agy_runtime::settings::AuthMethod;
+use agy_runtime::store::{last_quota, model_catalog, sign_ins};
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::progress::Progress;
 use dsh_turn::request::Kind;
@@ -91,13 +91,21 @@ impl Adapter {
         self.context.last_seen.update(|seen| {
             *seen = LastSeen { server_version: seen.server_version.take(), ..LastSeen::default() };
         });
-        self.context.state.sign_in.set(SignIn::Untried);
-        self.context.state.forget_account();
+        // Our own servers have ended already, so `reload` must not take this for another's sign-out.
+        let turn = self.reloading.lock().await;
         let forgotten = self.context.unblock(|context| {
-            last_quota::save(context, Program::Server, Vec::new());
-            model_catalog::save(context, Program::Server, &ModelCatalog::default())
+            sign_ins::note_sign_out(context);
+            for method in AuthMethod::ALL.iter().filter(|method| method.uses_a_browser()) {
+                last_quota::forget(context, method.id());
+            }
+            let has_changed =
+                model_catalog::save(context, Program::Server, &ModelCatalog::default());
+            (has_changed, sign_ins::last_sign_out(context))
         });
-        if forgotten.await {
+        let (has_other_models, sign_out) = forgotten.await;
+        self.history.sign_out.set(Some(sign_out));
+        drop(turn);
+        if has_other_models {
             self.context.tell_host("modelsChanged", json!({})).await;
         }
     }

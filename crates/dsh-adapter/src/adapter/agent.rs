@@ -50,7 +50,7 @@ impl Adapter {
     /// The CLI that `agentCommand` names, if it names one.
     pub(super) async fn chosen_cli(&self) -> Option<Result<Cli, Failure>> {
         self.context.settings().agent_command.as_ref()?;
-        Some(cli::chosen(&self.context).await)
+        Some(cli::last_seen(&self.context).await)
     }
 
     /// Opens a session and closes it again, which also shows whether the CLI is signed in.

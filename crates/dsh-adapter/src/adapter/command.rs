@@ -1,7 +1,6 @@
 //! The one set of commands behind the slash command, the page and the command line.
 
 use agy_programs::agent;
-use agy_runtime::home_state::{Check, Job, Task};
 use agy_runtime::shared::Shared;
 use agy_runtime::system::Executable;
 use dsh_turn::failure::Failure;
@@ -9,7 +8,8 @@ use dsh_turn::progress::Progress;
 use dsh_turn::{Text, text};
 use serde::Serialize;
 
-use super::{Adapter, Cleaned, Findings, Model, Status, Usage};
+use super::jobs::Job;
+use super::{Adapter, Check, Cleaned, Findings, Model, Status, Usage};
 
 const PROBE: &str = "Reply exactly with ACP_OK. Do not use tools.";
 
@@ -116,25 +116,25 @@ impl Adapter {
         let job = Shared::new(Job::default());
         let stop = job.read(|job| job.stop.clone());
         let task = command.task();
-        if let Some(task) = task {
-            self.context.state.jobs.update(|jobs| jobs.insert(task, job.clone()));
-        }
-        scopeguard::defer!(job.update(|job| job.is_done = true));
+        let _shown = task.map(|task| self.show_job(task, job.clone()));
         let on_event = |event: Event| {
-            job.update(|job| match event.clone() {
-                Event::Progress(step) => job.progress = Some(step),
-                Event::Checked(check) => {
-                    job.progress = None;
-                    job.checks.push(check);
-                }
-            });
+            job.update(|job| job.note(event.clone()));
             on_event(event);
         };
+        self.reload().await;
+        let settings = self.context.settings();
         let outcome = stop.run_until_cancelled(self.carry_out(command, on_event)).await;
         let outcome = outcome.ok_or_else(Failure::stopped)?;
+        if task.is_some() && self.context.host.is_some() {
+            let mut then = self.circumstances().await;
+            // If the settings have changed under `doctor`, its first rows are about the old ones.
+            if outcome.as_ref().is_ok_and(|outcome| outcome.findings().is_some()) {
+                then.settings = settings;
+            }
+            job.update(|job| job.ending = Some((outcome.as_ref().err().cloned(), then)));
+        }
         outcome.inspect_err(|failure| {
             tracing::warn!(?task, code = failure.code.as_str(), "a command failed");
-            job.update(|job| job.failure = Some(failure.clone()));
         })
     }
 
@@ -143,10 +143,11 @@ impl Adapter {
         command: Command,
         mut on_event: impl FnMut(Event) + Send,
     ) -> Result<Outcome, Failure> {
-        self.reload().await;
         let on_progress = |step| on_event(Event::Progress(step));
         Ok(match command {
-            Command::Status => Outcome::Status(Box::new(self.status().await)),
+            Command::Status => {
+                Outcome::Status(Box::new(self.status(&self.circumstances().await).await))
+            }
             Command::Usage => {
                 let settings = self.context.settings();
                 let has_own = settings.auth.is_some_and(|auth| auth.uses_a_browser());
@@ -197,48 +198,6 @@ impl Adapter {
             }
         })
     }
-
-    /// Stops the job of that kind. A sign-in is given up even if a turn began it.
-    pub(crate) fn cancel(&self, task: Task) {
-        let state = &self.context.state;
-        if let Some(job) = state.jobs.update(|jobs| jobs.remove(&task)) {
-            job.read(|job| job.stop.cancel());
-        }
-        if task == Task::Login && state.sign_in_link().is_some() {
-            state.sign_in.set(agy_runtime::home_state::SignIn::Lapsed);
-        }
-    }
-}
-
-impl Command {
-    fn task(&self) -> Option<Task> {
-        Some(match self {
-            Self::Login => Task::Login,
-            Self::Logout => Task::Logout,
-            Self::Install => Task::Install,
-            Self::Restart => Task::Restart,
-            Self::Usage => Task::Usage,
-            Self::CliUsage => Task::CliUsage,
-            Self::Doctor => Task::Doctor,
-            Self::Check { .. } => Task::Check,
-            _ => return None,
-        })
-    }
-}
-
-impl From<Task> for Command {
-    fn from(task: Task) -> Self {
-        match task {
-            Task::Login => Self::Login,
-            Task::Logout => Self::Logout,
-            Task::Install => Self::Install,
-            Task::Restart => Self::Restart,
-            Task::Usage => Self::Usage,
-            Task::CliUsage => Self::CliUsage,
-            Task::Doctor => Self::Doctor,
-            Task::Check => Self::Check { model: None },
-        }
-    }
 }
 
 impl Outcome {
@@ -248,6 +207,12 @@ impl Outcome {
             Self::Doctor(findings) | Self::Check { findings, .. } => Some(findings),
             _ => None,
         }
+    }
+
+    /// In words, after the steps of `doctor` or `check`.
+    pub(crate) fn text_with_rows(&self) -> Text {
+        let checks = self.findings().into_iter().flat_map(|findings| &findings.checks);
+        Text::lines(checks.map(|check| check.row(12)).chain([self.text()]))
     }
 
     /// In words. The steps of `doctor` and `check` are left out, since they came as events.

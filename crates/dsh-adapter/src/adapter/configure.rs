@@ -1,22 +1,18 @@
 //! Settings change while the adapter runs, and end only the work that they concern.
 
-use agy_runtime::home_state::SignIn;
-use agy_runtime::server::locate;
 use agy_runtime::server::proxy::Route;
+use agy_runtime::server::{install, locate};
 use agy_runtime::settings::{Layers, OF_THE_HOME, Settings};
-use agy_runtime::store::choice;
+use agy_runtime::store::{choice, sign_ins};
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::text;
 use serde::Serialize;
 use serde_json::{Map, Value};
-use url::Url;
 
-use super::Adapter;
+use super::{Adapter, password};
 
 /// The field of [`Adapter::save`] that holds the account's key. Null removes the key.
 pub const KEY_FIELD: &str = "apiKey";
-/// Stands for the password of an address that is shown.
-const HIDDEN_PASSWORD: &str = "********";
 
 /// What became of the fields that were to be saved. If any is refused, none is saved.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -101,11 +97,17 @@ impl Adapter {
         self.layers.set(layers);
     }
 
-    /// Reads the home's choice, which another process may have changed.
+    /// Reads the home's choice and its last sign-out, which another process may have changed.
     pub(crate) async fn reload(&self) {
         // One at a time, so that an older reading never replaces a newer one.
         let _turn = self.reloading.lock().await;
-        let choice = self.context.unblock(choice::load).await;
+        let stored = self.context.unblock(|it| (choice::load(it), sign_ins::last_sign_out(it)));
+        let (choice, sign_out) = stored.await;
+        // A server that runs would go on answering with the token that it has read.
+        if self.history.sign_out.update(|it| it.replace(sign_out)).is_some_and(|it| it != sign_out)
+        {
+            self.sessions.replace_servers();
+        }
         let settings = self.layers.read(|layers| match choice {
             Ok(choice) => layers.around(&choice),
             Err(failure) => layers.around_unreadable(failure),
@@ -116,12 +118,10 @@ impl Adapter {
         let (before, now) = (self.context.replace_settings(settings), self.context.settings());
         self.sessions.take_up_settings();
         if !now.downloads_like(&before) {
-            self.context.state.download.update(Option::take).inspect(|it| it.stop.cancel());
-        }
-        if !now.has_account_of(&before) {
-            self.note_other_account();
+            install::restart_download(&self.context);
         }
         if !now.launches_like(&before) {
+            self.context.last_seen.update(|seen| seen.server_version = None);
             self.sessions.replace_servers();
         } else if !(now.warm_start && now.reuse_sessions && now.provider_account().is_ok()) {
             self.sessions.dismiss_spares();
@@ -132,20 +132,8 @@ impl Adapter {
     pub(crate) fn note_changed_credential(&self, name: &str) {
         let settings = self.context.settings();
         if settings.key_variable() == Some(name) && settings.saved_key().is_none() {
-            self.note_other_account();
             self.sessions.replace_servers();
         }
-    }
-
-    fn note_other_account(&self) {
-        let state = &self.context.state;
-        state.forget_account();
-        state.sign_in.update(|now| {
-            if now.link().is_none() {
-                *now = SignIn::Untried;
-            }
-        });
-        self.context.last_seen.update(|seen| seen.plan = None);
     }
 }
 
@@ -160,7 +148,7 @@ pub(super) fn read_field(name: &str, typed: Value, current: &Settings) -> Result
         Some(key) if name == KEY_FIELD => return read_key(key),
         Some("") => Value::Null,
         Some(text) if text.starts_with(['[', '{']) => serde_json::from_str(text).unwrap_or(typed),
-        Some(text) => with_password_of(current.changed.get(name), text).into(),
+        Some(text) => password::restore(current.changed.get(name), text).into(),
         None if name == KEY_FIELD => return Ok(Value::Null),
         None => typed,
     };
@@ -184,27 +172,6 @@ fn read_key(key: &str) -> Result<Value, Failure> {
         ));
     }
     Ok(key.into())
-}
-
-/// `value` as the page may have it.
-pub(super) fn without_password(value: Value) -> Value {
-    let Some(text) = value.as_str() else { return value };
-    match Url::parse(text) {
-        Ok(mut url) if url.password().is_some() => {
-            let _ = url.set_password(Some(HIDDEN_PASSWORD));
-            url.as_str().into()
-        }
-        _ => value,
-    }
-}
-
-/// Puts the password back into an address that was edited around it.
-fn with_password_of(stored: Option<&Value>, typed: &str) -> String {
-    let stored = stored.and_then(Value::as_str).and_then(|it| Url::parse(it).ok());
-    match stored.as_ref().and_then(Url::password) {
-        Some(password) => typed.replace(&format!(":{HIDDEN_PASSWORD}@"), &format!(":{password}@")),
-        None => typed.to_owned(),
-    }
 }
 
 #[cfg(test)]
@@ -233,14 +200,5 @@ mod tests {
         ] {
             assert!(!read(name, typed.into()).unwrap_err().message().contains("hunter2"));
         }
-    }
-
-    #[test]
-    fn a_hidden_password_outlasts_an_edit_of_the_port() {
-        let current = read_one("proxy", "http://me:hunter2@p:1".into());
-        let shown = without_password(current.changed["proxy"].clone());
-        assert_eq!(shown, "http://me:********@p:1/");
-        let edited = shown.as_str().unwrap().replace(":1/", ":2");
-        assert_eq!(read_field("proxy", edited.into(), &current).unwrap(), "http://me:hunter2@p:2");
     }
 }

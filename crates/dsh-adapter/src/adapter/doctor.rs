@@ -2,13 +2,12 @@
 
 use agy_programs::network;
 use agy_runtime::env::inherited;
-use agy_runtime::home_state::{Check, Verdict};
-use agy_runtime::platform;
 use agy_runtime::progress::{Reporter, reporting};
 use agy_runtime::server::install::{self, Download};
 use agy_runtime::server::proxy::{self, GOOGLE, Route};
 use agy_runtime::store::last_host::{self, HostReport};
 use agy_runtime::store::model_catalog;
+use agy_runtime::{account, platform};
 use dsh_turn::failure::{Code, Failure, Occasion};
 use dsh_turn::scrub::scrub;
 use dsh_turn::{Text, text};
@@ -16,7 +15,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{Adapter, Event};
+use super::{Adapter, Check, Event, Verdict};
 
 /// The releases of DSH that the tests run on.
 const TESTED_HOSTS: [&str; 2] = ["0.1.5-rc.1", "0.2.1-rc.2"];
@@ -208,7 +207,7 @@ impl Adapter {
 
     async fn check_sign_in(&self) -> Result<Text, Failure> {
         let ids: Vec<_> = self.models().await?.into_iter().map(|model| model.id).collect();
-        let plan = self.context.last_seen.read(|seen| seen.plan.clone());
+        let plan = account::chosen(&self.context).await.plan;
         let plan = plan.map(|plan| format!("{plan}; ")).unwrap_or_default();
         Ok(text!("{plan}models: {}", "{plan}模型：{}", ids.join(", ")))
     }

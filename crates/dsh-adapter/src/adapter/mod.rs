@@ -4,20 +4,27 @@ mod account;
 mod agent;
 mod chat;
 mod check;
+mod circumstances;
 mod command;
 mod configure;
 mod doctor;
+pub(crate) mod jobs;
 mod model;
 pub(crate) mod overview;
+pub(crate) mod panel;
+mod password;
 pub(crate) mod picker;
 mod quota;
 mod report;
 mod search;
 mod status;
+pub(crate) mod turn_watch;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use agy_runtime::agents::Agents;
 use agy_runtime::context::Context;
@@ -31,8 +38,10 @@ use agy_runtime::sessions::Sessions;
 use agy_runtime::settings::{Layers, Settings, ToolPolicy};
 use agy_runtime::shared::Shared;
 use agy_runtime::store::format::Format;
+use agy_runtime::store::last_quota::Account;
 use agy_runtime::store::spare_recipe::Recipe;
 use agy_runtime::system::Executable;
+pub use check::{Check, Verdict};
 pub use command::{Command, Event, Outcome};
 pub use configure::{KEY_FIELD, Saved};
 pub use doctor::Findings;
@@ -61,8 +70,24 @@ pub struct Adapter {
     sessions: Sessions,
     searches: Searches,
     layers: Shared<Layers>,
+    history: History,
     reloading: Arc<tokio::sync::Mutex<()>>,
     _shuts_down: Arc<DropGuard>,
+}
+
+/// What has happened since the start. The page shows each part only while it is true.
+#[derive(Clone, Default)]
+struct History {
+    /// The latest of each kind.
+    jobs: Shared<BTreeMap<jobs::Task, Shared<jobs::Job>>>,
+    panels: Shared<panel::Panels>,
+    answers: Shared<circumstances::Answers>,
+    /// When Google was last asked unbidden for each account's quota.
+    quota_asked: Shared<BTreeMap<Account, Instant>>,
+    /// The last sign-out that this process knows of.
+    sign_out: Shared<Option<u64>>,
+    /// How many turns have ended, and are not yet noted here and in the store.
+    unnoted_endings: Shared<usize>,
 }
 
 /// What [`Command::Clean`] removed.
@@ -111,7 +136,17 @@ impl Adapter {
         let _shuts_down = Arc::new(context.shutdown.clone().drop_guard());
         let (layers, reloading) = (Shared::new(layers), Arc::default());
         let agents = Agents::new(context.clone(), sessions.clone());
-        Self { context, drivers, agents, sessions, searches, layers, reloading, _shuts_down }
+        Self {
+            context,
+            drivers,
+            agents,
+            sessions,
+            searches,
+            layers,
+            history: History::default(),
+            reloading,
+            _shuts_down,
+        }
     }
 
     pub(crate) fn generate(

@@ -2,31 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use agy_programs::agent;
-use agy_programs::models::ModelCatalog;
-use agy_programs::quota::{Group, Limit, group_of};
-use agy_runtime::context::Context;
-use agy_runtime::home_state::{Job, SignIn, Task};
+use agy_programs::agent::Program;
 use agy_runtime::server::cli::{self, Cli};
 use agy_runtime::server::proxy::{self, GOOGLE, Route};
-use agy_runtime::server::sign_in::is_signed_in;
 use agy_runtime::settings::{Question, Settings};
-use agy_runtime::store::last_quota::{self, LastQuota};
-use agy_runtime::store::{model_catalog, server_settings};
+use agy_runtime::store::sign_ins::{self, Standing};
 use agy_runtime::system::Executable;
-use agy_runtime::window;
 use dsh_turn::Text;
 use dsh_turn::failure::Failure;
 use dsh_turn::progress::Progress;
-use dsh_turn::request::DEFAULT_MODEL;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::Adapter;
-use super::configure::{read_field, without_password};
-
-/// With no more than this left of a limit, the user is warned.
-const LOW_PERCENT: u8 = 15;
+use super::circumstances::Circumstances;
+use super::configure::read_field;
+use super::jobs::{JobView, Task};
+use super::panel::PanelView;
+use super::password;
+use super::quota::{QuotaView, Quotas};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,19 +41,23 @@ pub(crate) struct Overview {
     /// The variables whose keys are saved in the home.
     saved_keys: Vec<String>,
     has_project: bool,
-    /// Whether the server may hold a token, even one that is not in use.
+    /// Whether somebody is signed in, even by a method that is not the chosen one.
     may_sign_out: bool,
     is_signed_in: bool,
+    /// Whether Google turns away the account that has signed in.
+    is_refused: bool,
     plan: Option<String>,
     server: Option<Executable>,
     server_version: Option<String>,
     is_running: bool,
     models: Vec<String>,
-    quota: Option<Value>,
-    is_quota_spent: bool,
+    #[serde(flatten)]
+    quota: QuotaView,
     /// The sign-in or the download that is under way, whoever began it.
     progress: Option<Progress>,
-    jobs: BTreeMap<Task, Job>,
+    jobs: BTreeMap<Task, JobView>,
+    /// By conversation.
+    panels: BTreeMap<String, PanelView>,
     check_model_calls: u32,
 }
 
@@ -70,78 +68,69 @@ struct CliOverview {
     found: Option<Cli>,
     problem: Option<Failure>,
     is_chosen: bool,
-    quota: Option<Value>,
-    is_quota_spent: bool,
+    #[serde(flatten)]
+    quota: QuotaView,
 }
 
 impl Adapter {
-    async fn cli_overview(&self) -> Option<CliOverview> {
-        let (is_chosen, found) = match self.chosen_cli().await {
+    async fn cli_overview(&self, now: &Circumstances, quotas: &Quotas) -> Option<CliOverview> {
+        let (is_chosen, found) = match now.cli.clone() {
             Some(found) => (true, found),
             None => (false, cli::on_path(&self.context).await?),
         };
-        Some(CliOverview {
-            problem: found.clone().err(),
-            found: found.ok(),
-            is_chosen,
-            quota: self.context.unblock(|context| shown_quota(context, agent::Program::Cli)).await,
-            is_quota_spent: self.quota_of(agent::Program::Cli).read(|quota| quota.is_spent),
-        })
+        let quota = quotas.of(Program::Cli).view();
+        Some(CliOverview { problem: found.clone().err(), found: found.ok(), is_chosen, quota })
     }
 
     pub(crate) async fn overview(&self) -> Overview {
         self.reload().await;
-        let (context, state, settings) =
-            (&self.context, &self.context.state, self.context.settings());
-        // The jobs first: once one is done, the rest has what it did.
-        let mut jobs: BTreeMap<_, _> = state
-            .jobs
-            .read(|all| all.iter().map(|(task, it)| (*task, it.read(Job::clone))).collect());
-        let stored = context.unblock(|it| {
-            (
-                it.system.find_server(),
-                model_catalog::load(it),
-                shown_quota(it, agent::Program::Server),
-            )
-        });
-        let (server, catalog, quota) = stored.await;
-        let has_stored_method =
-            context.unblock(|it| server_settings::method(&*it.system, &it.home).is_some()).await;
-        let is_signed_in = is_signed_in(context).await;
-        // A failure is shown only while it still holds.
-        jobs.retain(|task, job| match task {
-            Task::Login => !(job.is_done && is_signed_in),
-            Task::Install => !(job.is_done && matches!(server, Ok(Some(_)))),
-            _ => true,
-        });
+        self.history.unnoted_endings.until(|count| (*count == 0).then_some(())).await;
+        // The past is read first, so that the present has all that it did.
+        let (jobs, panels) = (self.jobs(), self.history.panels.read(Clone::clone));
+        let now = self.circumstances().await;
+        let (context, present) = (&self.context, now.clone());
+        let stored =
+            context.unblock(move |it| (Quotas::load(it, &present), sign_ins::is_any_held(it)));
+        let (quotas, may_sign_out) = stored.await;
 
+        let Circumstances { settings, server, chosen, .. } = &now;
         let values = Settings::defaults().into_iter().chain(settings.changed.clone());
         let problems = settings.problems.iter();
-        let seen = context.last_seen.read(Clone::clone);
+        let is_running = self.sessions.counts().processes > 0;
+        let offered = &quotas.of(Program::Server).catalog.models;
         Overview {
             version: crate::VERSION,
-            values: values.map(|(name, value)| (name, without_password(value))).collect(),
+            values: values
+                .map(|(name, value)| (name.clone(), password::hide(&name, value)))
+                .collect(),
             wrong: problems.filter_map(|it| Some((it.setting?, it.message.clone()))).collect(),
             warnings: settings.warnings().to_vec(),
             problem: settings.check().err().or(server.clone().err()),
             question: settings.question(),
             allows_only_the_agent: settings.allows_only_the_agent(),
-            cli: self.cli_overview().await,
+            cli: self.cli_overview(&now, &quotas).await,
             auth: settings.auth.map(|auth| auth.id()),
             saved_keys: settings.saved_keys.keys().cloned().collect(),
             has_project: settings.project().is_some(),
-            may_sign_out: has_stored_method || state.sign_in.get() == SignIn::Lapsed,
-            is_signed_in,
-            plan: seen.plan,
-            server: server.ok().flatten(),
-            server_version: seen.server_version,
-            is_running: self.sessions.counts().processes > 0,
-            models: catalog.models.iter().map(|model| model.name.clone()).collect(),
-            quota,
-            is_quota_spent: is_signed_in && state.quota.read(|quota| quota.is_spent),
-            progress: (state.sign_in_link().map(|link| Progress::SignIn { link }))
-                .or_else(|| state.download_progress()),
-            jobs,
+            may_sign_out,
+            is_signed_in: now.is_signed_in(),
+            is_refused: chosen.standing == Standing::Refused,
+            plan: chosen.plan.clone().filter(|_| now.is_signed_in()),
+            server: server.clone().ok().flatten(),
+            server_version: context
+                .last_seen
+                .read(|seen| seen.server_version.clone())
+                .filter(|_| is_running),
+            is_running,
+            models: offered.iter().map(|model| model.name.clone()).collect(),
+            quota: quotas.of(Program::Server).view(),
+            progress: (now.sign_in_link.clone().map(|link| Progress::SignIn { link }))
+                .or_else(|| context.state.download_progress()),
+            jobs: jobs
+                .into_iter()
+                .filter_map(|(task, job)| Some((task, job.view(task, &now)?)))
+                .collect(),
+            panels: self.view_panels(panels, &now, &quotas).await,
             check_model_calls: Self::CHECK_MODEL_CALLS,
         }
     }
@@ -153,58 +142,5 @@ impl Adapter {
         proxy::explain(
             self.context.unblock(move |it| it.system.reach_google(route.proxy_for(GOOGLE))).await,
         )
-    }
-}
-
-fn shown_quota(context: &Context, program: agent::Program) -> Option<Value> {
-    let (settings, catalog) = (context.settings(), model_catalog::of(context, program));
-    let default_model = window::meant_by(&settings, &catalog, DEFAULT_MODEL);
-    Some(quota(
-        &last_quota::load(context, program)?,
-        &catalog,
-        default_model,
-        last_quota::seconds_now(),
-    ))
-}
-
-fn quota(last: &LastQuota, catalog: &ModelCatalog, default_model: &str, now: u64) -> Value {
-    let has_reset = |limit: &Limit| limit.resets_at.is_some_and(|time| time <= now);
-    let limit = |limit: &Limit| {
-        let mut shown = json!(limit);
-        shown["hasReset"] = has_reset(limit).into();
-        shown["isLow"] = (limit.percent_left <= LOW_PERCENT && !has_reset(limit)).into();
-        shown
-    };
-    let group = |group: &Group| {
-        let ids = catalog.models.iter().map(|model| model.id.as_str());
-        let covers = |model: &str| group_of(&last.groups, model) == Some(group);
-        let mut models: Vec<_> = ids.filter(|id| covers(id)).collect();
-        models.extend(covers(default_model).then_some(DEFAULT_MODEL));
-        let tightest = group.limits.iter().min_by_key(|it| (has_reset(it), it.percent_left));
-        json!({
-            "name": group.name,
-            "models": models,
-            "limits": group.limits.iter().map(limit).collect::<Vec<_>>(),
-            "tightest": tightest.map(limit),
-        })
-    };
-    json!({"askedAt": last.asked_at, "groups": last.groups.iter().map(group).collect::<Vec<_>>()})
-}
-
-#[test]
-fn the_tightest_limit_warns_until_it_resets() {
-    let limit = |period: &str, percent_left, time| Limit {
-        period: period.to_owned(),
-        percent_left,
-        resets_at: Some(time),
-    };
-    let mut last = LastQuota::default();
-    let limits = vec![limit("Weekly", 40, 900), limit("Five Hour", LOW_PERCENT, 100)];
-    last.groups.push(Group { name: "Gemini Models".into(), limits });
-    for (now, period, is_low) in [(99, "Five Hour", true), (100, "Weekly", false)] {
-        let group = &quota(&last, &ModelCatalog::default(), "gemini-4", now)["groups"][0];
-        assert_eq!(group["tightest"]["period"], period);
-        assert_eq!(group["tightest"]["isLow"], is_low);
-        assert_eq!(group["models"], json!([DEFAULT_MODEL]));
     }
 }

@@ -3,15 +3,15 @@
 use agy_runtime::context::{LastSeen, Timing};
 use agy_runtime::server::cli::Cli;
 use agy_runtime::server::install;
-use agy_runtime::server::sign_in::is_signed_in;
 use agy_runtime::sessions::{Counts, not_signed_in};
 use agy_runtime::store::{model_catalog, server_settings};
 use agy_runtime::system::Executable;
-use dsh_turn::failure::{Failure, Occasion};
+use dsh_turn::failure::{Code, Failure, Occasion};
 use dsh_turn::{Text, text};
 use serde::Serialize;
 
 use super::Adapter;
+use super::circumstances::Circumstances;
 
 /// The state of the install.
 #[derive(Clone, Debug, Serialize)]
@@ -37,6 +37,12 @@ pub struct Status {
     pub last_sign_in: Option<String>,
     /// The ids in the stored model catalog.
     pub models: Vec<String>,
+    /// Whether the browser sign-in that the account needs is lacking.
+    #[serde(skip)]
+    is_signed_out: bool,
+    /// What would stop that message from being answered at once.
+    #[serde(skip)]
+    agent_obstacle: Option<Failure>,
     #[serde(skip)]
     running: Option<Running>,
 }
@@ -47,47 +53,49 @@ struct Running {
     counts: Counts,
     seen: LastSeen,
     sign_in_link: Option<String>,
+    plan: Option<String>,
 }
 
 impl Adapter {
-    pub(super) async fn status(&self) -> Status {
-        let context = &self.context;
+    pub(super) async fn status(&self, now: &Circumstances) -> Status {
+        let (context, Circumstances { settings, server, cli, .. }) = (&self.context, now);
         let stored = context.unblock(|it| {
-            let last_sign_in = server_settings::method(&*it.system, &it.home);
-            (it.system.find_server(), last_sign_in, model_catalog::load(it))
+            (server_settings::method(&*it.system, &it.home), model_catalog::load(it))
         });
-        let (server, last_sign_in, catalog) = stored.await;
-        let problem = self.readiness(server.clone()).await.err();
-        let cli = self.chosen_cli().await;
-        let agent_problem = match &cli {
-            Some(cli) => context.settings().check().err().or(cli.clone().err()),
+        let (last_sign_in, catalog) = stored.await;
+        let server_problem = self.readiness(now).await.err();
+        let problem = settings.provider_account().err().or(server_problem.clone());
+        let agent_problem = match cli {
+            Some(cli) => settings.check().err().or(cli.clone().err()),
             None => context.usable_account().await.err().or(server.clone().err()),
         };
         Status {
-            cli: cli.and_then(Result::ok),
+            cli: cli.clone().and_then(Result::ok),
+            is_signed_out: now.uses_a_browser() && !now.is_signed_in(),
+            agent_obstacle: if cli.is_some() { agent_problem.clone() } else { server_problem },
             agent_problem,
             version: crate::VERSION,
             ready: problem.is_none(),
             problem,
-            server: server.ok().flatten(),
-            auth: context.settings().auth.map(|auth| auth.id()),
+            server: server.clone().ok().flatten(),
+            auth: settings.auth.map(|auth| auth.id()),
             last_sign_in,
             models: catalog.models.into_iter().map(|model| model.id).collect(),
             running: context.host.is_some().then(|| Running {
                 counts: self.sessions.counts(),
                 seen: context.last_seen.read(LastSeen::clone),
-                sign_in_link: context.state.sign_in_link(),
+                sign_in_link: now.sign_in_link.clone(),
+                plan: now.chosen.plan.clone(),
             }),
         }
     }
 
-    async fn readiness(&self, server: Result<Option<Executable>, Failure>) -> Result<(), Failure> {
-        let (context, settings) = (&self.context, self.context.settings());
-        settings.provider_account()?;
-        if context.usable_account().await?.uses_a_browser() && !is_signed_in(context).await {
-            return Err(not_signed_in(context));
+    /// Whether Google's server could open a session with nobody there, in either mode.
+    async fn readiness(&self, now: &Circumstances) -> Result<(), Failure> {
+        if self.context.usable_account().await?.uses_a_browser() && !now.is_signed_in() {
+            return Err(not_signed_in(&self.context));
         }
-        if server?.is_none() && !settings.auto_install {
+        if now.server.clone()?.is_none() && !now.settings.auto_install {
             return Err(install::not_installed());
         }
         Ok(())
@@ -96,8 +104,12 @@ impl Adapter {
 
 impl Running {
     fn lines(&self) -> Vec<Text> {
-        let Self { counts: Counts { processes, sessions, busy, waiting }, seen, sign_in_link } =
-            self;
+        let Self {
+            counts: Counts { processes, sessions, busy, waiting },
+            seen,
+            sign_in_link,
+            plan,
+        } = self;
         let lines = [
             seen.server_version
                 .as_ref()
@@ -105,7 +117,7 @@ impl Running {
             sign_in_link
                 .as_ref()
                 .map(|it| text!("Waiting for you to sign in: {it}", "正在等待你登录: {it}")),
-            seen.plan.as_ref().map(|plan| text!("Plan: {plan}", "套餐: {plan}")),
+            plan.as_ref().map(|plan| text!("Plan: {plan}", "套餐: {plan}")),
             Some(text!(
                 "Sessions: {sessions} open, {busy} busy, {waiting} waiting; server processes: {processes}",
                 "会话: {sessions} 个已打开，{busy} 个忙碌，{waiting} 个在等待；服务端进程 {processes} 个"
@@ -146,21 +158,13 @@ impl Status {
             }
             None => text!("Server: not installed yet", "服务端: 尚未安装"),
         };
-        let sign_in = match (self.auth, &self.last_sign_in) {
-            (None, _) => text!("Sign-in: no account has been chosen", "登录: 尚未选择账号"),
-            (Some(auth), Some(method)) if method == auth => {
-                text!("Sign-in: {method}", "登录: {method}")
-            }
-            (Some(auth), Some(method)) => {
-                text!(
-                    "Sign-in: {method}, changing to {auth} at the next turn",
-                    "登录: {method}，下一轮将改为 {auth}"
-                )
-            }
-            (Some(auth), None) => text!(
-                "Sign-in: none yet; the first turn signs in by {auth}",
-                "登录: 尚未登录；第一轮会用 {auth} 登录"
+        let sign_in = match self.auth {
+            None => text!("Sign-in: no account has been chosen", "登录: 尚未选择账号"),
+            Some(auth) if self.is_signed_out => text!(
+                "Sign-in: none yet; the next turn signs in by {auth}",
+                "登录: 尚未登录；下一轮会用 {auth} 登录"
             ),
+            Some(auth) => text!("Sign-in: {auth}", "登录: {auth}"),
         };
         let models = match &self.models[..] {
             [] => {
@@ -168,17 +172,29 @@ impl Status {
             }
             models => text!("Models: {}", "模型: {}", models.join(", ")),
         };
-        let ready = match &self.problem {
-            None => text!("Ready: yes", "就绪: 是"),
-            Some(problem) => text!("Ready: no.", "就绪: 否。") + problem.words(Occasion::Command),
+        let words = |problem: &Failure| problem.words(Occasion::Command);
+        let (ready, told) = match (&self.problem, &self.agent_obstacle) {
+            (None, None) => (text!("Ready: yes", "就绪: 是"), None),
+            (None, Some(_)) => (text!("Ready: for provider mode", "就绪: 仅提供方模式"), None),
+            (Some(problem), None) => {
+                let provider =
+                    text!("Provider mode: not ready.", "提供方模式: 未就绪。") + words(problem);
+                (
+                    Text::lines([provider, text!("Ready: for agent mode", "就绪: 仅智能体模式")]),
+                    None,
+                )
+            }
+            // On a personal plan, agent mode is the one to get ready.
+            (Some(Failure { code: Code::PersonalUse, .. }), Some(problem)) | (Some(problem), _) => {
+                (text!("Ready: no.", "就绪: 否。") + words(problem), Some(problem))
+            }
         };
         let agent = match (&self.agent_problem, &self.cli) {
-            (Some(problem), _) if Some(problem) == self.problem.as_ref() => {
+            (Some(problem), _) if Some(problem) == told => {
                 text!("Agent mode: not ready", "智能体模式: 未就绪")
             }
             (Some(problem), _) => {
-                text!("Agent mode: not ready.", "智能体模式: 未就绪。")
-                    + problem.words(Occasion::Command)
+                text!("Agent mode: not ready.", "智能体模式: 未就绪。") + words(problem)
             }
             (None, Some(Cli { path, version })) => text!(
                 "Agent mode: on your Antigravity CLI {version}, {}",

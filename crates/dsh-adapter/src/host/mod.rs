@@ -4,3 +4,4 @@ pub(crate) mod card;
 pub(crate) mod chunk;
 pub(crate) mod request;
 pub(crate) mod step;
+pub(crate) mod turn;

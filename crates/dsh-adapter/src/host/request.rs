@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
+use super::turn::{Turn, TurnKind};
+
 /// What we leave on each of our messages in DSH's history.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ReplayState {
@@ -52,7 +54,7 @@ pub(crate) struct WireRequest {
     cwd: Option<String>,
     parent_session: Option<Value>,
     origin: Option<String>,
-    pub(crate) is_progress_drawn: bool,
+    is_progress_drawn: bool,
     /// Whether auto-review is on in this conversation.
     pub(crate) is_reviewed: bool,
 }
@@ -83,6 +85,13 @@ struct Source {
 struct Block(Map<String, Value>);
 
 impl WireRequest {
+    /// `None` if no page draws it.
+    pub(crate) fn drawn_turn(&self) -> Option<Turn> {
+        let conversation = self.session_id.clone().filter(|_| self.is_progress_drawn)?;
+        let kind = if self.purpose.is_some() { TurnKind::Compaction } else { TurnKind::Provider };
+        Some(Turn { conversation, model: self.model.clone(), kind })
+    }
+
     /// Takes the tools out, and returns whether the model would have been offered any.
     pub(crate) fn withhold_tools(&mut self) -> bool {
         self.tools.take().is_some_and(|tools| !tools.is_empty()) && self.purpose.is_none()

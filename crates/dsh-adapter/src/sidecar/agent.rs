@@ -11,12 +11,14 @@ use super::{Sidecar, catching_panics};
 use crate::host::card::{self, CardResult};
 use crate::host::chunk::MessageWriter;
 use crate::host::step::WireStep;
+use crate::host::turn::{Turn, TurnKind};
 
 impl Sidecar {
     pub(super) async fn step(self, id: GenerationId, step: WireStep, stop: CancellationToken) {
         let (writer, adapter) = (MessageWriter::for_agent(step.is_chinese), self.adapter.clone());
         let (conversation, step) = step.normalise();
-        let its_conversation = conversation.clone();
+        let (model, kind) = (step.selection.model.clone(), TurnKind::Agent);
+        let watch = adapter.watch(id, Turn { conversation: conversation.clone(), model, kind });
         let begin = async move {
             if step.cause == Cause::Other {
                 return Err(Cause::refusal());
@@ -31,12 +33,7 @@ impl Sidecar {
         };
         let stream = catching_panics(begin).await;
         self.stop_watching(id);
-        if let Some(finish) = self.forward(id, writer, stream).await
-            && finish != dsh_turn::answer::Finish::ToolCalls
-            && let Some(program) = self.adapter.agents.program_of(&its_conversation).await
-        {
-            self.adapter.refresh_quota_after(program, &finish).await;
-        }
+        self.forward(id, writer, stream, Some(watch)).await;
     }
 
     pub(super) async fn card(

@@ -1,6 +1,5 @@
 //! One generation: from DSH's request to the finish that the shim gets.
 
-use agy_programs::agent::Program;
 use agy_runtime::driver::Stream;
 use agy_runtime::log::Timed;
 use dsh_turn::answer::{Finish, Piece};
@@ -12,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::protocol::Update;
 use super::{Sidecar, catching_panics};
+use crate::adapter::turn_watch::TurnWatch;
 use crate::host::chunk::{Chunk, MessageWriter};
 use crate::host::request::WireRequest;
 
@@ -23,7 +23,7 @@ impl Sidecar {
         may_wait: bool,
         stop: CancellationToken,
     ) {
-        let is_drawn = request.is_progress_drawn;
+        let watch = request.drawn_turn().map(|turn| self.adapter.watch(id, turn));
         let stream = catching_panics(self.clone().begin(id, request, may_wait, stop)).await;
         self.stop_watching(id);
         if let Err(failure) = &stream {
@@ -35,11 +35,7 @@ impl Sidecar {
             let describe = async || drop(sidecar.adapter.host_report().await);
             sidecar.has_described_host.get_or_init(describe).await;
         });
-        if let Some(finish) =
-            self.forward(id, MessageWriter::default(), stream).await.filter(|_| is_drawn)
-        {
-            self.adapter.refresh_quota_after(Program::Server, &finish).await;
-        }
+        self.forward(id, MessageWriter::default(), stream, watch).await;
     }
 
     async fn begin(
@@ -60,12 +56,28 @@ impl Sidecar {
         }
     }
 
-    /// Returns how the generation ended, unless the shim has gone.
+    /// Passes a generation on to the shim, and then has the page learn from its ending.
     pub(super) async fn forward(
+        &self,
+        generation: GenerationId,
+        writer: MessageWriter,
+        stream: Result<Stream, Failure>,
+        mut watch: Option<TurnWatch>,
+    ) {
+        watch.iter_mut().for_each(TurnWatch::note_settings);
+        let finish = self.pass_on(generation, writer, stream, &mut watch).await;
+        if let Some((watch, finish)) = watch.zip(finish) {
+            watch.end(finish).await;
+        }
+    }
+
+    /// Returns how the generation ended, unless the shim has gone.
+    async fn pass_on(
         &self,
         generation: GenerationId,
         mut writer: MessageWriter,
         mut stream: Result<Stream, Failure>,
+        watch: &mut Option<TurnWatch>,
     ) -> Option<Finish> {
         loop {
             let piece = match &mut stream {
@@ -75,15 +87,13 @@ impl Sidecar {
                 }
                 Err(failure) => Piece::failed(failure.clone()),
             };
+            watch.iter_mut().for_each(|watch| watch.see(&piece));
             if let Piece::Progress(step) = &piece {
                 let sign_in = step.as_ref().filter(|step| matches!(step, Progress::SignIn { .. }));
                 let sign_in = sign_in.map(ToString::to_string);
                 self.tell(Update::Progress { generation, progress: step.as_ref(), sign_in })
                     .await
                     .ok()?;
-            }
-            if let Piece::Notice(text) = &piece {
-                self.tell(Update::Notice { generation, text }).await.ok()?;
             }
             for chunk in writer.write(piece) {
                 match (self.tell(Update::Chunk { generation, chunk: &chunk }).await, chunk) {

@@ -141,7 +141,9 @@ impl Sidecar {
                     Ok(json!({"found": adapter.search(&queries, most, &stop).await?}))
                 });
             }
-            Ok(Call::Command { input }) => drop(tokio::spawn(sidecar.command(input, request))),
+            Ok(Call::Command { input, place }) => {
+                drop(tokio::spawn(sidecar.command(input, place, request)))
+            }
             Ok(Call::Page(intent)) => answer(request, sidecar.serve_page(intent)),
             Ok(Call::ListModels { is_chinese }) => answer(request, async move {
                 let catalog = adapter.context.unblock(model_catalog::for_picker).await;
@@ -159,10 +161,12 @@ impl Sidecar {
         match notice {
             Notice::Abort { generation } => {
                 self.stoppable.read(|all| all.get(&generation).map(CancellationToken::cancel));
+                adapter.note_stop(generation);
                 adapter.drivers.abort(generation);
                 adapter.agents.abort(generation);
             }
             Notice::Close { session_id } => {
+                adapter.dismiss(&session_id);
                 adapter.agents.close(&session_id);
                 adapter.drivers.close(session_id);
             }
@@ -174,6 +178,7 @@ impl Sidecar {
             Notice::Wake { session_id, replay_state, system } => drop(tokio::spawn(async move {
                 adapter.wake(session_id, &replay_state, system.as_deref()).await;
             })),
+            Notice::Show { session_id, text } => adapter.show_notice(&session_id, text),
             Notice::CredentialChanged { name } => adapter.note_changed_credential(&name),
         }
     }

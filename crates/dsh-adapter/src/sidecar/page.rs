@@ -25,6 +25,7 @@ impl Sidecar {
             Intent::CompleteLogin { address } => {
                 adapter.run(Command::CompleteLogin { address }, drop).await?;
             }
+            Intent::Dismiss { session_id } => adapter.dismiss(&session_id),
             Intent::Cancel { task } => adapter.cancel(task),
             Intent::Start { task } => {
                 let shutdown = adapter.context.shutdown.clone();

@@ -7,7 +7,6 @@
 use std::path::PathBuf;
 
 use agy_programs::agent::Program;
-use agy_runtime::home_state::Task;
 use dsh_turn::Text;
 use dsh_turn::agent::Answer;
 use dsh_turn::conversation::GenerationId;
@@ -20,6 +19,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::adapter::Saved;
+use crate::adapter::jobs::Task;
 use crate::adapter::overview::Overview;
 use crate::host::card::Ask;
 use crate::host::chunk::Chunk;
@@ -49,7 +49,11 @@ pub(super) enum Call {
     /// With `webSearch` off it finds nothing, and the shim hands the search back to DSH.
     Search { generation: GenerationId, queries: Vec<String>, max_results: Option<usize> },
     /// What follows `/antigravity`. Answered by [`CommandResult`].
-    Command { input: String },
+    Command {
+        input: String,
+        /// Where it was typed, if a page draws that conversation.
+        place: Option<Place>,
+    },
     /// Answered by [`PageReply`].
     Page(Intent),
     ListModels {
@@ -84,6 +88,8 @@ pub(super) enum Notice {
     Answer { session_id: String, card: String, answer: Answer },
     /// DSH has ended a turn in agent mode, for whatever reason.
     EndTurn { session_id: String },
+    /// An `agentNotice`, for the panel.
+    Show { session_id: String, text: Text },
     /// One of DSH's credentials has changed.
     CredentialChanged { name: String },
 }
@@ -102,11 +108,6 @@ pub(super) enum Update<'a> {
         progress: Option<&'a Progress>,
         /// The line with the link, for a host whose page does not draw it.
         sign_in: Option<String>,
-    },
-    /// For the panel, where a page draws it.
-    Notice {
-        generation: GenerationId,
-        text: &'a Text,
     },
     Ask {
         card: &'a str,
@@ -137,6 +138,14 @@ pub(super) struct Configuration {
     /// Whether no person would see a sign-in link.
     #[serde(default)]
     pub(super) is_unattended: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Place {
+    pub(super) session_id: String,
+    /// Until its first turn, a conversation shows the start page and no command's result.
+    pub(super) is_blank: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -171,6 +180,10 @@ pub(super) enum Intent {
     },
     Cancel {
         task: Task,
+    },
+    /// Closes the panel above the composer.
+    Dismiss {
+        session_id: String,
     },
     CompleteLogin {
         address: String,
@@ -210,7 +223,6 @@ impl Update<'_> {
         match self {
             Self::Chunk { .. } => "chunk",
             Self::Progress { .. } => "progress",
-            Self::Notice { .. } => "notice",
             Self::Ask { .. } => "ask",
             Self::LoginEnded(_) => "loginEnded",
         }

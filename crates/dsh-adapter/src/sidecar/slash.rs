@@ -3,18 +3,19 @@
 use agy_runtime::log::Timed;
 use dsh_turn::failure::{Code, Failure, Occasion};
 use dsh_turn::progress::Progress;
-use dsh_turn::{Text, text};
+use dsh_turn::text;
 use duplex_rpc::Request;
 use tokio::sync::mpsc;
 
-use super::protocol::{CommandResult, Update};
+use super::protocol::{CommandResult, Place, Update};
 use super::{Sidecar, catching_panics};
-use crate::adapter::{Command, Event, Outcome};
+use crate::adapter::{Command, Event};
 
 impl Sidecar {
     /// A command has one reply. If a sign-in link comes first, that is the reply, and `loginEnded`
     /// tells the rest.
-    pub(super) async fn command(self, input: String, request: Request) {
+    pub(super) async fn command(self, input: String, place: Option<Place>, request: Request) {
+        place.iter().for_each(|place| self.adapter.clear_news(&place.session_id));
         let (timed, adapter) = (Timed::begin("command", input.len()), self.adapter.clone());
         let (links, mut shown) = mpsc::unbounded_channel();
         let outcome = catching_panics(async move {
@@ -37,10 +38,16 @@ impl Sidecar {
             None
         });
         timed.end(outcome.as_ref().map_or_else(|failure| failure.code.as_str(), |_| "ok"));
-        let result = match outcome {
-            Ok(outcome) => CommandResult::Success { text: lines(&outcome), sign_in: None },
+        let result = match &outcome {
+            Ok(outcome) => CommandResult::Success { text: outcome.text_with_rows(), sign_in: None },
             Err(failure) => CommandResult::Error { text: failure.words(Occasion::Command) },
         };
+        if let Some(Place { session_id, .. }) = place.filter(|it| it.is_blank || request.is_none())
+        {
+            let adapter = self.adapter.clone();
+            let _ =
+                tokio::spawn(async move { adapter.show_result(&session_id, outcome).await }).await;
+        }
         match request {
             Some(request) => request.respond(Ok(result)).await,
             None => drop(self.tell(Update::LoginEnded(result)).await),
@@ -70,9 +77,4 @@ fn parse(input: &str) -> Result<Command, Failure> {
             return Err(Failure::new(Code::InvalidRequest, message));
         }
     })
-}
-
-fn lines(outcome: &Outcome) -> Text {
-    let checks = outcome.findings().into_iter().flat_map(|findings| &findings.checks);
-    Text::lines(checks.map(|check| check.row(12)).chain([outcome.text()]))
 }

@@ -7,7 +7,7 @@ use dsh_turn::progress::Progress;
 use dsh_turn::{command_line, text};
 
 use crate::context::Context;
-use crate::home_state;
+use crate::home_state::{self, DownloadEnding};
 use crate::progress::{Reporter, reporting};
 use crate::system::Executable;
 
@@ -44,26 +44,53 @@ pub fn not_installed() -> Failure {
 
 /// Joins the download that is under way, or begins one.
 pub async fn download(context: &Arc<Context>, reporter: &Reporter) -> Result<Executable, Failure> {
-    context.settings().check()?;
-    let home_state::Download { progress, outcome, .. } = context
-        .state
-        .download
-        .update(|it| it.get_or_insert_with(|| begin(context.clone())).clone());
-    reporting(&progress, |step| reporter.set(Some(step)), outcome.until(Option::clone)).await
+    loop {
+        context.settings().check()?;
+        let home_state::Download { progress, ending, .. } = context
+            .state
+            .download
+            .update(|it| it.get_or_insert_with(|| begin(context.clone())).clone());
+        let ended = ending.until(Option::clone);
+        match reporting(&progress, |step| reporter.set(Some(step)), ended).await {
+            DownloadEnding::Done(outcome) => return outcome,
+            DownloadEnding::Outdated => {}
+        }
+    }
+}
+
+/// Has those who wait for the download begin it again, under the settings as they are now.
+pub fn restart_download(context: &Context) {
+    end_download(context, DownloadEnding::Outdated);
+}
+
+pub fn cancel_download(context: &Context) {
+    let message = text!(
+        "The download of Google's server was cancelled. The next one goes on where it stopped.",
+        "Google 服务端的下载已取消。下次下载会从中断处继续。"
+    );
+    end_download(context, DownloadEnding::Done(Err(Failure::new(Code::InstallFailed, message))));
+}
+
+fn end_download(context: &Context, ending: DownloadEnding) {
+    if let Some(download) = context.state.download.update(Option::take) {
+        download.stop.cancel();
+        download.ending.set(Some(ending));
+    }
 }
 
 /// It goes on when those who wait for it give up.
 fn begin(context: Arc<Context>) -> home_state::Download {
     let download = home_state::Download::default();
     download.progress.set(Some(Progress::Downloading { done: 0, total: None }));
-    let home_state::Download { progress, outcome, stop } = download.clone();
+    let home_state::Download { progress, ending, stop } = download.clone();
     tokio::spawn(async move {
-        let mut installed = scopeguard::guard(None, |installed| {
-            // One that was stopped has already made way for the next.
+        let mut installed = scopeguard::guard(None, |installed: Option<_>| {
+            // One that was stopped has its ending, and has made way for the next.
             if !stop.is_cancelled() {
                 context.state.download.set(None);
+                let outcome = installed.unwrap_or_else(|| Err(context.vanished()));
+                ending.set(Some(DownloadEnding::Done(outcome)));
             }
-            outcome.set(installed.or_else(|| Some(Err(context.vanished()))));
         });
         *installed = Some(context.system.install(progress, stop.clone()).await);
     });

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use acp_driver::schema::{AuthenticateRequest, NewSessionRequest, ResumeSessionRequest};
 use acp_driver::{Error, Session};
-use agy_programs::sign_in;
 use agy_programs::stderr::Stderr;
+use agy_programs::{dialect, sign_in};
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::progress::Progress;
 use dsh_turn::text;
@@ -15,11 +15,12 @@ use serde_json::Value;
 
 use super::Class;
 use super::connection::{OpenError, Server};
+use crate::account::project;
 use crate::context::{Context, Doing};
 use crate::home_state::SignIn;
 use crate::log::Timed;
 use crate::progress::Reporter;
-use crate::store::server_settings;
+use crate::store::sign_ins::{self, Plan, Standing};
 use crate::time;
 
 #[derive(Clone, Copy)]
@@ -55,22 +56,33 @@ impl Server {
             never = show_links(request) => match never {},
             outcome = self.open_in_turn(request) => outcome,
         };
-        let seen = match &outcome {
-            Ok(_) => SignIn::Accepted,
-            Err(OpenError::Failed(failure))
-                if !matches!(failure.code, Code::AuthRequired | Code::Ineligible) =>
-            {
-                return outcome;
+        let (standing, plan) = match &outcome {
+            Ok((_, reply)) => (Standing::SignedIn, dialect::plan(reply)),
+            // `attend` has noted it, and the caller must retire this process before it is stopped.
+            Err(OpenError::Failed(_)) if self.side_channel.link.get().is_some() => return outcome,
+            Err(OpenError::Failed(Failure { code: Code::Ineligible, .. })) => {
+                (Standing::Refused, None)
             }
-            Err(_) => SignIn::Lapsed,
+            Err(
+                OpenError::Failed(Failure { code: Code::AuthRequired, .. }) | OpenError::NeedsUser,
+            ) => (Standing::SignedOut, None),
+            Err(OpenError::Failed(_)) => return outcome,
         };
-        // The link of another process stays up until that sign-in ends.
-        request.context.state.sign_in.update(|now| {
-            if now.link().is_none() {
-                *now = seen;
-            }
-        });
+        // A sign-in that another process is waiting for will have the last word.
+        if request.context.state.sign_in_link().is_none() {
+            self.note_standing(request.context, standing, plan).await;
+        }
         outcome
+    }
+
+    async fn note_standing(&self, context: &Arc<Context>, standing: Standing, plan: Option<&str>) {
+        // The project of an outdated server may not be the one in the settings.
+        let plan = plan.filter(|_| self.launch_number == context.launch_changes.get());
+        let plan =
+            plan.map(|name| Plan { name: name.into(), project: project(&context.settings()) });
+        if let Some(method) = self.auth.filter(|method| method.uses_a_browser()) {
+            context.unblock(move |context| sign_ins::note(context, method, standing, plan)).await;
+        }
     }
 
     async fn open_in_turn(&self, request: SessionRequest<'_>) -> Result<Opened, OpenError> {
@@ -188,8 +200,8 @@ impl Server {
         }
         let sign_in = &context.state.sign_in;
         sign_in.set(SignIn::Waiting(link.clone()));
-        let mut afterwards = scopeguard::guard(SignIn::Lapsed, |it| sign_in.set(it));
-        context.state.forget_account();
+        scopeguard::defer!(sign_in.set(SignIn::Idle));
+        self.note_standing(context, Standing::SignedOut, None).await;
         if context.settings().open_browser {
             drop(context.unblock(move |context| context.system.open_browser(&link)));
         }
@@ -209,7 +221,6 @@ impl Server {
             ),
             Some(reply) => {
                 self.side_channel.link.set(None);
-                *afterwards = SignIn::Untried;
                 return Ok(reply);
             }
             None => sign_in::too_late(),
@@ -220,8 +231,9 @@ impl Server {
 
 /// Whether the server has a sign-in by the chosen method, and has not shown it to be void.
 pub async fn is_signed_in(context: &Arc<Context>) -> bool {
-    let is_stored = context.unblock(server_settings::is_signed_in).await;
-    is_stored && matches!(context.state.sign_in.get(), SignIn::Untried | SignIn::Accepted)
+    let Some(method) = context.settings().auth else { return false };
+    let record = context.unblock(move |context| sign_ins::of(context, method)).await;
+    record.standing == Standing::SignedIn && context.state.sign_in_link().is_none()
 }
 
 /// Every turn that waits sees the link, not only the one that caused it.

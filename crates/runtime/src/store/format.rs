@@ -48,6 +48,23 @@ pub trait Format: Serialize + DeserializeOwned {
         }
         context.system.replace(file, &bytes).map(|()| true)
     }
+
+    /// Changes a file that several tasks write. It is only what we have observed, so nothing fails
+    /// if it can't be saved.
+    fn amend<R>(context: &Context, file: &Path, change: impl FnOnce(&mut Self) -> R) -> R
+    where
+        Self: Default + Clone + PartialEq,
+    {
+        context.state.amending.read(|()| {
+            let before = Self::load(context, file).unwrap_or_default();
+            let mut content = before.clone();
+            let outcome = change(&mut content);
+            if content != before {
+                let _ = content.encode().and_then(|bytes| context.system.replace(file, &bytes));
+            }
+            outcome
+        })
+    }
 }
 
 /// Editors on Windows add a byte order mark, and its PowerShell writes UTF-16.

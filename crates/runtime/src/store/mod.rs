@@ -11,6 +11,7 @@ pub(crate) mod refused_images;
 pub mod remembered_settings;
 pub mod server_settings;
 pub(crate) mod session_record;
+pub mod sign_ins;
 pub mod spare_recipe;
 #[cfg(test)]
 mod tests;

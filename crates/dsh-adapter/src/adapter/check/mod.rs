@@ -1,15 +1,16 @@
 //! Tries each assumption that we make of Google's server, as DSH would meet it.
 
+mod row;
 mod trials;
 
 use agy_runtime::context::Context;
-use agy_runtime::home_state::Verdict;
 use agy_runtime::recording::Recording;
 use agy_runtime::settings::{Layers, Settings, ToolPolicy};
 use agy_runtime::shared::Shared;
 use dsh_turn::failure::Failure;
 use dsh_turn::{Text, text};
 
+pub use self::row::{Check, Verdict};
 use self::trials::{Finding, Trials};
 use super::doctor::Report;
 use super::{Adapter, Event, Findings};

@@ -247,9 +247,6 @@ impl Lease {
             seat.set_activity(Activity::Idle);
         }
 
-        if let Some(name) = dialect::plan(&reply).filter(|_| program == Program::Server) {
-            context.last_seen.update(|seen| seen.plan = Some(name.to_owned()));
-        }
         let new_id = Some(acp.id().to_owned()).filter(|id| spec.resume.as_ref() != Some(id));
         let (lock, models) = context
             .unblock(move |context| {
