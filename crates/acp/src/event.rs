@@ -16,7 +16,7 @@ use crate::{
 pub enum Event {
     /// Progress: text, a tool call, usage. Updates may also come between turns.
     Update(Update),
-    /// The agent waits for leave to run a tool.
+    /// The agent waits for permission to run a tool.
     Permission(PermissionRequest),
     /// The agent waits for a form to be filled in. Only a client that announces the capability
     /// is sent one.

@@ -21,14 +21,14 @@ use crate::{
 pub struct Session {
     handle: SessionHandle,
     mailbox: Mailbox,
-    /// Whether an [`Event::TurnEnded`] is owed.
-    in_turn: bool,
+    /// How many [`Event::TurnEnded`] are owed.
+    open_turns: u32,
 }
 
 impl Session {
     pub(crate) fn new(client: Client, mailbox: Mailbox) -> Self {
         let id = SessionId::new(mailbox.id());
-        Self { handle: SessionHandle { client, id }, mailbox, in_turn: false }
+        Self { handle: SessionHandle { client, id }, mailbox, open_turns: 0 }
     }
 
     /// The id that the agent gave this session.
@@ -46,9 +46,16 @@ impl Session {
     ///
     /// The turn lasts until its [`Event::TurnEnded`] is read; until then this is [`Error::Busy`].
     pub async fn prompt(&mut self, prompt: Vec<ContentBlock>) -> Result<(), Error> {
-        if self.in_turn {
+        if self.open_turns > 0 {
             return Err(Error::Busy);
         }
+        self.interject(prompt).await
+    }
+
+    /// Like [`prompt`](Self::prompt), but also while a turn is open. ACP leaves that undefined, so
+    /// use it only with an agent that is known to take it. Each prompt has its own
+    /// [`Event::TurnEnded`].
+    pub async fn interject(&mut self, prompt: Vec<ContentBlock>) -> Result<(), Error> {
         let post = self.mailbox.return_address()?;
         let end_turn = move |result: Result<_, _>| {
             post(Event::TurnEnded(result.map_err(Error::from_rpc).and_then(TurnEnd::parse)));
@@ -58,7 +65,7 @@ impl Session {
         peer.request_in_order("session/prompt", &request, end_turn)
             .await
             .map_err(Error::from_rpc)?;
-        self.in_turn = true;
+        self.open_turns += 1;
         Ok(())
     }
 
@@ -74,11 +81,11 @@ impl Session {
     pub async fn next_event(&mut self) -> Event {
         let event = match self.mailbox.next().await {
             Ok(event) => event,
-            Err(reason) if self.in_turn => Event::TurnEnded(Err(reason)),
+            Err(reason) if self.open_turns > 0 => Event::TurnEnded(Err(reason)),
             Err(_) => Event::Closed,
         };
         if matches!(event, Event::TurnEnded(_)) {
-            self.in_turn = false;
+            self.open_turns -= 1;
         }
         event
     }

@@ -15,12 +15,22 @@ impl Options {
         self.0.as_array()?.iter().find(|option| option["id"] == id)
     }
 
+    pub fn has(&self, id: &str) -> bool {
+        self.option(id).is_some()
+    }
+
     pub fn effort_option(&self) -> &'static str {
         EFFORT_OPTIONS.into_iter().find(|id| self.option(id).is_some()).unwrap_or(EFFORT_OPTIONS[0])
     }
 
     pub fn current(&self, id: &str) -> Option<&str> {
         self.option(id)?["currentValue"].as_str()
+    }
+
+    /// Takes the option's value for unknown, until the program reports it again.
+    pub fn forget_value(&mut self, id: &str) {
+        let options = self.0.as_array_mut().into_iter().flatten();
+        options.filter(|option| option["id"] == id).for_each(|it| it["currentValue"] = Value::Null);
     }
 
     /// Values with their names. ACP lets them stand in groups.

@@ -104,7 +104,7 @@ impl TurnReader {
             || !self.follows_text && (error_text::is_bare(chunk) || update_notice::is_one(chunk))
     }
 
-    fn release(&mut self) -> Option<Update> {
+    pub(crate) fn release(&mut self) -> Option<Update> {
         std::mem::take(&mut self.is_withheld).then(|| Update::Text(self.last_chunk.clone()))
     }
 

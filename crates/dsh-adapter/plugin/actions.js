@@ -40,7 +40,10 @@ export class Actions {
       if (!signal.aborted) this.#link.notify('answer', { ...address, answer });
     });
     try {
-      const { text, isError, meta, image } = await this.#link.request('card', address);
+      const { text, isError, meta, image } = await this.#link.request('card', {
+        ...address,
+        isChinese: this.#board.isChinese,
+      });
       const words = this.#board.inUsersLanguage(text);
       if (isError) throw new Error(words);
       const blocks = [{ type: 'text', text: words }, ...(image ? [await this.#store(image)] : [])];

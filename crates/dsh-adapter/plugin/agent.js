@@ -25,7 +25,7 @@ const definitionFor = (board) => ({
   plugins: [{ id: 'antigravity-cards', name: 'dsh-antigravity-acp/preset' }],
 });
 
-/** @typedef {{cause: 'person' | 'card' | 'agent' | 'other', ids: string[]}} Claim */
+/** @typedef {{number?: number, messages: {id: string, source?: object}[]}} Claim */
 
 export class AgentMode {
   #services;
@@ -46,7 +46,6 @@ export class AgentMode {
     this.#parts = parts;
     this.#provider = provider;
     parts.link.on('openTurn', ({ sessionId }) => void this.#openTurn(sessionId, createUserMessage));
-    parts.link.on('agentNotice', (notice) => parts.link.notify('show', notice));
   }
 
   /**
@@ -82,13 +81,7 @@ export class AgentMode {
    * @param {{agent?: {id: string}, messages?: {id: string, source?: any}[], step?: number}} event
    */
   noteStep({ agent, messages = [], step }) {
-    // Only the web UI gives a message an `rpcId`, and a remote guest has a `principal`.
-    const typed = messages.filter(
-      ({ source: it }) => it?.kind === 'user' && it.rpcId && !it.principal,
-    );
-    const isOurs = messages.some(({ source }) => source?.kind === OUR_SOURCE);
-    const cause = typed.length > 0 ? 'person' : step !== 1 ? 'card' : isOurs ? 'agent' : 'other';
-    if (agent) this.#claims.set(agent.id, { cause, ids: typed.map(({ id }) => id) });
+    if (agent) this.#claims.set(agent.id, { number: step, messages });
   }
 
   /**
@@ -99,7 +92,7 @@ export class AgentMode {
   takeClaim({ sessionId = '', purpose }) {
     const claim = purpose ? undefined : this.#claims.get(sessionId);
     if (!purpose) this.#claims.delete(sessionId);
-    return claim ?? { cause: 'other', ids: [] };
+    return claim ?? { messages: [] };
   }
 
   /**
@@ -107,38 +100,67 @@ export class AgentMode {
    * @param {import('./adapter.js').Options} options
    * @param {Claim} claim
    */
-  stepOf({ sessionId = '', model, reasoningEffort }, { cause, ids }) {
-    if (cause !== 'other') this.#unshown.delete(sessionId);
+  stepOf({ sessionId = '', model, reasoningEffort }, { number, messages: claimed }) {
+    if (number) this.#unshown.delete(sessionId);
     // In a request, DSH has replaced each file with instructions of its own.
     /** @type {{id: string, role: string, content: any[]}[]} */
-    const history = ids.length > 0 ? this.#agentOf(sessionId).session.deriveMessages() : [];
-    const typed = history
-      .filter(({ id }) => ids.includes(id))
-      .map(({ content }) => {
-        const of = (/** @type {string} */ type) => content.filter((block) => block.type === type);
-        return {
-          text: of('text')
-            .map(({ text }) => text)
-            .join('\n'),
-          images: of('image').map(({ attachment }) => attachment),
-          files: of('file').map((it) =>
-            this.#services.get('attachments').fileHostPath(it.attachment),
-          ),
-        };
-      });
+    const history = claimed.length > 0 ? this.#agentOf(sessionId).session.deriveMessages() : [];
+    const messages = claimed.map(({ id, source = {} }) => {
+      const content = history.findLast((it) => it.id === id)?.content ?? [];
+      const of = (/** @type {string} */ type) => content.filter((block) => block.type === type);
+      const texts = of('text').map(({ text }) => text);
+      return {
+        id,
+        source,
+        text: texts.join('\n'),
+        images: of('image').map(({ attachment }) => attachment),
+        files: of('file').map((it) =>
+          this.#services.get('attachments').fileHostPath(it.attachment),
+        ),
+      };
+    });
     const hasHistory = history.some(({ role }) => role === 'assistant');
     const { host, board } = this.#parts;
-    const { cwd } = host.sessionHeader(sessionId);
+    const { cwd, parentSession } = host.sessionHeader(sessionId);
     return {
       sessionId,
-      cause,
-      typed,
+      number,
+      messages,
       cwd,
+      parentSession,
       model,
       reasoningEffort,
       hasHistory,
       isChinese: board.isChinese,
     };
+  }
+
+  /**
+   * Tells the sidecar of a message that steers the running turn, long before DSH hands it over.
+   * @param {string} sessionId
+   * @param {{target?: string, inserted?: {id: string, source?: object}[]}} splice
+   */
+  noteInbox(sessionId, { target, inserted = [] }) {
+    if (target !== 'next-step') return;
+    for (const { id, source = {} } of inserted)
+      this.#parts.link.notify('steered', { sessionId, id, source });
+  }
+
+  /**
+   * @param {string} sessionId
+   * @param {{kind?: string} | undefined} reason
+   */
+  noteTurnEnd(sessionId, reason) {
+    const { link } = this.#parts;
+    const claim = this.takeClaim({ sessionId });
+    // A Stop can come between a message and its request. The sidecar must still mark it as not sent.
+    if (reason?.kind === 'aborted' && claim.messages.length > 0) {
+      const generation = link.nextId();
+      const step = this.stepOf({ sessionId, model: '' }, claim);
+      link.request('step', { generation, step }).catch(() => {});
+      link.notify('abort', { generation });
+    }
+    link.notify('endTurn', { sessionId, isCompleted: reason?.kind === 'completed' });
   }
 
   /**

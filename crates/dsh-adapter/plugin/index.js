@@ -58,7 +58,8 @@ export function apply(ctx, config) {
   ctx.on('session/event', (/** @type {{id: string}} */ { id }, /** @type {any} */ event) => {
     if (event?.type === 'llm/retry') parts.board.noteRetry(id, event.data?.delayMs ?? 0);
     if (event?.type === 'agent-preset/selected') mode.notePreset(id, event.data?.agentPreset);
-    if (event?.type === 'turn/end' && mode.isIn(id)) link.notify('endTurn', { sessionId: id });
+    if (event?.type === 'turn/end' && mode.isIn(id)) mode.noteTurnEnd(id, event.data?.reason);
+    if (event?.type === 'agent/inbox/spliced' && mode.isIn(id)) mode.noteInbox(id, event.data);
   });
   ctx.on('loader/volatile-update', () => void link.configure().then(listModelsAgain));
   ctx.on('credentials/reference-updated', (/** @type {string} */ key) =>
@@ -94,6 +95,9 @@ export function apply(ctx, config) {
       mode.noteStep(event);
       return next();
     });
+    scope.on('agent/inbox/discarded', (/** @type {any} */ { agent, message }) =>
+      link.notify('withdrawn', { sessionId: agent?.id, id: message?.id }),
+    );
     return mode.offer(presets, scope);
   });
   services.whenPresent('commands', (service) => commands.register(service));

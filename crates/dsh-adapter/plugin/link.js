@@ -9,7 +9,6 @@ import { Failure, Sidecar, unusableBinary } from './sidecar.js';
 const UPDATES = ['chunk', 'progress', 'loginEnded', 'modelsChanged'].concat([
   'ask',
   'openTurn',
-  'agentNotice',
 ]);
 
 export class Link extends EventEmitter {

@@ -154,8 +154,8 @@ export class Sidecar {
     } else if (this.#hasSpoken) {
       this.failure ??= new Failure(
         'ACP_DISCONNECTED',
-        `The plugin's binary ended unexpectedly (${cause}). Send the message again.`,
-        `插件的程序意外退出了（${cause}）。请重新发送消息。`,
+        `The plugin's binary ended unexpectedly (${cause}). Send a message to go on.`,
+        `插件的程序意外退出了（${cause}）。请发送一条消息以继续。`,
       );
     } else {
       this.failure ??= unusableBinary(cause);

@@ -9,9 +9,7 @@ use deferred_mcp::Bridge;
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::scrub::Secrets;
 use dsh_turn::{Text, text};
-use duplex_rpc::Peer;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{OnceCell, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -19,10 +17,11 @@ use tokio_util::task::TaskTracker;
 use crate::env::inherited;
 use crate::home::Home;
 use crate::home_state::{HomeState, SignIn};
+use crate::host::{Host, NoHost};
 use crate::recording::Recording;
 use crate::settings::{AuthMethod, Settings};
 use crate::shared::Shared;
-use crate::system::{CliFile, HEADROOM, System};
+use crate::system::{CliFile, HEADROOM, Later, System};
 use crate::time;
 
 /// Enough for a write. A request to the network is not waited out.
@@ -35,8 +34,7 @@ pub struct Context {
     /// Whether the files of an earlier release have moved to where we read them.
     pub(crate) migration: Result<(), Failure>,
     pub system: Arc<dyn System>,
-    /// The shim, unless we run from the command line.
-    pub host: Option<Peer>,
+    pub host: Arc<dyn Host>,
     /// Whether more may follow the first conversation.
     pub host_stays_up: bool,
     pub recording: Option<Recording>,
@@ -117,7 +115,7 @@ impl Context {
             home,
             migration: Ok(()),
             system,
-            host: None,
+            host: Arc::new(NoHost),
             host_stays_up: false,
             recording: None,
             last_seen: Shared::default(),
@@ -239,17 +237,9 @@ impl Context {
         })
     }
 
-    /// `None` if there is no DSH to ask, or it has no answer.
-    pub async fn ask_host<T: DeserializeOwned>(&self, method: &str, params: Value) -> Option<T> {
-        let request = self.host.as_ref()?.request::<Option<T>>(method, &params);
-        time::within(self.settings().request_timeout, request).await?.ok()?
-    }
-
-    pub async fn tell_host(&self, method: &str, params: Value) {
-        if let Some(host) = &self.host {
-            // A host that has gone is noticed where its input ends.
-            let _ = host.notify(method, &params).await;
-        }
+    /// Awaits a question to [`host`](Self::host), for no longer than any other request.
+    pub async fn ask_host<T>(&self, question: Later<Option<T>>) -> Option<T> {
+        time::within(self.settings().request_timeout, question).await?
     }
 
     /// The key that the account of `settings` asks for, if it asks for one.
@@ -258,7 +248,7 @@ impl Context {
         if let Some(saved) = settings.saved_key() {
             return Some(saved.to_owned());
         }
-        let of_dsh = self.ask_host::<String>("credential", json!({"name": name})).await;
+        let of_dsh = self.ask_host(self.host.credential(name)).await;
         let of_dsh = of_dsh.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
         of_dsh.or_else(|| inherited(name))
     }

@@ -118,6 +118,10 @@ impl Home {
         self.data().join("agents")
     }
 
+    pub(crate) fn trusted_projects(&self) -> PathBuf {
+        self.data().join("trusted-projects.json")
+    }
+
     /// Written to see whether the disk is full.
     pub(crate) fn disk_probe(&self) -> PathBuf {
         self.scratch().join("probe")

@@ -22,6 +22,8 @@ pub mod driver;
 pub mod env;
 pub mod home;
 pub mod home_state;
+pub mod host;
+mod images;
 pub mod log;
 pub mod platform;
 pub mod progress;

@@ -28,7 +28,7 @@ pub(crate) use windows::*;
 
 #[cfg(unix)]
 mod unix {
-    use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 
     use super::*;
 
@@ -43,6 +43,10 @@ mod unix {
 
     pub(crate) fn is_executable(file: &Path) -> bool {
         file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0)
+    }
+
+    pub(crate) fn link_count(file: &Path) -> io::Result<u64> {
+        Ok(fs_err::metadata(file)?.nlink())
     }
 
     /// A `BROWSER` that opens nothing and succeeds, so that Python tries no other.
@@ -66,6 +70,10 @@ mod windows {
 
     pub(crate) fn is_executable(file: &Path) -> bool {
         file.is_file()
+    }
+
+    pub(crate) fn link_count(file: &Path) -> io::Result<u64> {
+        Ok(winapi_util::file::information(fs_err::File::open(file)?.file())?.number_of_links())
     }
 
     /// Windows has no `true`, so our binary stands in; under another program, the server opens the

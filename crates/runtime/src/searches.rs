@@ -91,18 +91,18 @@ impl Searches {
         let all = || batch.read(Vec::clone);
         let fail = |failure: Failure| all().iter().for_each(|it| it.settle(Err(failure.clone())));
         scopeguard::defer!(fail(self.context.vanished()));
-        let mut lease = None;
+        let mut session = None;
         let search = async {
             let (spec, reporter) = (Spec::of(Kind::Search), Reporter::default());
             let acquire = self.context.unless_held_up(self.sessions.acquire(&spec, &reporter));
             let (acquired, selection) =
                 tokio::join!(biased; acquire, async { self.sessions.expect_search() });
-            let lease = lease.insert(acquired?);
-            lease.seat.set_activity(Activity::Busy);
-            lease.select(&selection).await?;
+            let session = session.insert(acquired?);
+            session.lease.seat.set_activity(Activity::Busy);
+            session.select(&selection).await?;
             self.open_batch.update(|open| open.take_if(|open| open.is(&batch)));
             let mut wanted: Vec<_> = all().into_iter().filter(|it| !it.is_settled()).collect();
-            lease.search(&mut wanted).await;
+            session.search(&mut wanted).await;
             Ok(())
         };
         let nobody_waits = async {
@@ -116,8 +116,8 @@ impl Searches {
             outcome = search => outcome.unwrap_or_else(fail),
         }
         // The model would go on to retell the results.
-        if let Some(lease) = &mut lease {
-            lease.cancel().await;
+        if let Some(session) = &mut session {
+            session.cancel().await;
         }
     }
 }

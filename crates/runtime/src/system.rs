@@ -42,6 +42,12 @@ pub trait System: Debug + Send + Sync {
     fn find_cli(&self, command: &str) -> Result<CliFile, Failure>;
     /// The path with its links followed, though its last parts need not exist.
     fn resolve(&self, path: &Path) -> Option<PathBuf>;
+    /// `None` for anything but a regular file.
+    fn inspect(&self, file: &Path) -> io::Result<Option<FileInfo>>;
+    /// The files at or under `path`, with links followed, in a fixed order.
+    fn files_under(&self, path: &Path) -> Vec<PathBuf>;
+    /// The bytes of memory that programs could still take.
+    fn free_memory(&self) -> u64;
     fn find_server(&self) -> Result<Option<Executable>, Failure>;
     /// If so, the next install repairs it.
     fn is_damaged(&self, program: &Executable) -> bool;
@@ -59,6 +65,13 @@ pub trait System: Debug + Send + Sync {
     fn lock(&self, file: &Path) -> io::Result<Option<Box<dyn LockedFile>>>;
     /// Removes expired transcripts, and the temp folders of processes that are gone.
     fn tidy(&self);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FileInfo {
+    pub bytes: u64,
+    /// How many hard links it has.
+    pub names: u64,
 }
 
 pub trait LockedFile: Debug + Send + Sync {
@@ -98,21 +111,15 @@ pub enum Class {
     Conversations,
     SideCalls,
     /// Google's own agent, whose commands inherit the environment.
-    Agents,
-    /// The same, on the user's Antigravity CLI.
-    Cli,
+    Agents(Program),
 }
 
 impl Class {
-    pub(crate) fn of_agent(program: Program) -> Self {
-        if program == Program::Cli { Self::Cli } else { Self::Agents }
-    }
-
     pub fn program(self) -> Program {
-        if self == Self::Cli { Program::Cli } else { Program::Server }
+        if let Self::Agents(program) = self { program } else { Program::Server }
     }
 
-    pub(crate) fn runs_the_agent(self) -> bool {
-        matches!(self, Self::Agents | Self::Cli)
+    pub fn runs_the_agent(self) -> bool {
+        matches!(self, Self::Agents(_))
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::Text;
-use crate::agent::Action;
+use crate::agent::Call;
 use crate::failure::Failure;
 use crate::history::ToolCall;
 use crate::progress::Progress;
@@ -17,7 +17,9 @@ pub enum Piece {
     /// Something that the user should know, and the model need not.
     Notice(Text),
     /// One of the agent's actions, with the id of its card.
-    Card(String, Action),
+    Card(String, Box<Call>),
+    /// Words of ours, which stay in the conversation between the agent's.
+    Remark(Text),
     /// The last. `session` is the one that now holds the message.
     End {
         finish: Finish,

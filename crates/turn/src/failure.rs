@@ -32,6 +32,8 @@ pub enum NextStep {
     TryAgain,
     /// The cause may be passing, or a bug.
     TryAgainOrReport,
+    /// The agent has the message, and may have acted on it.
+    GoOn,
     /// The cause is unknown.
     Diagnose,
 }
@@ -55,6 +57,7 @@ impl NextStep {
             }
             (Self::TryAgain, _) => text!("Try again.", "请再试一次。"),
             (Self::TryAgainOrReport, _) => Self::TryAgain.words(occasion) + report_it(),
+            (Self::GoOn, _) => text!("Send a message to go on.", "请发送一条消息以继续。"),
             (Self::Diagnose, Occasion::Doctor) => text!(
                 "`{0} install` repairs a damaged server. If that does not help, put \
                  this output in a bug report.",
@@ -223,7 +226,7 @@ macro_rules! codes {
 codes! {
     /// The user stopped the turn.
     Aborted = "ABORTED",
-    /// The agent's own rules let an edit through that DSH's access mode forbids.
+    /// The agent did something unasked that DSH's access mode forbids, or would do so.
     AccessExceeded = "ACP_ACCESS_EXCEEDED",
     /// Google's API refused the request.
     Api = "ACP_API_ERROR",

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
+use crate::Text;
 use crate::failure::Failure;
 
 /// A step on the way to an answer. `Display` gives the line for a terminal, and the web page
@@ -42,6 +43,11 @@ pub enum Progress {
     CliSignIn,
     /// The server is opening a session.
     Opening,
+    /// The turn waits for a command, a subagent, or another conversation's memory.
+    Waiting {
+        /// A sentence that names it.
+        what: Text,
+    },
     /// Google's API has failed, and the server waits to try again.
     Retrying {
         /// Why, as the turn would fail if the server gave up.
@@ -80,6 +86,7 @@ impl fmt::Display for Progress {
             Self::SignIn { link } => write!(f, "Sign in with Google to go on: {link}"),
             Self::CliSignIn => write!(f, "Run `agy acp --login` in a terminal to go on."),
             Self::Opening => write!(f, "Opening a session…"),
+            Self::Waiting { what } => write!(f, "{what}"),
             Self::Retrying { cause, wait } => {
                 let seconds = wait.as_secs_f32().ceil();
                 write!(f, "Google's server tries again in {seconds} s.")?;

@@ -31,6 +31,10 @@ impl Text {
         Self { zh: en.clone(), en }
     }
 
+    pub fn in_language(&self, is_chinese: bool) -> &str {
+        if is_chinese { &self.zh } else { &self.en }
+    }
+
     /// Changes both languages alike.
     #[must_use]
     pub fn map(&self, change: impl Fn(&str) -> String) -> Self {

@@ -1,12 +1,16 @@
 //! Reads an action and its outcome from the fields of an ACP tool call.
 
-use dsh_turn::agent::{Action, Diff, Outcome};
+use dsh_turn::agent::{Action, Change, Diff, Edit, Outcome, Replacement, Subagent};
 use serde_json::{Value, json};
 
 use crate::search::Found;
 
 /// The CLI puts lines of its own before a command's output.
 const OUTPUT_HEADING: &str = "Command output:\n";
+/// The names under which a model's call gives its file.
+const PATH_NAMES: [&str; 3] = ["TargetFile", "Path", "AbsolutePath"];
+/// The same in a step that the engine has begun.
+const STEP_PATH_NAMES: [&str; 2] = ["absolute_path", "file_path"];
 
 /// The server asks its questions as calls with such an id.
 pub(super) fn is_question(call: &Value) -> bool {
@@ -14,31 +18,51 @@ pub(super) fn is_question(call: &Value) -> bool {
 }
 
 pub(super) fn action(call: &Value) -> Action {
-    let input = |names: &[&str]| names.iter().find_map(|name| text(&call["rawInput"][name]));
-    let kind = call["kind"].as_str().unwrap_or_default();
-    let known = match kind {
+    let known = match (call["kind"].as_str().unwrap_or_default(), name(call)) {
         _ if is_question(call) || call["name"] == "ask_question" => {
             Some(Action::Questions(Vec::new()))
         }
-        "read" => path(call).map(|path| Action::Read { path }),
-        "edit" => diff(call).map(Action::Edit),
-        "execute" => input(&["CommandLine", "command_line"])
-            .filter(|line| !line.trim().is_empty())
-            .map(|line| Action::Command { line, folder: input(&["Cwd", "working_dir"]) }),
-        _ if name(call) == crate::search::TOOL => {
-            input(&["query"]).map(|query| Action::Search { query })
+        _ if is_mcp(call) => Some(mcp(call)),
+        ("read", _) => path(call).map(|path| Action::Read { path }),
+        ("edit", _) => edit(call).map(Action::Edit),
+        ("execute", _) => command(&call["rawInput"]),
+        (_, crate::search::TOOL) => {
+            text(&call["rawInput"]["query"]).map(|query| Action::Search { query })
         }
+        (_, "invoke_subagent" | "start_subagent") => subagents(&call["rawInput"]),
+        (_, "schedule") => Some(timer(&call["rawInput"])),
         _ => None,
     };
-    known.unwrap_or_else(|| {
-        let mut input = call["rawInput"].clone();
-        if input.as_object().is_none_or(|fields| fields.is_empty()) && !call["content"].is_null() {
-            input = json!({"content": call["content"]});
+    known.unwrap_or_else(|| other(call))
+}
+
+/// The action that a request is for. The engine can give a subagent's request the arguments of its
+/// parent's step with the same number. Those have the names of a step, which no request has otherwise.
+pub(super) fn requested_action(call: &Value) -> Action {
+    let has_any = |names: &[&str]| names.iter().any(|name| !call["rawInput"][name].is_null());
+    let is_of_a_step = has_any(&["command_line", "working_dir"]) || has_any(&STEP_PATH_NAMES);
+    match call["kind"].as_str() {
+        _ if is_mcp(call) => mcp(call),
+        Some("execute") if !has_any(&["CommandLine"]) => Action::Unreliable { is_command: true },
+        Some("edit") if is_of_a_step && !has_any(&PATH_NAMES) => {
+            Action::Unreliable { is_command: false }
         }
-        let changes_files =
-            matches!(kind, "edit" | "delete" | "move") || diffs(call).next().is_some();
-        Action::Other { name: name(call).to_owned(), input, changes_files }
-    })
+        _ => match action(call) {
+            // This asks only whether it may ask. The question itself comes later.
+            Action::Questions(_) => other(call),
+            action => action,
+        },
+    }
+}
+
+fn other(call: &Value) -> Action {
+    let mut input = call["rawInput"].clone();
+    if input.as_object().is_none_or(|fields| fields.is_empty()) && !call["content"].is_null() {
+        input = json!({"content": call["content"]});
+    }
+    let changes_files = matches!(call["kind"].as_str(), Some("edit" | "delete" | "move"))
+        || diffs(call).next().is_some();
+    Action::Other { name: name(call).to_owned(), input, changes_files }
 }
 
 fn name(call: &Value) -> &str {
@@ -58,23 +82,104 @@ fn diffs(call: &Value) -> impl Iterator<Item = &Value> {
     items(&call["content"]).filter(|block| block["type"] == "diff")
 }
 
-/// The call's file, if all its fields name the same one. The access table trusts it.
-pub(super) fn path(call: &Value) -> Option<String> {
-    const NAMES: [&str; 5] = ["TargetFile", "Path", "AbsolutePath", "absolute_path", "file_path"];
-    let blocks = items(&call["locations"]).chain(diffs(call)).map(|it| &it["path"]);
-    let mut paths = NAMES.iter().map(|name| &call["rawInput"][name]).chain(blocks).filter_map(text);
-    let first = paths.next()?;
-    paths.all(|other| other == first).then_some(first)
+fn command(input: &Value) -> Option<Action> {
+    let field = |names: &[&str]| {
+        names.iter().filter_map(|name| text(&input[name])).find(|it| !it.trim().is_empty())
+    };
+    Some(Action::Command {
+        line: field(&["CommandLine", "command_line"])?,
+        folder: field(&["Cwd", "working_dir"]),
+        summary: field(&["toolSummary"]),
+    })
 }
 
-fn diff(call: &Value) -> Option<Diff> {
-    let (path, input) = (path(call)?, &call["rawInput"]);
-    let (old, new) = match Vec::from_iter(diffs(call))[..] {
-        [diff] => (&diff["oldText"], &diff["newText"]),
-        [] if input["Target"].is_string() => (&input["Target"], &input["Replacement"]),
-        _ => return None,
+/// A command's title is its line, which may begin as a tool's name does.
+fn is_mcp(call: &Value) -> bool {
+    let has_its_name = name(call) == "call_mcp_tool" || name(call).starts_with("mcp_");
+    call["_meta"]["mcp"].is_object() || has_its_name && call["kind"] != "execute"
+}
+
+fn mcp(call: &Value) -> Action {
+    let (input, meta) = (&call["rawInput"], &call["_meta"]["mcp"]);
+    let (server, tool, input) = match name(call) {
+        _ if meta.is_object() => {
+            (&meta["server"], &meta["tool"], input.get("arguments").unwrap_or(input))
+        }
+        "call_mcp_tool" => (&input["ServerName"], &input["ToolName"], &input["Arguments"]),
+        joined => (&Value::Null, &json!(joined.trim_start_matches("mcp_")), input),
     };
-    Some(Diff { path, old_text: text(old), new_text: text(new)? })
+    Action::Mcp {
+        server: text(server),
+        tool: text(tool).unwrap_or("?".into()),
+        input: input.clone(),
+    }
+}
+
+/// The server lists several in one call, and the CLI has one.
+fn subagents(input: &Value) -> Option<Action> {
+    let listed = input["Subagents"].as_array().map_or(std::slice::from_ref(input), Vec::as_slice);
+    let subagent = |it: &Value| {
+        let role = text(&it["Role"]).or(text(&it["TypeName"])).unwrap_or("?".into());
+        Some(Subagent { role, task: text(&it["Prompt"])? })
+    };
+    listed.iter().map(subagent).collect::<Option<_>>().map(Action::Subagents)
+}
+
+fn timer(input: &Value) -> Action {
+    Action::Timer {
+        task: text(&input["Prompt"]).unwrap_or_default(),
+        is_standing: input["IsDaemon"] == true,
+        input: input.clone(),
+    }
+}
+
+/// The call's file, if all its fields name the same one. The access table trusts it.
+pub(super) fn path(call: &Value) -> Option<String> {
+    let named = PATH_NAMES.iter().chain(&STEP_PATH_NAMES).map(|name| &call["rawInput"][name]);
+    let of_blocks = items(&call["locations"]).chain(diffs(call)).map(|it| &it["path"]);
+    let mut paths = named.chain(of_blocks).filter_map(text);
+    let first = paths.next()?;
+    paths.all(|other| is_same_file(&other, &first)).then_some(first)
+}
+
+/// Windows takes either slash and either case, and the engine uses all of them.
+pub(super) fn is_same_file(one: &str, other: &str) -> bool {
+    let on_windows = |path: &str| {
+        let path = path.replace('\\', "/").to_lowercase();
+        let path = path.strip_prefix("//?/").unwrap_or(&path);
+        matches!(path.as_bytes(), [b'a'..=b'z', b':', b'/', ..]).then(|| path.to_owned())
+    };
+    one == other || on_windows(one).is_some_and(|one| Some(one) == on_windows(other))
+}
+
+fn edit(call: &Value) -> Option<Edit> {
+    let input = &call["rawInput"];
+    let replacement = |it: &Value| {
+        let number = |name| it[name].as_u64().map(|number| number as usize);
+        Some(Replacement {
+            old: text(&it["TargetContent"]).or(text(&it["Target"]))?,
+            new: text(&it["ReplacementContent"]).or(text(&it["Replacement"]))?,
+            lines: number("StartLine").zip(number("EndLine")).map(|(first, last)| first..=last),
+            replaces_all: it["AllowMultiple"] == true,
+        })
+    };
+    let of_diff = |it: &Value| {
+        let (old, new) = (text(&it["oldText"])?, text(&it["newText"])?);
+        Some(Replacement { old, new, ..Replacement::default() })
+    };
+    let whole = text(&input["CodeContent"]).or(text(&input["Content"]));
+    let change = match (whole, &Vec::from_iter(diffs(call))[..]) {
+        (Some(text), _) if input["Append"] == true => Change::Append(text),
+        (Some(text), _) => Change::Write(text),
+        _ if replacement(input).is_some() => Change::Replace(Vec::from_iter(replacement(input))),
+        _ if input["ReplacementChunks"].is_array() => Change::Replace(
+            items(&input["ReplacementChunks"]).map(replacement).collect::<Option<_>>()?,
+        ),
+        (None, []) => return None,
+        (None, [only]) if only["oldText"].is_null() => Change::Write(text(&only["newText"])?),
+        (None, all) => Change::Replace(all.iter().copied().map(of_diff).collect::<Option<_>>()?),
+    };
+    Some(Edit { path: path(call)?, change })
 }
 
 /// `end` is the update that says `completed` or `failed`.
@@ -103,9 +208,12 @@ pub(super) fn outcome(action: &Action, end: &Value) -> Outcome {
             let sources = Found::read(&said, usize::MAX).sources.into_iter();
             Outcome::Found { sources: sources.map(|it| (it.title, it.url)).collect(), text: said }
         }
-        Action::Edit(asked) => {
-            let told = diffs(end).next().and_then(|_| diff(end));
-            Outcome::Changed(told.unwrap_or_else(|| asked.clone()))
+        Action::Edit(asked) if diffs(end).next().is_none() => Outcome::Changed(asked.as_asked()),
+        Action::Edit(_) => {
+            let side = |diff: &Value, name| text(&diff[name]).unwrap_or_default();
+            let told =
+                diffs(end).map(|it| Diff::between(&side(it, "oldText"), &side(it, "newText")));
+            Outcome::Changed(told.collect())
         }
         _ => Outcome::Done(said),
     }

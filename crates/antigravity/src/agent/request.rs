@@ -7,6 +7,9 @@ use crate::permission;
 
 /// Beside the field `q1`, the CLI has `q1_other` for an answer in the person's own words.
 const OWN_WORDS: &str = "_other";
+/// The id of the question that stands for a form with no fields.
+const WHOLE_FORM: &str = "(form)";
+const YES: &str = "Yes";
 
 /// The server's question, whose answers are the options of a permission request.
 pub(super) fn question(request: &Value) -> Action {
@@ -34,7 +37,7 @@ pub fn option_for<'a>(request: &'a Value, answer: &Answer) -> Option<&'a str> {
     }
 }
 
-/// The questions of an elicitation. One with no fields is asked as its message.
+/// The questions of an elicitation. One with no fields is its message, with a yes and a no.
 pub(super) fn form(request: &Value) -> Action {
     let fields = &request["requestedSchema"]["properties"];
     let is_question = |(id, _): &(&String, &Value)| {
@@ -52,13 +55,17 @@ pub(super) fn form(request: &Value) -> Action {
         }
     };
     let questions = fields.as_object().into_iter().flatten().filter(is_question).map(question);
-    match Vec::from_iter(questions) {
-        none if none.is_empty() => {
-            let name = request["message"].as_str().unwrap_or("?").to_owned();
-            Action::Other { name, input: Value::Null, changes_files: false }
-        }
-        questions => Action::Questions(questions),
+    let mut questions = Vec::from_iter(questions);
+    if questions.is_empty() {
+        questions.push(Question {
+            id: WHOLE_FORM.to_owned(),
+            text: request["message"].as_str().unwrap_or("?").to_owned(),
+            options: vec![YES.to_owned(), "No".to_owned()],
+            takes_several: false,
+            takes_text: false,
+        });
     }
+    Action::Questions(questions)
 }
 
 /// Each label with its value.
@@ -75,11 +82,10 @@ fn options(field: &Value) -> Vec<(String, Value)> {
 
 /// The content with which to accept an elicitation. `None` declines it.
 pub fn content_for(request: &Value, answer: &Answer) -> Option<Map<String, Value>> {
-    let choices = match answer {
-        Answer::Chosen(choices) => choices,
-        Answer::Granted => return Some(Map::new()),
-        Answer::Refused | Answer::Unanswered => return None,
-    };
+    let Answer::Chosen(choices) = answer else { return None };
+    if let Some(choice) = choices.iter().find(|choice| choice.id == WHOLE_FORM) {
+        return (choice.selected == [YES]).then(Map::new);
+    }
     let (fields, mut content) = (&request["requestedSchema"]["properties"], Map::new());
     for Choice { id, selected, custom } in choices {
         let options = options(&fields[id]);

@@ -34,14 +34,25 @@ impl Rig {
     }
 }
 
-fn on_both(script: Script, test: impl Fn(&Rig, On)) {
+pub(crate) fn on_both(script: Script, test: impl Fn(&Rig, On)) {
     for on in [On::Server, On::Cli] {
         println!("on {on:?}");
         test(&Rig::new(script.clone()), on);
     }
 }
 
-fn held(line: &str, gate: &str) -> Run {
+/// The answer to a question of ours.
+pub(crate) fn choose(label: &str) -> Value {
+    json!({"chosen": [{"id": "confirm", "selected": [label]}]})
+}
+
+/// What the page says above the conversation's composer.
+pub(crate) fn notes(sidecar: &Sidecar, id: &str) -> String {
+    let reply = sidecar.page("program", json!({"sessionId": id}));
+    reply["notes"].as_array().unwrap().iter().map(|note| note["en"].as_str().unwrap()).collect()
+}
+
+pub(crate) fn held(line: &str, gate: &str) -> Run {
     Run { line: line.into(), output: "late\n".into(), gate: Some(gate.into()), ..Run::default() }
 }
 
@@ -106,7 +117,7 @@ fn every_action_has_one_card_in_order_and_the_tokens_are_the_programs() {
         act::run("make test", "1 failed\n", 2),
         act::search("otters", found),
         act::draw(PNG),
-        act::tool("invoke_subagent"),
+        act::tool("define_subagent"),
     ];
     on_both(Script::new().on("Work", work).on("Used", [step::text("Done.")]), |rig, on| {
         rig.dsh.write("a.txt", "one\n");
@@ -143,7 +154,7 @@ fn every_action_has_one_card_in_order_and_the_tokens_are_the_programs() {
             json!([{"title": "a site", "url": "http://a.test/"}])
         );
         assert_eq!(image.result["image"]["mediaType"], "image/png");
-        assert_eq!(other.arguments["description"], "invoke_subagent");
+        assert_eq!(other.arguments["description"], "define_subagent");
         let contexts = rig.sim.log().model_calls().iter().map(|call| call.context()).sum();
         assert_eq!(turn.end.input_tokens, Some(contexts));
     });
@@ -232,29 +243,39 @@ fn an_edit_that_never_asked_stops_a_read_only_turn() {
 }
 
 #[test]
-fn stop_ends_a_command_and_a_message_typed_in_a_turn_waits_for_its_end() {
-    let script = Script::new()
-        .on("Long", [held("sleep 99", "never").into()])
-        .on("Short", [act::run("true", "", 0), step::wait_for("steered"), step::text("First.")]);
-    on_both(script, |rig, on| {
+fn stop_ends_a_command_and_its_card_says_so() {
+    on_both(Script::new().on("Long", [held("sleep 99", "never").into()]), |rig, on| {
         let (sidecar, mut chat) = rig.open_agent(on);
         sidecar.set_access(&chat, "danger-full-access");
         let step = chat.step(&sidecar, "person", json!([{"text": "Long"}])).wait();
         rig.sim.wait_until("the command", |log| !log.acted().is_empty());
         sidecar.abort(step.id);
-
-        let step = chat.step(&sidecar, "person", json!([{"text": "Short"}])).wait();
-        assert_eq!(step.text, "", "a cancel's stray text is shown");
-        chat.run_card(&sidecar, step.call(), |_| Value::Null);
-        let step = chat.step(&sidecar, "person", json!([{"text": "Steered"}]));
-        sidecar.page("state", json!({}));
-        assert_eq!(rig.agents_prompts(), ["Long", "Short"]);
-        rig.sim.open_gate("steered");
-        let turn = chat.finish(&sidecar, step, |_| Value::Null);
-        assert_eq!((turn.end.reason(), turn.cards.len()), ("stop", 0));
-        assert_eq!(rig.agents_prompts(), ["Long", "Short", "Steered"]);
+        let late = chat.open_turn(&sidecar, 1, |_| Value::Null);
+        assert_eq!(late.cards[0].text(), "It was stopped while it ran. — sleep 99");
+        assert_eq!(
+            late.text + &chat.say(&sidecar, "Hello").text,
+            OK,
+            "a cancel's stray text is shown"
+        );
         assert_eq!(rig.sim.log().messages("session/cancel").len(), 1);
-        assert_eq!(sidecar.notified("openTurn").len(), 0);
+    });
+}
+
+#[test]
+fn a_steered_message_is_heard_before_the_next_edit() {
+    let edits = [act::create("1.txt", "x"), step::wait_for("steered"), act::create("2.txt", "x")];
+    on_both(Script::new().on("Edit", edits), |rig, on| {
+        let (sidecar, mut chat) = rig.open_agent(on);
+        sidecar.set_access(&chat, "workspace-write");
+        let step = chat.step(&sidecar, "person", json!([{"text": "Edit"}])).wait();
+        chat.run_card(&sidecar, step.call(), |_| Value::Null);
+        chat.steer(&sidecar, "Wrong file");
+        sidecar.page("state", json!({}));
+        rig.sim.open_gate("steered");
+        rig.sim.wait_until("the second request", |log| log.asked().contains(&"2.txt".into()));
+        let turn = chat.finish(&sidecar, chat.step(&sidecar, "card", json!([])), |_| Value::Null);
+        assert_eq!((turn.end.said(), rig.sim.log().acted()), (OK, vec!["1.txt".to_owned()]));
+        assert_eq!(rig.agents_prompts(), ["Edit", "Wrong file"]);
     });
 }
 
@@ -270,17 +291,12 @@ fn a_command_in_the_background_gets_a_second_card_and_later_requests_reach_the_p
         let step = chat.step(&sidecar, "person", json!([{"text": "Start it"}])).wait();
         assert_says(
             chat.run_card(&sidecar, step.call(), |_| json!("granted")).text(),
-            &["Still running"],
+            &["in the background"],
         );
         let step = chat.step(&sidecar, "card", json!([]));
-        let turn = if on == On::Cli {
-            assert_eq!(step.wait().said(), "It runs.");
-            rig.sim.open_gate("done");
-            chat.open_turn(&sidecar, 1, |_| json!("granted"))
-        } else {
-            rig.sim.open_gate("done");
-            chat.finish(&sidecar, step, |_| json!("granted"))
-        };
+        assert_eq!(step.wait().said(), "It runs.");
+        rig.sim.open_gate("done");
+        let turn = chat.open_turn(&sidecar, 1, |_| json!("granted"));
         let cards: Vec<_> = turn.cards.iter().map(|card| (card.text(), card.asks.len())).collect();
         assert_eq!(cards, [("late\n[exit code: 0]", 0), ("ok\n[exit code: 0]", 1)]);
         assert!(turn.end.said().ends_with("It answers."));
@@ -304,12 +320,15 @@ fn the_session_outlasts_restarts_and_the_sweep_and_its_loss_or_a_branch_is_told(
 
         let mut branch = chat.clone();
         branch.options["sessionId"] = "branch".into();
-        let turn = branch.say(&sidecar, "Recall");
-        assert_says(
-            turn.cards[0].arguments["description"].as_str().unwrap(),
-            &["does not know the messages above"],
-        );
+        let prompts = rig.agents_prompts().len();
+        let turn = branch.say_and(&sidecar, "Recall", |card| {
+            assert_says(card.question(), &["does not know the messages above"]);
+            assert_eq!(rig.agents_prompts().len(), prompts, "it was sent before the warning");
+            choose("Send it")
+        });
         assert_eq!(turn.text, "I hold: ");
+        assert_says(&notes(&sidecar, "branch"), &["does not know"]);
+        assert_eq!(notes(&sidecar, "main"), "");
 
         sidecar.command("restart").unwrap();
         let home = if on == On::Cli {
@@ -318,24 +337,36 @@ fn the_session_outlasts_restarts_and_the_sweep_and_its_loss_or_a_branch_is_told(
             rig.dsh.home().join("antigravity-acp")
         };
         fs_err::remove_dir_all(home.join("antigravity-acp/conversations")).unwrap();
-        assert_eq!(chat.say(&sidecar, "Recall").tools(), ["antigravity"]);
-        assert_eq!(sidecar.notified("agentNotice").len(), 2);
+        let turn = chat.say_and(&sidecar, "Recall", |_| choose("Don't send"));
+        assert_says(turn.cards[0].question(), &["no longer has"]);
+        assert_says(&turn.text, &["did not get your message “Recall”"]);
+        assert_eq!(
+            chat.say_and(&sidecar, "Recall", |_| choose("Start over and send")).text,
+            "I hold: "
+        );
+        assert_says(&notes(&sidecar, "main"), &["does not know"]);
         assert_eq!(chat.say(&sidecar, "Recall").cards.len(), 0);
     });
 }
 
 #[test]
-fn a_resume_that_fails_once_costs_no_history_and_one_that_keeps_failing_no_conversation() {
+fn a_session_that_fails_to_resume_is_given_up_only_by_the_person_and_is_still_kept() {
     let rig = Rig::new(Script::new().on("Recall", [step::recall("KIWI")]));
-    let (sidecar, mut chat) = rig.open_agent(On::Server);
+    let (sidecar, mut chat) = rig.open_agent_with(On::Server, json!({"transcriptMaxBytes": 0}));
     chat.say(&sidecar, "KIWI1");
-    for (failures, recalled, warnings) in [(1, "I hold: KIWI1", 0), (2, "I hold: ", 1)] {
+    let first = rig.last_model_call().session;
+    for (failures, choice, recalled) in
+        [(3, "Try again", "I hold: KIWI1"), (1, "Start over and send", "I hold: ")]
+    {
         sidecar.command("restart").unwrap();
         rig.sim.edit(|it| it.intercept("session/resume", Some(failures), Action::internal_error()));
-        assert_eq!(chat.say(&sidecar, "Recall").end.failure().0, "ACP_SESSION_FAILED");
-        let turn = chat.say(&sidecar, "Recall");
-        assert_eq!((&*turn.text, turn.cards.len()), (recalled, warnings));
+        let turn = chat.say_and(&sidecar, "Recall", |_| choose(choice));
+        assert_eq!((&*turn.text, turn.cards.len()), (recalled, failures as usize));
     }
+    sidecar.command("restart").unwrap();
+    sidecar.close();
+    let stored = format!("antigravity-acp/antigravity-acp/conversations/{first}.db");
+    assert!(rig.dsh.home().join(stored).exists());
 }
 
 #[test]
@@ -351,8 +382,13 @@ fn a_failure_comes_after_what_was_done_and_nothing_is_run_again() {
         assert_eq!(turn.end.failure().0, "ACP_QUOTA_EXHAUSTED");
         assert_eq!(chat.say(&sidecar, "Nothing").end.failure().0, "EMPTY_RESPONSE");
         let turn = chat.say(&sidecar, "Die");
-        assert_says(turn.cards.last().unwrap().text(), &["did not say how this ended"]);
+        assert_says(turn.cards.last().unwrap().text(), &["stopped while it ran"]);
         assert_eq!(turn.end.failure().0, "ACP_DISCONNECTED");
+        let name = if on == On::Cli { "Your Antigravity CLI" } else { "Google's server" };
+        assert_eq!(
+            turn.end.failure().1,
+            format!("{name} ended unexpectedly. Send a message to go on.")
+        );
         assert_eq!(chat.say(&sidecar, "Hello").text, OK);
         assert_eq!(rig.sim.log().acted(), ["a.txt", "serve"]);
     });

@@ -151,7 +151,8 @@ fn a_resume_that_a_stop_has_left_running_never_meets_the_next_prompt() {
     chat.stop(&sidecar);
     stopped.wait();
 
-    assert_eq!(chat.say(&sidecar, "Again").text, OK);
+    let marked = "> **Antigravity:** The agent did not get your message “Unsent”.\n\n";
+    assert_eq!(chat.say(&sidecar, "Again").text, format!("{marked}{OK}"));
     assert_eq!(rig.agents_prompts(), ["Hello", "Again"]);
     assert_eq!(rig.sim.log().messages("initialize").len(), 3);
 }

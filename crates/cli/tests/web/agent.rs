@@ -59,6 +59,7 @@ fn work_with_the_agent(
     testkit::wait_for("the command", || is_running().then_some(()));
     page.click(STOP);
     testkit::wait_for("the command to end", || (!is_running()).then_some(()));
+    page.see_none(STOP);
     page.send("/logout");
     page.see_text("you are still signed in");
 
@@ -191,7 +192,10 @@ fn the_users_own_cli_is_offered_and_does_the_same_and_shows_what_it_does_unpromp
         .on("Answer: Spaces", [step::text("Spaces it is.")])
         .on(PROMPTS[2], [held("sleep 987", "never").into()])
         .on(PROMPTS[3], [step::text("You asked about add().")])
-        .on("Build it", [Run { is_background: true, ..held("make", "built") }.into()])
+        .on(
+            "Build it",
+            [Run { is_background: true, is_daemon: true, ..held("make", "built") }.into()],
+        )
         .on("Started", [step::text("It is building.")])
         .on(
             "Ran: make",
@@ -285,8 +289,17 @@ fn picked_from_the_menu_it_takes_attachments_and_no_review_title_or_other_model(
     assert_says(&page.see("role=status >> text=quota is used up"), &["So far, so good."]);
     page.click("role=button[name=/^Branch/] >> nth=0");
     page.see_none("text=quota is used up");
+    let warning = format!("{DOCK} >> text=does not know the earliest messages");
+    page.see(&warning);
     page.send("In the branch");
-    page.see(&format!("{DOCK} >> text=does not know the messages above"));
+    page.click("role=radio[name=/Send it/]");
+    page.portray("agent-branch");
+    page.click(&button("Submit"));
+    testkit::wait_for("the branch's prompt", || {
+        sim.log().prompts().contains(&"In the branch".into()).then_some(())
+    });
+    page.see_none(STOP);
+    page.see(&warning);
 
     page.open_menu("Model");
     page.click("role=menuitemradio[name=/DeepSeek/i] >> nth=0");

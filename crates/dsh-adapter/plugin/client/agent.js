@@ -10,20 +10,22 @@ import { act, ask } from './store.js';
 /** @typedef {{sessionId: string, useSessions?: (select: (all: any) => unknown) => unknown}} Place */
 
 /**
- * The program that a conversation's agent runs on, or undefined in DSH's other modes.
- * @param {Place} place
+ * The program that a conversation's agent runs on, and what the person should know of that
+ * conversation. In DSH's other modes there is no program.
+ * @param {Place & {session?: {running?: boolean}}} place
  * @param {import('./store.js').State | undefined} state
- * @returns {'server' | 'cli' | undefined}
+ * @returns {{program?: 'server' | 'cli', notes: {en: string, zh: string}[]}}
  */
-export function useAgentProgram({ sessionId, useSessions }, state) {
+export function useAgent({ sessionId, useSessions, session }, state) {
   const preset = useSessions?.((all) => all.byId[sessionId]?.projectionValues?.agentPreset);
+  const isBranch = Boolean(useSessions?.((all) => all.byId[sessionId]?.parentId));
   const forNewOnes = state?.cli?.isChosen ? 'cli' : 'server';
   const key = preset === 'antigravity' && `${sessionId} ${forNewOnes}`;
   const [known, setKnown] = React.useState(/** @type {Record<string, any>} */ ({}));
   React.useEffect(() => {
-    if (key) void ask('program', { sessionId }).then(({ program }) => setKnown({ [key]: program }));
-  }, [key, sessionId]);
-  return key ? (known[key] ?? forNewOnes) : undefined;
+    if (key) void ask('program', { sessionId, isBranch }).then((it) => setKnown({ [key]: it }));
+  }, [key, sessionId, isBranch, session?.running]);
+  return key ? { program: forNewOnes, notes: [], ...known[key] } : { notes: [] };
 }
 
 /**

@@ -3,7 +3,7 @@
 import React from 'react';
 
 import { AccountQuestion, usesABrowser } from './account.js';
-import { useAgentProgram } from './agent.js';
+import { useAgent } from './agent.js';
 import { box, button, failureNote, h, inLanguage, textIfAny, worded } from './controls.js';
 import { discardDraft, useDraft } from './fields.js';
 import { Dialog, SettingsPage } from './page.js';
@@ -67,7 +67,7 @@ function useWaking({ sessionId, useSessions }, intent, draft) {
 export function Dock(props) {
   const { t, sessionId, session, input } = props;
   const state = usePluginState();
-  const program = useAgentProgram(props, state);
+  const { program, notes } = useAgent(props, state);
   const picked = useOurModel(sessionId);
   const [showsSettings, setShowsSettings] = React.useState(false);
   const [hiddenWarning, setHiddenWarning] = React.useState('');
@@ -131,6 +131,11 @@ export function Dock(props) {
   } else if (hasEdits) {
     const ways = box('agy-row', settings, button(t('discard'), discardDraft));
     shown = panel(h('p', { role: 'status' }, t('edited.left')), ways);
+  } else if (notes.length > 0) {
+    shown = panel(
+      notes.map((note) => h('p', { role: 'status', key: note.en }, worded(t, note))),
+      null,
+    );
   } else if (limit && warning && warning !== hiddenWarning) {
     const text = t('quota.low', { limit: describeLimit(t, limit) });
     shown = panel(h('p', { role: 'status' }, text), null, () => setHiddenWarning(warning));
@@ -143,7 +148,7 @@ export function Dock(props) {
 export function QuotaPill(props) {
   const { t, sessionId } = props;
   const state = usePluginState();
-  const program = useAgentProgram(props, state);
+  const { program } = useAgent(props, state);
   const picked = useOurModel(sessionId);
   const [isOpen, setOpen] = React.useState(false);
   if (!picked || !state) return null;

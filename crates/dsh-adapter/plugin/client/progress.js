@@ -23,9 +23,9 @@ const INSTALL_STEPS = ['awaitingInstall', 'downloading', 'unpacking'];
 
 /** @param {{t: import('./store.js').Translate, progress: Record<string, any>}} props */
 export function Progress({ t, progress }) {
-  const { step, done, total, seconds, detail, link } = progress;
+  const { step, done, total, seconds, detail, link, what } = progress;
   if (step === 'signIn') return h(SignIn, { t, link, key: link });
-  const label = t(`step.${step}`, { seconds });
+  const label = what ? what[t('language')] : t(`step.${step}`, { seconds });
   const megabytes = { done: Math.floor(done / MEGABYTE), total: Math.ceil(total / MEGABYTE) };
   const cancel = button(t('cancel'), () => act('cancel', { task: 'install' }));
   const amount = done !== undefined && t(total ? 'megabytesOf' : 'megabytes', megabytes);

@@ -6,14 +6,13 @@ use agy_programs::sign_in_link;
 use agy_runtime::context::{Doing, LastSeen};
 use agy_runtime::log::Timed;
 use agy_runtime::progress::{Reporter, reporting};
-use agy_runtime::sessions::{Lease, Spec};
+use agy_runtime::sessions::{ProviderSession, Spec};
 use agy_runtime::settings::AuthMethod;
 use agy_runtime::store::{last_quota, model_catalog, sign_ins};
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::progress::Progress;
 use dsh_turn::request::Kind;
 use dsh_turn::text;
-use serde_json::json;
 
 use super::{Adapter, Model};
 
@@ -106,12 +105,12 @@ impl Adapter {
         self.history.sign_out.set(Some(sign_out));
         drop(turn);
         if has_other_models {
-            self.context.tell_host("modelsChanged", json!({})).await;
+            self.context.host.note_models_changed().await;
         }
     }
 
     /// It neither downloads nor signs in.
-    pub(super) async fn lease_for_a_command(&self) -> Result<Lease, Failure> {
+    pub(super) async fn session_for_a_command(&self) -> Result<ProviderSession, Failure> {
         self.context
             .unless_held_up(self.sessions.acquire(&Spec::of(Kind::Command), &Reporter::default()))
             .await
@@ -123,7 +122,7 @@ impl Adapter {
         let catalog = if settings.auth.is_none() && settings.agent_command.is_some() {
             self.ask_cli_for_models().await?
         } else {
-            self.lease_for_a_command().await?;
+            self.session_for_a_command().await?;
             self.context.unblock(model_catalog::load).await
         };
         Ok(catalog.models.into_iter().map(Model::of).collect())

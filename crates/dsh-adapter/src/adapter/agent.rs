@@ -4,11 +4,8 @@ use std::path::PathBuf;
 
 use agy_programs::agent::Program;
 use agy_programs::models::ModelCatalog;
-use agy_runtime::progress::Reporter;
 use agy_runtime::server::cli::{self, Cli};
-use agy_runtime::sessions::Spec;
 use agy_runtime::store::model_catalog;
-use dsh_turn::agent::Cause;
 use dsh_turn::failure::Failure;
 
 use super::Adapter;
@@ -18,27 +15,6 @@ impl Adapter {
     pub(crate) async fn program_for(&self, conversation: &str) -> Program {
         let recorded = self.agents.program_of(conversation).await;
         recorded.unwrap_or_else(|| self.context.settings().agent_program())
-    }
-
-    /// A person's message waits for the account question, which their page is showing.
-    pub(crate) async fn until_agent_may_run(
-        &self,
-        conversation: &str,
-        cause: Cause,
-    ) -> Result<(), Failure> {
-        if cause != Cause::Person {
-            return Ok(());
-        }
-        self.reload().await;
-        if self.context.settings().account().is_err() {
-            let recorded = self.agents.program_of(conversation).await;
-            self.context
-                .until_settings(|it| {
-                    it.agent_question(recorded.unwrap_or(it.agent_program())).is_none()
-                })
-                .await;
-        }
-        self.context.settings().check()
     }
 
     pub(crate) fn wake_agent(&self, conversation: String, folder: PathBuf) {
@@ -55,7 +31,7 @@ impl Adapter {
 
     /// Opens a session and closes it again, which also shows whether the CLI is signed in.
     pub(super) async fn ask_cli_for_models(&self) -> Result<ModelCatalog, Failure> {
-        self.sessions.acquire(&Spec::on_cli(&self.context), &Reporter::default()).await?;
+        self.agents.learn_models(Program::Cli).await?;
         Ok(self.context.unblock(|context| model_catalog::of(context, Program::Cli)).await)
     }
 

@@ -91,7 +91,7 @@ impl<'a> Chat<'a> {
                         self.adapter.drivers.abort(id);
                     }
                 }
-                Piece::Thought(_) | Piece::Notice(_) | Piece::Card(..) => {}
+                Piece::Thought(_) | Piece::Notice(_) | Piece::Card(..) | Piece::Remark(_) => {}
                 Piece::Progress(step) => step.into_iter().for_each(&mut on_progress),
                 Piece::End { finish: Finish::Error { failure }, .. } => return Err(failure),
                 Piece::End { calls, session, .. } => {

@@ -125,7 +125,7 @@ impl Adapter {
         let settings = self.context.settings();
         let outcome = stop.run_until_cancelled(self.carry_out(command, on_event)).await;
         let outcome = outcome.ok_or_else(Failure::stopped)?;
-        if task.is_some() && self.context.host.is_some() {
+        if task.is_some() && self.context.host.is_present() {
             let mut then = self.circumstances().await;
             // If the settings have changed under `doctor`, its first rows are about the old ones.
             if outcome.as_ref().is_ok_and(|outcome| outcome.findings().is_some()) {

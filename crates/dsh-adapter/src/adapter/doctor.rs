@@ -12,7 +12,6 @@ use dsh_turn::failure::{Code, Failure, Occasion};
 use dsh_turn::scrub::scrub;
 use dsh_turn::{Text, text};
 use serde::Serialize;
-use serde_json::json;
 use tokio::time::Instant;
 
 use super::{Adapter, Check, Event, Verdict};
@@ -133,7 +132,7 @@ impl Adapter {
 
     /// What the shim finds of DSH now or, on the command line, what it last found.
     pub(crate) async fn host_report(&self) -> Option<HostReport> {
-        let found: Option<HostReport> = self.context.ask_host("describeHost", json!({})).await;
+        let found = self.context.ask_host(self.context.host.describe()).await;
         let stored = self.context.unblock(|context| match found {
             Some(found) => Some(found).inspect(|found| last_host::save(context, found)),
             None => last_host::load(context),

@@ -81,7 +81,7 @@ impl Adapter {
             auth: settings.auth.map(|auth| auth.id()),
             last_sign_in,
             models: catalog.models.into_iter().map(|model| model.id).collect(),
-            running: context.host.is_some().then(|| Running {
+            running: context.host.is_present().then(|| Running {
                 counts: self.sessions.counts(),
                 seen: context.last_seen.read(LastSeen::clone),
                 sign_in_link: now.sign_in_link.clone(),

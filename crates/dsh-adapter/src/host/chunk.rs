@@ -5,8 +5,9 @@ use dsh_turn::history::ToolCall;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::card;
+use super::mask::Mask;
 use super::request::ReplayState;
+use super::{card, markdown};
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
@@ -59,14 +60,20 @@ pub(crate) struct MessageWriter {
     ready: Vec<Chunk>,
     is_for_agent: bool,
     is_chinese: bool,
+    mask: Mask,
 }
 
 impl MessageWriter {
-    pub(crate) fn for_agent(is_chinese: bool) -> Self {
-        Self { is_for_agent: true, is_chinese, ..Self::default() }
+    pub(crate) fn for_agent(is_chinese: bool, mask: Mask) -> Self {
+        Self { is_for_agent: true, is_chinese, mask, ..Self::default() }
     }
 
     pub(crate) fn write(&mut self, piece: Piece) -> Vec<Chunk> {
+        self.mask.stream(piece).into_iter().for_each(|piece| self.add(piece));
+        std::mem::take(&mut self.ready)
+    }
+
+    fn add(&mut self, piece: Piece) {
         match piece {
             Piece::Text(delta) => {
                 match &mut self.open {
@@ -82,7 +89,16 @@ impl MessageWriter {
                 }
                 self.ready.push(Chunk::ReasoningDelta { index: self.index, text: delta });
             }
-            Piece::Card(id, action) => self.tool_call(card::call(id, &action, self.is_chinese)),
+            Piece::Card(id, call) => {
+                let (name, arguments) = card::call(&call, self.is_chinese);
+                let arguments = self.mask.json(arguments).to_string();
+                self.tool_call(ToolCall { id, name: name.to_owned(), arguments });
+            }
+            Piece::Remark(words) => {
+                let gap = if matches!(self.open, Some(Block::Text { .. })) { "\n\n" } else { "" };
+                let words = markdown::literal(words.in_language(self.is_chinese));
+                self.add(Piece::Text(format!("{gap}> **Antigravity:** {words}\n\n")));
+            }
             Piece::Progress(_) | Piece::Notice(_) => {}
             Piece::End { finish, calls, usage, session } => {
                 calls.into_iter().for_each(|call| self.tool_call(call));
@@ -94,7 +110,6 @@ impl MessageWriter {
                 self.ready.push(Chunk::Finish { reason: finish, replay_state });
             }
         }
-        std::mem::take(&mut self.ready)
     }
 
     fn tool_call(&mut self, call: ToolCall) {

@@ -2,6 +2,8 @@
 
 pub(crate) mod card;
 pub(crate) mod chunk;
+mod markdown;
+pub(crate) mod mask;
 pub(crate) mod request;
 pub(crate) mod step;
 pub(crate) mod turn;

@@ -1,9 +1,9 @@
-//! DSH's request for a step in agent mode. The shim leaves out all that no person typed.
+//! DSH's request for a step in agent mode. Only what a person typed is taken from it.
 
 use std::path::PathBuf;
 
 use agy_runtime::agents::Step;
-use dsh_turn::agent::{Cause, Message};
+use dsh_turn::agent::{Cause, Message, Source};
 use dsh_turn::history::Image;
 use dsh_turn::request::Selection;
 use serde::Deserialize;
@@ -12,10 +12,14 @@ use serde_json::Value;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct WireStep {
-    pub(crate) session_id: String,
-    pub(crate) cause: Cause,
-    typed: Vec<Typed>,
+    session_id: String,
+    /// The step's number in its turn. A side call has none, and neither has a retry.
+    number: Option<u32>,
+    /// Those that are new in this step, whoever made them.
+    #[serde(default)]
+    messages: Vec<WireMessage>,
     cwd: PathBuf,
+    parent_session: Option<String>,
     model: String,
     reasoning_effort: Option<String>,
     #[serde(default)]
@@ -26,7 +30,9 @@ pub(crate) struct WireStep {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Typed {
+struct WireMessage {
+    id: String,
+    source: Source,
     text: String,
     /// DSH's references to them.
     images: Vec<Value>,
@@ -35,17 +41,26 @@ struct Typed {
 
 impl WireStep {
     pub(crate) fn normalise(self) -> (String, Step) {
-        let message = |Typed { text, images, files }| Message {
+        let cause =
+            Cause::of(self.number, &Vec::from_iter(self.messages.iter().map(|it| &it.source)));
+        let message = |WireMessage { id, text, images, files, .. }| Message {
+            id,
             text,
             images: images.into_iter().map(Image).collect(),
             files,
         };
         let step = Step {
-            cause: self.cause,
-            messages: self.typed.into_iter().map(message).collect(),
+            cause,
+            messages: self
+                .messages
+                .into_iter()
+                .filter(|it| it.source.is_typed())
+                .map(message)
+                .collect(),
             folder: self.cwd,
             selection: Selection { model: self.model, effort: self.reasoning_effort },
             has_history: self.has_history,
+            parent: self.parent_session,
         };
         (self.session_id, step)
     }

@@ -2,6 +2,7 @@
 
 mod agent;
 mod generate;
+mod host;
 mod page;
 mod protocol;
 mod slash;
@@ -16,6 +17,7 @@ use agy_runtime::server::machine;
 use agy_runtime::settings::{Layers, Settings};
 use agy_runtime::shared::Shared;
 use agy_runtime::store::{model_catalog, remembered_settings};
+use dsh_turn::agent::Input;
 use dsh_turn::conversation::GenerationId;
 use dsh_turn::failure::Failure;
 use duplex_rpc::{Message, Options, Peer, Request};
@@ -94,7 +96,7 @@ impl Sidecar {
     fn new(mut context: Context, peer: Peer, greeting: &Greeting) -> Self {
         let (dsh_version, stays_up) = (log::word(&greeting.host_version), greeting.host_stays_up);
         tracing::info!(version = %crate::VERSION, %dsh_version, stays_up, "start");
-        (context.host, context.host_stays_up) = (Some(peer.clone()), stays_up);
+        (context.host, context.host_stays_up) = (Arc::new(host::Shim(peer.clone())), stays_up);
         Self {
             peer,
             adapter: Adapter::around(context, Layers::default()),
@@ -124,9 +126,9 @@ impl Sidecar {
                 request.respond_now(Ok(()));
                 tokio::spawn(sidecar.step(generation, step, self.watch_for_abort(generation)));
             }
-            Ok(Call::Card { session_id, card }) => {
+            Ok(Call::Card { session_id, card, is_chinese }) => {
                 let events = adapter.agents.card(&session_id, card.clone());
-                answer(request, async { Ok(sidecar.card(card, events).await) });
+                answer(request, async move { Ok(sidecar.card(card, is_chinese, events).await) });
             }
             Ok(Call::Search { generation, queries, max_results }) => {
                 let stop = self.watch_for_abort(generation);
@@ -167,18 +169,29 @@ impl Sidecar {
             }
             Notice::Close { session_id } => {
                 adapter.dismiss(&session_id);
-                adapter.agents.close(&session_id);
+                adapter.agents.notify(&session_id, Input::Close);
                 adapter.drivers.close(session_id);
             }
             Notice::WakeAgent { session_id, cwd } => adapter.wake_agent(session_id, cwd),
             Notice::Answer { session_id, card, answer } => {
-                adapter.agents.answer(&session_id, card, answer)
+                adapter.agents.notify(&session_id, Input::Answer(card, answer));
             }
-            Notice::EndTurn { session_id } => adapter.agents.stop(&session_id),
+            Notice::EndTurn { session_id, is_completed } => {
+                adapter.agents.notify(
+                    &session_id,
+                    if is_completed { Input::TurnCompleted } else { Input::Stop },
+                );
+            }
+            Notice::Steered { session_id, id, source } if source.is_typed() => {
+                adapter.agents.notify(&session_id, Input::Steered(id));
+            }
+            Notice::Steered { .. } => {}
+            Notice::Withdrawn { session_id, id } => {
+                adapter.agents.notify(&session_id, Input::Withdrawn(id))
+            }
             Notice::Wake { session_id, replay_state, system } => drop(tokio::spawn(async move {
                 adapter.wake(session_id, &replay_state, system.as_deref()).await;
             })),
-            Notice::Show { session_id, text } => adapter.show_notice(&session_id, text),
             Notice::CredentialChanged { name } => adapter.note_changed_credential(&name),
         }
     }

@@ -15,8 +15,10 @@ impl Sidecar {
             Intent::TestProxy { proxy } => {
                 return adapter.test_proxy(proxy).await.map(|found| PageReply::Reach { found });
             }
-            Intent::Program { session_id } => {
-                return Ok(PageReply::Program { program: adapter.program_for(&session_id).await });
+            Intent::Program { session_id, is_branch } => {
+                let program = adapter.program_for(&session_id).await;
+                let notes = adapter.agents.notes(&session_id, is_branch).await;
+                return Ok(PageReply::Program { program, notes });
             }
             Intent::Report => {
                 let report = adapter.run(Command::Report, drop).await?.text().en;

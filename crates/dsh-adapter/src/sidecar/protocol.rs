@@ -1,14 +1,13 @@
 //! The wire between the shim, with its page, and the sidecar. It is JSON-RPC: a variant is a method,
 //! and its fields are the parameters. Both ends ship in one tarball, so it has no versions.
 //!
-//! The runtime also asks the shim for a `credential`, `readImage`, `describeHost` and a
-//! conversation's `accessMode`, and tells it of `modelsChanged`, `openTurn` and `agentNotice`.
+//! What the runtime itself asks of the shim is in `host.rs`.
 
 use std::path::PathBuf;
 
 use agy_programs::agent::Program;
 use dsh_turn::Text;
-use dsh_turn::agent::Answer;
+use dsh_turn::agent::{Answer, Source};
 use dsh_turn::conversation::GenerationId;
 use dsh_turn::failure::Failure;
 use dsh_turn::progress::Progress;
@@ -44,8 +43,13 @@ pub(super) enum Call {
     },
     /// The same in agent mode.
     Step { generation: GenerationId, step: WireStep },
-    /// Answered by a [`CardResult`](crate::host::card::CardResult), perhaps after an [`Update::Ask`].
-    Card { session_id: String, card: String },
+    /// Answered by a card's [result](crate::host::card::result), perhaps after an [`Update::Ask`].
+    Card {
+        session_id: String,
+        card: String,
+        #[serde(default)]
+        is_chinese: bool,
+    },
     /// With `webSearch` off it finds nothing, and the shim hands the search back to DSH.
     Search { generation: GenerationId, queries: Vec<String>, max_results: Option<usize> },
     /// What follows `/antigravity`. Answered by [`CommandResult`].
@@ -87,9 +91,15 @@ pub(super) enum Notice {
     /// What the person said to an [`Update::Ask`].
     Answer { session_id: String, card: String, answer: Answer },
     /// DSH has ended a turn in agent mode, for whatever reason.
-    EndTurn { session_id: String },
-    /// An `agentNotice`, for the panel.
-    Show { session_id: String, text: Text },
+    EndTurn {
+        session_id: String,
+        #[serde(default)]
+        is_completed: bool,
+    },
+    /// A message waits in DSH for the next step of the running turn.
+    Steered { session_id: String, id: String, source: Source },
+    /// A waiting message has been taken back.
+    Withdrawn { session_id: String, id: String },
     /// One of DSH's credentials has changed.
     CredentialChanged { name: String },
 }
@@ -195,9 +205,11 @@ pub(super) enum Intent {
         proxy: String,
     },
     Report,
-    /// Which program the agent of a conversation runs on.
+    /// Which program the agent of a conversation runs on, and what the person should know of it.
     Program {
         session_id: String,
+        #[serde(default)]
+        is_branch: bool,
     },
 }
 
@@ -208,7 +220,7 @@ pub(super) enum PageReply {
     Saved(Saved),
     Reach { found: Text },
     Report { report: String },
-    Program { program: Program },
+    Program { program: Program, notes: Vec<Text> },
     Done {},
 }
 

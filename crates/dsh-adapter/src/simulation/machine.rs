@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use acp_driver::Client;
 use agy_runtime::progress::Reporter;
-use agy_runtime::system::{CliFile, Executable, Later, Launch, LockedFile, System};
+use agy_runtime::system::{CliFile, Executable, FileInfo, Later, Launch, LockedFile, System};
 use deferred_mcp::Bridge;
 use dsh_turn::failure::{Code, Failure};
 use tokio::io::DuplexStream;
@@ -90,6 +90,20 @@ impl System for Machine {
         let beyond_link =
             path.strip_prefix("/project/link").map(|rest| Path::new("/outside").join(rest));
         blocking(|_| Some(beyond_link.unwrap_or_else(|_| path.to_owned())))
+    }
+
+    fn inspect(&self, file: &Path) -> io::Result<Option<FileInfo>> {
+        let info = |bytes: &Vec<u8>| Some(FileInfo { bytes: bytes.len() as u64, names: 1 });
+        blocking(|world| world.files.get(file).map(info).ok_or(ErrorKind::NotFound.into()))
+    }
+
+    fn files_under(&self, path: &Path) -> Vec<PathBuf> {
+        // Every message looks in many places, which would use up the chances of mishaps.
+        world(|world| world.files.keys().filter(|file| file.starts_with(path)).cloned().collect())
+    }
+
+    fn free_memory(&self) -> u64 {
+        blocking(|world| if world.has_seen(&[Mishap::RoomyMachine]) { 8 << 30 } else { 0 })
     }
 
     fn find_server(&self) -> Result<Option<Executable>, Failure> {

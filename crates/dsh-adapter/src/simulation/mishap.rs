@@ -20,7 +20,8 @@ mishaps! {
     DirectoryChange Compaction CompactionBeforeResult Dispose SlowTool ResultNeverComes
     UnreadableImage Restart Crowd
     // Agent mode.
-    AgentOnServer AgentOnCli Schedule RetriedStep SkippedCard BackgroundCommand UnaskedEdit UnpromptedWork
+    AgentOnServer AgentOnCli Schedule RetriedStep SkippedCard BackgroundCommand UnaskedAction UnpromptedWork
+    RoomyMachine Steering AgentsSubagent Timer StartOver MessageHeld
 
     // The machine that all runs on.
     SidecarCrash Shutdown ServerUpgrade TranscriptExpired Sleep DiskFull NoDescriptors Panic

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
+use agy_programs::agent::Program;
 use agy_runtime::home::Home;
 use agy_runtime::server::Class;
 use testkit::Shape;
@@ -59,7 +60,7 @@ pub(super) async fn run(
     let process = Rc::new(Process {
         number,
         class: launch.class,
-        scripts: scripts(launch.class == Class::Cli),
+        scripts: scripts(launch.class == Class::Agents(Program::Cli)),
         stdout,
         on_line,
         connections,
@@ -82,7 +83,8 @@ pub(super) async fn run(
             let _ = writer.write_all(line.as_bytes()).await;
         }
     };
-    let home = if launch.class == Class::Cli { "/cli".into() } else { home.google() };
+    let home =
+        if launch.class == Class::Agents(Program::Cli) { "/cli".into() } else { home.google() };
     let serve = async {
         within(16_000).await;
         testkit::sim::serve(process.clone(), process.scripts[0].shape, &home, received).await;
@@ -150,7 +152,7 @@ impl Surroundings for Process {
         Some(world(|world| {
             world.sessions.check_model_call(&call.session);
             match self.class {
-                Class::Agents | Class::Cli => agent::respond(world, call).unwrap_or_default(),
+                Class::Agents(_) => agent::respond(world, call).unwrap_or_default(),
                 _ => model::respond(world, call),
             }
         }))
@@ -162,7 +164,9 @@ impl Surroundings for Process {
             Event::Violation(kind, detail) => panic!("{kind:?}: {detail}"),
             Event::Command(command) => assert_eq!(command, "/usage", "a text passes for a command"),
             Event::Acted(subject) => world(|world| world.agents.note_acted(&subject)),
-            Event::Permission(it) if matches!(self.class, Class::Agents | Class::Cli) => {
+            Event::Finished(subject) => world(|world| world.agents.note_finished(&subject)),
+            Event::CutShort(subject) => world(|world| world.check_cut_short(&subject)),
+            Event::Permission(it) if self.class.runs_the_agent() => {
                 world(|world| world.agents.check_permission(&it))
             }
             Event::Received(received) => {
@@ -179,8 +183,8 @@ impl Surroundings for Process {
                     params["sessionId"].as_str().filter(|_| method == "session/prompt")
                 {
                     world(|world| world.sessions.note_prompt(id));
-                    if matches!(self.class, Class::Agents | Class::Cli) {
-                        world(|world| world.agents.check_prompt(&params["prompt"]));
+                    if self.class.runs_the_agent() {
+                        world(|world| world.agents.check_prompt(id, &params["prompt"]));
                     }
                 }
             }
@@ -188,7 +192,7 @@ impl Surroundings for Process {
                 world(|world| {
                     session.resumed.then(|| world.saw(Mishap::Resume));
                     *world.processes.entry(self.number).or_default() +=
-                        usize::from(self.class != Class::Cli);
+                        usize::from(self.class != Class::Agents(Program::Cli));
                     world.sessions.note_opened(session.id, self.number, world.awake());
                 });
                 invariants::check_memory();

@@ -59,6 +59,13 @@ impl Shim {
                     let mut params: Value = note.params().unwrap();
                     let id = params["generation"].as_u64().unwrap();
                     world(|world| world.trace(format_args!("DSH gets {}", note.raw_params())));
+                    let chunk = &params["chunk"];
+                    if let Some(words) =
+                        chunk["text"].as_str().or(chunk["reason"]["failure"]["message"].as_str())
+                    {
+                        let has_lost_a_task = world(|it| it.has_lost_a_task());
+                        world(|it| it.agents.check_marks(words, has_lost_a_task));
+                    }
                     let step = steps.get(&Some(id)).and_then(Value::as_str);
                     let is_stale = step.is_some_and(|step| step != "retrying")
                         && params["chunk"]["type"] == "text-delta";

@@ -1,27 +1,35 @@
 //! A task for each conversation with Google's own agent.
 
-mod place;
+mod files;
+mod record;
+mod session;
 mod setup;
 mod task;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use agy_programs::agent::Program;
-use dsh_turn::agent::{Answer, CardEvent, Cause, Message};
+use agy_programs::agent::{Program, failure};
+use dsh_turn::agent::{CardEvent, CardId, Cause, Input, Message};
 use dsh_turn::conversation::GenerationId;
-use dsh_turn::request::Selection;
+use dsh_turn::failure::Failure;
+use dsh_turn::request::{DEFAULT_MODEL, Kind, Selection};
+use dsh_turn::{Text, text};
 use tokio::sync::mpsc;
 use tracing::Instrument;
 
+use self::record::Record;
+use self::session::{AgentSession, Project};
+use self::setup::Setup;
 use self::task::{Command, Task};
 use crate::context::Context;
 use crate::driver::Stream;
 use crate::log;
-use crate::sessions::Sessions;
+use crate::progress::Reporter;
+use crate::sessions::{Demand, Sessions, not_signed_in};
 use crate::shared::Shared;
-use crate::store::agent_record::AgentRecord;
 
 #[derive(Clone, Debug)]
 pub struct Agents {
@@ -40,6 +48,8 @@ pub struct Step {
     pub selection: Selection,
     /// Whether the conversation shows answers from before this turn.
     pub has_history: bool,
+    /// The conversation that this one branched from.
+    pub parent: Option<String>,
 }
 
 impl Agents {
@@ -49,9 +59,36 @@ impl Agents {
 
     /// The program that began the conversation, if one has.
     pub async fn program_of(&self, conversation: &str) -> Option<Program> {
-        let conversation = conversation.to_owned();
-        let record = self.context.unblock(move |context| AgentRecord::of(context, &conversation));
-        Some(record.await.ok()??.program)
+        self.record(conversation).load().await.ok()??.program()
+    }
+
+    /// What the page says above the conversation's composer, for as long as it is so.
+    pub async fn notes(&self, conversation: &str, is_branch: bool) -> Vec<Text> {
+        let Ok(record) = self.record(conversation).load().await else { return Vec::new() };
+        let has_gap = record.as_ref().map_or(is_branch, |record| record.has_gap);
+        let gap = has_gap.then(|| {
+            text!(
+                "The agent does not know the earliest messages above: this conversation is a \
+                 branch, or has started over. Tell it what it needs to know.",
+                "智能体不知道上面最早的那些消息：这个对话是一个分支，或者已重新开始。请把它需要知道的内容告诉它。"
+            )
+        });
+        // A task shows its own loose ends in the conversation.
+        let has_task =
+            self.inboxes.read(|all| all.get(conversation).is_some_and(|it| !it.is_closed()));
+        let ends = record.filter(|_| !has_task).unwrap_or_default().loose_ends;
+        gap.into_iter().chain(ends.lines()).collect()
+    }
+
+    /// Opens a session and closes it again, which stores the program's models.
+    pub async fn learn_models(&self, program: Program) -> Result<(), Failure> {
+        let demand = Demand { kind: Kind::Command, ..Demand::of_agent(program) };
+        let project = Project { folder: self.context.home.workspace(), ..Project::default() };
+        let opened =
+            AgentSession::open(&self.sessions, demand, project, None, &Reporter::default()).await;
+        opened.map(drop).map_err(|error| {
+            failure::before_sending(program, error.into_failure(|| not_signed_in(&self.context)))
+        })
     }
 
     pub fn step(&self, conversation: String, id: GenerationId, step: Step) -> Stream {
@@ -61,14 +98,15 @@ impl Agents {
     }
 
     /// Runs a card. Without a [`CardEvent::Close`], its conversation has gone.
-    pub fn card(&self, conversation: &str, card: String) -> mpsc::UnboundedReceiver<CardEvent> {
+    pub fn card(&self, conversation: &str, card: CardId) -> mpsc::UnboundedReceiver<CardEvent> {
         let (events, receiver) = mpsc::unbounded_channel();
         self.tell(conversation, Command::Card(card, events));
         receiver
     }
 
-    pub fn answer(&self, conversation: &str, card: String, answer: Answer) {
-        self.tell(conversation, Command::Answer(card, answer));
+    /// Passes on what the person or DSH has done, if the conversation has a task.
+    pub fn notify(&self, conversation: &str, input: Input) {
+        self.tell(conversation, Command::Input(input));
     }
 
     /// The person types, so the session is opened if that needs neither a download nor a sign-in.
@@ -76,18 +114,13 @@ impl Agents {
         self.start(conversation, Command::Wake(folder));
     }
 
-    /// Stops the agent, unless its turn is over.
-    pub fn stop(&self, conversation: &str) {
-        self.tell(conversation, Command::Stop);
-    }
-
-    /// The same, for whichever conversation's latest step that is.
+    /// Stops the turn of whichever conversation has that as its latest step.
     pub fn abort(&self, id: GenerationId) {
         self.inboxes.read(|all| all.values().for_each(|it| drop(it.send(Command::Abort(id)))));
     }
 
-    pub fn close(&self, conversation: &str) {
-        self.tell(conversation, Command::Close);
+    fn record(&self, conversation: &str) -> Record {
+        Record::new(self.context.clone(), conversation.to_owned())
     }
 
     fn tell(&self, conversation: &str, command: Command) {
@@ -106,8 +139,18 @@ impl Agents {
         let span = tracing::info_span!("agent", id = %log::tag(conversation));
         let Self { context, sessions, inboxes } = self.clone();
         let (inbox, mut commands) = mpsc::unbounded_channel();
-        let mut task = Task::new(context, sessions, conversation.to_owned());
+        let setup = Setup {
+            context,
+            sessions,
+            conversation: conversation.to_owned(),
+            parent: None,
+            record: self.record(conversation),
+            project: Project::default(),
+            selection: Selection { model: DEFAULT_MODEL.into(), effort: None },
+        };
+        // It outlives the shutdown for a moment, to cancel the agent's work before the process ends.
         let run = async move {
+            let mut task = Task::new(setup).await;
             while !commands.is_closed() {
                 task.step(&mut commands).await;
                 // Under the lock, so that no request slips in between the look and the closing.
@@ -116,7 +159,7 @@ impl Agents {
                 }
             }
         };
-        tokio::spawn(self.context.shutdown.clone().run_until_cancelled_owned(run).instrument(span));
+        tokio::spawn(run.instrument(span));
         inbox
     }
 }

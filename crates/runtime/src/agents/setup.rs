@@ -1,20 +1,27 @@
-//! The slow work before a prompt: the conversation's session, its model, and the message's images.
+//! The slow work before a prompt: the checks, the conversation's session and its model.
 
 use std::sync::Arc;
 
 use acp_driver::schema::ContentBlock;
-use agy_programs::agent::Program;
-use dsh_turn::agent::Message;
+use agy_programs::agent::{Program, failure, folders};
+use dsh_turn::agent::{Access, Doubt, Obstacle, Preparation};
 use dsh_turn::failure::Failure;
-use dsh_turn::request::{Kind, Selection};
+use dsh_turn::request::Selection;
 use dsh_turn::{Text, text};
 
+use super::record::Record;
+use super::session::{AgentSession, Project};
+use super::{files, trust};
 use crate::context::Context;
+use crate::images;
 use crate::progress::Reporter;
-use crate::server::Class;
+use crate::server::connection::OpenError;
 use crate::server::sign_in::is_signed_in;
-use crate::sessions::{Demand, Lease, Project, Sessions, Spec, images};
-use crate::store::agent_record::AgentRecord;
+use crate::sessions::{Controls, Demand, Sessions, not_signed_in};
+use crate::settings::AuthMethod;
+use crate::store::agent_record::{AgentRecord, StoredSession};
+use crate::store::trusted_projects;
+use crate::system::Class;
 
 /// All that it takes to open a conversation's session.
 #[derive(Clone)]
@@ -22,82 +29,164 @@ pub(super) struct Setup {
     pub(super) context: Arc<Context>,
     pub(super) sessions: Sessions,
     pub(super) conversation: String,
+    /// The conversation that this one branched from.
+    pub(super) parent: Option<String>,
+    pub(super) record: Record,
     pub(super) project: Project,
-    /// After one failure to resume, the next attempt may begin a new session instead.
-    pub(super) may_start_over: bool,
+    pub(super) selection: Selection,
 }
 
-pub(super) struct Prompt {
-    pub(super) blocks: Vec<ContentBlock>,
-    /// Says that the agent lacks the history that the person sees.
-    pub(super) warning: Option<Text>,
+/// What the set-up needs of an open session, whose events the task goes on reading.
+pub(super) struct OpenSession {
+    id: StoredSession,
+    controls: Controls,
+}
+
+impl OpenSession {
+    pub(super) fn of(session: &AgentSession) -> Self {
+        let id =
+            StoredSession { program: session.program(), session: session.lease.id().to_owned() };
+        Self { id, controls: session.lease.controls.clone() }
+    }
 }
 
 impl Setup {
-    async fn record(&self) -> Result<Option<AgentRecord>, Failure> {
-        let conversation = self.conversation.clone();
-        self.context.unblock(move |context| AgentRecord::of(context, &conversation)).await
-    }
-
-    fn spec(&self, record: Option<&AgentRecord>, is_spare: bool) -> Spec {
-        let program = record.map_or(self.context.settings().agent_program(), |it| it.program);
-        Spec {
-            demand: Demand { kind: Kind::Agent, class: Class::of_agent(program), is_spare },
-            system_prompt: String::new(),
-            resume: record.map(|it| it.session.clone()),
-            may_start_over: self.may_start_over,
-            project: Some(self.project.clone()),
-        }
-    }
-
-    /// Whatever fails here fails again for the prompt, where there is someone to tell.
-    pub(super) async fn wake(self) -> Option<Lease> {
-        let record = self.record().await.ok()?;
-        let spec = self.spec(record.as_ref(), true);
-        match (record, spec.demand.class) {
-            // The CLI opens a session at once, and would list an unused one among the user's own.
-            (None, Class::Cli) => {
-                self.sessions.warm(Class::Cli);
+    /// Whatever fails here fails again for the message, where there is someone to tell.
+    pub(super) async fn wake(self) -> Option<AgentSession> {
+        let record = self.record.load().await.ok()?.unwrap_or_default();
+        let program = self.program(&record);
+        self.check_trust(program, &[]).await.ok()?;
+        match &record.current {
+            // It opens a session at once, and would list an unused one among the user's own.
+            None if program.is_self_managed() => {
+                self.sessions.warm(Class::Agents(program));
                 return None;
             }
-            (None, _) if !is_signed_in(&self.context).await => return None,
+            None if !is_signed_in(&self.context).await => return None,
             _ => {}
         }
-        self.sessions.acquire(&spec, &Reporter::default()).await.ok()
+        let demand = Demand { is_spare: true, ..Demand::of_agent(program) };
+        self.open(demand, record.current.as_ref(), &Reporter::default()).await.ok()
     }
 
-    /// `lease` is left holding the session, if there is one, even after a failure.
+    /// `opened` is left holding a session that this has opened, even after a failure.
     pub(super) async fn prepare(
         &self,
-        lease: &mut Option<Lease>,
-        (message, selection, has_history): (Message, Selection, bool),
+        Preparation { message, accepted, .. }: Preparation,
+        open: Option<OpenSession>,
+        opened: &mut Option<AgentSession>,
         reporter: &Reporter,
-    ) -> Result<Prompt, Failure> {
-        let blocks = images::message(&self.context, &message).await?;
-        let record = self.record().await?;
-        let spec = self.spec(record.as_ref(), false);
-        lease.take_if(|lease| !lease.serves(&spec));
-        let lease = match lease {
-            Some(lease) => lease,
-            None => lease.insert(self.sessions.acquire(&spec, reporter).await?),
-        };
-        lease.select(&selection).await?;
-
-        let program = lease.program().unwrap_or(Program::Server);
-        let (conversation, session) = (self.conversation.clone(), lease.opened().session);
-        let is_new = record.is_none_or(|record| record.session != session);
-        if is_new {
-            let record = AgentRecord { program, session };
-            self.context.unblock(move |context| record.keep(context, &conversation)).await?;
+    ) -> Result<Vec<ContentBlock>, Obstacle> {
+        let record = self.record.load().await?.unwrap_or_default();
+        let program = self.once_account_is_chosen(&record).await?;
+        let reworded = |cause| failure::before_sending(program, cause);
+        self.check_disk().await?;
+        self.check_that_it_asks(program).await?;
+        self.check_trust(program, &accepted).await?;
+        if record.has_gap && record.current.is_none() {
+            require(self.branch_doubt(program).await, &accepted)?;
         }
-        let is_lost = std::mem::take(&mut lease.is_unlisted) || is_new;
-        let warning = (is_lost && has_history).then(|| {
-            text!(
-                "The agent does not know the messages above: this is a branch, or its session is \
-                 gone. Tell it what it needs to know.",
-                "智能体不知道上面的消息：这是一个分支，或者它的会话已不存在。请把它需要知道的内容告诉它。"
-            )
-        });
-        Ok(Prompt { blocks, warning })
+        let blocks = images::message(&self.context, &message).await?;
+
+        let starts_over =
+            accepted.iter().any(|it| matches!(it, Doubt::SessionGone | Doubt::CannotResume(_)));
+        let OpenSession { id, controls } = match open.filter(|it| it.id.program == program) {
+            Some(open) => open,
+            None => {
+                let resume = record.current.as_ref().filter(|_| !starts_over);
+                let session = self.open(Demand::of_agent(program), resume, reporter).await;
+                OpenSession::of(opened.insert(session.map_err(|error| match error {
+                    OpenError::Gone => Obstacle::Doubt(Doubt::SessionGone),
+                    OpenError::CannotResume(cause) => {
+                        Obstacle::Doubt(Doubt::CannotResume(reworded(cause)))
+                    }
+                    other => reworded(other.into_failure(|| not_signed_in(&self.context))).into(),
+                })?))
+            }
+        };
+        controls.select(&self.selection).await.map_err(reworded)?;
+        if record.current.as_ref() != Some(&id) {
+            let adopt = |record: &mut AgentRecord, _| {
+                let former = record.current.replace(id);
+                record.has_gap |= former.is_some();
+                record.former.extend(former);
+            };
+            self.record.update(adopt).await?;
+        }
+        Ok(blocks)
     }
+
+    async fn open(
+        &self,
+        demand: Demand,
+        resume: Option<&StoredSession>,
+        reporter: &Reporter,
+    ) -> Result<AgentSession, OpenError> {
+        let resume = resume.map(|it| it.session.as_str());
+        AgentSession::open(&self.sessions, demand, self.project.clone(), resume, reporter).await
+    }
+
+    fn program(&self, record: &AgentRecord) -> Program {
+        record.program().unwrap_or_else(|| self.context.settings().agent_program())
+    }
+
+    /// The message waits for the account question, which the person's page is showing.
+    async fn once_account_is_chosen(&self, record: &AgentRecord) -> Result<Program, Failure> {
+        let is_chosen = |it: &crate::settings::Settings| {
+            it.agent_question(record.program().unwrap_or(it.agent_program())).is_none()
+        };
+        self.context.until_settings(is_chosen).await;
+        self.context.settings().check().map(|()| self.program(record))
+    }
+
+    /// On a full disk the engine goes on without saving, and says nothing.
+    async fn check_disk(&self) -> Result<(), Failure> {
+        self.context.full_disk().await.map_or(Ok(()), Err)
+    }
+
+    async fn check_that_it_asks(&self, program: Program) -> Result<(), Failure> {
+        let Some(file) = files::googles_folders(&self.context).permission_settings(program) else {
+            return Ok(());
+        };
+        let check = move |it: &Context| {
+            folders::check_that_it_asks(&file, &it.system.read(&file, 0).unwrap_or_default())
+        };
+        let Err(refusal) = self.context.unblock(check).await else { return Ok(()) };
+        let access = self.context.ask_host(self.context.host.access_mode(&self.conversation)).await;
+        if access == Some(Access::Full) { Ok(()) } else { Err(refusal) }
+    }
+
+    async fn check_trust(&self, program: Program, accepted: &[Doubt]) -> Result<(), Obstacle> {
+        if program.asks_for_trust() {
+            return Ok(());
+        }
+        let (folder, accepted) = (self.project.folder.clone(), accepted.to_vec());
+        let check = self.context.unblock(move |context| {
+            let Some(code) = trust::untrusted_code(context, &folder) else { return Ok(()) };
+            let digest = code.digest.clone();
+            require(Doubt::Project(code), &accepted)?;
+            Ok(trusted_projects::add(context, &folder, &digest)?)
+        });
+        check.await
+    }
+
+    async fn branch_doubt(&self, program: Program) -> Doubt {
+        let parent = self.parent.clone().map(|it| Record::new(self.context.clone(), it));
+        let original = async { parent?.load().await.ok()??.program() }.await;
+        let Text { en, zh } = program.name();
+        let is_billed =
+            self.context.settings().auth.is_some_and(|it| !AuthMethod::uses_a_browser(it));
+        let runs_on = match is_billed && !program.is_self_managed() {
+            true => text!(
+                "{en}, with your key or project, which Google bills",
+                "{zh}（使用你的密钥或项目，由 Google 计费）"
+            ),
+            false => program.name(),
+        };
+        Doubt::Branch { runs_on, ran_on: original.filter(|it| *it != program).map(Program::name) }
+    }
+}
+
+fn require(doubt: Doubt, accepted: &[Doubt]) -> Result<(), Obstacle> {
+    if accepted.contains(&doubt) { Ok(()) } else { Err(Obstacle::Doubt(doubt)) }
 }

@@ -1,106 +1,100 @@
-//! One conversation's task: it feeds the timeline, and carries out what that asks.
+//! One conversation's task: it carries inputs to the thread, and does what the thread asks.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use agy_programs::agent::Program;
+use acp_driver::schema::ContentBlock;
 use dsh_turn::agent::{
-    Access, Action, Answer, CallId, CardEvent, Event, Input, Message, Outcome, Output, Place,
-    Timeline,
+    Action, CallId, CardEvent, CardId, Facts, Input, Limits, LooseEnds, Obstacle, Outcome, Output,
+    Patch, Preparation, Stage, Thread,
 };
-use dsh_turn::answer::{Finish, Piece};
+use dsh_turn::answer::Piece;
 use dsh_turn::conversation::GenerationId;
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::progress::Progress;
-use dsh_turn::request::Selection;
-use dsh_turn::{Text, text};
-use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::setup::{Prompt, Setup};
-use super::{Step, place};
+use super::session::{AgentSession, News};
+use super::setup::{OpenSession, Setup};
+use super::{Step, files};
 use crate::context::Context;
 use crate::progress::Reporter;
-use crate::sessions::{Activity, AgentInput, Lease, Project, Sessions};
+use crate::sessions::Activity;
 use crate::system::Later;
 use crate::time;
 
 #[derive(Debug)]
 pub(super) enum Command {
     Step(GenerationId, Step, mpsc::Sender<Piece>),
-    Card(String, mpsc::UnboundedSender<CardEvent>),
-    Answer(String, Answer),
+    Card(CardId, mpsc::UnboundedSender<CardEvent>),
     Wake(PathBuf),
+    /// A Stop, if that is this conversation's latest step.
     Abort(GenerationId),
-    Stop,
-    Close,
+    Input(Input),
 }
 
 pub(super) struct Task {
     context: Arc<Context>,
     setup: Setup,
-    timeline: Timeline,
-    /// Inputs that the timeline has yet to be given.
+    thread: Thread,
+    /// What the thread has yet to be given.
     inputs: VecDeque<Input>,
-    lease: Option<Lease>,
+    session: Option<AgentSession>,
     slow_work: Option<SlowWork>,
+    /// The message that is ready to be sent.
+    prompt: Vec<ContentBlock>,
     steps: BTreeMap<GenerationId, mpsc::Sender<Piece>>,
-    cards: BTreeMap<String, mpsc::UnboundedSender<CardEvent>>,
-    /// The id of the latest step, its model, and whether the conversation had answers before it.
-    latest: Option<(GenerationId, Selection, bool)>,
-    /// The session is let go as soon as it is idle.
-    must_leave: bool,
+    cards: BTreeMap<CardId, mpsc::UnboundedSender<CardEvent>>,
+    latest_step: Option<GenerationId>,
+    /// Whether the conversation had answers before its latest turn.
+    has_history: bool,
+    stored_ends: LooseEnds,
+    /// Whether those could not be written, so that the disk has older ones.
+    is_record_stale: bool,
     shows_retry: bool,
+    has_heard_shutdown: bool,
 }
 
-type Prepared = Result<Prompt, Failure>;
+type Prepared = Result<Vec<ContentBlock>, Obstacle>;
 
-/// It holds the lease meanwhile, and ends with the prompt if it was for one.
+/// It ends with any session that it has opened, and with the prompt if it was for one.
 struct SlowWork {
-    work: Later<(Option<Lease>, Option<Prepared>)>,
-    is_for_prompt: bool,
+    work: Later<(Option<AgentSession>, Option<Prepared>)>,
     progress: Reporter,
     shown: Option<Progress>,
 }
 
 impl Task {
-    pub(super) fn new(context: Arc<Context>, sessions: Sessions, conversation: String) -> Self {
-        let project = Project::default();
+    pub(super) async fn new(setup: Setup) -> Self {
+        let context = setup.context.clone();
+        // A record that can't be read fails the next message, where there is someone to tell.
+        let ends = setup.record.load().await.ok().flatten().unwrap_or_default().loose_ends;
+        let prefix = format!("agy_{:012x}", fastrand::u64(..1 << 48));
         Self {
-            setup: Setup {
-                context: context.clone(),
-                sessions,
-                conversation,
-                project,
-                may_start_over: false,
-            },
+            thread: Thread::new(prefix, ends.clone(), limits(&context), time::now()),
             context,
-            timeline: Timeline::new(format!("agy_{:012x}", fastrand::u64(..1 << 48)), time::now()),
+            setup,
             inputs: VecDeque::new(),
-            lease: None,
+            session: None,
             slow_work: None,
+            prompt: Vec::new(),
             steps: BTreeMap::new(),
             cards: BTreeMap::new(),
-            latest: None,
-            must_leave: false,
+            latest_step: None,
+            has_history: false,
+            stored_ends: ends,
+            is_record_stale: false,
             shows_retry: false,
+            has_heard_shutdown: false,
         }
     }
 
     /// Waits for one thing to happen, and does all that follows from it.
     pub(super) async fn step(&mut self, commands: &mut mpsc::UnboundedReceiver<Command>) {
-        let patience = self.patience();
-        let event = async {
-            let event = self.lease.as_mut()?.next_agent_event();
-            Some(match patience {
-                Some(limit) => time::within(limit, event).await,
-                None => Some(event.await),
-            })
-        };
+        let event = async { Some(self.session.as_mut()?.lease.next_event().await) };
         let slow_work = async {
-            let SlowWork { work, progress, shown, .. } = self.slow_work.as_mut()?;
+            let SlowWork { work, progress, shown } = self.slow_work.as_mut()?;
             tokio::select! {
                 biased;
                 step = progress.next(shown) => Some(Err(step)),
@@ -109,190 +103,161 @@ impl Task {
         };
         tokio::select! {
             biased;
-            command = commands.recv() => self.take_command(command.unwrap_or(Command::Close)),
-            Some(event) = event => match event.zip(self.lease.as_mut()) {
-                Some((event, lease)) => {
-                    for input in lease.interpret_for_agent(event).await {
-                        self.take_from_agent(input).await;
-                        self.settle().await;
-                    }
-                }
-                None => self.on_silence(),
-            },
+            () = self.context.shutdown.cancelled(), if !self.has_heard_shutdown => {
+                (self.has_heard_shutdown, self.slow_work) = (true, None);
+                self.inputs.push_back(Input::Close);
+            }
+            Some(command) = commands.recv() => self.take_command(command),
+            () = time::sleep_until(self.thread.deadline()) => self.inputs.push_back(Input::Tick),
             Some(news) = slow_work => match news {
                 Err(step) => self.show(Piece::Progress(step)).await,
-                Ok((lease, prompt)) => self.end_slow_work(lease, prompt).await,
+                Ok((session, prepared)) => self.end_slow_work(session, prepared).await,
             },
-            () = time::sleep_until(self.timeline.deadline()) => self.inputs.push_back(Input::Tick),
+            Some(event) = event => {
+                let session = self.session.as_mut().expect("it has sent the event");
+                for news in session.interpret(event).await {
+                    self.take_news(news).await;
+                    self.settle().await;
+                }
+            }
         }
         self.settle().await;
-
-        let is_busy = self.timeline.is_busy();
-        self.lease.take_if(|_| self.must_leave && !is_busy);
-        self.must_leave &= self.lease.is_some() || self.slow_work.is_some();
-        if let Some(lease) = &mut self.lease {
-            lease.seat.set_activity(if is_busy { Activity::Busy } else { Activity::Idle });
+        if let Some(AgentSession { lease, .. }) = &mut self.session {
+            lease.seat.set_activity(if self.thread.is_busy() {
+                Activity::Busy
+            } else {
+                Activity::Idle
+            });
+            let folder = self.setup.project.folder.display();
+            let occupation = self.thread.occupation();
+            lease
+                .seat
+                .set_occupation(occupation.map(|it| it.map(|why| format!("{why} ({folder})"))));
         }
     }
 
     pub(super) fn is_spent(&self) -> bool {
-        let has_more_to_try = self.setup.may_start_over;
-        self.timeline.is_spent()
-            && self.lease.is_none()
-            && self.slow_work.is_none()
-            && !has_more_to_try
-    }
-
-    /// How long the session may say nothing.
-    fn patience(&self) -> Option<Duration> {
-        let (settings, lease) = (self.context.settings(), self.lease.as_ref()?);
-        if lease.is_cancelling() {
-            Some(settings.cancel_grace)
-        } else if self.timeline.awaits_model() {
-            Some(settings.silence_timeout)
-        } else {
-            let is_closable = lease.program().is_some_and(Program::closes_sessions);
-            (is_closable && !self.timeline.is_busy()).then_some(settings.idle_process_timeout)
-        }
-    }
-
-    fn on_silence(&mut self) {
-        if self.lease.as_ref().is_some_and(Lease::is_cancelling) {
-            // Only the end of its process stops a server that ignores a cancel.
-            self.lease.iter().for_each(|lease| lease.seat.retire_process());
-            self.lose_session(Failure::stopped());
-        } else if self.timeline.awaits_model() {
-            let seconds = self.context.settings().silence_timeout.as_secs_f32();
-            let message = text!(
-                "Google's agent said nothing for {seconds} s, and was stopped. Send a message to go \
-                 on; `timeoutMs` sets this limit.",
-                "Google 的智能体 {seconds} 秒没有任何回应，已被停止。请发送一条消息以继续；这个时限由 `timeoutMs` 设置。"
-            );
-            self.inputs.push_back(Input::GiveUp(Failure::new(Code::Timeout, message)));
-            // A conversation that the engine has closed meets every prompt with silence.
-            self.lease.iter().for_each(|lease| lease.seat.retire_process());
-            self.must_leave = true;
-        } else {
-            self.must_leave = true;
-        }
-    }
-
-    fn lose_session(&mut self, failure: Failure) {
-        let had_prompt = self.lease.take().is_some_and(|lease| lease.has_prompt());
-        self.inputs.push_back(Input::Event(Event::AllEnded));
-        if had_prompt {
-            self.end_prompt(failure);
-        }
-    }
-
-    fn end_prompt(&mut self, failure: Failure) {
-        self.inputs.push_back(Input::Event(Event::PromptEnded(Finish::Error { failure }, None)));
+        let is_stored = !self.is_record_stale || self.has_heard_shutdown;
+        self.thread.is_spent() && self.slow_work.is_none() && is_stored
     }
 
     fn take_command(&mut self, command: Command) {
         let input = match command {
-            Command::Step(id, Step { cause, messages, folder, selection, has_history }, pieces) => {
+            Command::Step(..) | Command::Wake(_) if self.has_heard_shutdown => return,
+            Command::Step(id, step, pieces) => {
                 self.steps.insert(id, pieces);
-                self.latest = Some((id, selection, has_history));
-                self.setup.project.folder = folder;
-                Input::Step(id, cause, messages)
+                (self.latest_step, self.has_history) = (Some(id), step.has_history);
+                (self.setup.project.folder, self.setup.selection) = (step.folder, step.selection);
+                self.setup.parent = step.parent;
+                self.thread.set_limits(limits(&self.context));
+                Input::Step(id, step.cause, step.messages)
             }
             Command::Card(card, events) => {
                 self.cards.insert(card.clone(), events);
                 Input::Card(card)
             }
-            Command::Answer(card, answer) => Input::Answer(card, answer),
-            Command::Abort(id) if self.latest.as_ref().is_none_or(|it| it.0 != id) => return,
-            Command::Abort(_) | Command::Stop => Input::Stop,
-            Command::Close => {
-                (self.must_leave, self.setup.may_start_over) = (true, false);
-                Input::Close
-            }
-            Command::Wake(_) if self.lease.is_some() || self.slow_work.is_some() => return,
+            Command::Abort(id) if self.latest_step != Some(id) => return,
+            Command::Abort(_) => Input::Stop,
+            Command::Wake(_) if self.session.is_some() || self.slow_work.is_some() => return,
             Command::Wake(folder) => {
                 self.setup.project.folder = folder;
                 let setup = self.setup.clone();
                 let work = Box::pin(async { (setup.wake().await, None) });
-                let progress = Reporter::default();
                 self.slow_work =
-                    Some(SlowWork { work, is_for_prompt: false, progress, shown: None });
+                    Some(SlowWork { work, progress: Reporter::default(), shown: None });
                 return;
+            }
+            Command::Input(input) => input,
+        };
+        self.inputs.push_back(input);
+    }
+
+    async fn take_news(&mut self, news: News) {
+        if !matches!(news, News::Retrying(..)) && std::mem::take(&mut self.shows_retry) {
+            self.show(Piece::Progress(None)).await;
+        }
+        let input = match news {
+            News::Input(input) => input,
+            News::Call(id, mut patch) => {
+                self.read_back_edit(&id, &mut patch).await;
+                let facts = self.facts(&id, &patch).await;
+                Input::Call(id, patch, facts.into())
+            }
+            // The engine would try again for minutes.
+            News::Retrying(cause, _) if cause.code == Code::Quota => Input::GiveUp(cause),
+            News::Retrying(cause, wait) => {
+                self.shows_retry = true;
+                self.show(Piece::Progress(Some(Progress::Retrying { cause, wait }))).await;
+                Input::Event(dsh_turn::agent::Event::Alive)
             }
         };
         self.inputs.push_back(input);
     }
 
-    async fn take_from_agent(&mut self, input: AgentInput) {
-        if matches!(input, AgentInput::Event(_)) && std::mem::take(&mut self.shows_retry) {
-            self.show(Piece::Progress(None)).await;
+    /// The access mode is asked for each time, since the person can change it in mid-turn.
+    async fn facts(&mut self, id: &CallId, Patch { action, stage, .. }: &Patch) -> Facts {
+        let mut facts = Facts::default();
+        if *stage == Stage::Asking || action.is_command() || action.changes_files() {
+            let asked = self.context.host.access_mode(&self.setup.conversation);
+            facts.access = self.context.ask_host(asked).await.unwrap_or_default();
         }
-        match input {
-            AgentInput::Event(event) => {
-                let overstep = self.overstep(&event).await;
-                self.inputs
-                    .extend([Input::Event(event)].into_iter().chain(overstep.map(Input::GiveUp)));
-            }
-            AgentInput::Request(id, action) => self.judge(id, action).await,
-            // The engine would try again for minutes.
-            AgentInput::Retrying { cause, .. } if cause.code == Code::Quota => {
-                self.inputs.push_back(Input::GiveUp(cause));
-            }
-            AgentInput::Retrying { cause, wait } => {
-                self.shows_retry = true;
-                self.show(Piece::Progress(Some(Progress::Retrying { cause, wait }))).await;
-            }
-            AgentInput::MustLeave => self.must_leave = true,
-            AgentInput::Lost(failure) => self.lose_session(failure),
-        }
-    }
-
-    /// The mode is asked for each time, since the person can change it in the middle of a turn.
-    async fn access(&mut self) -> Access {
-        let params = json!({"sessionId": self.setup.conversation});
-        self.context.ask_host("accessMode", params).await.unwrap_or_default()
-    }
-
-    async fn judge(&mut self, id: CallId, action: Action) {
-        let access = self.access().await;
-        let place = match &action {
-            Action::Edit(diff) if access == Access::WorkspaceWrite => {
-                let (project, file) = (self.setup.project.folder.clone(), diff.path.clone());
-                self.context.unblock(move |it| place::of(it, &project, Path::new(&file))).await
-            }
-            _ => Place::Elsewhere,
+        let is_known = self.thread.call(id).is_some_and(|call| call.file.is_some());
+        let is_wanted = match stage {
+            Stage::Asking => true,
+            Stage::Announced => matches!(action, Action::Read { .. }),
+            Stage::Ended(_) => !is_known,
         };
-        let verdict = access.verdict(&action, place);
-        tracing::info!(?access, ?verdict, "request");
-        self.inputs.push_back(Input::Request(id, action, verdict));
+        if let Some(session) =
+            self.session.as_ref().filter(|_| is_wanted && action.path().is_some())
+        {
+            // Once an edit has run, only its place can still be told.
+            let action = match stage {
+                Stage::Asking => action.clone(),
+                _ => Action::Read { path: action.path().unwrap_or_default().to_owned() },
+            };
+            let around = session.surroundings(&self.setup.project);
+            facts.file = self.context.unblock(move |it| files::facts(it, &around, &action)).await;
+        }
+        facts
     }
 
-    /// The failure, if `event` is the end of an edit that never asked and would have been denied.
-    async fn overstep(&mut self, event: &Event) -> Option<Failure> {
-        let Event::Ended(id, action, outcome) = event else { return None };
-        let is_unasked =
-            action.changes_files() && outcome.has_run() && !self.timeline.is_granted(id);
-        (is_unasked && self.access().await == Access::ReadOnly).then(|| {
-            let message = text!(
-                "The agent changed a file without asking, though DSH is in Read Only, so it was \
-                 stopped. Its own rules allowed the edit: check the change above, and the permission \
-                 settings of your Antigravity CLI.",
-                "DSH 处于“仅可查看”模式，智能体却未经询问就修改了文件，因此已被停止。是它自己的规则允许了这次修改：请检查上面的改动，以及 Antigravity CLI 的权限设置。"
-            );
-            Failure::new(Code::AccessExceeded, message)
-        })
+    /// The program's own account of an edit may be a fragment, or a guess.
+    async fn read_back_edit(&mut self, id: &CallId, patch: &mut Patch) {
+        let before = self.thread.call(id).and_then(|call| call.file.as_ref()?.before.clone());
+        if let (Stage::Ended(Outcome::Changed(diff)), Some(before), Some(path)) =
+            (&mut patch.stage, before, patch.action.path().map(str::to_owned))
+            && let Some(real) =
+                self.context.unblock(move |it| files::change_since(it, &path, &before)).await
+        {
+            *diff = real;
+        }
     }
 
     async fn settle(&mut self) {
         while let Some(input) = self.inputs.pop_front() {
-            self.timeline.handle(input, time::now());
-            while let Some(output) = self.timeline.poll() {
+            self.thread.handle(input, time::now());
+            self.store_loose_ends().await;
+            while let Some(output) = self.thread.poll() {
                 self.perform(output).await;
             }
         }
     }
 
+    /// This comes before the thread's outputs, so that a crash leaves nothing unaccounted for.
+    async fn store_loose_ends(&mut self) {
+        let (ends, has_history) = (self.thread.loose_ends(), self.has_history);
+        if ends != self.stored_ends || self.is_record_stale && !self.thread.is_busy() {
+            self.stored_ends = ends.clone();
+            let update = self.setup.record.update(move |record, is_new| {
+                (record.loose_ends, record.has_gap) =
+                    (ends, record.has_gap || is_new && has_history);
+            });
+            // The person hears of it with their next message, which such a disk fails.
+            self.is_record_stale = update.await.is_err();
+        }
+    }
+
     async fn perform(&mut self, output: Output) {
-        let session_id = &self.setup.conversation;
         match output {
             Output::Piece(id, piece) => {
                 let is_last = matches!(piece, Piece::End { .. });
@@ -301,37 +266,43 @@ impl Task {
             }
             Output::Card(card, event) => {
                 let is_last = matches!(event, CardEvent::Close(..));
-                if let Some(events) = self.cards.get(&card) {
-                    let _ = events.send(event);
-                }
+                self.cards
+                    .get(&card)
+                    .into_iter()
+                    .zip([event])
+                    .for_each(|(to, it)| drop(to.send(it)));
                 self.cards.retain(|open, _| *open != card || !is_last);
             }
-            Output::Prompt(message) => self.begin_prompt(message),
-            Output::Reply(id, answer) => {
-                self.lease.iter_mut().for_each(|it| it.reply(&id, &answer))
+            Output::OpenTurn if self.has_heard_shutdown => {}
+            Output::OpenTurn => self.context.host.open_turn(&self.setup.conversation).await,
+            Output::Prepare(preparation) => self.prepare(preparation),
+            Output::AbandonPreparation => self.slow_work = None,
+            Output::Send => {
+                let blocks = std::mem::take(&mut self.prompt);
+                let sent =
+                    async { self.session.as_mut().ok_or_else(Failure::bug)?.prompt(blocks).await };
+                sent.await
+                    .err()
+                    .into_iter()
+                    .for_each(|it| self.inputs.push_front(Input::NotSent(it)));
             }
-            Output::Cancel if self.slow_work.take_if(|it| it.is_for_prompt).is_some() => {
-                self.end_prompt(Failure::stopped());
+            Output::Reply(id, answer) => {
+                self.session.iter_mut().for_each(|it| it.reply(&id, &answer))
             }
             Output::Cancel => {
-                if let Some(lease) = &mut self.lease {
-                    lease.cancel_agent().await;
+                if let Some(session) = &mut self.session {
+                    session.lease.cancel().await;
                 }
             }
-            Output::OpenTurn => {
-                self.context.tell_host("openTurn", json!({"sessionId": session_id})).await
+            Output::RetireProcess => {
+                self.session.iter().for_each(|it| it.lease.seat.retire_process())
             }
-            Output::Notice(text) => self.tell(&text).await,
+            Output::Leave => self.session = None,
         }
     }
 
-    async fn tell(&mut self, text: &Text) {
-        let params = json!({"sessionId": self.setup.conversation, "text": text});
-        self.context.tell_host("agentNotice", params).await;
-    }
-
     async fn show(&mut self, piece: Piece) {
-        if let Some((id, ..)) = self.latest {
+        if let Some(id) = self.latest_step {
             self.send(id, piece).await;
         }
     }
@@ -342,60 +313,59 @@ impl Task {
         }
     }
 
-    fn begin_prompt(&mut self, message: Message) {
-        let (_, selection, has_history) = self.latest.clone().expect("a prompt comes of a step");
-        let folders = message.files.iter().filter_map(|file| Some(file.parent()?.to_owned()));
-        self.setup.project.attached.extend(folders);
-        let must_leave = std::mem::take(&mut self.must_leave);
-        let mut lease = self.lease.take().filter(|_| !must_leave);
-        lease.iter_mut().for_each(|lease| lease.seat.set_activity(Activity::Busy));
-        let (setup, reporter, waking) =
+    fn prepare(&mut self, preparation: Preparation) {
+        self.setup.project.attachments.extend(preparation.message.files.iter().cloned());
+        let (setup, progress, waking) =
             (self.setup.clone(), Reporter::default(), self.slow_work.take());
-        let progress = reporter.clone();
+        if preparation.may_reopen
+            && self.session.as_ref().is_some_and(|it| !it.is_set_up_for(&setup.project))
+        {
+            // The thread lets go of it, and then asks for this again.
+            return self.inputs.push_front(Input::MustLeave);
+        }
+        let (mut open, reporter) = (self.session.as_ref().map(OpenSession::of), progress.clone());
         let work = Box::pin(async move {
+            let mut opened = None;
             if let Some(SlowWork { work, .. }) = waking {
                 reporter.set(Some(Progress::Starting));
-                lease = work.await.0;
+                opened = work.await.0.filter(|it| it.is_set_up_for(&setup.project));
+                opened.iter_mut().for_each(|it| it.lease.seat.set_activity(Activity::Busy));
+                open = opened.as_ref().map(OpenSession::of);
             }
-            let prompt =
-                setup.prepare(&mut lease, (message, selection, has_history), &reporter).await;
-            (lease, Some(prompt))
+            let prepared = setup.prepare(preparation, open, &mut opened, &reporter).await;
+            (opened, Some(prepared))
         });
-        self.slow_work = Some(SlowWork { work, is_for_prompt: true, progress, shown: None });
+        self.slow_work = Some(SlowWork { work, progress, shown: None });
     }
 
-    async fn end_slow_work(&mut self, lease: Option<Lease>, prompt: Option<Prepared>) {
-        (self.slow_work, self.lease) = (None, lease);
-        let Some(prompt) = prompt else { return };
-        let has_failed_to_open = matches!(&prompt, Err(it) if it.code == Code::SessionFailed);
-        self.setup.may_start_over = has_failed_to_open && self.lease.is_none();
-        let Prompt { blocks, warning } = match prompt {
-            Ok(prompt) => prompt,
-            Err(failure) => return self.end_prompt(failure),
-        };
-        self.show(Piece::Progress(None)).await;
-        if let Some(warning) = warning {
-            self.tell(&warning).await;
-            let action = Action::Notice(warning);
-            self.inputs.push_back(Input::Event(Event::Ended(
-                String::new(),
-                action,
-                Outcome::Done(String::new()),
-            )));
+    async fn end_slow_work(&mut self, session: Option<AgentSession>, prepared: Option<Prepared>) {
+        let has_shown_progress = self.slow_work.take().is_some_and(|it| it.shown.is_some());
+        if has_shown_progress {
+            self.show(Piece::Progress(None)).await;
         }
-        let lease = self.lease.as_mut().expect("a prompt is prepared in a session");
-        if let Err(failure) = lease.prompt_agent(blocks).await {
-            self.lease = None;
-            self.end_prompt(failure);
+        if let Some(session) = session {
+            self.inputs.push_back(Input::Attached(session.program().abilities()));
+            self.session = Some(session);
         }
+        self.inputs
+            .extend(prepared.map(|it| Input::Prepared(it.map(|blocks| self.prompt = blocks))));
+    }
+}
+
+fn limits(context: &Context) -> Limits {
+    let settings = context.settings();
+    Limits {
+        silence: settings.silence_timeout,
+        cancel_grace: settings.cancel_grace,
+        idle: settings.idle_process_timeout,
     }
 }
 
 /// After a panic the agent must not work on unseen.
 impl Drop for Task {
     fn drop(&mut self) {
-        if let Some(mut lease) = self.lease.take().filter(|_| std::thread::panicking()) {
-            tokio::spawn(async move { lease.cancel_agent().await });
+        if let Some(mut session) = self.session.take().filter(|_| std::thread::panicking()) {
+            tokio::spawn(async move { session.lease.cancel().await });
         }
     }
 }

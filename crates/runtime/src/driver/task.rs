@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 use crate::context::{Context, Timing};
 use crate::log::Timed;
 use crate::progress::Reporter;
-use crate::sessions::{Activity, Demand, Lease, Sessions, Spec};
+use crate::sessions::{Activity, Demand, ProviderSession, Sessions, Spec};
 use crate::store::refused_images;
 use crate::store::session_record::SessionLock;
 use crate::system::Later;
@@ -39,7 +39,7 @@ pub(super) struct Driver {
     conversation: String,
     machine: Conversation,
     readers: BTreeMap<GenerationId, Reader>,
-    session: Option<Lease>,
+    session: Option<ProviderSession>,
     slow_work: Option<SlowWork>,
     lock: Option<SessionLock>,
     /// That of the latest request.
@@ -56,7 +56,7 @@ struct Reader {
 
 /// Slow work, during which DSH is still heard. It ends with the session, and the input that says so.
 struct SlowWork {
-    work: Later<(Option<Lease>, Input)>,
+    work: Later<(Option<ProviderSession>, Input)>,
     progress: Reporter,
     shown: Option<Progress>,
 }
@@ -125,7 +125,7 @@ impl Driver {
             Input::RecordFailed => tracing::warn!("the session's record could not be written"),
             _ => {}
         }
-        if self.session.as_ref().is_some_and(Lease::is_outdated)
+        if self.session.as_ref().is_some_and(|it| it.lease.is_outdated())
             && matches!(
                 input,
                 Input::Request(..) | Input::Opened(_) | Input::Configured(_) | Input::TurnEnded(_)
@@ -216,7 +216,7 @@ impl Driver {
                     self.sessions.refill();
                 }
             }
-            Output::RetireProcess => self.session.as_ref()?.seat.retire_process(),
+            Output::RetireProcess => self.session.as_ref()?.lease.seat.retire_process(),
             Output::Planned(step, why) => {
                 tracing::info!(step = step.name(), why, "plan");
                 for Reader { timing, began, .. } in self.readers.values_mut() {
@@ -244,13 +244,13 @@ impl Driver {
             let (outcome, ()) = tokio::join!(biased; obtain, async {
                 selection.into_iter().for_each(|it| sessions.note_demand(&spec, it));
             });
-            let opened = outcome.as_ref().map(Lease::opened).map_err(Failure::clone);
+            let opened = outcome.as_ref().map(ProviderSession::opened).map_err(Failure::clone);
             (outcome.ok(), Input::Opened(opened))
         });
         self.slow_work = Some(SlowWork { work, progress, shown: None });
     }
 
-    fn attach(&mut self, session: Option<Lease>) {
+    fn attach(&mut self, session: Option<ProviderSession>) {
         (self.slow_work, self.session) = (None, session);
         if let Some(session) = &mut self.session
             && self.lock.as_ref().is_none_or(|lock| lock.session != session.opened().session)
@@ -290,7 +290,10 @@ impl Driver {
         let Some((session, selection)) = self.session.as_ref().zip(self.selection.as_ref()) else {
             return;
         };
-        let window = window::of(&self.context.settings(), &session.models, &selection.model);
+        let window = session
+            .lease
+            .controls
+            .models(|it| window::of(&self.context.settings(), it, &selection.model));
         if usage.input_tokens + usage.cache_read_tokens > window * 2 / 5 {
             self.sessions.expect_side_call(selection.clone());
         }
@@ -299,7 +302,7 @@ impl Driver {
     fn report_activity(&mut self) {
         let Some(session) = &mut self.session else { return };
         let is_busy = self.machine.is_busy();
-        session.seat.set_activity(match (is_busy, self.readers.is_empty()) {
+        session.lease.seat.set_activity(match (is_busy, self.readers.is_empty()) {
             (true, false) => Activity::Busy,
             (true, true) => Activity::Parked,
             (false, _) => Activity::Idle,
@@ -326,7 +329,7 @@ impl Drop for Driver {
 
 impl SlowWork {
     /// Cancel-safe.
-    async fn next(&mut self) -> (Option<Lease>, Input) {
+    async fn next(&mut self) -> (Option<ProviderSession>, Input) {
         tokio::select! {
             biased;
             step = self.progress.next(&mut self.shown) => (None, step.map_or(Input::Tick, Input::Progress)),

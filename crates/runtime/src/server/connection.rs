@@ -61,6 +61,21 @@ pub(crate) enum OpenError {
     Failed(Failure),
     /// This process is of no more use, but another could sign the user in.
     NeedsUser,
+    /// The program does not know the session that was to be resumed.
+    Gone,
+    /// It could not open that session, which may still exist.
+    CannotResume(Failure),
+}
+
+impl OpenError {
+    /// For a caller that does not insist on resuming a session.
+    pub(crate) fn into_failure(self, signed_out: impl FnOnce() -> Failure) -> Failure {
+        match self {
+            Self::Failed(failure) | Self::CannotResume(failure) => failure,
+            Self::NeedsUser => signed_out(),
+            Self::Gone => Failure::bug(),
+        }
+    }
 }
 
 impl From<Failure> for OpenError {

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::install_failure::install_failure;
 use super::proxy::GOOGLE;
 use super::scratch::{self, Scratch};
-use super::{Class, command, locate};
+use super::{command, locate};
 use crate::context::Context;
 use crate::home::Home;
 use crate::platform;
@@ -26,7 +26,7 @@ use crate::progress::Reporter;
 use crate::settings::Settings;
 use crate::shared::Shared;
 use crate::store::{migration, transcripts};
-use crate::system::{CliFile, Executable, HEADROOM, Later, Launch, LockedFile, System};
+use crate::system::{CliFile, Executable, FileInfo, HEADROOM, Later, Launch, LockedFile, System};
 
 const REACH_WAIT: Duration = Duration::from_secs(8);
 /// Another profile may pin another version, so a server is removed only when none has started it.
@@ -83,6 +83,25 @@ impl System for Machine {
         Some(existing.canonicalize().ok()?.components().chain(rest.components()).collect())
     }
 
+    fn inspect(&self, file: &Path) -> io::Result<Option<FileInfo>> {
+        let metadata = fs_err::metadata(file)?;
+        let info = || Ok(FileInfo { bytes: metadata.len(), names: platform::link_count(file)? });
+        metadata.is_file().then(info).transpose()
+    }
+
+    fn files_under(&self, path: &Path) -> Vec<PathBuf> {
+        let entries = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name();
+        let files = entries.into_iter().flatten().filter(|entry| entry.file_type().is_file());
+        files.map(walkdir::DirEntry::into_path).collect()
+    }
+
+    fn free_memory(&self) -> u64 {
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        let in_container = system.cgroup_limits().map(|it| it.total_memory.saturating_sub(it.rss));
+        system.available_memory().min(in_container.unwrap_or(u64::MAX))
+    }
+
     fn find_server(&self) -> Result<Option<Executable>, Failure> {
         locate::find(&self.settings.get(), &self.home)
     }
@@ -117,7 +136,7 @@ impl System for Machine {
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure> {
         let scratch = Scratch::create(&self.home).map_err(Failure::storage)?;
         let command = match launch.class {
-            Class::Cli => command::cli(
+            class if class.program().is_self_managed() => command::cli(
                 &self.home,
                 &launch.settings,
                 &launch.program.path,

@@ -50,7 +50,7 @@ impl Process {
     ) -> Result<Server, Failure> {
         // A wrong value stands at its default, and that could be no proxy.
         self.context.settings().check()?;
-        if self.class == Class::Cli {
+        if self.class.program().is_self_managed() {
             let program =
                 Executable { path: cli::chosen(&self.context).await?.path, source: "agentCommand" };
             return self.launch(program, None, SideChannel::default()).await;
@@ -91,7 +91,8 @@ impl Process {
     ) -> Result<Server, Failure> {
         let (context, settings) = (&self.context, self.context.settings());
         let launch_number = context.launch_changes.get();
-        let (is_cli, is_agent) = (self.class == Class::Cli, self.class.runs_the_agent());
+        let (is_cli, is_agent) =
+            (self.class.program().is_self_managed(), self.class.runs_the_agent());
         side_channel
             .stderr
             .set(Stderr::new(settings.auth == Some(AuthMethod::Personal) && !is_agent));

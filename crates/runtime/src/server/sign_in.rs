@@ -13,7 +13,6 @@ use dsh_turn::progress::Progress;
 use dsh_turn::text;
 use serde_json::Value;
 
-use super::Class;
 use super::connection::{OpenError, Server};
 use crate::account::project;
 use crate::context::{Context, Doing};
@@ -29,7 +28,7 @@ pub(crate) struct SessionRequest<'a> {
     pub(crate) new: &'a NewSessionRequest,
     /// Tried first.
     pub(crate) resume: Option<&'a ResumeSessionRequest>,
-    /// Whether a new session will do if the resume fails, though the old one may still exist.
+    /// Whether a new session will do if the resume fails.
     pub(crate) may_start_over: bool,
     /// `None` if nobody is there to see a sign-in link.
     pub(crate) user: Option<&'a Reporter>,
@@ -48,7 +47,7 @@ impl Server {
     /// After an error, retire the process.
     pub(crate) async fn open(&self, request: SessionRequest<'_>) -> Result<Opened, OpenError> {
         // The CLI's sign-in is the user's own, and is never ours to begin.
-        if self.class == Class::Cli {
+        if self.class.program().is_self_managed() {
             return self.request_session(request.unattended()).await?.ok_or(OpenError::NeedsUser);
         }
         let outcome = tokio::select! {
@@ -66,7 +65,9 @@ impl Server {
             Err(
                 OpenError::Failed(Failure { code: Code::AuthRequired, .. }) | OpenError::NeedsUser,
             ) => (Standing::SignedOut, None),
-            Err(OpenError::Failed(_)) => return outcome,
+            Err(OpenError::Failed(_) | OpenError::Gone | OpenError::CannotResume(_)) => {
+                return outcome;
+            }
         };
         // A sign-in that another process is waiting for will have the last word.
         if request.context.state.sign_in_link().is_none() {
@@ -101,7 +102,10 @@ impl Server {
             let lines = self.side_channel.stderr.read(Stderr::last_words);
             *failure = failure.clone().with_last_words(&lines);
         }
-        *first = Some(outcome.as_ref().map(drop).map_err(OpenError::clone));
+        // One session that can't be resumed says nothing about the next.
+        if !matches!(outcome, Err(OpenError::Gone | OpenError::CannotResume(_))) {
+            *first = Some(outcome.as_ref().map(drop).map_err(OpenError::clone));
+        }
         outcome
     }
 
@@ -145,28 +149,41 @@ impl Server {
         &self,
         request: SessionRequest<'_>,
     ) -> Result<Option<Opened>, OpenError> {
+        let resume = request.resume.filter(|_| self.announces("/sessionCapabilities/resume"));
+        let needs_the_old_one = request.resume.is_some() && !request.may_start_over;
         let resume_or_open = async {
-            let resume = request.resume.filter(|_| self.announces("/sessionCapabilities/resume"));
             if let Some(resume) = resume {
-                match Timed::call("session/resume", self.client.resume_session(resume.clone()))
-                    .await
-                {
+                let resumed =
+                    Timed::call("session/resume", self.client.resume_session(resume.clone()));
+                match resumed.await {
                     Ok((session, reply)) => return Ok((session, reply.raw)),
                     Err(Error::Agent(error)) if sign_in::failure(&error).is_some() => {
                         return Err(Error::Agent(error));
                     }
-                    Err(Error::Agent(error)) if sign_in::is_unknown_session(&error) => {}
-                    Err(error) if !request.may_start_over => return Err(error),
+                    Err(error) if needs_the_old_one => return Err(error),
                     Err(_) => {}
                 }
             }
             let opened = Timed::call("session/new", self.client.new_session(request.new.clone()));
             opened.await.map(|(session, reply)| (session, reply.raw))
         };
+        if needs_the_old_one && resume.is_none() {
+            return Err(OpenError::Gone);
+        }
         match self.attend(resume_or_open, request).await? {
             Ok(opened) => Ok(Some(opened)),
             Err(Error::Agent(error)) if sign_in::is_needed(&error) => Ok(None),
-            Err(error) => Err(self.failure(Doing::Opening, error).await.into()),
+            Err(Error::Agent(error))
+                if needs_the_old_one && sign_in::is_unknown_session(&error) =>
+            {
+                Err(OpenError::Gone)
+            }
+            Err(error) => Err(match self.failure(Doing::Opening, error).await {
+                failure if needs_the_old_one && failure.code == Code::SessionFailed => {
+                    OpenError::CannotResume(failure)
+                }
+                failure => failure.into(),
+            }),
         }
     }
 

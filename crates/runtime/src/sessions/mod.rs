@@ -1,31 +1,30 @@
 //! The one owner of sessions. It decides which process opens one, keeps some ready, and hands each
-//! out as a [`Lease`].
+//! out.
 
 mod lease;
 mod pool;
+mod provider;
 mod scheduler;
 mod spares;
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use dsh_turn::conversation::SyncedHistory;
 use dsh_turn::failure::Failure;
 use dsh_turn::request::Kind;
-pub(crate) use lease::agent::AgentInput;
-pub(crate) use lease::images;
-pub use lease::search::Search;
-pub use lease::{Lease, not_signed_in};
+pub use lease::not_signed_in;
+pub(crate) use lease::{Controls, Lease, LeaseEvent, Opening};
 use pool::Pool;
 pub use pool::Seat;
-pub(crate) use scheduler::{Activity, Notice};
+pub use provider::ProviderSession;
+pub use provider::search::Search;
+pub(crate) use scheduler::{Activity, ProcessState};
 pub use scheduler::{Counts, Demand};
 
 use crate::context::Context;
 use crate::progress::Reporter;
 use crate::server::Class;
-use crate::server::connection::Server;
+use crate::server::connection::{OpenError, Server};
 use crate::shared::Shared;
 use crate::store::session_record::SessionLock;
 
@@ -37,24 +36,13 @@ pub struct Sessions {
     spares: Shared<spares::Spares>,
 }
 
-/// The session that is wanted.
+/// The session that provider mode wants.
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub(crate) demand: Demand,
     pub(crate) system_prompt: String,
     /// Tried before a new one.
     pub(crate) resume: Option<String>,
-    /// Whether a new one will do if the resume fails, though the old one may still exist.
-    pub(crate) may_start_over: bool,
-    /// Only Google's own agent works in one.
-    pub(crate) project: Option<Project>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Project {
-    pub(crate) folder: PathBuf,
-    /// The folders of attached files, which the server would not read otherwise.
-    pub(crate) attached: BTreeSet<PathBuf>,
 }
 
 impl Spec {
@@ -63,16 +51,8 @@ impl Spec {
         Self::new(Demand::of(kind), String::new(), None)
     }
 
-    /// A session whose history is DSH's, so that one which is gone is only built again.
     pub(crate) fn new(demand: Demand, system_prompt: String, resume: Option<String>) -> Self {
-        Self { demand, system_prompt, resume, may_start_over: true, project: None }
-    }
-
-    /// A session on the user's CLI that is never prompted.
-    pub fn on_cli(context: &Context) -> Self {
-        let demand = Demand { class: Class::Cli, ..Demand::of(Kind::Command) };
-        let project = Project { folder: context.home.workspace(), ..Project::default() };
-        Self { project: Some(project), ..Self::new(demand, String::new(), None) }
+        Self { demand, system_prompt, resume }
     }
 }
 
@@ -83,11 +63,23 @@ impl Sessions {
     }
 
     /// A spare, or else a session that is opened now.
-    pub async fn acquire(&self, spec: &Spec, reporter: &Reporter) -> Result<Lease, Failure> {
+    pub async fn acquire(
+        &self,
+        spec: &Spec,
+        reporter: &Reporter,
+    ) -> Result<ProviderSession, Failure> {
         match self.take_spare(spec, reporter).await {
-            Some(lease) => Ok(lease),
-            None => Lease::open(&self.context, &self.pool, spec, reporter).await,
+            Some(session) => Ok(session),
+            None => ProviderSession::open(&self.context, &self.pool, spec, reporter).await,
         }
+    }
+
+    pub(crate) async fn lease(
+        &self,
+        opening: &Opening<'_>,
+        reporter: &Reporter,
+    ) -> Result<Lease, OpenError> {
+        Lease::open(&self.context, &self.pool, opening, reporter).await
     }
 
     /// Locks `session` and tells what it holds, if it is free and is this conversation's.
@@ -131,7 +123,7 @@ impl Sessions {
 
     /// The same, but for the user's own CLI, which has its own account.
     pub async fn end_servers(&self) {
-        self.pool.end(|class| class != Class::Cli).await;
+        self.pool.end(|class| !class.program().is_self_managed()).await;
     }
 
     pub fn counts(&self) -> Counts {

@@ -1,14 +1,17 @@
 //! Which process a session goes to, and when one ends. `scheduler` decides, and this carries it out.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::progress::Progress;
-use dsh_turn::text;
+use dsh_turn::{Text, text};
 use tracing::Instrument;
 
-use super::scheduler::{self, Activity, Counts, Demand, Notice, ProcessId, Scheduler, SeatId};
+use super::scheduler::{
+    self, Activity, Counts, Demand, ProcessId, ProcessState, Scheduler, SeatId,
+};
 use crate::context::Context;
 use crate::progress::{Reporter, reporting};
 use crate::server::Class;
@@ -23,6 +26,10 @@ const MAX_WAITING: usize = 256;
 const QUICK_OPENING: Duration = Duration::from_millis(500);
 /// A shorter wait is not worth telling the user about.
 const NOTICEABLE: Duration = Duration::from_millis(100);
+/// While a turn waits, how often the machine's memory and its holders are looked at.
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
+/// How long the agent's sessions get to cancel their work before their process is ended.
+const WIND_DOWN: Duration = Duration::from_millis(2_500);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pool {
@@ -43,6 +50,8 @@ pub struct Seat {
 struct State {
     scheduler: Scheduler<Start>,
     changes: u64,
+    /// Why each seat that can say so is not given up.
+    occupations: BTreeMap<SeatId, Text>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -54,7 +63,7 @@ struct Start {
 impl Pool {
     pub(crate) fn start(context: Arc<Context>) -> Self {
         let scheduler = Scheduler::new(&context.settings());
-        let state = Shared::new(State { scheduler, changes: 0 });
+        let state = Shared::new(State { scheduler, changes: 0, occupations: BTreeMap::new() });
         let pool = Self { context, state };
         tokio::spawn(pool.clone().keep());
         pool
@@ -74,6 +83,7 @@ impl Pool {
             );
             return Err(Failure::new(Code::SessionLimit, message));
         }
+        self.measure_memory_for(demand).await;
         let id = self.change(|scheduler, now| scheduler.enqueue(demand, now));
         let seat = Seat { pool: self.clone(), id, activity: demand.first_activity() };
         let seated = || {
@@ -82,14 +92,39 @@ impl Pool {
                 (!scheduler.is_waiting(id)).then_some(start)
             })
         };
-        if tokio::time::timeout(NOTICEABLE, seated()).await.is_err() {
-            reporter.set(Some(Progress::Queued));
+        let mut patience = NOTICEABLE;
+        while tokio::time::timeout(patience, seated()).await.is_err() {
+            reporter.set(Some(self.reason_to_wait(demand)));
+            self.measure_memory_for(demand).await;
+            patience = LOOK_AGAIN;
         }
         let Start { progress, outcome } = seated().await.ok_or_else(|| self.cut_short())?;
-        reporter.update(|step| step.take_if(|step| *step == Progress::Queued));
+        reporter.update(|step| {
+            step.take_if(|it| matches!(it, Progress::Queued | Progress::Waiting { .. }))
+        });
         let server =
             reporting(&progress, |step| reporter.set(Some(step)), outcome.until(Option::clone));
         Ok((seat, server.await?))
+    }
+
+    async fn measure_memory_for(&self, demand: Demand) {
+        if demand.class.runs_the_agent() {
+            let free = self.context.unblock(|context| context.system.free_memory()).await;
+            self.change(|scheduler, _| scheduler.note_free_memory(free));
+        }
+    }
+
+    fn reason_to_wait(&self, demand: Demand) -> Progress {
+        let held = self.state.read(|state| Vec::from_iter(state.occupations.values().cloned()));
+        if held.is_empty() || demand.is_spare {
+            return Progress::Queued;
+        }
+        let Text { en, zh } = Text::lines(held).map(|lines| lines.replace('\n', "; "));
+        let what = text!(
+            "Waiting for memory, which other conversations hold for: {en}.",
+            "正在等待内存，其他对话因以下原因占用着它：{zh}。"
+        );
+        Progress::Waiting { what }
     }
 
     /// Starts a process of that class, unless there is one.
@@ -111,7 +146,7 @@ impl Pool {
 
     /// The processes were started under other settings, so no new turn may use them.
     pub(crate) fn outdate_all(&self) {
-        self.change(|scheduler, _| scheduler.ask_all(Notice::Retiring));
+        self.change(|scheduler, _| scheduler.ask_all(ProcessState::Retiring));
     }
 
     /// Ends the processes of some classes. Unless we are shutting down, new ones start as needed.
@@ -201,7 +236,11 @@ impl Running {
         let Self { pool, id, start } = &self;
         let process = Process::new(pool.context.clone(), *id, class);
         let is_ending = |state: &State| {
-            state.scheduler.processes.iter().any(|it| it.id == *id && it.notice == Notice::Ending)
+            state
+                .scheduler
+                .processes
+                .iter()
+                .any(|it| it.id == *id && it.state == ProcessState::Ending)
         };
         let asked_to_end = || pool.state.until(|state| is_ending(state).then_some(()));
         let started = tokio::select! {
@@ -216,15 +255,23 @@ impl Running {
                 tokio::select! {
                     biased;
                     _ = server.side_channel.exited() => {}
-                    () = asked_to_end() => {}
+                    () = async { asked_to_end().await; self.wind_down(class).await } => {}
                 }
             }
             Err(failure) => tracing::warn!(code = %failure.code.as_str(), "no start"),
         }
         // First this, so that nobody is seated here after seeing a failure.
-        pool.change(|scheduler, _| scheduler.ask(*id, Notice::Ending));
+        pool.change(|scheduler, _| scheduler.ask(*id, ProcessState::Ending));
         start.outcome.set(Some(started));
         process.end().await;
+    }
+
+    /// An engine that ends in the middle of a command spoils its conversation for good.
+    async fn wind_down(&self, class: Class) {
+        if class.runs_the_agent() {
+            let is_empty = |state: &State| (!state.scheduler.has_sessions(self.id)).then_some(());
+            let _ = tokio::time::timeout(WIND_DOWN, self.pool.state.until(is_empty)).await;
+        }
     }
 }
 
@@ -242,24 +289,37 @@ impl Seat {
         }
     }
 
+    pub(crate) fn set_occupation(&self, occupation: Option<Text>) {
+        if self.pool.state.read(|state| state.occupations.get(&self.id) != occupation.as_ref()) {
+            self.pool.state.update(|state| match occupation {
+                Some(text) => state.occupations.insert(self.id, text),
+                None => state.occupations.remove(&self.id),
+            });
+        }
+    }
+
     /// Waits until the process asks more of its sessions than `seen`. Cancel-safe.
-    pub(crate) async fn notice_beyond(&self, seen: Notice) -> Notice {
-        let notice = |state: &State| {
-            state.scheduler.process_of(self.id).map_or(Notice::Ending, |process| process.notice)
+    pub(crate) async fn state_beyond(&self, seen: ProcessState) -> ProcessState {
+        let current = |state: &State| {
+            state
+                .scheduler
+                .process_of(self.id)
+                .map_or(ProcessState::Ending, |process| process.state)
         };
-        self.pool.state.until(|state| Some(notice(state)).filter(|now| *now > seen)).await
+        self.pool.state.until(|state| Some(current(state)).filter(|now| *now > seen)).await
     }
 
     pub(crate) fn retire_process(&self) {
         self.pool.change(|scheduler, _| {
             let process = scheduler.process_of(self.id).map(|process| process.id);
-            process.into_iter().for_each(|id| scheduler.ask(id, Notice::Retiring));
+            process.into_iter().for_each(|id| scheduler.ask(id, ProcessState::Retiring));
         });
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
+        self.set_occupation(None);
         self.pool.change(|scheduler, now| scheduler.leave(self.id, now));
     }
 }

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use agy_programs::agent::Program;
 use dsh_turn::request::Kind;
 
 use crate::server::Class;
@@ -14,6 +15,11 @@ use crate::settings::Settings;
 
 /// A server costs about 300 MiB and a session 150, so costs are counted in sessions.
 const PROCESS_COST: usize = 2;
+const SESSION_BYTES: u64 = 150 << 20;
+/// The agent's conversations leave this much of the machine's memory free.
+const RESERVE_BYTES: u64 = 1 << 30;
+/// The agent's next process is started when this few seats are left, so that nobody waits for it.
+const LAST_SEATS: usize = 3;
 const SIDE_CALLS_PER_PROCESS: usize = 3;
 /// How long a title lets later requests go first, and any side call a conversation's start.
 const YIELD_TIME: Duration = Duration::from_secs(5);
@@ -47,7 +53,7 @@ pub(crate) enum Activity {
 
 /// What a process asks of its sessions. It only ever moves forward.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Notice {
+pub(crate) enum ProcessState {
     #[default]
     Serving,
     /// Leave between turns.
@@ -76,6 +82,8 @@ pub(super) struct Scheduler<T> {
     is_closed: bool,
     /// Whether the last session opened so fast that nobody would notice the wait.
     pub(super) opens_quickly: bool,
+    /// How much the agent's processes may cost outside the budget, since the machine has it to spare.
+    agents_allowance: usize,
     /// In the order of service.
     queue: Vec<Waiter>,
     /// Oldest first.
@@ -93,7 +101,7 @@ struct Waiter {
 pub(super) struct Process<T> {
     pub(super) id: ProcessId,
     pub(super) start: T,
-    pub(super) notice: Notice,
+    pub(super) state: ProcessState,
     pub(super) class: Class,
     pub(super) has_conversation: bool,
     has_side_call: bool,
@@ -108,12 +116,12 @@ pub(super) struct Process<T> {
 
 impl Demand {
     pub(crate) fn of(kind: Kind) -> Self {
-        let class = match kind {
-            Kind::Agent => Class::Agents,
-            _ if kind.is_side_call() => Class::SideCalls,
-            _ => Class::Conversations,
-        };
+        let class = if kind.is_side_call() { Class::SideCalls } else { Class::Conversations };
         Self { kind, class, is_spare: false }
+    }
+
+    pub(crate) fn of_agent(program: Program) -> Self {
+        Self { class: Class::Agents(program), ..Self::of(Kind::Agent) }
     }
 
     pub(crate) fn spare(kind: Kind) -> Self {
@@ -130,9 +138,14 @@ impl Demand {
     }
 }
 
+/// A program that can close its sessions runs them all in one process, for next to nothing each.
+fn session_cost(class: Class) -> usize {
+    usize::from(!class.program().closes_sessions())
+}
+
 impl<T> Process<T> {
     fn has_room(&self) -> bool {
-        self.notice == Notice::Serving && self.opened < self.capacity
+        self.state == ProcessState::Serving && self.opened < self.capacity
     }
 
     fn is_overfilled(&self) -> bool {
@@ -148,12 +161,11 @@ impl<T> Process<T> {
     }
 
     fn cost(&self) -> usize {
-        // The CLI runs all its sessions in one process, and closes them.
-        PROCESS_COST + if self.class == Class::Cli { 0 } else { self.opened }
+        PROCESS_COST + self.opened * session_cost(self.class)
     }
 
-    fn ask(&mut self, notice: Notice) {
-        self.notice = self.notice.max(notice);
+    fn ask(&mut self, state: ProcessState) {
+        self.state = self.state.max(state);
     }
 }
 
@@ -167,6 +179,7 @@ impl<T: Default> Scheduler<T> {
             last_seat: 0,
             is_closed: false,
             opens_quickly: false,
+            agents_allowance: 0,
             queue: Vec::new(),
             processes: Vec::new(),
         }
@@ -177,6 +190,18 @@ impl<T: Default> Scheduler<T> {
         self.sessions_per_process = settings.max_sessions_per_process;
         self.max_active = settings.max_active_sessions;
         self.idle_timeout = settings.idle_process_timeout;
+    }
+
+    /// A conversation of the agent's can't be moved while it works or waits for the person, so a fixed
+    /// limit would have others wait without end.
+    pub(super) fn note_free_memory(&mut self, bytes: u64) {
+        let agents = self.processes.iter().filter(|it| it.class.runs_the_agent() && it.is_ready);
+        let opening = |it: &Process<T>| it.count(&[Activity::Opening, Activity::Preparing]);
+        let resident: usize = agents.map(|it| it.cost().saturating_sub(opening(it))).sum();
+        self.agents_allowance = match bytes.checked_sub(RESERVE_BYTES) {
+            Some(spare) => resident + (spare / SESSION_BYTES) as usize,
+            None => 0,
+        };
     }
 
     pub(super) fn enqueue(&mut self, demand: Demand, now: Instant) -> SeatId {
@@ -195,6 +220,13 @@ impl<T: Default> Scheduler<T> {
 
     pub(super) fn process_of(&self, seat: SeatId) -> Option<&Process<T>> {
         self.processes.iter().find(|process| process.seats.contains_key(&seat))
+    }
+
+    /// Whether a session is open in the process. One that is still opening holds nothing.
+    pub(super) fn has_sessions(&self, id: ProcessId) -> bool {
+        self.processes
+            .iter()
+            .any(|it| it.id == id && it.count(&[Activity::Busy, Activity::Idle]) > 0)
     }
 
     pub(super) fn set_activity(&mut self, seat: SeatId, activity: Activity, now: Instant) {
@@ -224,14 +256,14 @@ impl<T: Default> Scheduler<T> {
         }
     }
 
-    pub(super) fn ask(&mut self, id: ProcessId, notice: Notice) {
-        self.processes.iter_mut().filter(|it| it.id == id).for_each(|it| it.ask(notice));
+    pub(super) fn ask(&mut self, id: ProcessId, state: ProcessState) {
+        self.processes.iter_mut().filter(|it| it.id == id).for_each(|it| it.ask(state));
     }
 
     /// A spare that waits would only start another process.
-    pub(super) fn ask_all(&mut self, notice: Notice) {
+    pub(super) fn ask_all(&mut self, state: ProcessState) {
         self.queue.retain(|waiter| !waiter.demand.is_spare);
-        self.processes.iter_mut().for_each(|process| process.ask(notice));
+        self.processes.iter_mut().for_each(|process| process.ask(state));
     }
 
     /// Returns the id of the newest process.
@@ -239,7 +271,7 @@ impl<T: Default> Scheduler<T> {
         self.is_closed |= for_good;
         self.queue.retain(|waiter| !waiter.demand.is_spare);
         let ended = self.processes.iter_mut().filter(|process| is_ended(process.class));
-        ended.for_each(|process| process.ask(Notice::Ending));
+        ended.for_each(|process| process.ask(ProcessState::Ending));
         self.last_process
     }
 
@@ -266,10 +298,10 @@ impl<T: Default> Scheduler<T> {
             let process = &mut self.processes[index];
             process.is_used |= process.active() > 0;
             if retires {
-                process.ask(Notice::Retiring);
+                process.ask(ProcessState::Retiring);
             }
-            if process.notice != Notice::Serving && process.seats.is_empty() {
-                process.ask(Notice::Ending);
+            if process.state != ProcessState::Serving && process.seats.is_empty() {
+                process.ask(ProcessState::Ending);
             }
         }
     }
@@ -283,7 +315,7 @@ impl<T: Default> Scheduler<T> {
 
     fn retires_at(&self, process: &Process<T>) -> Option<Instant> {
         let is_idle =
-            process.is_ready && process.notice == Notice::Serving && process.active() == 0;
+            process.is_ready && process.state == ProcessState::Serving && process.active() == 0;
         // A full process goes on until a conversation uses its successor.
         let is_replaced = self.of_class(process.class).any(|it| it.id > process.id && it.is_used);
         let wait = match process.has_room() {
@@ -301,7 +333,8 @@ impl<T: Default> Scheduler<T> {
     /// Whether those behind `waiter` must wait too. Behind a spare they do so only while memory is
     /// already being freed, since no process is ended for a spare.
     fn is_freeing_for(&self, waiter: Waiter) -> bool {
-        !waiter.demand.is_spare || self.processes.iter().any(|it| it.notice >= Notice::MemoryWanted)
+        !waiter.demand.is_spare
+            || self.processes.iter().any(|it| it.state >= ProcessState::MemoryWanted)
     }
 
     pub(super) fn counts(&self) -> Counts {
@@ -341,12 +374,15 @@ impl<T: Default> Scheduler<T> {
     /// Subagents come in bursts, which can fill a process before its successor is started. One more
     /// session there costs less time and less memory than that start.
     fn to_overfill(&self, demand: Demand) -> Option<usize> {
-        let serves = |it: &Process<T>| it.class == demand.class && it.notice == Notice::Serving;
+        let serves =
+            |it: &Process<T>| it.class == demand.class && it.state == ProcessState::Serving;
         self.processes.iter().rposition(serves).filter(|_| demand == Demand::of(Kind::Subagent))
     }
 
     fn of_class(&self, class: Class) -> impl Iterator<Item = &Process<T>> {
-        self.processes.iter().filter(move |it| it.class == class && it.notice != Notice::Ending)
+        self.processes
+            .iter()
+            .filter(move |it| it.class == class && it.state != ProcessState::Ending)
     }
 
     fn must_stand_aside(&self, waiter: Waiter, now: Instant) -> bool {
@@ -374,14 +410,27 @@ impl<T: Default> Scheduler<T> {
     }
 
     fn spent(&self) -> usize {
-        self.processes.iter().map(Process::cost).sum()
+        self.spent_with(0)
+    }
+
+    /// What would be spent if the agent's processes cost `more`.
+    fn spent_with(&self, more: usize) -> usize {
+        let cost_of = |is_agents| -> usize {
+            let of_kind = self.processes.iter().filter(|it| it.class.runs_the_agent() == is_agents);
+            of_kind.map(Process::cost).sum()
+        };
+        cost_of(false) + (cost_of(true) + more).saturating_sub(self.agents_allowance)
     }
 
     /// Adds a process if need be. Without the memory for that, it asks some to be freed.
     fn seat(&mut self, Waiter { id, demand, .. }: Waiter, now: Instant) -> bool {
         let existing = self.takers(demand).next();
-        let cost = usize::from(demand.class != Class::Cli) + existing.map_or(PROCESS_COST, |_| 0);
-        let lack = (self.spent() + cost).saturating_sub(self.budget());
+        let cost = session_cost(demand.class) + existing.map_or(PROCESS_COST, |_| 0);
+        let spent = match demand.class {
+            Class::Agents(_) => self.spent_with(cost),
+            _ => self.spent() + cost,
+        };
+        let lack = spent.saturating_sub(self.budget());
         if lack > 0 {
             self.make_room(demand, lack);
             return false;
@@ -393,7 +442,23 @@ impl<T: Default> Scheduler<T> {
         process.has_side_call |= demand.kind.is_side_call();
         process.seats.insert(id, demand.first_activity());
         self.queue.retain(|waiter| waiter.id != id);
+        if demand.class.runs_the_agent() {
+            self.add_successor_if_due(demand.class, now);
+        }
         true
+    }
+
+    fn add_successor_if_due(&mut self, class: Class, now: Instant) {
+        let with_room = || self.of_class(class).filter(|it| it.has_room());
+        let seats_left =
+            with_room().fold(0, |sum: usize, it| sum.saturating_add(it.capacity - it.opened));
+        let has_fresh_one = with_room().any(|it| it.opened == 0);
+        if seats_left <= LAST_SEATS
+            && !has_fresh_one
+            && self.spent_with(PROCESS_COST) == self.spent()
+        {
+            self.add(class, now);
+        }
     }
 
     fn make_room(&mut self, demand: Demand, lack: usize) {
@@ -417,7 +482,7 @@ impl<T: Default> Scheduler<T> {
                 (wanted, class) => wanted != class || !process.has_room(),
             };
             if must_go {
-                process.ask(Notice::MemoryWanted);
+                process.ask(ProcessState::MemoryWanted);
             }
         }
     }
@@ -427,15 +492,15 @@ impl<T: Default> Scheduler<T> {
         self.processes.push(Process {
             id: self.last_process,
             start: T::default(),
-            notice: Notice::Serving,
+            state: ProcessState::Serving,
             class,
             has_conversation: false,
             has_side_call: false,
             opened: 0,
             capacity: match class {
                 Class::SideCalls => SIDE_CALLS_PER_PROCESS,
-                Class::Conversations | Class::Agents => self.sessions_per_process,
-                Class::Cli => usize::MAX,
+                _ if class.program().closes_sessions() => usize::MAX,
+                Class::Conversations | Class::Agents(_) => self.sessions_per_process,
             },
             seats: BTreeMap::new(),
             is_ready: false,

@@ -31,9 +31,9 @@ fn side_calls_never_move_a_conversation() {
     }
     for _ in 0..50 {
         if visit(&mut scheduler, Demand::of(Kind::Review), now).is_none() {
-            scheduler.processes.retain(|process| process.notice != Notice::Ending);
+            scheduler.processes.retain(|process| process.state != ProcessState::Ending);
         }
-        assert_eq!(scheduler.processes[0].notice, Notice::Serving);
+        assert_eq!(scheduler.processes[0].state, ProcessState::Serving);
     }
     assert!(scheduler.last_process > 10);
 }
@@ -43,21 +43,21 @@ fn a_full_process_retires_when_its_successor_is_used_and_an_idle_one_lapses() {
     let (mut scheduler, now) = scheduler(1);
     visit(&mut scheduler, Demand::of(Kind::Conversation), now);
     assert_eq!(visit(&mut scheduler, Demand::spare(Kind::Conversation), now), Some(2));
-    assert_eq!(scheduler.processes[0].notice, Notice::Serving);
+    assert_eq!(scheduler.processes[0].state, ProcessState::Serving);
     scheduler.set_activity(2, Activity::Busy, now);
     scheduler.settle(now);
     scheduler.settle(now);
     assert_eq!(
-        (scheduler.processes[0].notice, scheduler.deadline(now)),
-        (Notice::Serving, Some(now + GRACE))
+        (scheduler.processes[0].state, scheduler.deadline(now)),
+        (ProcessState::Serving, Some(now + GRACE))
     );
     scheduler.settle(now + GRACE);
-    assert_eq!(scheduler.processes[0].notice, Notice::Retiring);
+    assert_eq!(scheduler.processes[0].state, ProcessState::Retiring);
 
     scheduler.set_activity(2, Activity::Idle, now);
     assert_eq!(scheduler.deadline(now), Some(now + IDLE));
     scheduler.settle(now + IDLE);
-    assert_eq!(scheduler.processes[1].notice, Notice::Retiring);
+    assert_eq!(scheduler.processes[1].state, ProcessState::Retiring);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn a_spare_and_side_calls_take_turns_beside_a_full_process() {
         Demand::spare(Kind::Conversation),
     ] {
         assert_eq!(visit(&mut scheduler, demand, now), None);
-        let is_serving = scheduler.processes.iter().map(|it| it.notice == Notice::Serving);
+        let is_serving = scheduler.processes.iter().map(|it| it.state == ProcessState::Serving);
         assert_eq!(Vec::from_iter(is_serving), [true, false]);
         scheduler.processes.pop();
         assert!(visit(&mut scheduler, demand, now).is_some());
@@ -99,7 +99,7 @@ fn any_demand_stays_under_the_memory_limit_and_is_served() {
             let demand = rng
                 .choice([
                     Demand::of(Kind::Conversation),
-                    Demand::of(Kind::Agent),
+                    Demand::of_agent(agy_programs::agent::Program::Server),
                     Demand::of(Kind::Review),
                     Demand::of(Kind::Subagent),
                     Demand::spare(Kind::Conversation),
@@ -109,7 +109,7 @@ fn any_demand_stays_under_the_memory_limit_and_is_served() {
                 || demand == Demand::spare(Kind::Conversation);
             if !seated {
                 // Everyone who was asked to leave does so.
-                scheduler.processes.retain(|process| process.notice == Notice::Serving);
+                scheduler.processes.retain(|process| process.state == ProcessState::Serving);
                 seated = visit(&mut scheduler, demand, now).is_some();
             }
             assert!(seated, "seed {seed}: {demand:?} starves in {scheduler:?}");

@@ -13,7 +13,7 @@ use dsh_turn::progress::Progress;
 use dsh_turn::request::{DEFAULT_MODEL, Kind, Selection};
 use tokio::sync::oneshot;
 
-use super::{Demand, Lease, Notice, Sessions, Spec};
+use super::{Demand, ProcessState, ProviderSession, Sessions, Spec};
 use crate::progress::Reporter;
 use crate::store::format::Format;
 use crate::store::spare_recipe::Recipe;
@@ -41,7 +41,7 @@ pub(super) struct Spares {
 struct SpareSet {
     recipe: Option<Recipe>,
     /// Where to ask for each session that a task is opening or keeping. Dropping one dismisses it.
-    keepers: VecDeque<oneshot::Sender<oneshot::Sender<Lease>>>,
+    keepers: VecDeque<oneshot::Sender<oneshot::Sender<ProviderSession>>>,
 }
 
 impl Sessions {
@@ -139,9 +139,13 @@ impl Sessions {
     }
 
     /// Waits for a matching spare that is still opening, since it is ahead of any new session.
-    pub(super) async fn take_spare(&self, spec: &Spec, reporter: &Reporter) -> Option<Lease> {
-        // A spare has a system prompt of ours, which these must not.
-        if matches!(spec.demand.kind, Kind::Agent | Kind::Command) {
+    pub(super) async fn take_spare(
+        &self,
+        spec: &Spec,
+        reporter: &Reporter,
+    ) -> Option<ProviderSession> {
+        // A spare has a system prompt of ours, which a command must not.
+        if spec.demand.kind == Kind::Command {
             return None;
         }
         let (reply, mut session) = oneshot::channel();
@@ -169,7 +173,7 @@ impl Sessions {
 
     fn are_wanted(&self) -> bool {
         let settings = self.context.settings();
-        settings.warm_start && settings.reuse_sessions && self.context.host.is_some()
+        settings.warm_start && settings.reuse_sessions && self.context.host.is_present()
     }
 
     fn fill(&self, kind: Kind, count: usize) {
@@ -195,12 +199,12 @@ impl Sessions {
         self,
         demand: Demand,
         Recipe { system_prompt, selection }: Recipe,
-        mut wanted: oneshot::Receiver<oneshot::Sender<Lease>>,
+        mut wanted: oneshot::Receiver<oneshot::Sender<ProviderSession>>,
     ) -> Option<()> {
         let (spec, progress) = (Spec::new(demand, system_prompt, None), Reporter::default());
         let open = async {
             let mut session =
-                Lease::open(&self.context, &self.pool, &spec, &progress).await.ok()?;
+                ProviderSession::open(&self.context, &self.pool, &spec, &progress).await.ok()?;
             let _ = session.select(&selection).await;
             Some(session)
         };
@@ -221,7 +225,7 @@ impl Sessions {
             Some(taker) => taker,
             None => tokio::select! {
                 biased;
-                _ = session.seat.notice_beyond(Notice::Serving) => return None,
+                _ = session.lease.seat.state_beyond(ProcessState::Serving) => return None,
                 taker = wanted => taker.ok()?,
             },
         };

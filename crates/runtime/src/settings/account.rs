@@ -80,7 +80,7 @@ impl Settings {
 
     /// What has yet to be asked before that agent can run. The CLI has its own account.
     pub fn agent_question(&self, program: Program) -> Option<Question> {
-        self.question().filter(|it| *it == Question::Account && program == Program::Server)
+        self.question().filter(|it| *it == Question::Account && !program.is_self_managed())
     }
 
     /// Whether agent mode is the only one that the user's choices allow.

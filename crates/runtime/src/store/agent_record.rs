@@ -4,23 +4,41 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use agy_programs::agent::Program;
+use dsh_turn::agent::LooseEnds;
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::text;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::format::Format;
 use crate::context::Context;
 use crate::home::Home;
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct AgentRecord {
+    /// `None` until the first message is sent.
+    pub(crate) current: Option<StoredSession>,
+    /// Those that the person has given up, which may still be recovered by hand.
+    pub(crate) former: Vec<StoredSession>,
+    /// Whether the conversation shows messages that the current session does not hold.
+    pub(crate) has_gap: bool,
+    pub(crate) loose_ends: LooseEnds,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StoredSession {
     pub(crate) program: Program,
     pub(crate) session: String,
 }
 
 impl Format for AgentRecord {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
+
+    fn upgrade(_version: u32, content: &mut Value) {
+        *content = json!({"current": content.take()});
+    }
 }
 
 /// A conversation's id is DSH's to choose, so it is no file name.
@@ -47,6 +65,10 @@ impl AgentRecord {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Failure::storage(error)),
         }
+    }
+
+    pub(crate) fn program(&self) -> Option<Program> {
+        self.current.as_ref().map(|current| current.program)
     }
 
     pub(crate) fn keep(&self, context: &Context, conversation: &str) -> Result<(), Failure> {

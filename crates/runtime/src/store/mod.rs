@@ -16,3 +16,4 @@ pub mod spare_recipe;
 #[cfg(test)]
 mod tests;
 pub(crate) mod transcripts;
+pub(crate) mod trusted_projects;

@@ -108,10 +108,12 @@ fn version_1_of_an_agents_record_opens_and_a_later_one_is_not_taken_for_none() {
     let file = context.home.agent_records().join("2e7d2c03a9507ae265ecf5b5356885a5.json");
     fs_err::create_dir_all(context.home.agent_records()).unwrap();
     fs_err::write(&file, r#"{"version": 1, "program": "cli", "session": "s"}"#).unwrap();
-    let record = AgentRecord { program: Program::Cli, session: "s".into() };
+    let current =
+        Some(super::agent_record::StoredSession { program: Program::Cli, session: "s".into() });
+    let record = AgentRecord { current, ..AgentRecord::default() };
     assert_eq!(AgentRecord::of(&context, "c"), Ok(Some(record)));
     assert_eq!(AgentRecord::of(&context, "a branch"), Ok(None));
 
-    fs_err::write(&file, r#"{"version": 2, "program": "cli", "session": "s"}"#).unwrap();
+    fs_err::write(&file, r#"{"version": 3, "program": "cli", "session": "s"}"#).unwrap();
     assert_eq!(AgentRecord::of(&context, "c").unwrap_err().code, Code::Storage);
 }

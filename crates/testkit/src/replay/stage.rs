@@ -21,6 +21,8 @@ pub(super) enum Note {
     Prompted(String),
     /// The turn has been played up to its cancel.
     AwaitsCancel,
+    /// The recorded client sent a prompt here, in the middle of a turn.
+    AwaitsSteering,
     /// The turn has been played to its end.
     Played,
     /// The sidecar left the recording's course.

@@ -1,11 +1,12 @@
 //! A conversation in agent mode, driven as DSH's loop and the shim drive it.
 
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
 use super::{Answer, Generation, Sidecar};
-use crate::json::string;
+use crate::json::{items, string};
 use crate::wait;
 
 /// One of DSH's conversations in the mode Antigravity agent.
@@ -13,6 +14,8 @@ use crate::wait;
 pub struct AgentChat {
     /// The parameters that every step has: `sessionId`, `cwd`, `model` and `hasHistory`.
     pub options: Value,
+    /// Steered words that the next step brings.
+    inbox: Arc<Mutex<Vec<String>>>,
 }
 
 /// All that one of DSH's turns has shown.
@@ -46,6 +49,16 @@ impl Card {
     pub fn text(&self) -> &str {
         string(&self.result["text"]["en"])
     }
+
+    /// The words of its latest approval, in English.
+    pub fn approval(&self) -> &str {
+        self.asks.last().map_or("", |ask| string(&ask["approval"]["en"]))
+    }
+
+    /// Its first question.
+    pub fn question(&self) -> &str {
+        string(&self.arguments["questions"][0]["question"])
+    }
 }
 
 impl AgentTurn {
@@ -59,18 +72,51 @@ impl AgentChat {
     /// A new conversation about `project`.
     pub fn new(id: &str, project: &Path) -> Self {
         Self {
+            inbox: Arc::default(),
             options: json!({"sessionId": id, "cwd": project, "model": "server-default", "hasHistory": false}),
         }
     }
 
-    /// Asks for one step. `typed` is a list of messages, each with `text`, `images` or `files`.
-    pub fn step(&self, sidecar: &Sidecar, cause: &str, typed: Value) -> Generation {
-        let mut step = self.options.clone();
-        (step["cause"], step["typed"]) = (cause.into(), typed);
+    /// Asks for one step, for the `cause` that DSH would have: `person`, `card`, `agent`, `retry` or
+    /// `other`. `typed` is a list of messages, each with `text`, `images` or `files`.
+    pub fn step(&self, sidecar: &Sidecar, cause: &str, mut typed: Value) -> Generation {
+        if cause == "card" {
+            typed =
+                self.inbox.lock().unwrap().drain(..).map(|text| json!({"text": text})).collect();
+        }
+        let step = Self::step_params(self.options.clone(), cause, typed);
         let (id, messages) = sidecar.listen();
         let params = json!({"generation": id, "step": step});
         sidecar.send(&json!({"jsonrpc": "2.0", "id": id, "method": "step", "params": params}));
         Generation::new(id, messages)
+    }
+
+    /// `options` with the facts that the shim passes on for such a step.
+    pub fn step_params(mut options: Value, cause: &str, typed: Value) -> Value {
+        let of_kind = |kind| vec![json!({"source": {"kind": kind}})];
+        let by_person = |mut message: Value| {
+            (message["id"], message["source"]) = (string(&message["text"]).into(), typed_source());
+            message
+        };
+        options["number"] = if cause == "card" { 2 } else { 1 }.into();
+        options["messages"] = match cause {
+            "agent" => of_kind("antigravity"),
+            "retry" => of_kind("retry"),
+            "other" => of_kind("goal"),
+            _ => items(&typed).iter().cloned().map(by_person).collect(),
+        }
+        .into();
+        options
+    }
+
+    /// Steers the running turn. As in DSH, the words follow with the next step.
+    pub fn steer(&self, sidecar: &Sidecar, words: &str) {
+        let mut inbox = self.inbox.lock().unwrap();
+        inbox.push(words.into());
+        sidecar.notify(
+            "steered",
+            json!({"sessionId": self.options["sessionId"], "id": words, "source": typed_source()}),
+        );
     }
 
     /// Types `words`, and sees the turn to its end with a person who allows all that is asked.
@@ -117,6 +163,10 @@ impl AgentChat {
             turn.end = step.wait();
             turn.text += &turn.end.text;
             turn.reasoning += &turn.end.reasoning;
+            if turn.end.reason() == "stop" && !self.inbox.lock().unwrap().is_empty() {
+                step = self.step(sidecar, "card", json!([]));
+                continue;
+            }
             if turn.end.reason() != "tool-calls" {
                 self.options["hasHistory"] =
                     (self.options["hasHistory"] == true || !turn.text.is_empty()).into();
@@ -162,4 +212,8 @@ impl AgentChat {
     pub fn stop(&self, sidecar: &Sidecar) {
         sidecar.notify("endTurn", json!({"sessionId": self.options["sessionId"]}));
     }
+}
+
+fn typed_source() -> Value {
+    json!({"kind": "user", "rpcId": "1"})
 }

@@ -17,6 +17,8 @@ pub enum Act {
     Draw { base64: String },
     Tool(String),
     Ask { question: String, options: Vec<String> },
+    Subagent { role: String, wait: Run, acts: Vec<Act> },
+    Timer(Run),
 }
 
 /// A command, which is not really run.
@@ -35,6 +37,8 @@ pub struct Run {
     pub gate: Option<String>,
     /// Whether the model goes on meanwhile.
     pub is_background: bool,
+    /// Whether the CLI also ends its prompt meanwhile.
+    pub is_daemon: bool,
 }
 
 impl Act {
@@ -43,7 +47,8 @@ impl Act {
         match self {
             Self::Read(it) | Self::Tool(it) => it,
             Self::Edit { path, .. } | Self::Create { path, .. } => path,
-            Self::Run(run) => &run.line,
+            Self::Run(run) | Self::Timer(run) => &run.line,
+            Self::Subagent { role, .. } => role,
             Self::Search { query, .. } => query,
             Self::Draw { .. } => "generate_image",
             Self::Ask { question, .. } => question,
@@ -99,6 +104,18 @@ pub fn ask(question: &str, options: &[&str]) -> Step {
         question: question.into(),
         options: options.iter().map(|&it| it.into()).collect(),
     })
+}
+
+/// Starts a subagent. It is silent for as long as `wait` takes, then does `steps`, and the model
+/// reads `Reported: ` and its role.
+pub fn subagent(role: &str, wait: Run, steps: impl IntoIterator<Item = Step>) -> Step {
+    let act = |step| if let Step::Act(act) = step { act } else { panic!("{step:?} is no action") };
+    Step::Act(Act::Subagent { role: role.into(), wait, acts: steps.into_iter().map(act).collect() })
+}
+
+/// Sets a timer, whose task is `wait.line`. When that wait is over, the model reads `Timer: ` and it.
+pub fn timer(wait: Run) -> Step {
+    Step::Act(Act::Timer(wait))
 }
 
 /// The same action, let through by the program's own rules.

@@ -56,6 +56,12 @@ pub enum Event {
     Command(String),
     /// The agent carried out the action with this subject.
     Acted(String),
+    /// It asks permission for an action, named by its subject.
+    Asked(String),
+    /// A command, a subagent or a timer has come to its own end.
+    Finished(String),
+    /// One was ended by a cancel, or with its prompt.
+    CutShort(String),
     /// This sign-in link was printed.
     Link(String),
     /// The client did something that it never should.
@@ -284,6 +290,8 @@ impl Log {
         commands: Command(String);
         /// The subject of every action that the agent carried out.
         acted: Acted(String);
+        /// The subject of every action that it asked permission for, answered or not.
+        asked: Asked(String);
         /// Every sign-in link.
         links: Link(String);
     }

@@ -4,6 +4,7 @@
 mod agent;
 mod announce;
 mod auth;
+mod background;
 mod calls;
 mod dispatch;
 mod history;

@@ -1,17 +1,25 @@
 //! A conversation with Google's own agent. Its session is the history, so nothing here plans,
 //! rebuilds or retries.
 //!
-//! The agent works at its own pace, and DSH shows one thing at a time. [`Timeline`] stands between
-//! the two. [`Access`] says which of the agent's requests need the person.
+//! A [`Thread`] owns the conversation's state: each [`Call`] of the agent's, each [`Message`] of the
+//! person's, and the life of the session. [`Access`] says which requests need the person, and a
+//! [`Doubt`] is what they must settle before a message is sent.
 
 mod access;
 mod action;
+mod diff;
+mod doubt;
 mod message;
-#[cfg(test)]
-mod tests;
-mod timeline;
+mod thread;
 
-pub use access::{Access, CONFIGURATION_FOLDERS, Place, Verdict};
-pub use action::{Action, Answer, Choice, Diff, Outcome, Question};
-pub use message::{Cause, Message};
-pub use timeline::{CallId, CardEvent, Event, Input, Output, Timeline};
+pub use access::{Access, CONFIGURATION_FOLDERS, Denial, FileFacts, Place, Verdict};
+pub use action::{
+    Action, Actor, Answer, Call, Change, Choice, Edit, Outcome, Question, Replacement, Subagent,
+};
+pub use diff::{Diff, Hunk};
+pub use doubt::{Confirmation, Doubt, ProjectCode};
+pub use message::{Cause, Message, Source};
+pub use thread::{
+    Abilities, CallId, CardEvent, CardId, Event, Facts, Input, Limits, LooseEnds, Obstacle, Output,
+    Patch, Preparation, Stage, Thread,
+};

@@ -55,7 +55,7 @@ impl Adapter {
         let account = self.account(program).await;
         let (text, groups) = match program {
             Program::Server => {
-                let report = self.lease_for_a_command().await?.usage().await?;
+                let report = self.session_for_a_command().await?.usage().await?;
                 (quota::plain_text(&report), quota::groups(&report))
             }
             Program::Cli => {

@@ -61,38 +61,44 @@ fn converse(
     let mut answers = answers(lines).into_iter();
     let mut person = |_: &Card| answers.next().expect("the agent asked no more than that");
     let (mut turns, mut opened) = (Vec::<AgentTurn>::new(), 0);
-    for (index, &at) in prompts.iter().enumerate() {
-        let end = response_to(lines, at).context("a prompt has no reply")?;
-        let result = &lines[end].frame["result"];
-        let (is_cancelled, stopper) = (result["stopReason"] == "cancelled", chat.clone());
+    let end_of = |at| response_to(lines, at).context("a prompt has no reply");
+    let words = |at: usize| string(&lines[at].frame["params"]["prompt"][0]["text"]);
+    // A prompt that came before the last one's reply has steered that turn.
+    let by_turn =
+        Vec::from_iter(prompts.chunk_by(|one, next| end_of(*one).is_ok_and(|end| *next < end)));
+    // A stopped turn has no end to bear its tokens, so the next one does.
+    let mut results = Vec::new();
+    for (index, own) in by_turn.iter().enumerate() {
+        for at in *own {
+            results.push(&lines[end_of(*at)?].frame["result"]);
+        }
+        let result = results[results.len() - 1];
+        let (is_cancelled, other_hand) = (result["stopReason"] == "cancelled", chat.clone());
         let mut turn = std::thread::scope(|scope| {
-            if is_cancelled {
-                scope.spawn(|| {
-                    wait::wait_for("the cancel's moment", || {
-                        stage.notes().contains(&Note::AwaitsCancel).then_some(())
-                    });
-                    stopper.stop(sidecar);
-                });
-            }
-            chat.say_and(
-                sidecar,
-                string(&lines[at].frame["params"]["prompt"][0]["text"]),
-                &mut person,
-            )
+            scope.spawn(|| {
+                let moment = |note| {
+                    wait::wait_for("its moment", || stage.notes().contains(&note).then_some(()))
+                };
+                if let Some(at) = own.get(1) {
+                    moment(Note::AwaitsSteering);
+                    other_hand.steer(sidecar, words(*at));
+                }
+                if is_cancelled {
+                    moment(Note::AwaitsCancel);
+                    other_hand.stop(sidecar);
+                }
+            });
+            chat.say_and(sidecar, words(own[0]), &mut person)
         });
-        let next = prompts.get(index + 1).map_or(lines.len(), |next| end.max(*next));
-        let since = if index == 0 {
-            at
-        } else {
-            response_to(lines, prompts[index - 1]).map_or(at, |it| it.max(at))
-        };
-        let span = &lines[since..next];
-        let said = chunks(span, "agent_message_chunk");
+        let span = &lines[own[0]..by_turn.get(index + 1).map_or(lines.len(), |next| next[0])];
+        // The plugin sets two answers apart.
+        let flat = |text: &str| text.replace('\n', "");
+        let said = flat(&chunks(span, "agent_message_chunk"));
         if is_cancelled {
             let before =
                 span.split(|it| it.method() == "session/cancel").next().unwrap_or_default();
             ensure!(
-                chunks(before, "agent_message_chunk").starts_with(&turn.text),
+                flat(&chunks(before, "agent_message_chunk")).starts_with(&flat(&turn.text)),
                 "stray text: {}",
                 turn.text
             );
@@ -103,19 +109,30 @@ fn converse(
                 "an error passes for an answer"
             );
         } else {
-            let usage =
-                ["inputTokens", "cacheReadTokens", "outputTokens"].map(|it| &turn.end.usage[it]);
-            let recorded =
-                ["inputTokens", "cachedReadTokens", "outputTokens"].map(|it| &result["usage"][it]);
-            ensure!(turn.end.reason() == "stop" && usage == recorded, "it ends in {:?}", turn.end);
-            while turn.text != said && said.starts_with(&turn.text) {
+            let counts = |turn: &AgentTurn| {
+                ["inputTokens", "cacheReadTokens", "outputTokens"]
+                    .map(|it| turn.end.usage[it].as_u64().unwrap_or(0))
+            };
+            let mut usage = vec![counts(&turn)];
+            ensure!(turn.end.reason() == "stop", "it ends in {:?}", turn.end);
+            while flat(&turn.text) != said && said.starts_with(&flat(&turn.text)) {
                 opened += 1;
                 let more = chat.open_turn(sidecar, opened, &mut person);
+                usage.push(counts(&more));
                 (turn.text, turn.reasoning) =
                     (turn.text + &more.text, turn.reasoning + &more.reasoning);
                 turn.cards.extend(more.cards);
             }
-            ensure!(turn.text == said, "DSH got {:?} in place of {said:?}", turn.text);
+            for (index, name) in
+                ["inputTokens", "cachedReadTokens", "outputTokens"].iter().enumerate()
+            {
+                let recorded: u64 =
+                    results.iter().filter_map(|it| it["usage"][name].as_u64()).sum();
+                let told: u64 = usage.iter().map(|counts| counts[index]).sum();
+                ensure!(told == recorded, "DSH is told of {told} {name}, and not {recorded}");
+            }
+            results.clear();
+            ensure!(flat(&turn.text) == said, "DSH got {:?} in place of {said:?}", turn.text);
             ensure!(turn.reasoning == chunks(span, "agent_thought_chunk"), "the thoughts differ");
         }
         turns.push(turn);
@@ -183,10 +200,13 @@ fn answers(lines: &[Line]) -> Vec<Value> {
 
 fn check_cards(cards: &[&Card], lines: &[Line]) -> Result<()> {
     let updates = || lines.iter().map(Line::update);
-    // An id with a colon is the second of a new file.
-    let ids = updates().filter_map(|it| it["toolCallId"].as_str()).filter(|id| !id.contains(':'));
+    // The server writes a new file under a second id, which ends in a colon and a number.
+    let is_second = |id: &str| id.rsplit_once(':').is_some_and(|it| it.1.parse::<u32>().is_ok());
+    // A question that the CLI puts as text needs no card.
+    let shown = updates().filter(|it| it["name"] != "ask_question");
+    let ids = shown.filter_map(|it| it["toolCallId"].as_str()).filter(|id| !is_second(id));
     let calls = ids.collect::<BTreeSet<_>>().len();
-    let settled = cards.iter().filter(|card| !card.text().starts_with("Still running")).count();
+    let settled = cards.iter().filter(|card| !card.text().contains("in the background")).count();
     ensure!((settled..=cards.len()).contains(&calls), "{calls} calls have these cards: {cards:?}");
     let is_disturbed = lines.iter().any(|it| {
         it.method() == "session/cancel" || it.frame["result"]["outcome"]["optionId"] == "deny"
@@ -205,7 +225,9 @@ fn check_cards(cards: &[&Card], lines: &[Line]) -> Result<()> {
         }
         for diff in items(&update["content"]).iter().filter(|it| it["type"] == "diff") {
             let shows = |it: &Value| {
-                ["path", "oldText", "newText"].iter().all(|field| it[field] == diff[field])
+                ["path", "oldText", "newText"]
+                    .iter()
+                    .all(|field| string(&it[field]) == string(&diff[field]).trim_end())
             };
             ensure!(
                 cards.iter().any(|it| shows(&it.result["meta"]["diffs"][0])),

@@ -1,5 +1,6 @@
 //! Stands in for the recorded program: it sends its frames, and holds the sidecar to the client's.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
@@ -36,36 +37,32 @@ pub(in crate::replay) fn run(file: &Path, stage: Stage, command: &str) -> Result
 impl Player {
     fn play(&self) -> Result<()> {
         let lines = &self.recording.lines;
-        let mut prompts = self.recording.prompts().into_iter().peekable();
-        let first = prompts.peek().copied().unwrap_or(lines.len());
-        // The live id of the open prompt, and the line that answers it.
-        let mut open: Option<(Value, usize)> = None;
+        let first = self.recording.prompts().first().copied().unwrap_or(lines.len());
+        // The live id of each open prompt, by the line that answers it.
+        let mut open = BTreeMap::new();
         for (at, line) in lines.iter().enumerate().skip(first) {
-            // A prompt that steered the recorded turn comes here only when that turn has ended.
-            if open.is_none()
-                && let Some(due) = prompts.next_if(|due| *due <= at)
-            {
+            if !line.is_clients() {
+                if line.t > lines[at - 1].t + 1.0 {
+                    std::thread::sleep(PAUSE);
+                }
+                let mut frame = line.frame.clone();
+                open.remove(&at).into_iter().for_each(|id| frame["id"] = id);
+                send(&frame)?;
+            } else if line.method() == "session/prompt" {
+                if !open.is_empty() {
+                    self.stage.note(&Note::AwaitsSteering)?;
+                }
                 let Some(live) = self.receive()? else { return Ok(()) };
-                let recorded = &lines[due].frame["params"]["prompt"];
+                let recorded = &line.frame["params"]["prompt"];
                 ensure!(
                     live["params"]["prompt"] == *recorded,
                     "{live} came in place of {recorded}"
                 );
-                open = Some((
+                open.insert(
+                    response_to(lines, at).context("a prompt has no reply")?,
                     live["id"].clone(),
-                    response_to(lines, due).context("a prompt has no reply")?,
-                ));
-            }
-            if !line.is_clients() {
-                if at > 0 && line.t > lines[at - 1].t + 1.0 {
-                    std::thread::sleep(PAUSE);
-                }
-                let mut frame = line.frame.clone();
-                if let Some((id, _)) = open.take_if(|(_, end)| *end == at) {
-                    frame["id"] = id;
-                }
-                send(&frame)?;
-            } else if line.method() != "session/prompt" {
+                );
+            } else {
                 self.expect(&line.frame)?;
             }
         }

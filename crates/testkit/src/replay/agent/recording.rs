@@ -51,7 +51,12 @@ impl Recording {
                 files.filter(|it| it.file_name().to_string_lossy().contains("handshake"));
             read_lines(&handshakes.next().context("no handshake lies beside it")?.path())
         };
-        Some(beside().map(|start| Self { lines, start }))
+        let has_its_own = lines.iter().any(|line| line.method() == "initialize");
+        Some(
+            beside()
+                .or_else(|error| if has_its_own { Ok(Vec::new()) } else { Err(error) })
+                .map(|start| Self { lines, start }),
+        )
     }
 
     pub(super) fn is_of_cli(&self) -> bool {

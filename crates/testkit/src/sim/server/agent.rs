@@ -14,12 +14,12 @@ use crate::sim::{Entry, Event, Permission, Violation};
 /// An action that was announced and has not ended.
 pub(super) struct Open {
     call: Value,
-    /// For a command in the background.
-    run: Option<Run>,
+    subject: String,
+    has_begun: bool,
 }
 
 impl Turn {
-    fn is_cli(&self) -> bool {
+    pub(super) fn is_cli(&self) -> bool {
         self.server.shape == Shape::Cli
     }
 
@@ -34,13 +34,31 @@ impl Turn {
 
     /// Leaves what the model reads of it in `outcomes`.
     pub(super) async fn act(&self, act: &Act, asks: bool) -> Result<(), Interruption> {
+        self.record_text();
+        self.report_usage();
+        self.act_as(None, act, asks).await
+    }
+
+    /// `subagent` is the id of the one whose action it is.
+    pub(super) async fn act_as(
+        &self,
+        subagent: Option<&str>,
+        act: &Act,
+        asks: bool,
+    ) -> Result<(), Interruption> {
         if !self.session.is_agent {
             self.server.violation(Violation::NotSimulated, "an action with the tools off");
         }
-        self.record_text();
-        self.report_usage();
-        let (call, diff) = self.describe(act);
-        let asks = asks && !matches!(act, Act::Read(_));
+        let (mut call, diff) = self.describe(act);
+        if let Some(subagent) = subagent.filter(|_| self.is_cli()) {
+            call["toolCallId"] = format!("{subagent}:{}", string(&call["toolCallId"])).into();
+        }
+        let never_asks = match act {
+            Act::Read(_) => true,
+            Act::Subagent { .. } | Act::Timer(_) => self.is_cli(),
+            _ => false,
+        };
+        let asks = asks && !never_asks;
         let mut announced = call.clone();
         announced["content"] = if self.is_cli() { Value::Null } else { diff.clone() };
         self.send(
@@ -49,7 +67,11 @@ impl Turn {
             if asks && !self.is_cli() { "pending" } else { "in_progress" },
             json!({}),
         );
-        self.open_acts.borrow_mut().push(Open { call: call.clone(), run: None });
+        self.open_acts.borrow_mut().push(Open {
+            call: call.clone(),
+            subject: act.subject().into(),
+            has_begun: false,
+        });
 
         if let Act::Ask { question, options } = act {
             let answer = self.put_question(&call, question, options).await;
@@ -60,9 +82,14 @@ impl Turn {
         if asks && !self.get_leave(act, &call, diff).await {
             self.end(&call, "failed", json!({"rawOutput": "Rejected by user"}));
             self.note_outcome(format!("Refused: {}", act.subject()));
-            return if self.is_cli() { Err(Interruption::Stop("end_turn".into())) } else { Ok(()) };
+            return if self.is_cli() && subagent.is_none() {
+                Err(Interruption::Stop("end_turn".into()))
+            } else {
+                Ok(())
+            };
         }
         self.server.log(Event::Acted(act.subject().into()));
+        self.open_acts.borrow_mut().iter_mut().for_each(|open| open.has_begun |= open.call == call);
         let outcome = self.carry_out(act, call).await;
         self.note_outcome(outcome);
         Ok(())
@@ -116,6 +143,21 @@ impl Turn {
             ),
             Act::Search { query, .. } => ("search_web", "search", json!({"query": query}), None),
             Act::Draw { .. } => ("generate_image", "other", json!({"Prompt": "A square"}), None),
+            Act::Subagent { role, .. } => {
+                let one = json!({"Prompt": "Help", "Role": role, "TypeName": "self"});
+                (
+                    "invoke_subagent",
+                    "other",
+                    if is_cli { one } else { json!({"Subagents": [one]}) },
+                    None,
+                )
+            }
+            Act::Timer(wait) => (
+                "schedule",
+                "other",
+                json!({"Prompt": wait.line, "IsDaemon": wait.is_daemon}),
+                None,
+            ),
             Act::Tool(name) => (name.as_str(), "other", json!({"Prompt": "Help"}), None),
             Act::Ask { question, .. } if !is_cli => {
                 let id = format!("interaction_{}", random_hex(8));
@@ -145,6 +187,7 @@ impl Turn {
         }
         let mut asked = call.clone();
         (asked["status"], asked["content"]) = ("pending".into(), diff);
+        self.server.log(Event::Asked(act.subject().into()));
         let permission = self.ask(act.subject(), asked, &options).await;
         if permission.outcome == "allow_always" {
             self.server.violation(Violation::AllowAlways, act.subject());
@@ -203,11 +246,17 @@ impl Turn {
             }
             Act::Create { path, content } => self.write(path, content.clone()),
             Act::Run(run) if run.is_background => {
-                let mut open = self.open_acts.borrow_mut();
-                open.last_mut().expect("it was announced").run = Some(run.clone());
+                self.background.borrow_mut().push((call, act.clone()));
                 return format!("Started: {}", run.line);
             }
-            Act::Run(run) => self.run_command_to_its_end(run).await,
+            Act::Run(run) => {
+                self.wait_for(run).await;
+                self.command_ending(run)
+            }
+            Act::Subagent { .. } | Act::Timer(_) => {
+                self.background.borrow_mut().push((call.clone(), act.clone()));
+                (json!({}), format!("Started: {}", act.subject()))
+            }
             Act::Search { found, .. } => (
                 json!({"content": [block(json!({"type": "text", "text": found}))]}),
                 "Found".into(),
@@ -239,14 +288,8 @@ impl Turn {
         (ending, format!("Wrote: {path}"))
     }
 
-    async fn run_command_to_its_end(
-        &self,
-        Run { line, output, code, ms, gate, .. }: &Run,
-    ) -> (Value, String) {
-        self.server.outside.pause(*ms).await;
-        if let Some(gate) = gate {
-            self.server.outside.gate(gate).await;
-        }
+    pub(super) fn command_ending(&self, Run { line, output, code, .. }: &Run) -> (Value, String) {
+        self.server.log(Event::Finished(line.clone()));
         let printed = output.replace('\n', "\r\n");
         let told = format!("Command exited with code {code}.\n\nCommand output:\n{printed}");
         let ending = match self.is_cli() {
@@ -258,18 +301,16 @@ impl Turn {
         (ending, format!("Ran: {line}"))
     }
 
-    /// Waits for the oldest command in the background, and returns what the model reads of it.
-    pub(super) async fn await_background(&self) -> Option<String> {
-        let background = |open: &Open| Some((open.call.clone(), open.run.clone()?));
-        let (call, run) = self.open_acts.borrow().iter().find_map(background)?;
-        let (ending, outcome) = self.run_command_to_its_end(&run).await;
-        self.end(&call, "completed", ending);
-        Some(outcome)
-    }
-
     /// Ends what is still open, as the program does when the turn is over or cancelled.
     pub(super) fn end_acts(&self) {
-        for Open { call, .. } in self.open_acts.take() {
+        for (_, act) in self.background.take().into_iter().filter(|it| !matches!(it.1, Act::Run(_)))
+        {
+            self.server.log(Event::CutShort(act.subject().into()));
+        }
+        for Open { call, subject, has_begun } in self.open_acts.take() {
+            if has_begun && call["kind"] == "execute" {
+                self.server.log(Event::CutShort(subject));
+            }
             let status = if call["kind"] == "read" { "completed" } else { "failed" };
             let why = (call["title"] == "Run create_file?")
                 .then_some("Tool call was approved but never executed.");
@@ -277,7 +318,7 @@ impl Turn {
         }
     }
 
-    fn end(&self, call: &Value, status: &str, fields: Value) {
+    pub(super) fn end(&self, call: &Value, status: &str, fields: Value) {
         self.open_acts.borrow_mut().retain(|open| open.call != *call);
         self.send("tool_call_update", call, status, fields);
     }

@@ -38,6 +38,11 @@ pub(super) struct Session {
     /// The context of the last model call in this process, which Google then has cached.
     pub(super) cached_context: Cell<u64>,
     pub(super) busy: Cell<bool>,
+    /// The request that the running turn will answer.
+    pub(super) prompt_id: RefCell<Value>,
+    /// Messages that came in mid-turn, which the model has yet to read.
+    pub(super) steering: RefCell<Vec<crate::sim::Entry>>,
+    pub(super) steered: tokio::sync::Notify,
     pub(super) canceller: Cell<Option<oneshot::Sender<()>>>,
     mode: RefCell<String>,
 }
@@ -89,16 +94,9 @@ pub(super) async fn resume(server: &Rc<Server>, params: &Value) -> Reply {
     if earlier.as_ref().is_some_and(|session| session.busy.get()) {
         server.violation(Violation::BusySession, format!("session/resume of {id}"));
     }
-    let empty = || History::create(server, id).ok();
-    let history = History::load(server, id)
-        .or_else(|| (server.shape == Shape::Cli).then(empty).flatten())
-        .ok_or_else(|| {
-            rpc_error(
-                -32002,
-                "Session not found in the current GEMINI_HOME",
-                json!({"sessionId": id}),
-            )
-        })?;
+    let history = History::load(server, id).ok_or_else(|| {
+        rpc_error(-32002, "Session not found in the current GEMINI_HOME", json!({"sessionId": id}))
+    })?;
     let result = open(server, id, history, params)?;
     // Only a new process is known to revive a closed conversation.
     find(server, params)?.closed.set(earlier.and_then(|session| session.closed.get()));
@@ -131,7 +129,7 @@ pub(super) fn close(server: &Server, params: &Value) -> Reply {
 
 fn open(server: &Rc<Server>, id: &str, history: History, params: &Value) -> Reply {
     let is_agent = server.shape == Shape::Cli
-        || params["_meta"]["agy"]["disabledTools"] == json!(["run_workflow"]);
+        || params["_meta"]["agy"]["disabledTools"] == json!(["run_workflow", "schedule"]);
     if !is_agent {
         check_isolation(server, params);
     } else if params.to_string().contains("systemPrompt")
@@ -169,6 +167,9 @@ fn open(server: &Rc<Server>, id: &str, history: History, params: &Value) -> Repl
         closed: Cell::default(),
         cached_context: Cell::default(),
         busy: Cell::default(),
+        prompt_id: RefCell::default(),
+        steering: RefCell::default(),
+        steered: Default::default(),
         canceller: Cell::default(),
         mode: RefCell::new("default".into()),
     };

@@ -36,6 +36,8 @@ pub(super) struct Turn {
     pub(super) open_calls: RefCell<VecDeque<Rc<Call>>>,
     /// The same of the agent's own actions.
     pub(super) open_acts: RefCell<Vec<super::agent::Open>>,
+    /// Those of them that go on beside the model, each with its call.
+    pub(super) background: RefCell<Vec<(Value, crate::sim::act::Act)>>,
     /// What the model will read of those in this response.
     pub(super) outcomes: RefCell<Vec<String>>,
     /// Text that was streamed and is not yet in the history.
@@ -59,6 +61,16 @@ pub(super) async fn prompt(server: &Rc<Server>, id: &Value, params: &Value) {
         Ok(session) => session,
         Err(error) => return server.wire.respond(id, &Err(error)),
     };
+    let message = limits::user_message(server, items(&params["prompt"]));
+    if server.shape == Shape::Cli && session.busy.get() {
+        // It steers: the open prompt ends at once, and this one takes its place.
+        server.wire.respond(
+            &session.prompt_id.replace(id.clone()),
+            &Ok(json!({"stopReason": "end_turn"})),
+        );
+        session.steering.borrow_mut().push(message);
+        return session.steered.notify_waiters();
+    }
     if session.busy.replace(true) {
         server.violation(Violation::BusySession, format!("a second prompt in {}", session.id));
         let details = json!({"details": "A foreground turn is already active"});
@@ -66,8 +78,8 @@ pub(super) async fn prompt(server: &Rc<Server>, id: &Value, params: &Value) {
     }
     let (canceller, cancelled) = oneshot::channel();
     session.canceller.set(Some(canceller));
+    session.prompt_id.replace(id.clone());
     let turn = Turn::new(session);
-    let message = limits::user_message(server, items(&params["prompt"]));
     let cancel = async {
         if cancelled.await.is_err() || turn.ignores_cancel.get() {
             pending::<()>().await;
@@ -80,7 +92,9 @@ pub(super) async fn prompt(server: &Rc<Server>, id: &Value, params: &Value) {
     };
     let is_cancelled = ending.is_none();
     let reply = turn.conclude(ending);
+    turn.take_steering();
     turn.session.busy.set(false);
+    let id = &turn.session.prompt_id.take();
     server.wire.respond(id, &reply);
     if turn.replies_twice.get() {
         server.wire.respond(id, &reply);
@@ -92,8 +106,10 @@ pub(super) async fn prompt(server: &Rc<Server>, id: &Value, params: &Value) {
     }
     turn.end_acts();
     let late_steps = turn.afterwards.take();
-    // There is no prompt left for a late step to end.
-    let _ = turn.play(&late_steps).await;
+    if !late_steps.is_empty() {
+        // There is no prompt left for a late step to end.
+        let _ = turn.play(&late_steps).await;
+    }
 }
 
 impl Turn {
@@ -106,6 +122,7 @@ impl Turn {
             input: RefCell::default(),
             open_calls: RefCell::default(),
             open_acts: RefCell::default(),
+            background: RefCell::default(),
             outcomes: RefCell::default(),
             unrecorded: RefCell::default(),
             scripted_used: Cell::default(),
@@ -176,7 +193,10 @@ impl Turn {
             self.connect().await?;
             let steps = self.call_model().await;
             let mut results = self.play(&steps).await?;
-            if results.is_empty() && self.server.shape != Shape::Cli {
+            if !self.has_replied() {
+                results.extend(self.take_steering());
+            }
+            while results.is_empty() && self.is_held() && !self.has_replied() {
                 results.extend(self.await_background().await);
             }
             if results.is_empty() {
@@ -186,11 +206,16 @@ impl Turn {
         }
     }
 
-    /// The CLI calls the model again when a command in the background ends, with no prompt open.
+    /// The CLI calls the model again when a daemon ends, with no prompt open.
     async fn work_unprompted(&self) {
-        while let Some(outcome) = self.await_background().await {
+        while !self.background.borrow().is_empty() {
+            let outcome = self.await_background().await.concat();
             let _ = self.converse(&Entry::Summary(outcome)).await;
         }
+    }
+
+    pub(super) fn has_replied(&self) -> bool {
+        self.replied.get()
     }
 
     pub(super) fn client(&self) -> Option<Rc<Client>> {
@@ -275,7 +300,9 @@ impl Turn {
             if self.server.shape != Shape::Cli {
                 self.tell(CANCELLED);
             }
-            self.report_usage();
+            if !self.is_cli() {
+                self.report_usage();
+            }
             Ok(self.script.borrow().cancel_stop_reason.clone())
         })?;
         let mut result = json!({"stopReason": reason});
@@ -342,7 +369,7 @@ impl Turn {
     }
 
     pub(super) fn report_usage(&self) {
-        if !self.replied.get() {
+        if !self.replied.get() || self.is_cli() {
             let used = self
                 .scripted_used
                 .get()

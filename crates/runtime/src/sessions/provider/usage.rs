@@ -5,14 +5,14 @@ use dsh_turn::conversation::Dialect;
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::text;
 
-use super::Lease;
+use super::ProviderSession;
 use crate::context::Doing;
 
-impl Lease {
+impl ProviderSession {
     /// Sends the server's own command for it, and returns what that prints.
     pub async fn usage(mut self) -> Result<String, Failure> {
         // It would pass the text to the model instead.
-        if self.server.dialect != Dialect::Eager {
+        if self.lease.server.dialect != Dialect::Eager {
             let message = text!(
                 "This version of Google's server does not report its quota. Set \
                 `serverVersion` to 1.4.1 or later.",
@@ -20,23 +20,26 @@ impl Lease {
             );
             return Err(Failure::new(Code::UnsupportedOption, message));
         }
-        let mut printed = String::new();
+        let (context, mut printed) = (self.lease.context.clone(), String::new());
         let exchange = async {
-            self.acp.prompt(vec![ContentBlock::Text(TextContent::new("/usage"))]).await?;
+            self.lease.prompt(vec![ContentBlock::Text(TextContent::new("/usage"))], 0).await?;
             loop {
-                match self.acp.next_event().await {
+                match self.lease.next_acp_event().await {
                     acp_driver::Event::Update(update)
                         if update.raw["sessionUpdate"] == "agent_message_chunk" =>
                     {
                         printed
                             .push_str(update.raw["content"]["text"].as_str().unwrap_or_default());
                     }
-                    acp_driver::Event::TurnEnded(end) => return end.map(drop),
+                    acp_driver::Event::TurnEnded(end) => {
+                        self.lease.end_prompt("answered");
+                        return end.map(drop);
+                    }
                     _ => {}
                 }
             }
         };
-        match self.context.in_time(Doing::ReportingQuota, exchange).await? {
+        match context.in_time(Doing::ReportingQuota, exchange).await? {
             Ok(()) if printed.trim().is_empty() => Err(Failure::new(
                 Code::EmptyResponse,
                 text!(
@@ -45,7 +48,7 @@ impl Lease {
                 ),
             )),
             Ok(()) => Ok(printed),
-            Err(error) => Err(self.server.failure(Doing::ReportingQuota, error).await),
+            Err(error) => Err(self.lease.server.failure(Doing::ReportingQuota, error).await),
         }
     }
 }

@@ -15,15 +15,12 @@ use dsh_turn::text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Lease, RunningPrompt, images};
+use super::{ProviderSession, RunningPrompt};
 use crate::context::Doing;
 use crate::env::inherited;
-use crate::log::Timed;
-use crate::sessions::Notice;
+use crate::images;
+use crate::sessions::{LeaseEvent, ProcessState};
 use crate::time;
-
-/// How far stderr may trail the reply on stdout.
-pub(super) const STDERR_DELAY: Duration = Duration::from_millis(50);
 
 /// A silent prompt's transcript is read after this long, and then ever less often.
 const FIRST_LOOK: Duration = Duration::from_millis(300);
@@ -33,28 +30,21 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 pub(crate) enum Event {
     /// The prompt has said nothing for a while.
     Silence,
-    Acp(acp_driver::Event),
+    Lease(LeaseEvent),
     Mcp(deferred_mcp::Event),
-    Notice(Notice),
-    Retry(Retry),
 }
 
-impl Lease {
+impl ProviderSession {
     /// Cancel-safe.
     pub(crate) async fn next_event(&mut self) -> Event {
         // A model that waits for a result makes no calls.
         let look_at = self.prompt.as_ref().filter(|_| self.calls.is_empty()).map(|it| it.look_at);
         let mcp = async { Some(self.endpoint.as_mut()?.next_event().await) };
-        let retry = async {
-            self.server.side_channel.retry.next(&mut self.prompt.as_mut()?.retry_seen).await
-        };
         tokio::select! {
             // Text that the model wrote before a call must come out before it.
             biased;
-            event = self.acp.next_event() => Event::Acp(event),
+            event = self.lease.next_event() => Event::Lease(event),
             Some(event) = mcp => Event::Mcp(event),
-            Some((_, retry)) = retry => Event::Retry(retry),
-            notice = self.seat.notice_beyond(self.notice_seen) => Event::Notice(notice),
             () = time::sleep_until(look_at) => Event::Silence,
         }
     }
@@ -63,12 +53,9 @@ impl Lease {
         use acp_driver::Event as Acp;
         use deferred_mcp::Event as Mcp;
         match event {
-            Event::Acp(Acp::Update(mut update)) => {
-                if update.raw["sessionUpdate"] == "config_option_update" {
-                    self.adopt_options(update.raw["configOptions"].take()).await;
-                }
-                let has_failed =
-                    self.server.side_channel.stderr.read(|it| it.has_failed(self.acp.id()));
+            Event::Lease(LeaseEvent::Acp(Acp::Update(mut update))) => {
+                self.lease.controls.read_update(&mut update.raw).await;
+                let has_failed = self.lease.stderr(|it| it.has_failed(self.lease.id()));
                 // What comes between turns belongs to none.
                 let read =
                     self.prompt.iter_mut().flat_map(|it| it.reader.read(&update.raw, has_failed));
@@ -76,9 +63,9 @@ impl Lease {
                 self.with_transcript(read).await
             }
             Event::Silence => self.look_behind_silence().await,
-            Event::Acp(Acp::Permission(request)) => {
+            Event::Lease(LeaseEvent::Acp(Acp::Permission(request))) => {
                 let raw = request.raw();
-                let prompt = self.prompt.as_mut().filter(|prompt| !prompt.is_cancelled);
+                let prompt = self.prompt.as_mut().filter(|_| !self.lease.is_cancelled());
                 let call =
                     prompt.and_then(|it| it.reader.note_permission_request(&raw["toolCall"]));
                 let is_published = |name: &str| self.tools.dsh_name(name).is_some();
@@ -93,10 +80,12 @@ impl Lease {
                 }
                 [Input::Update(Update::Alive)].into_iter().chain(permitted).collect()
             }
-            Event::Acp(Acp::Elicitation(_)) => Vec::new(),
-            Event::Acp(Acp::TurnEnded(Ok(end))) => self.end_turn(end).await,
-            Event::Acp(Acp::TurnEnded(Err(error))) => vec![self.fail_turn(error).await],
-            Event::Acp(_) => vec![self.fail_turn(Error::Closed).await],
+            Event::Lease(LeaseEvent::Acp(Acp::Elicitation(_))) => Vec::new(),
+            Event::Lease(LeaseEvent::Acp(Acp::TurnEnded(Ok(end)))) => self.end_turn(end).await,
+            Event::Lease(LeaseEvent::Acp(Acp::TurnEnded(Err(error)))) => {
+                vec![self.fail_turn(error).await]
+            }
+            Event::Lease(LeaseEvent::Acp(_)) => vec![self.fail_turn(Error::Closed).await],
             Event::Mcp(Mcp::Call(call)) => {
                 let (key, made) = (call.id().get(), tool_call(call.name(), call.arguments()));
                 tracing::info!(bytes = made.arguments.len(), "tools/call");
@@ -119,31 +108,28 @@ impl Lease {
                 vec![Input::ToolsUnreachable(Failure::new(Code::McpUnsupported, message))]
             }
             Event::Mcp(_) => Vec::new(),
-            Event::Retry(retry) => {
-                let is_ours = self.server.running_prompts.get() == 1;
+            Event::Lease(LeaseEvent::Retry(retry)) => {
+                let is_ours = self.lease.has_the_only_prompt();
                 vec![Input::Update(Update::Retrying {
                     cause: retry.cause,
                     wait: retry.wait,
                     is_ours,
                 })]
             }
-            Event::Notice(notice) => {
-                self.notice_seen = notice;
-                vec![if notice == Notice::Retiring { Input::Retiring } else { Input::MemoryWanted }]
-            }
+            Event::Lease(LeaseEvent::Process(ProcessState::Retiring)) => vec![Input::Retiring],
+            Event::Lease(LeaseEvent::Process(_)) => vec![Input::MemoryWanted],
         }
     }
 
     /// Reads what came between turns, which must not pass for part of the next.
     pub(super) async fn catch_up(&mut self) {
         use acp_driver::Event::{Permission, Update};
-        // An agent's work between prompts is shown, so it stays to be read.
-        while self.prompt.is_none() && self.agent.is_none() {
+        while self.prompt.is_none() {
             tokio::select! {
                 biased;
                 // The only other event now is the connection's end, which is told again.
-                event = self.acp.next_event() => match event {
-                    Update(_) | Permission(_) => drop(self.interpret(Event::Acp(event)).await),
+                event = self.lease.next_acp_event() => match event {
+                    Update(_) | Permission(_) => drop(self.interpret(Event::Lease(LeaseEvent::Acp(event))).await),
                     _ => return,
                 },
                 () = std::future::ready(()) => return,
@@ -153,7 +139,8 @@ impl Lease {
 
     async fn read_transcript(&mut self) -> impl Iterator<Item = Input> + use<> {
         let (file, offset) = (self.transcript.file.clone(), self.transcript.offset);
-        let bytes = self.context.unblock(move |context| context.system.read(&file, offset)).await;
+        let bytes =
+            self.lease.context.unblock(move |context| context.system.read(&file, offset)).await;
         let updates = bytes.map_or(vec![Update::MayHaveCompacted], |it| self.transcript.read(&it));
         updates.into_iter().map(Input::Update)
     }
@@ -180,51 +167,50 @@ impl Lease {
         prompt.look_at =
             time::now() + ((time::now() - prompt.heard_at) / 2).clamp(FIRST_LOOK, LONGEST_PAUSE);
         let status = self.transcript.take_retried_status();
-        let own = prompt.retry_seen.clone().filter(|(_, retry)| Some(retry.http_status) == status);
-        inputs.extend(own.map(|(_, Retry { cause, wait, .. })| {
+        let own =
+            self.lease.last_retry().cloned().filter(|retry| Some(retry.http_status) == status);
+        inputs.extend(own.map(|Retry { cause, wait, .. }| {
             Input::Update(Update::Retrying { cause, wait, is_ours: true })
         }));
         inputs
     }
 
     async fn end_turn(&mut self, mut end: TurnEnd) -> Vec<Input> {
-        let Some(RunningPrompt { reader, timed, is_cancelled, .. }) = self.prompt.take() else {
+        let Some(RunningPrompt { reader, .. }) = self.prompt.take() else {
             return Vec::new();
         };
         // Only now is it safe to let go of them: the model would have read an answer and gone on.
         self.calls.clear();
         // The server may end a cancelled prompt as usual.
-        if is_cancelled && reader.is_cancellation() {
+        if self.lease.is_cancelled() && reader.is_cancellation() {
             end.stop_reason = "cancelled".into();
         }
         let of_transcript = self.read_transcript().await;
-        let (id, last_chunk, stderr) =
-            (self.acp.id(), reader.last_chunk(), &self.server.side_channel.stderr);
+        let (id, last_chunk) = (self.lease.id(), reader.last_chunk());
         let marks = |it: &Stderr| (it.has_failed(id), it.error_behind(last_chunk).cloned());
         if reader.needs_stderr(&end.stop_reason) {
             let is_told = |(has_failed, error): (bool, Option<_>)| {
-                (has_failed && (error.is_some() || error_text::is_servers(last_chunk)))
-                    .then_some(())
+                has_failed && (error.is_some() || error_text::is_servers(last_chunk))
             };
-            let _ = tokio::time::timeout(STDERR_DELAY, stderr.until(|it| is_told(marks(it)))).await;
+            self.lease.await_stderr(|it| is_told(marks(it))).await;
         }
-        let (has_failed, logged) = stderr.read(marks);
+        let (has_failed, logged) = self.lease.stderr(marks);
         let usage = end.raw.get_mut("usage").map(Value::take);
         let spent = usage.as_ref().and_then(|usage| PromptUsage::deserialize(usage).ok());
-        if usage.is_some() && !self.demand.kind.is_side_call() {
-            self.context.last_seen.update(|seen| seen.usage = usage);
+        if usage.is_some() && !self.kind.is_side_call() {
+            self.lease.context.last_seen.update(|seen| seen.usage = usage);
         }
         let is_unreachable = error_text::is_unreachable(last_chunk);
         let (text, mut ending) =
-            reader.end(&end.stop_reason, has_failed, logged, self.server.is_personal());
+            reader.end(&end.stop_reason, has_failed, logged, self.lease.server.is_personal());
         if let Ending::Failed(fault) = &mut ending
             && is_unreachable
             && let Err(cause) =
-                self.context.unblock(|_| network::check_certificates(inherited)).await
+                self.lease.context.unblock(|_| network::check_certificates(inherited)).await
         {
             fault.failure = cause;
         }
-        timed.end(if is_cancelled { "cancelled" } else { ending.name() });
+        self.lease.end_prompt(ending.name());
         let updates = text.into_iter().chain(spent.map(Update::Spent)).map(Input::Update);
         // An error of the last model call says more than that the call was made again.
         let is_failure = matches!(ending, Ending::Failed(_));
@@ -236,16 +222,17 @@ impl Lease {
 
     /// After an error in the protocol, nobody knows how much of the prompt the session holds.
     async fn fail_turn(&mut self, error: Error) -> Input {
-        self.prompt.take().into_iter().for_each(|prompt| prompt.timed.fail(&error));
+        self.prompt = None;
+        self.lease.fail_prompt(&error);
         let failure = match error {
             Error::Closed => {
-                self.seat.retire_process();
-                return Input::Lost(self.server.failure(Doing::Answering, error).await);
+                self.lease.seat.retire_process();
+                return Input::Lost(self.lease.server.failure(Doing::Answering, error).await);
             }
             Error::Agent(error) => sign_in::failure(&error).unwrap_or_else(|| {
                 error_text::classify(&sign_in::describe(&error), None, false).failure
             }),
-            other => self.server.failure(Doing::Answering, other).await,
+            other => self.lease.server.failure(Doing::Answering, other).await,
         };
         Input::TurnEnded(Ending::Failed(Fault { failure, damage: Damage::Everything }))
     }
@@ -253,54 +240,34 @@ impl Lease {
     /// Returns the input that reports a prompt which could not be sent.
     pub(crate) async fn prompt(&mut self, parts: Vec<Part>) -> Option<Input> {
         let bytes = parts.iter().map(Part::bytes).sum();
-        let blocks = match images::prompt(&self.context, parts).await {
+        let blocks = match images::prompt(&self.lease.context, parts).await {
             Ok(blocks) => blocks,
             Err(images) => return Some(Input::ImagesUnreadable(images)),
         };
         let is_compacted = |input: &Input| matches!(input, Input::Update(Update::Compacted));
-        if let Some(compaction) = self
-            .read_transcript()
-            .await
-            .find(is_compacted)
-            .filter(|_| !self.demand.kind.is_side_call())
+        if let Some(compaction) =
+            self.read_transcript().await.find(is_compacted).filter(|_| !self.kind.is_side_call())
         {
             return Some(compaction);
         }
         self.transcript.begin_prompt();
         self.catch_up().await;
-        self.begin_prompt(bytes);
-        let error = self.acp.prompt(blocks).await.err()?;
+        let (reader, heard_at) = (TurnReader::default(), time::now());
+        self.prompt = Some(RunningPrompt { reader, heard_at, look_at: heard_at + FIRST_LOOK });
+        let error = self.lease.prompt(blocks, bytes).await.err()?;
         Some(self.fail_turn(error).await)
-    }
-
-    pub(super) fn begin_prompt(&mut self, bytes: usize) {
-        self.server.running_prompts.update(|count| *count += 1);
-        // A mark that came too late for the last turn must not fail this one.
-        self.server.side_channel.stderr.update(|stderr| stderr.forget_failure(self.acp.id()));
-        self.prompt = Some(RunningPrompt {
-            reader: TurnReader::default(),
-            timed: Timed::begin("session/prompt", bytes),
-            retry_seen: self.server.side_channel.retry.get(),
-            is_cancelled: false,
-            heard_at: time::now(),
-            look_at: time::now() + FIRST_LOOK,
-            _counted: scopeguard::guard(self.server.running_prompts.clone(), |it| {
-                it.update(|count| *count -= 1)
-            }),
-        });
     }
 
     /// Stops the prompt, if one runs, so that it spends no more quota.
     pub(crate) async fn cancel(&mut self) {
-        if self.prompt.as_mut().is_some_and(|it| !std::mem::replace(&mut it.is_cancelled, true)) {
-            // A server that has stopped reading must not hold up the deadline that deals with it.
-            time::within(self.context.settings().cancel_grace, self.acp.cancel()).await;
+        if self.prompt.is_some() && !self.lease.is_cancelled() {
+            self.lease.cancel().await;
         }
     }
 
     /// Returns the input that reports an answer which did not reach the server.
     pub(crate) async fn answer(&mut self, key: CallKey, answer: Answer) -> Option<Input> {
-        let result = match images::tool_result(&self.context, answer).await {
+        let result = match images::tool_result(&self.lease.context, answer).await {
             Ok(result) => result,
             Err(images) => return Some(Input::ImagesUnreadable(images)),
         };

@@ -9,7 +9,6 @@ use dsh_turn::conversation::Answer;
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::history::{Image, Part};
 use dsh_turn::text;
-use serde_json::json;
 
 use crate::context::Context;
 
@@ -18,14 +17,14 @@ const PAUSES: [Duration; 3] =
     [Duration::ZERO, Duration::from_millis(100), Duration::from_millis(500)];
 
 /// The ids of the images that DSH could not read.
-pub(super) type Unreadable = Vec<String>;
+pub(crate) type Unreadable = Vec<String>;
 
 struct Loaded {
     base64: String,
     media_type: String,
 }
 
-pub(super) async fn prompt(
+pub(crate) async fn prompt(
     context: &Context,
     parts: Vec<Part>,
 ) -> Result<Vec<ContentBlock>, Unreadable> {
@@ -56,7 +55,7 @@ pub(crate) async fn message(
     Ok(blocks)
 }
 
-pub(super) async fn tool_result(
+pub(crate) async fn tool_result(
     context: &Context,
     answer: Answer,
 ) -> Result<ToolResult, Unreadable> {
@@ -94,7 +93,7 @@ async fn load(context: &Context, image: &Image) -> Option<String> {
     }
     for pause in PAUSES {
         tokio::time::sleep(pause).await;
-        if let Some(base64) = context.ask_host("readImage", json!({"attachment": image.0})).await {
+        if let Some(base64) = context.ask_host(context.host.read_image(image)).await {
             return Some(base64);
         }
     }

@@ -8,8 +8,9 @@ use dsh_turn::history::Part;
 use dsh_turn::text;
 use serde_json::Value;
 
-use super::Lease;
+use super::ProviderSession;
 use super::events::Event;
+use crate::sessions::LeaseEvent;
 use crate::shared::Shared;
 
 /// One query, and how far it has come.
@@ -36,7 +37,7 @@ impl Search {
     }
 }
 
-impl Lease {
+impl ProviderSession {
     /// Gives each search its outcome. Cancel the prompt then, before the model retells them.
     pub(crate) async fn search(&mut self, searches: &mut [Search]) {
         let queries: Vec<_> = searches.iter().map(|search| search.query.clone()).collect();
@@ -48,7 +49,7 @@ impl Lease {
                 break failure.unwrap_or_else(Failure::bug);
             }
             inputs = match self.next_event().await {
-                Event::Acp(Acp::Permission(request))
+                Event::Lease(LeaseEvent::Acp(Acp::Permission(request)))
                     if follow(searches, &request.raw()["toolCall"]) =>
                 {
                     match permission::option(&request.raw()["options"], "allow_once")
@@ -59,7 +60,11 @@ impl Lease {
                     }
                     Vec::new()
                 }
-                Event::Acp(Acp::Update(update)) if follow(searches, &update.raw) => Vec::new(),
+                Event::Lease(LeaseEvent::Acp(Acp::Update(update)))
+                    if follow(searches, &update.raw) =>
+                {
+                    Vec::new()
+                }
                 event => self.interpret(event).await,
             };
         };

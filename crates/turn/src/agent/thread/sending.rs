@@ -1,0 +1,209 @@
+//! Gets each of the person's messages to the agent once, and before its next action.
+//!
+//! A program that takes a second prompt gets the message at once. Any other has its prompt cancelled
+//! between two actions. A cancel also ends running work, so the person is asked first if there is any.
+
+use std::time::Duration;
+
+use super::calls::{Record, Status};
+use super::feed::{self, Entry};
+use super::outbox::Sending;
+use super::session::{Model, Phase};
+use super::{CallId, Obstacle, Output, Preparation, Thread};
+use crate::Text;
+use crate::agent::action::excerpt;
+use crate::agent::{Access, Action, Answer, Call, Doubt, Outcome, Verdict};
+use crate::answer::Finish;
+use crate::failure::Failure;
+
+/// How long a command may hold a message up before the person is asked.
+const COMMAND_PATIENCE: Duration = Duration::from_secs(3);
+/// A refusal ends the prompt within this long. A message sent meanwhile would end with it.
+const REFUSAL_TIME: Duration = Duration::from_millis(500);
+
+impl Thread {
+    /// Whether the agent's next action must wait, since the person has more to say.
+    pub(super) fn holds_requests(&self) -> bool {
+        (self.outbox.is_expecting() || self.outbox.has_messages())
+            && !self.outbox.is_waiting_for_work()
+    }
+
+    pub(super) fn send_next_message(&mut self) {
+        self.withdraw_stale_question();
+        let Some(message) = self.outbox.messages().next().cloned() else { return };
+        let is_under_way = matches!(self.outbox.progress, Sending::Asking(..) | Sending::Preparing);
+        if is_under_way || self.feed.has_finish() || self.session.is_cancelling() {
+            return;
+        }
+        if let Err(failure) = message.check() {
+            return self.refuse_message(failure);
+        }
+        // A session is opened again to read attachments, or in another process.
+        let would_reopen = self.session.must_leave || !message.files.is_empty();
+        if !self.make_way() || would_reopen && !self.is_agent_at_work() && !self.is_safe_to_leave()
+        {
+            return;
+        }
+        self.outbox.progress = Sending::Preparing;
+        self.outputs.push_back(Output::Prepare(Preparation {
+            message,
+            accepted: self.outbox.accepted.clone(),
+            may_reopen: !self.is_agent_at_work(),
+        }));
+    }
+
+    /// Returns whether the session can take a prompt now.
+    fn make_way(&mut self) -> bool {
+        if let Phase::Prompted { has_answered, .. } = self.session.phase
+            && !self.session.can(|it| it.takes_second_prompt)
+        {
+            has_answered.then(|| self.cancel_between_actions());
+            return false;
+        }
+        let requests = self.calls.ids(Record::is_asking);
+        if !requests.is_empty() {
+            requests.iter().for_each(|id| self.settle_call(id, Outcome::NeverRan));
+            self.outbox.progress = Sending::Pausing(self.now + REFUSAL_TIME);
+        }
+        self.session.phase == Phase::Idle || self.outbox.deadline().is_none_or(|at| at <= self.now)
+    }
+
+    fn cancel_between_actions(&mut self) {
+        // An edit or a search is not cut in half.
+        if self.calls.any(|record| record.is_running() && !record.is_long_work()) {
+            return;
+        }
+        let work = self.names_of_work(|_| true);
+        if work.is_empty() {
+            return self.cancel(None);
+        }
+        let commands =
+            self.calls.all().filter(|(_, it)| it.is_long_work() && it.status != Status::Detached);
+        let patient_until = commands.map(|(_, record)| record.since + COMMAND_PATIENCE).max();
+        match patient_until.filter(|until| *until > self.now && self.session.model != Model::Idle) {
+            _ if self.outbox.is_waiting_for_work() => {}
+            Some(until) => self.outbox.progress = Sending::Pausing(until),
+            None => self.ask(Doubt::HeldBy(work)),
+        }
+    }
+
+    fn ask(&mut self, doubt: Doubt) {
+        let id = format!("doubt {}", self.outbox.next_question_number());
+        let record = Record {
+            call: Call::of(Action::Confirm(doubt.confirmation())),
+            status: Status::Asking(Verdict::Ask),
+            is_granted: false,
+            owes_its_end: false,
+            access: Access::Unknown,
+            prompt: self.session.prompt_number,
+            since: self.now,
+        };
+        self.calls.get_or_insert(&id, record);
+        self.feed.push_card(&id);
+        self.outbox.progress = Sending::Asking(id, doubt);
+    }
+
+    /// The work that held the message has ended by itself.
+    fn withdraw_stale_question(&mut self) {
+        if matches!(self.outbox.progress, Sending::Asking(_, Doubt::HeldBy(_)))
+            && self.work().next().is_none()
+        {
+            self.withdraw_question();
+        }
+    }
+
+    fn withdraw_question(&mut self) {
+        if let Sending::Asking(id, _) = std::mem::take(&mut self.outbox.progress) {
+            self.calls
+                .get_mut(&id)
+                .into_iter()
+                .for_each(|it| it.status = Status::Ended(Outcome::NeverRan));
+            self.feed.retain(|entry| *entry != Entry::Card(id.clone()));
+            self.show_end(&id);
+        }
+    }
+
+    pub(super) fn on_confirmation(&mut self, id: &CallId, answer: &Answer) {
+        let Sending::Asking(asked, doubt) = &self.outbox.progress else { return };
+        let (doubt, labels) = (doubt.clone(), doubt.confirmation());
+        let is_chosen = |label: &Text| {
+            let Answer::Chosen(choices) = answer else { return false };
+            choices.iter().flat_map(|it| &it.selected).any(|it| *it == label.en || *it == label.zh)
+        };
+        if asked != id {
+            return;
+        }
+        self.outbox.progress = Sending::Waiting;
+        match doubt {
+            Doubt::HeldBy(_) if is_chosen(&labels.yes) => self.cancel(None),
+            Doubt::HeldBy(_) => self.outbox.progress = Sending::WaitingForWork,
+            _ if is_chosen(&labels.yes) => self.outbox.accepted.push(doubt),
+            Doubt::CannotResume(_) if is_chosen(&labels.no) => {}
+            _ => self.mark_messages_unsent(),
+        }
+    }
+
+    pub(super) fn on_prepared(&mut self, outcome: Result<(), Obstacle>) {
+        if self.outbox.progress != Sending::Preparing {
+            return;
+        }
+        self.outbox.progress = Sending::Waiting;
+        match outcome {
+            // The state may have changed meanwhile, and then the message is prepared again.
+            Ok(()) if self.feed.has_finish() || self.session.is_cancelling() => {}
+            Ok(()) if self.calls.any(Record::is_asking) => {}
+            Ok(()) => {
+                let number = self.session.prompt_number;
+                self.calls
+                    .forget(|record| record.status == Status::Shown && record.prompt < number);
+                self.outbox.note_sent();
+                self.session.begin_prompt();
+                self.outputs.push_back(Output::Send);
+            }
+            Err(Obstacle::Doubt(doubt)) => self.ask(doubt),
+            Err(Obstacle::Failed(failure)) => self.refuse_message(failure),
+        }
+    }
+
+    /// If the agent is at work, its turn goes on.
+    fn refuse_message(&mut self, failure: Failure) {
+        if self.session.is_model_idle() {
+            return self.fail_turn(failure);
+        }
+        self.mark_messages_unsent();
+        self.feed.push(Entry::Remark(failure.whole()));
+    }
+
+    pub(super) fn on_not_sent(&mut self, failure: Failure) {
+        self.outbox.undo_sending();
+        self.end_session(Some(failure));
+    }
+
+    fn give_up_messages(&mut self) -> Vec<String> {
+        self.abandon_preparation();
+        self.withdraw_question();
+        self.outbox.give_up().iter().map(|message| excerpt(&message.whole_text())).collect()
+    }
+
+    pub(super) fn abandon_preparation(&mut self) {
+        if self.outbox.progress == Sending::Preparing {
+            self.outbox.progress = Sending::Waiting;
+            self.outputs.push_back(Output::AbandonPreparation);
+        }
+    }
+
+    pub(super) fn mark_messages_unsent(&mut self) {
+        self.give_up_messages().into_iter().for_each(|it| self.feed.push(Entry::Unsent(it)));
+    }
+
+    /// DSH keeps a turn's failure, so that is where its unsent messages are marked.
+    pub(super) fn with_unsent_messages(&mut self, finish: Finish) -> Finish {
+        let Finish::Error { mut failure } = finish else {
+            self.mark_messages_unsent();
+            return finish;
+        };
+        let marks = self.give_up_messages().into_iter().map(|excerpt| feed::unsent(&excerpt));
+        failure.text = marks.fold(Text::default(), std::ops::Add::add) + failure.text;
+        Finish::Error { failure }
+    }
+}

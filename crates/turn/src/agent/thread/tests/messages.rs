@@ -1,0 +1,97 @@
+//! Each message is sent once, before the agent's next action, or is marked as not sent.
+
+use super::*;
+
+#[test]
+fn a_message_that_a_stop_overtakes_is_marked() {
+    let mut bench = Bench::idle_server();
+    bench.obstacles.push(None);
+    bench.say("Hello").stop().shows(&[
+        "ends: ABORTED",
+        "AbandonPreparation",
+        "new turn",
+        "remark The agent did not get your message “Hello”.",
+        "ends: stop",
+    ]);
+    assert_eq!(bench.thread.loose_ends(), LooseEnds::default());
+}
+
+#[test]
+fn a_failure_marks_its_message_and_continue_sends_it() {
+    let mut bench = Bench::idle_server();
+    bench.obstacles.push(Some(failure("No way.").into()));
+    bench.say("Hello").shows(&["fails: The agent did not get your message “Hello”. No way."]);
+    bench.feed(Input::Step(0, Cause::Continue, Vec::new())).shows(&["send Hello"]);
+    bench.feed(Input::Lost(failure("It died."))).skip();
+    bench.feed(Input::Step(0, Cause::Continue, Vec::new())).shows(&["send Continue."]);
+}
+
+#[test]
+fn a_session_is_given_up_only_on_the_persons_word() {
+    let locked = || Some(Obstacle::Doubt(Doubt::CannotResume(failure("locked"))));
+    let mut bench = Bench::idle_server();
+    bench.obstacles = vec![locked(), locked(), locked()];
+    bench.say("Hello").skip().choose("Try again");
+    bench.shows(&["card Start over and send Answered", "asks Start over and send"]);
+    assert!(bench.thread.outbox.accepted.is_empty());
+    assert!(bench.answer(Answer::Unanswered).log[1].contains("did not get your message"));
+    assert!(bench.say("Again").choose("重新开始并发送").log.contains(&"send Again".into()));
+}
+
+#[test]
+fn on_the_server_a_steer_waits_for_the_running_edit_and_comes_before_the_next() {
+    let mut bench = Bench::server();
+    bench.call(edit("1"), Stage::Asking).skip().steer("Stop").shows(&[]);
+    bench.call(edit("2"), Stage::Asking).shows(&[]).call(edit("1"), done()).end_prompt();
+    bench.shows(&["card 1 Done", "Cancel", "reply 2 Unanswered", "card 2 NeverRan", "send Stop"]);
+}
+
+#[test]
+fn a_prompt_is_not_cancelled_before_the_agent_has_shown_that_it_holds_it() {
+    let mut bench = Bench::server();
+    bench.steer("And this").wait(60_000).shows(&[]).text("Well").end_prompt();
+    bench.shows(&["Cancel", "text Well", "send And this"]);
+}
+
+#[test]
+fn on_the_cli_a_steer_goes_out_at_once_and_the_command_runs_on() {
+    let mut bench = Bench::cli();
+    bench.call(command("make"), Stage::Asking).skip().steer("Also").end_prompt();
+    bench.shows(&["card make StillRunning", "send Also"]);
+    bench.call(command("make"), exited()).speak("Both.").end_prompt();
+    bench.shows(&["card make Exited", "text Both.", "ends: stop"]);
+}
+
+#[test]
+fn a_steer_that_is_taken_back_holds_nothing_up() {
+    let mut bench = Bench::server();
+    bench.call(edit("1"), Stage::Asking).feed(Input::Steered("id".into()));
+    bench.call(edit("2"), Stage::Asking).skip().feed(Input::Withdrawn("id".into()));
+    bench.shows(&["reply 2 Granted"]);
+}
+
+#[test]
+fn work_that_holds_a_message_is_ended_or_waited_for_as_the_person_chooses() {
+    const END: &str = "End it and send now";
+    let held = || {
+        let mut bench = Bench::server();
+        bench.start_in_background("serve").say("Next").shows(&[&format!("asks {END}")]);
+        bench
+    };
+    let mut bench = held();
+    bench.choose(END).end_prompt();
+    bench.shows(&["Cancel", &format!("card {END} Answered"), "send Next", "card serve Stopped"]);
+
+    let mut bench = held();
+    bench.choose("Wait").wait(5_000_000);
+    bench.shows(&[&format!("card {END} Answered"), "panel Still running: the command “serve”."]);
+    bench.call(command("serve"), exited()).end_prompt().shows(&[
+        "Cancel",
+        "card serve Exited",
+        "send Next",
+    ]);
+
+    let mut bench = held();
+    bench.call(command("serve"), exited()).end_prompt();
+    bench.shows(&["Cancel", &format!("card {END} NeverRan"), "card serve Exited", "send Next"]);
+}
