@@ -35,14 +35,17 @@ pub(crate) async fn choose(adapter: &Adapter, flags: Map<String, Value>) -> Resu
         save_one(adapter, "gcpProject", ask("Google Cloud project:").await?).await?;
         save_one(adapter, "gcpLocation", ask("Its location, such as global:").await?).await?;
     }
-    if settings.question() == Some(Question::PersonalUse) {
-        eprintln!(
-            "\nOn this account, new conversations in DSH's web UI begin in the mode Antigravity agent."
-        );
+    Ok(())
+}
+
+/// Asks a person who wants provider mode whether they take its risk on a personal sign-in.
+pub(crate) async fn offer_provider_mode(adapter: &Adapter) -> Result<()> {
+    if adapter.settings().await.question() == Some(Question::PersonalUse) {
         eprintln!("{}", personal_use_notice());
         let answer = ask("Use DSH's tools and prompts on this account all the same? [y/N]").await?;
         if ["y", "yes"].contains(&answer.to_lowercase().as_str()) {
             save_one(adapter, "personalAsProvider", true).await?;
+            eprintln!("{}", adapter.settings().await.defaults_notice());
         }
     }
     Ok(())

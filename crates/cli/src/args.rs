@@ -55,9 +55,12 @@ pub(crate) enum Action {
         #[arg(long = "binary", value_name = "PLATFORM=PATH", value_parser = pair)]
         binaries: Vec<(String, String)>,
     },
-    /// Ask for the account, on a terminal, if none has been chosen.
+    /// Ask on a terminal for what a headless run still needs, and fail if it could not go ahead.
     #[command(hide = true)]
     ChooseAccount,
+    /// Tell DSH's shim whether the plugin may be the default model, given its row on standard input.
+    #[command(hide = true)]
+    MayBeDefault,
     /// Serve DSH's shim on standard input and output.
     #[command(hide = true)]
     Sidecar,

@@ -43,8 +43,13 @@ fn run(args: &Args) -> Result<ExitCode> {
             return with_adapter(args, async |adapter| {
                 if matches!(action, ServerAction::Login) {
                     account::choose(adapter, args.settings()).await?;
+                    let settings = adapter.settings().await;
+                    settings.account()?;
+                    eprintln!("{}", settings.defaults_notice());
                 } else if !terminal::is_attended() {
                     adapter.leave_unattended();
+                } else if matches!(action, ServerAction::Probe | ServerAction::Check { .. }) {
+                    account::offer_provider_mode(adapter).await?;
                 }
                 actions::run(adapter, action, args).await
             });
@@ -54,6 +59,12 @@ fn run(args: &Args) -> Result<ExitCode> {
             let _log = Log::start(&home);
             let (input, output) = (tokio::io::stdin(), tokio::io::stdout());
             block_on(dsh_adapter::serve(home, input, output, platform::asked_to_stop()))?;
+        }
+        Action::MayBeDefault => {
+            let (row, home) = (serde_json::from_reader(std::io::stdin())?, Home::from_env()?);
+            let settings = block_on(async { Adapter::of_profile(row, home).settings().await })?;
+            let hint = settings.unchosen_hint().map(|hint| hint.en);
+            print_line(json!({"canServe": settings.may_be_default(), "hint": hint}))?;
         }
         // Else the flag would seem to have taken effect.
         Action::Setup(_)
@@ -72,7 +83,14 @@ fn run(args: &Args) -> Result<ExitCode> {
             });
         }
         Action::ChooseAccount => {
-            return with_adapter(args, async |it| choose_account(it, args).await);
+            return with_adapter(args, async |adapter| {
+                account::choose(adapter, args.settings()).await?;
+                if terminal::is_attended() {
+                    account::offer_provider_mode(adapter).await?;
+                }
+                adapter.settings().await.provider_account()?;
+                Ok(ExitCode::SUCCESS)
+            });
         }
         Action::Pack { out, binaries } => {
             let mut package = Package::default();
@@ -90,12 +108,12 @@ fn run(args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Leaves the user knowing what, if anything, still keeps a turn from going ahead.
+/// Leaves the user knowing which of DSH's defaults have changed.
 async fn choose_account(adapter: &Adapter, args: &Args) -> Result<ExitCode> {
     account::choose(adapter, args.settings()).await?;
-    if adapter.settings().await.question().is_some() {
-        eprintln!("DSH's web UI asks about the account. So does the command `login`.");
-    }
+    let settings = adapter.settings().await;
+    settings.check()?;
+    eprintln!("{}", settings.defaults_notice());
     Ok(ExitCode::SUCCESS)
 }
 

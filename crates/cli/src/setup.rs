@@ -53,8 +53,8 @@ impl Setup {
 
         let program = profiles.join(&self.profiles[0]).join("node_modules").join(".bin").join(NAME);
         Ok(print_line(format_args!(
-            "Installed {NAME} {VERSION} (build {build}). Start DSH, or restart it, and type a \
-             prompt.\nFor `doctor`, `login` and the other commands, run:\n  {}",
+            "Installed {NAME} {VERSION} (build {build}). Start DSH, or restart it.\n\
+             For `doctor`, `login` and the other commands, run:\n  {}",
             crate::invocation::typed(&program)
         ))?)
     }

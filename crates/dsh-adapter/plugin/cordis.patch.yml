@@ -1,6 +1,7 @@
 - insert:
     - id: llm-antigravity-acp
       name: dsh-antigravity-acp
+# `default-model.js` takes this back, and the row `acp` too, where the account cannot serve.
 - id: agent-default-model
   config:
     provider: antigravity-acp

@@ -35,6 +35,7 @@ export class Host {
     const read = (/** @type {any} */ row) => ({ id: row.options.id, isEnabled: !row.disabled });
     this.#rows = services.use('loader', (loader) => [...loader.entries()].map(read)) ?? [];
     this.isHeadless = this.#hasRow('headless-runner');
+    this.servesAnEditor = this.#hasRow('acp');
     this.#credentialsAppear = new Promise((resolve) => {
       services.whenPresent('credentials', () => resolve(undefined));
       const wait = this.#hasRow('credentials') ? CREDENTIALS_WAIT_MS : 0;

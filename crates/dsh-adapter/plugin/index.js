@@ -7,6 +7,7 @@ import { AgentMode } from './agent.js';
 import { Board } from './board.js';
 import { Commands } from './commands.js';
 import { DEFAULTS, saveRow, valuesOf } from './config.js';
+import { DefaultModel } from './default-model.js';
 import { historyOf } from './history.js';
 import { Host } from './host.js';
 import { Link } from './link.js';
@@ -65,6 +66,20 @@ export function apply(ctx, config) {
   ctx.on('credentials/reference-updated', (/** @type {string} */ key) =>
     link.notify('credentialChanged', { name: key }),
   );
+
+  const defaultModel = new DefaultModel(services, parts, {
+    values: () => valuesOf(config),
+    save: (changes) => saveRow(services, entry, config, changes),
+  });
+  services.whenPresent('agentDefaultModel', (it, scope) => defaultModel.attach(it, scope));
+  ctx.on('session/event', (/** @type {{id: string}} */ { id }, /** @type {any} */ event) => {
+    if (event?.type === 'agent-preset/selected')
+      defaultModel.notePreset(id, event.data?.agentPreset);
+  });
+  if (host.servesAnEditor) {
+    defaultModel.attachToEditor();
+    ctx.on('internal/status', () => defaultModel.attachToEditor());
+  }
 
   const wasAttended = host.isAttended;
   services.whenPresent('connection', (connection) => {

@@ -6,6 +6,15 @@ declare module '@deepseek-ai/dsh-llm' {
   export const APP_IDENTITY: { version: string } | undefined;
 }
 
+declare module '@deepseek-ai/dsh-app-boot' {
+  interface Profile {
+    layers: { packageName: string }[];
+  }
+  export function loadProfileDirectory(program: string, folder: string, anchor: string): Profile;
+  export function readProfilePatches(program: string, context: object, profile: Profile): object[];
+  export function composeEntries(patches: object[][]): { id: string; config?: any }[];
+}
+
 declare module '@deepseek-ai/schemastery' {
   interface Schema {
     '~standard': { validate(value: unknown): { value?: object } };

@@ -30,6 +30,7 @@ const FILES: &[(&str, &str)] = &embed![
     "commands.js",
     "config.js",
     "cordis.patch.yml",
+    "default-model.js",
     "environment.js",
     "generation.js",
     "history.js",

@@ -1,7 +1,9 @@
 //! One account, chosen once for the home. Nothing is fetched or sent before that.
 
 use serde_json::{Value, json};
-use testkit::sim::{Mirror, Script};
+use testkit::deepseek::DeepSeek;
+use testkit::dsh::{Dsh, OLDEST};
+use testkit::sim::{Mirror, Script, step};
 use testkit::{assert_says, wait_for};
 
 use crate::machine::*;
@@ -70,13 +72,42 @@ fn a_turn_waits_for_the_pages_answer_and_every_front_end_then_follows_it() {
 }
 
 #[test]
-fn setup_stores_the_account_that_it_is_given() {
+fn setup_asks_about_no_risk_and_headless_is_ours_only_on_an_account_that_can_serve_it() {
+    let deepseek = DeepSeek::new(Script::new().on("", [step::text("From DeepSeek")]));
     let machine = Machine::new(Script::new().signed_out()).without_account();
     let machine = machine.with_env("GEMINI_API_KEY", "key-2222");
-    let dsh = format!("--dsh={}", machine.dsh.executable().display());
-    machine.run(&["setup", "--profile=headless", &dsh, "--auth=gemini-api-key"]).answer();
+    let machine = deepseek.env().iter().fold(machine, |it, (name, value)| it.with_env(name, value));
+    let mut setup = machine.binary();
+    setup.args(["setup", "--profile=headless", "--auth=oauth-personal", "--dsh"]);
+    let setup = machine.dsh.spawn_in_terminal(setup.arg(machine.dsh.executable()));
+    wait_for("the notice", || setup.stdout().contains("keep DSH's own default").then_some(()));
+    assert_omits(setup.wait().answer(), &["suspend", "[y/N]"]);
+    let run = machine.dsh.headless("Hello");
+    assert_eq!(run.answer(), "From DeepSeek");
+    assert_omits(&run.stderr, &["antigravity"]);
+
+    let login = machine.run(&["login", "--auth=gemini-api-key"]);
+    assert_says(&login.stderr, &["Antigravity is the default model"]);
     assert_eq!(machine.dsh.headless("Hello").answer(), "ACP_OK");
     assert_eq!(sent_with(&machine, "GEMINI_API_KEY").unwrap(), "2222");
+}
+
+#[test]
+fn with_no_account_headless_stays_dshs_own_unless_the_user_names_our_model() {
+    let deepseek = DeepSeek::new(Script::new().on("", [step::text("From DeepSeek")]));
+    let unchosen = |dsh: Dsh| {
+        deepseek.env().iter().fold(dsh.without_account(), |it, (name, url)| it.with_env(name, url))
+    };
+    for dsh in [Dsh::new(), Dsh::on(OLDEST)] {
+        // The older DSH can't read the stand-in's answer, so only the request is looked at.
+        let before = deepseek.calls().len();
+        let run = unchosen(dsh).headless("Hello");
+        assert!(deepseek.calls().len() > before, "{run:?}");
+        assert_says(&run.stderr, &["No account has been chosen", "dsh-antigravity-acp login"]);
+    }
+    let ours = json!({"provider": "antigravity-acp", "model": "server-default"});
+    let dsh = unchosen(Dsh::new()).with_row(json!({"id": "agent-default-model", "config": ours}));
+    assert_says(dsh.headless("Hello").failure(), &["ACP_NO_ACCOUNT"]);
 }
 
 #[test]

@@ -6,19 +6,20 @@ use testkit::{assert_says, wait_for};
 
 use crate::machine::*;
 
-fn log_in(machine: &Machine, dialogue: &[(&str, &str)]) -> Running {
-    let mut login = machine.dsh.spawn_in_terminal(machine.binary().arg("login"));
+fn converse(machine: &Machine, command: &str, dialogue: &[(&str, &str)]) -> Running {
+    let mut run = machine.dsh.spawn_in_terminal(machine.binary().arg(command));
     for (question, answer) in dialogue {
-        wait_for(question, || login.stdout().contains(question).then_some(()));
-        login.write_line(answer);
+        wait_for(question, || run.stdout().contains(question).then_some(()));
+        run.write_line(answer);
     }
-    login
+    run
 }
 
 #[test]
 fn login_asks_for_the_account_and_its_key() {
     let machine = Machine::new(Script::new().signed_out()).without_account();
-    let login = log_in(&machine, &[("Type its number", "3"), ("Paste your", "key-3333")]);
+    let login =
+        converse(&machine, "login", &[("Type its number", "3"), ("Paste your", "key-3333")]);
     wait_for("the end", || login.stdout().contains("The key is in place").then_some(()));
     login.wait().answer();
     assert_eq!(first_turn(&machine.plugin()).said(), "ACP_OK");
@@ -26,11 +27,17 @@ fn login_asks_for_the_account_and_its_key() {
 }
 
 #[test]
-fn only_a_yes_after_googles_words_allows_dshs_tools_on_a_personal_sign_in() {
+fn the_risk_of_a_personal_sign_in_is_put_only_to_one_who_wants_provider_mode() {
+    let machine = Machine::new(Script::new().signed_out()).without_account();
+    let login = machine.follow_link(converse(&machine, "login", &[("Type its number", "1")]));
+    assert_says(login.answer(), &["keep DSH's own default model"]);
+    assert_omits(login.answer(), &["suspend"]);
+
     for (answer, is_ready) in [("", false), ("Yes", true)] {
-        let machine = Machine::new(Script::new().signed_out()).without_account();
-        let login = log_in(&machine, &[("Type its number", "1"), ("[y/N]", answer)]);
-        assert_says(machine.follow_link(login).answer(), &["Google has said", "suspend", "[y/N]"]);
+        let probe = converse(&machine, "probe", &[("[y/N]", answer)]);
+        let end = if is_ready { "ACP_OK" } else { "error:" };
+        wait_for(end, || probe.stdout().contains(end).then_some(()));
+        assert_says(&probe.wait().stdout, &["Google has said", "suspend"]);
         assert_eq!(machine.report(&["status"])["ready"], is_ready);
     }
 }

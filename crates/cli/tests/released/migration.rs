@@ -114,3 +114,19 @@ fn while_the_files_cannot_move_nothing_is_sent_and_nothing_expires() {
     let agents = |files: Files| files.into_keys().filter(|it| it.starts_with("agents")).count();
     assert_eq!(agents(contents(&machine.dsh.home().join(OURS))), agents(expected));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn files_are_copied_out_of_a_volume_of_its_own() {
+    let (machine, expected) = before_the_move();
+    let googles = machine.dsh.home().join(GOOGLES);
+    let volume = tempfile::tempdir_in("/dev/shm").unwrap();
+    for (file, bytes) in contents(&googles) {
+        write(&volume.path().join(file), bytes);
+    }
+    fs_err::remove_dir_all(&googles).unwrap();
+    std::os::unix::fs::symlink(volume.path(), googles).unwrap();
+
+    assert_eq!(machine.report("status")["auth"], "oauth-personal");
+    assert_moved(&machine, &expected);
+}

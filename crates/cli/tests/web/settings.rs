@@ -117,8 +117,7 @@ fn a_saved_model_and_effort_resolve_and_headless_keeps_no_spare() {
         assert_eq!(last_model(&sim), answers);
 
         // Headless may end before a spare opens, but its recipe is stored first.
-        let home = &sim.log().launches()[0].env["GEMINI_HOME"];
-        assert!(!std::path::Path::new(home).join("dsh-spare.json").exists());
+        assert!(!dsh.home().join("dsh-antigravity-acp/spare.json").exists());
     }
 }
 

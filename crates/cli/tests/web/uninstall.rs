@@ -5,20 +5,45 @@ use testkit::sim::{Script, Sim};
 use testkit::wait_for;
 
 use crate::browser::Browser;
-use crate::dsh_on;
 use crate::ui::{COMPOSER, button};
+use crate::{dsh_on, saved_choice};
 
 #[test]
-fn dsh_stays_usable_though_agent_mode_was_its_default_and_no_process_is_left() {
+fn standard_mode_keeps_dshs_own_model_and_no_pick_or_process_outlasts_the_plugin() {
     let sim = Sim::new(Script::new());
     let dsh = dsh_on(&sim)
         .with_settings(json!({"personalAsProvider": false}))
+        .with_row(saved_choice("gemini-3.6-flash", "low"))
         .with_env("DEEPSEEK_API_KEY", "unused");
     let web = dsh.web();
     let mut page = Browser::visit(&dsh, &web);
-    page.see(&button("Antigravity agent"));
+    let model = |name: &str| format!("role=button[name=/^Select model.*{name}/i]");
+    let patch =
+        || fs_err::read_to_string(dsh.home().join("profiles/web/cordis.patch.yml")).unwrap();
+    let wait_for_pick = |model: &str| {
+        let is_ours = |it: &String| it.contains(model) && !it.contains("agent-default-model");
+        wait_for("the pick in our own row", || Some(patch()).filter(is_ours))
+    };
+    // An earlier release left this pick in DSH's row.
+    wait_for_pick("gemini-3.6-flash");
+    page.see(&model("3.6"));
+
+    page.open_settings("Antigravity");
+    page.see_text("headless runs and editors keep DSH's own default model");
+    page.close_settings();
+    page.click(&button("Antigravity agent"));
+    page.click("role=menuitem[name=/^Standard mode/]");
+    page.see(&model("DeepSeek"));
+    page.click(&button("Standard mode"));
+    page.click("role=menuitem[name=/^Antigravity agent/]");
+    page.see(&model("3.6"));
     page.send("Hello");
     page.see_text("ACP_OK");
+    page.pick("Model", "Gemini 3.1 Pro");
+    wait_for_pick("gemini-3.1-pro");
+    page.click(&format!("{} >> nth=-1", button("New session")));
+    page.see_none("text=ACP_OK");
+    page.see(&model("3.1 Pro"));
 
     page.click(&button("Plugins"));
     page.click(&button("View Google Antigravity"));
@@ -32,9 +57,10 @@ fn dsh_stays_usable_though_agent_mode_was_its_default_and_no_process_is_left() {
 
     // The old conversation has no model now, which `Browser::reload` would wait for.
     page.call("", "reload", json!([]));
+    page.click("role=treeitem >> text=Hello");
     page.see_text("ACP_OK");
     page.click(&format!("{} >> nth=-1", button("New session")));
     page.see(&button("Standard mode"));
     page.fill(COMPOSER, "Still here");
-    page.see("role=button[name=/^Select model.*DeepSeek/i]");
+    page.see(&model("DeepSeek"));
 }

@@ -2,7 +2,7 @@
 
 import React from 'react';
 import { AgentOffer } from './agent.js';
-import { NEW_TAB, PRIMARY, box, button, card, form, h, submitButton } from './controls.js';
+import { NEW_TAB, PRIMARY, box, button, card, form, h, submitButton, worded } from './controls.js';
 import { edit, refuse, saveDraft, useDraft, useFields } from './fields.js';
 import { Job } from './progress.js';
 import { act } from './store.js';
@@ -158,6 +158,7 @@ export function Account({ t, state }) {
   return card(
     t('account'),
     form(useSave(state), h(AccountFields, { t, state })),
+    state.defaultsNotice && h('p', { className: 'agy-faint' }, worded(t, state.defaultsNotice)),
     h(PersonalUse, { t, state }),
     isSignedIn && usesABrowser(state) && h('p', { className: 'agy-faint' }, t('account.unnamed')),
     !('auth' in typed) && actions,

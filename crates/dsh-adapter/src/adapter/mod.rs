@@ -123,6 +123,11 @@ impl Adapter {
         Self::around(context, layers)
     }
 
+    /// Like [`new`](Self::new), but under `row`, which is the plugin's `config` in one profile.
+    pub fn of_profile(row: Value, home: Home) -> Self {
+        Self::around(machine::context(Settings::default(), home), Layers::of_row(row))
+    }
+
     /// Says that no person would see a sign-in link, so that what needs one fails at once.
     pub fn leave_unattended(&self) {
         self.context.set_attended(false);

@@ -33,6 +33,7 @@ pub(crate) struct Overview {
     warnings: Vec<Text>,
     /// What fails every turn: a wrong setting, or a `command` that names no server.
     problem: Option<Failure>,
+    defaults_notice: Text,
     question: Option<Question>,
     allows_only_the_agent: bool,
     /// The one that `agentCommand` names, or else the one on the `PATH`.
@@ -106,6 +107,7 @@ impl Adapter {
             wrong: problems.filter_map(|it| Some((it.setting?, it.message.clone()))).collect(),
             warnings: settings.warnings().to_vec(),
             problem: settings.check().err().or(server.clone().err()),
+            defaults_notice: settings.defaults_notice(),
             question: settings.question(),
             allows_only_the_agent: settings.allows_only_the_agent(),
             cli: self.cli_overview(&now, &quotas).await,

@@ -3,6 +3,7 @@
 mod account;
 pub(crate) mod address;
 mod auth_method;
+mod defaults;
 mod layers;
 mod reader;
 mod secrets;
@@ -179,6 +180,9 @@ impl Reader {
             text!("a name", "一个名称"),
             |name| !name.trim().is_empty(),
         );
+        // It also keeps the picker's choice.
+        self.text("pickedModel");
+        self.text("pickedEffort");
         let versions: Vec<_> =
             agy_installer::versions().into_iter().map(|version| (version, version)).collect();
         let policies = [
