@@ -64,6 +64,8 @@ struct Member {
     session: Option<Pid>,
     /// `None` for the agent's own processes, and for those that end only with the root.
     owner: Option<Id>,
+    /// Whether an earlier look showed it too.
+    is_lasting: bool,
 }
 
 impl Descendants {
@@ -149,9 +151,11 @@ impl Watch {
 impl Family {
     fn update(&mut self, live: &HashMap<Pid, Entry>) {
         let before = std::mem::take(&mut self.members);
-        let is_home = |session: Option<Pid>| session.is_none() || session == self.our_session;
+        let is_home = |session: Option<Pid>| session == self.our_session;
         let is_live = |id: &Id| live.get(&id.0).is_some_and(|entry| entry.id == *id);
-        let just_ended = before.iter().find(|(id, it)| is_home(it.session) && !is_live(id));
+        // A brief helper of the agent's, such as a search, must not pass for a daemon's owner.
+        let just_ended =
+            before.iter().find(|(id, it)| it.is_lasting && is_home(it.session) && !is_live(id));
         let elsewhere = before.values().filter(|member| !is_home(member.session));
         let by_session: HashMap<_, _> = elsewhere.map(|it| (it.session, it.owner)).collect();
         let is_marked = |entry: &Entry| entry.is_marked || before.contains_key(&entry.id);
@@ -176,7 +180,8 @@ impl Family {
             // With no ancestor left, it is a daemon, or its owner ended before we first saw it.
             let owner = lineage.clone().find_map(owner_by).unwrap_or(just_ended.map(|it| *it.0));
             let owner = owner.filter(|_| !is_home(entry.session));
-            self.members.insert(entry.id, Member { session: entry.session, owner });
+            let is_lasting = before.contains_key(&entry.id);
+            self.members.insert(entry.id, Member { session: entry.session, owner, is_lasting });
         }
     }
 
@@ -195,20 +200,28 @@ mod tests {
     /// A process's id, parent and session, and whether it bears the mark. Session 5 is ours.
     type Row = (u32, u32, u32, bool);
 
-    const AGENT: [Row; 4] =
-        [(5, 1, 5, false), (10, 5, 5, true), (11, 10, 5, true), (12, 10, 5, true)];
+    const AGENT: [Row; 5] = [
+        (5, 1, 5, false),
+        (10, 5, 5, true),
+        (11, 10, 5, true),
+        (12, 10, 5, true),
+        (BRIEF, 10, 5, true),
+    ];
+    /// It starts a look later than the others.
+    const BRIEF: u32 = 13;
 
-    /// Who is abandoned after these looks. The last has no process 11.
-    fn abandoned(first: &[Row], last: &[Row]) -> Vec<u32> {
+    /// Who is abandoned after these looks. The last lacks the agent's process `ended`.
+    fn abandoned(first: &[Row], ended: u32, last: &[Row]) -> Vec<u32> {
         let our_session = Some(Pid::from_u32(5));
         let mut family = Family { our_session, members: HashMap::new() };
         let entry = |&(id, parent, session, is_marked): &Row| {
             let [id, parent, session] = [id, parent, session].map(Pid::from_u32);
             (id, Entry { id: (id, 0), parent: Some(parent), session: Some(session), is_marked })
         };
+        family.update(&AGENT.iter().filter(|it| it.0 != BRIEF).map(entry).collect());
         family.update(&AGENT.iter().chain(first).map(entry).collect());
         assert_eq!(family.abandoned(), []);
-        family.update(&AGENT.iter().filter(|it| it.0 != 11).chain(last).map(entry).collect());
+        family.update(&AGENT.iter().filter(|it| it.0 != ended).chain(last).map(entry).collect());
         let mut ids = Vec::from_iter(family.abandoned().iter().map(|(id, _)| id.as_u32()));
         ids.sort_unstable();
         ids
@@ -219,18 +232,19 @@ mod tests {
         let (stranger, neighbour) = ((7, 1, 7, false), (30, 12, 30, true));
         let first = [stranger, neighbour, (20, 11, 20, false)];
         let last = [stranger, neighbour, (21, 1, 20, true), (22, 21, 22, false)];
-        assert_eq!(abandoned(&first, &last), [21, 22]);
+        assert_eq!(abandoned(&first, 11, &last), [21, 22]);
     }
 
     #[test]
     fn what_another_program_starts_with_a_borrowed_environment_is_left_alone() {
         let editor = (7, 1, 7, false);
-        assert_eq!(abandoned(&[editor], &[editor, (8, 7, 7, true), (9, 8, 7, true)]), [0; 0]);
+        assert_eq!(abandoned(&[editor], 11, &[editor, (8, 7, 7, true), (9, 8, 7, true)]), [0; 0]);
     }
 
     #[test]
     fn a_command_that_was_never_seen_with_its_owner_ends_and_an_older_daemon_stays() {
         let daemon = (41, 1, 40, true);
-        assert_eq!(abandoned(&[daemon], &[daemon, (20, 1, 20, true), (7, 1, 7, false)]), [20]);
+        assert_eq!(abandoned(&[daemon], 11, &[daemon, (20, 1, 20, true), (7, 1, 7, false)]), [20]);
+        assert_eq!(abandoned(&[], BRIEF, &[daemon]), [0; 0]);
     }
 }
