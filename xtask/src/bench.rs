@@ -1,5 +1,7 @@
 //! Runs testkit's benchmark on the packed binary.
 
+use std::num::NonZeroUsize;
+
 use anyhow::{Result, ensure};
 use clap::Args;
 use xshell::{Shell, cmd};
@@ -15,12 +17,15 @@ pub(crate) struct Options {
     /// Run only these: edit, reads, big-reads, subagents-3, subagents-8, review, compaction,
     /// headless
     tasks: Vec<String>,
-    /// Run on only this latency profile: recorded, slow or quick
+    /// Run on this latency profile, in place of the first two: recorded, slow or quick
     #[arg(long)]
     profile: Option<String>,
     /// In place of the tasks, run only this: counts or agent
     #[arg(long)]
     only: Option<String>,
+    /// Time each task this often, in place of five times. The slow profiles take at most three
+    #[arg(long)]
+    runs: Option<NonZeroUsize>,
     /// Measure the dev binary, which builds sooner and runs slower
     #[arg(long)]
     dev: bool,
@@ -30,7 +35,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn bench(sh: &Shell, options: Options) -> Result<()> {
-    let Options { tasks, profile, only, dev, write } = options;
+    let Options { tasks, profile, only, runs, dev, write } = options;
     ensure!(cfg!(unix), "the tasks run shell scripts, so run them on Linux or macOS");
     system::require_for_dsh(&[])?;
     provision::node_modules(sh)?;
@@ -41,8 +46,9 @@ pub(crate) fn bench(sh: &Shell, options: Options) -> Result<()> {
     let bench = pack::build(sh, Profile::Dev, "bench")?;
     let profile = profile.map(|profile| format!("--profile={profile}"));
     let only = only.map(|only| format!("--only={only}"));
+    let runs = runs.map(|runs| format!("--runs={runs}"));
     let page = write.then(page_option);
-    cmd!(sh, "{bench} {page...} {profile...} {only...} {tasks...}")
+    cmd!(sh, "{bench} {page...} {profile...} {only...} {runs...} {tasks...}")
         .env("TESTKIT_TARBALL", tarball)
         .quiet()
         .run()?;

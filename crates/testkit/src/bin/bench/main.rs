@@ -8,6 +8,7 @@ mod side;
 mod task;
 
 use std::{
+    num::NonZeroUsize,
     path::{Path, PathBuf},
     thread,
 };
@@ -17,6 +18,7 @@ use clap::{Parser, ValueEnum};
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 use testkit::sim::Latency;
 
+use crate::measure::Case;
 use crate::task::Task;
 
 const OPENING: &str = "<!-- `cargo xtask bench --write` replaces from here. -->\n";
@@ -26,11 +28,15 @@ const CLOSING: &str = "<!-- It stops here. -->\n";
 #[command(bin_name = "cargo xtask bench")]
 struct Options {
     tasks: Vec<Task>,
+    /// In place of the recorded and the slow one.
     #[arg(long)]
     profile: Option<Profile>,
     /// Only the counts, or only agent mode.
     #[arg(long, value_parser = ["counts", "agent"])]
     only: Option<String>,
+    /// How often each task is timed.
+    #[arg(long, default_value = "5")]
+    runs: NonZeroUsize,
     /// A document to put the tables in.
     #[arg(long, hide = true)]
     page: Option<PathBuf>,
@@ -68,18 +74,18 @@ fn main() -> Result<()> {
     let is_whole = options.tasks.is_empty() && options.profile.is_none() && options.only.is_none();
     let is_wanted = |part: &str| is_whole || options.only.as_deref() == Some(part);
     let mut tables = Vec::new();
-    if options.only.is_none() {
-        let comparisons = compare(&chosen(&options.tasks), &chosen(options.profile.as_slice()));
+    let cases = if options.only.is_none() { cases(&options) } else { Vec::new() };
+    // The counts need no quiet machine, so they are taken while the tasks' hosts start.
+    let (hosts, counts) = thread::scope(|scope| {
+        let counts = is_wanted("counts").then(|| scope.spawn(counts));
+        (measure::start(&cases), counts.map(|it| it.join().expect("the counts are taken")))
+    });
+    if !cases.is_empty() {
+        let comparisons = hosts.measure();
         println!("{}\n", report::figures(&comparisons));
         tables.push(report::tasks(&comparisons));
     }
-    if is_wanted("counts") {
-        tables.push(report::counts(
-            testkit::greeting::request_bytes(),
-            measure::idle(),
-            measure::searches(),
-        ));
-    }
+    tables.extend(counts);
     if is_wanted("agent") {
         tables.push(report::agent(&agent::rows()));
     }
@@ -88,23 +94,32 @@ fn main() -> Result<()> {
     options.page.map_or(Ok(()), |page| write(&page, &report))
 }
 
-fn compare(tasks: &[Task], profiles: &[Profile]) -> Vec<measure::Comparison> {
-    let cases = tasks.iter().flat_map(|&task| profiles.iter().map(move |&profile| (task, profile)));
-    let (alone, together): (Vec<_>, Vec<_>) =
-        cases.partition(|&(task, profile)| task == Task::Headless || profile == Profile::Recorded);
-    let mut comparisons = measure::in_running_hosts(&together);
-    comparisons.extend(alone.into_iter().map(|(task, profile)| match task {
-        Task::Headless => measure::headless(profile),
-        _ => measure::alone(task, profile),
-    }));
-    comparisons.sort_by_key(|it| it.task as u8);
-    comparisons
+/// Naming no task chooses all.
+fn cases(Options { tasks, profile, runs, .. }: &Options) -> Vec<Case> {
+    /// Each of these runs needs a DSH of its own, and at such latencies they hardly differ.
+    const MOST_LONG_RUNS: usize = 3;
+    let mut cases = Vec::new();
+    for &task in Task::value_variants().iter().filter(|it| tasks.is_empty() || tasks.contains(it)) {
+        let profiles = match profile {
+            Some(profile) => &[*profile][..],
+            // Nothing can run beside a headless run, so slow ones would add minutes.
+            None if task == Task::Headless => &[Profile::Recorded],
+            None => &[Profile::Recorded, Profile::Slow],
+        };
+        cases.extend(profiles.iter().map(|&profile| {
+            let most = if profile == Profile::Recorded { usize::MAX } else { MOST_LONG_RUNS };
+            Case { task, profile, runs: runs.get().min(most) }
+        }));
+    }
+    cases
 }
 
-/// Naming none chooses all.
-fn chosen<T: ValueEnum + PartialEq>(named: &[T]) -> Vec<T> {
-    let all = T::value_variants().iter();
-    all.filter(|value| named.is_empty() || named.contains(value)).cloned().collect()
+fn counts() -> String {
+    thread::scope(|scope| {
+        let searches = scope.spawn(measure::searches);
+        let (bytes, idle) = (testkit::greeting::request_bytes(), measure::idle());
+        report::counts(bytes, idle, searches.join().expect("the searches end"))
+    })
 }
 
 fn machine() -> Result<String> {

@@ -1,34 +1,45 @@
 //! The verdicts and the figures behind them, as Markdown.
 
 use crate::measure::Comparison;
+use crate::side::Cost;
 use crate::{Profile, agent};
 
-const FIRST: usize = 0;
-const REPEAT: usize = 1;
 const MAX_BYTES_RATIO: f64 = 1.7;
 const MAX_AGENT_RATIO: f64 = 1.02;
 const MAX_CLI_EXCESS_MS: f64 = 100.0;
 
-/// The comparisons of one task must be neighbours.
+/// The comparisons of one task must be neighbours, and have the same profiles as the first task's.
 pub(crate) fn tasks(comparisons: &[Comparison]) -> String {
-    let header = ["task", "recorded, first time", "slow and quick, first time", "their repeat"];
-    table(&header, comparisons.chunk_by(|a, b| a.task == b.task).map(verdicts))
+    let tasks = || comparisons.chunk_by(|a, b| a.case.task == b.case.task);
+    let columns = tasks().take(1).flatten().flat_map(|Comparison { case, repeat, .. }| {
+        let (profile, runs) = (format!("{:?}", case.profile).to_lowercase(), case.runs);
+        let first = format!("{profile}, first time, {runs} runs");
+        [first].into_iter().chain((!repeat.is_empty()).then(|| format!("{profile}, its repeat")))
+    });
+    let columns = Vec::from_iter(columns);
+    let header = Vec::from_iter(["task"].into_iter().chain(columns.iter().map(String::as_str)));
+    let rows = tasks().map(|profiles| {
+        let mut cells = vec![profiles[0].case.task.row().0.to_owned()];
+        cells.extend(profiles.iter().flat_map(verdicts));
+        cells.resize(header.len(), "-".into());
+        cells
+    });
+    table(&header, rows)
 }
 
-fn verdicts(profiles: &[Comparison]) -> Vec<String> {
-    let (name, targets) = profiles[0].task.row();
-    let cell = |is_recorded: bool, go: usize, target: Option<f64>| {
-        let chosen = profiles.iter().filter(|it| (it.profile == Profile::Recorded) == is_recorded);
-        let ratios =
-            chosen.filter_map(|it| Some(it.plugin.get(go)?.seconds / it.own.get(go)?.seconds));
-        ratios.reduce(f64::max).map_or("-".into(), |ratio| judged(ratio, target))
-    };
-    vec![
-        name.into(),
-        cell(true, FIRST, targets[0]),
-        cell(false, FIRST, targets[1]),
-        cell(false, REPEAT, None),
-    ]
+/// For the first time, and for any repeat.
+fn verdicts(Comparison { case, own, first, repeat }: &Comparison) -> Vec<String> {
+    let target = case.task.row().1[usize::from(case.profile != Profile::Recorded)];
+    [ratio(first, own, target), ratio(repeat, own, None)].into_iter().flatten().collect()
+}
+
+/// The median of the runs' ratios, with their range. `None` if there was no run.
+fn ratio(plugin: &[Cost], own: &[Cost], target: Option<f64>) -> Option<String> {
+    let mut ratios = Vec::from_iter(plugin.iter().zip(own).map(|(a, b)| a.seconds / b.seconds));
+    ratios.sort_by(f64::total_cmp);
+    let (least, most) = (ratios.first()?, ratios.last()?);
+    let median = ratios[(ratios.len() - 1) / 2].midpoint(ratios[ratios.len() / 2]);
+    Some(format!("{}, from {least:.2} to {most:.2}", judged(median, target)))
 }
 
 fn judged(ratio: f64, target: Option<f64>) -> String {
@@ -40,7 +51,7 @@ fn verdict(is_met: bool) -> &'static str {
     if is_met { "meets" } else { "**misses**" }
 }
 
-/// Each cell gives the first time, and then any repeat.
+/// Each cell lists the runs, and then any repeats.
 pub(crate) fn figures(comparisons: &[Comparison]) -> String {
     let header = [
         "task",
@@ -52,19 +63,21 @@ pub(crate) fn figures(comparisons: &[Comparison]) -> String {
         "sessions",
         "launches",
     ];
-    let row = |Comparison { task, profile, own, plugin }: &Comparison| {
-        let column = |costs: &[crate::side::Cost], of: fn(&crate::side::Cost) -> String| {
-            costs.iter().map(of).collect::<Vec<_>>().join(", ")
+    let row = |Comparison { case, own, first, repeat }: &Comparison| {
+        let column = |groups: &[&Vec<Cost>], of: fn(&Cost) -> String| {
+            let groups = groups.iter().filter(|costs| !costs.is_empty());
+            let lists = groups.map(|costs| Vec::from_iter(costs.iter().map(of)).join(", "));
+            Vec::from_iter(lists).join("; ")
         };
         vec![
-            task.row().0.into(),
-            format!("{profile:?}"),
-            column(own, |it| format!("{:.2}", it.seconds)),
-            column(own, |it| it.model_calls.to_string()),
-            column(plugin, |it| format!("{:.2}", it.seconds)),
-            column(plugin, |it| it.model_calls.to_string()),
-            column(plugin, |it| it.sessions.to_string()),
-            column(plugin, |it| it.launches.to_string()),
+            case.task.row().0.into(),
+            format!("{:?}", case.profile),
+            column(&[own], |it| format!("{:.2}", it.seconds)),
+            column(&[own], |it| it.model_calls.to_string()),
+            column(&[first, repeat], |it| format!("{:.2}", it.seconds)),
+            column(&[first, repeat], |it| it.model_calls.to_string()),
+            column(&[first, repeat], |it| it.sessions.to_string()),
+            column(&[first, repeat], |it| it.launches.to_string()),
         ]
     };
     table(&header, comparisons.iter().map(row))
@@ -112,24 +125,31 @@ fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
 }
 
 #[test]
-fn the_first_time_is_judged_on_the_worse_profile() {
-    use crate::{side::Cost, task::Task};
+fn a_task_is_judged_by_the_median_of_its_runs() {
+    use crate::{measure::Case, task::Task};
 
-    let costs =
-        |seconds: [f64; 2]| Vec::from(seconds.map(|seconds| Cost { seconds, ..Cost::default() }));
-    let profiles = [
-        (Profile::Recorded, [10.5, 20.0]),
-        (Profile::Slow, [10.1, 10.2]),
-        (Profile::Quick, [12.0, 10.0]),
-    ]
-    .map(|(profile, ours)| Comparison {
-        task: Task::Review,
-        profile,
-        own: costs([10.0; 2]),
-        plugin: costs(ours),
-    });
+    let costs = |seconds: &[f64]| {
+        Vec::from_iter(seconds.iter().map(|&seconds| Cost { seconds, ..Cost::default() }))
+    };
+    let compared = |task, profile, first: &[f64], repeat| Comparison {
+        case: Case { task, profile, runs: first.len() },
+        own: costs(&[10.0, 10.0, 20.0]),
+        first: costs(first),
+        repeat: costs(repeat),
+    };
+    let table = tasks(&[
+        compared(Task::Review, Profile::Recorded, &[19.0, 10.0, 21.0], &[]),
+        compared(Task::Review, Profile::Slow, &[10.0, 12.0], &[10.2, 10.2]),
+        compared(Task::Headless, Profile::Recorded, &[15.0], &[]),
+    ]);
     assert_eq!(
-        verdicts(&profiles)[1..],
-        ["1.050 × (meets 1.10)", "1.200 × (**misses** 1.05)", "1.020 ×"]
+        Vec::from_iter(table.lines()),
+        [
+            "| task | recorded, first time, 3 runs | slow, first time, 2 runs | slow, its repeat |",
+            "| --- | --- | --- | --- |",
+            "| five tool calls with auto-review | 1.050 × (meets 1.10), from 1.00 to 1.90 \
+             | 1.100 × (**misses** 1.05), from 1.00 to 1.20 | 1.020 ×, from 1.02 to 1.02 |",
+            "| a whole headless run of one question | 1.500 ×, from 1.50 to 1.50 | - | - |",
+        ]
     );
 }

@@ -5,8 +5,9 @@ use std::ops::Range;
 use serde_json::json;
 use testkit::{
     deepseek::DeepSeek,
-    dsh::{Dsh, Sdk},
+    dsh::{Dsh, Sdk, Signal},
     sim::{Latency, Script, Sim},
+    wait_for,
 };
 
 use crate::task::{REVIEW, Work};
@@ -21,7 +22,7 @@ enum Model {
     Plugin(Sim),
 }
 
-/// What one go at a task took.
+/// What one run of a task took.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Cost {
     pub(crate) seconds: f64,
@@ -32,26 +33,13 @@ pub(crate) struct Cost {
 }
 
 impl Side {
-    /// DSH's own provider, then the plugin.
-    pub(crate) fn both(work: &Work, latency: Latency) -> [Side; 2] {
-        let script =
-            Script { rules: work.rules.clone(), latency, log_holdings: false, ..Script::new() };
-        let host = || {
-            let review =
-                json!({"id": "auto-review", "name": "@deepseek-ai/dsh-experimental-auto-review"});
-            let dsh = Dsh::new();
-            if work.reviews > 0 { dsh.with_row(json!({"insert": [review]})) } else { dsh }
-        };
-        [Side::own(host(), script.clone()), Side::plugin(host(), script)]
+    pub(crate) fn own(work: &Work, latency: Latency) -> Side {
+        let endpoint = DeepSeek::new(script(work, latency));
+        Side { dsh: endpoint.serving(host(work)), model: Model::Own(endpoint) }
     }
 
-    fn own(dsh: Dsh, script: Script) -> Side {
-        let endpoint = DeepSeek::new(script);
-        Side { dsh: endpoint.serving(dsh), model: Model::Own(endpoint) }
-    }
-
-    fn plugin(dsh: Dsh, script: Script) -> Side {
-        let sim = Sim::new(script);
+    pub(crate) fn plugin(work: &Work, latency: Latency) -> Side {
+        let (dsh, sim) = (host(work), Sim::new(script(work, latency)));
         let dsh = sim.env().into_iter().fold(dsh, |dsh, (name, value)| dsh.with_env(name, value));
         // What a sign-in leaves, without which the plugin starts no server ahead of time.
         let folder = dsh.home().join("antigravity-acp/antigravity-acp");
@@ -61,11 +49,14 @@ impl Side {
         Side { dsh, model: Model::Plugin(sim) }
     }
 
-    pub(crate) fn name(&self) -> &'static str {
-        match self.model {
-            Model::Own(_) => "DSH's own provider",
-            Model::Plugin(_) => "the plugin",
-        }
+    /// Ends this side's sidecar and its servers. DSH starts a new one for its next request.
+    pub(crate) fn end_plugin(&self) {
+        let sidecar = || {
+            let mut processes = self.dsh.processes().into_iter();
+            processes.find(|process| process.command.ends_with(" sidecar"))
+        };
+        sidecar().expect("the plugin runs").signal(Signal::Term);
+        wait_for("the sidecar to end", || sidecar().is_none().then_some(()));
     }
 
     pub(crate) fn start(&self) -> Sdk {
@@ -99,4 +90,13 @@ impl Side {
             }
         }
     }
+}
+
+fn script(work: &Work, latency: Latency) -> Script {
+    Script { rules: work.rules.clone(), latency, log_holdings: false, ..Script::new() }
+}
+
+fn host(work: &Work) -> Dsh {
+    let review = json!({"id": "auto-review", "name": "@deepseek-ai/dsh-experimental-auto-review"});
+    if work.reviews > 0 { Dsh::new().with_row(json!({"insert": [review]})) } else { Dsh::new() }
 }

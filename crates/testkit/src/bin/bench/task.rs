@@ -60,7 +60,9 @@ impl Task {
             Task::Reads => ("five small reads in one response", [Some(1.10), None]),
             Task::BigReads => ("five reads of 50 KB in one response", [None, None]),
             Task::ThreeSubagents => ("three subagents, each calling a tool", [Some(1.15), None]),
-            Task::EightSubagents => ("eight subagents, each calling a tool", [Some(1.50), None]),
+            Task::EightSubagents => {
+                ("eight subagents, each calling a tool", [Some(1.30), Some(1.30)])
+            }
             Task::Review => ("five tool calls with auto-review", [Some(1.10), Some(1.05)]),
             Task::Compaction => ("ten turns, 450 KB, one compaction", [Some(1.15), None]),
             Task::Headless => ("a whole headless run of one question", [None, None]),
