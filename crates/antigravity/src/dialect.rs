@@ -18,6 +18,9 @@ pub const TAGS: Tags = Tags {
     ],
 };
 
+/// The engine has the model fill these in for every tool, and strips them from each call.
+pub const ENGINES_ARGUMENTS: &[&str] = &["toolAction", "toolSummary"];
+
 /// Servers from 1.4.0 on are eager, and only they report the quota.
 pub fn announced_by(initialize: &Value) -> Dialect {
     match announces(initialize, "/_meta/antigravity/systemPrompt/append") {

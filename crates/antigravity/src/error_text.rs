@@ -68,7 +68,7 @@ pub fn classify(text: &str, logged: Option<ApiError>, is_personal: bool) -> Faul
         diagnose(&format!("{text} {}", error.whole), &said, &error, is_personal);
     let reset = error.reset().filter(|reset| code == Code::Quota && !said.contains(reset));
     let reset = reset.map(|reset| text!("It resets in {reset}.", "额度将在 {reset} 后重置。"));
-    // The rest of such a text is advice to the model.
+    // After its first line, such a text is advice to the model.
     let is_for_model = matches!(code, Code::Refused | Code::ModelOutput);
     let said = if is_for_model { said.lines().next().unwrap_or_default() } else { &said };
     Fault { failure: Failure::new(code, lead + reset.unwrap_or_default()).quoting(said), damage }
@@ -245,7 +245,7 @@ fn diagnose(text: &str, said: &str, error: &ApiError, is_personal: bool) -> (Cod
     } else if says(network::CERTIFICATE_SIGNS) {
         (Code::NetworkSetup, Damage::Process, network::certificate_cure())
     } else if is_unreachable(text) || status == 502 {
-        // After one of these, other clients report, every later prompt in the process fails.
+        // Other clients report that every later prompt in that process fails too.
         (Code::Transport, Damage::Process, network::unreachable_cure())
     } else if (400..500).contains(&status) {
         let lead = text!(
@@ -356,6 +356,10 @@ mod tests {
                 Some(6),
             ),
             ("Invalid schema for function 'x': array schema missing items.", None),
+            (
+                "The specified schema produces a constraint that has too many states for serving.",
+                None,
+            ),
             ("Duplicate function declaration found: x", None),
             ("tools: Tool names must be unique.", None),
             ("mcp_dsh-bridge_dsh_bash has a reference loop in required fields.", None),

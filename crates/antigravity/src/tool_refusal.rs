@@ -22,8 +22,9 @@ pub(crate) fn is_one(said: &str, http_status: u16) -> bool {
         "tooluse",
         "toolresult",
     ]);
-    let is_about_a_definition = says(&["tool", "function"])
-        && says(&["schema", "definition", "declar", "parameter", "toolname", "functionname"]);
+    // A request has no schema but its tools'.
+    let is_about_a_definition = says(&["schema", "toolname", "functionname"])
+        || says(&["tool", "function"]) && says(&["definition", "declar", "parameter"]);
     let is_about_the_list = says(&["tools[", "tools:", "manytools", "numberoftools"]);
     let names_a_tool = published_names_in(said).next().is_some() || place(said).is_some();
     matches!(http_status, 0 | 400 | 413 | 422)

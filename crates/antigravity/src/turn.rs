@@ -12,14 +12,14 @@ use super::transcript::{MAX_FRUITLESS_CALLS, endless};
 use super::{error_text, permission, update_notice};
 
 const CANCELLED: &str = "The request was cancelled by the client.";
-/// Far more than a turn has under way; it only bounds a server that never completes its calls.
+/// No turn has this many under way. The limit is for a server that never completes its calls.
 const TRACKED_CALLS: usize = 1_024;
 
 /// The state of one prompt.
 #[derive(Debug, Default)]
 pub struct TurnReader {
     last_chunk: String,
-    /// `last_chunk` may be the server's own words, which only what follows it can tell.
+    /// `last_chunk` may be an error of the server's, so it waits until what follows it tells.
     is_withheld: bool,
     /// The same model call had written text before `last_chunk`.
     follows_text: bool,
@@ -35,7 +35,7 @@ pub struct TurnReader {
 struct TrackedCall {
     /// The fields that tell whose tool it is, and its arguments.
     identity: Value,
-    /// A built-in that has asked was denied.
+    /// It has asked permission. We deny every built-in tool that does, so such a one has not run.
     has_asked: bool,
 }
 
@@ -97,7 +97,7 @@ impl TurnReader {
         matches!(lead, Some("" | "context canceled"))
     }
 
-    /// A bare message or a notice comes in place of a response, so no text of that precedes it.
+    /// A bare message or a notice comes in place of a response, so it never follows the model's text.
     fn reads_like_an_error(&self) -> bool {
         let chunk = &self.last_chunk;
         error_text::is_servers(chunk)
@@ -137,7 +137,7 @@ impl TurnReader {
             self.calls.clear();
         }
         let call = self.calls.entry(id.to_owned()).or_default();
-        // The first word on each counts, since a later title can be the call's outcome.
+        // Each field keeps its first value, since a later title can be the call's outcome.
         for field in ["toolCallId", "title", "kind", "_meta", "rawInput"] {
             if call.identity[field].is_null() && !update[field].is_null() {
                 call.identity[field] = update[field].clone();
@@ -155,7 +155,7 @@ impl TurnReader {
         stop_reason != "cancelled" && (self.ends_in_text || self.is_withheld)
     }
 
-    /// The turn's end, after any text that was still withheld.
+    /// Returns any text that was still withheld, and how the turn ended.
     pub fn end(
         mut self,
         stop_reason: &str,

@@ -10,8 +10,6 @@ use crate::text;
 use crate::tool_names::{PREFIX, published_name, published_names_in};
 
 const MAX_TOOLS: usize = 1_000;
-/// The engine has the model fill these in for every tool, and strips them from each call.
-pub const ENGINES_ARGUMENTS: [&str; 2] = ["toolAction", "toolSummary"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,11 +23,16 @@ pub struct ToolSchema {
 pub struct ToolSet {
     published: Vec<ToolSchema>,
     dsh_names: Vec<String>,
+    reserved_arguments: &'static [&'static str],
     bytes: usize,
 }
 
 impl ToolSet {
-    pub fn new(schemas: Vec<ToolSchema>) -> Result<Self, Failure> {
+    /// The engine takes `reserved_arguments` for itself, so a tool's own of such a name is renamed.
+    pub fn new(
+        schemas: Vec<ToolSchema>,
+        reserved_arguments: &'static [&'static str],
+    ) -> Result<Self, Failure> {
         let invalid = |problem: crate::Text| {
             let cure = text!(
                 "Turn off a plugin or MCP server in DSH.",
@@ -44,7 +47,7 @@ impl ToolSet {
                 schemas.len()
             )));
         }
-        let mut set = Self::default();
+        let mut set = Self { reserved_arguments, ..Self::default() };
         let mut taken = HashSet::new();
         for ToolSchema { name, mut description, mut parameters } in schemas {
             let published = published_name(&name);
@@ -61,7 +64,7 @@ impl ToolSet {
             // without the second the engine passes on the arguments that it added for itself.
             parameters.entry("type").or_insert_with(|| "object".into());
             parameters.entry("properties").or_insert_with(|| Map::new().into());
-            for own in ENGINES_ARGUMENTS {
+            for own in reserved_arguments {
                 rename_property(&mut parameters, own, &alias(own));
             }
             set.published.push(ToolSchema { name: published, description, parameters });
@@ -102,7 +105,7 @@ impl ToolSet {
 
     /// Turns a call's `arguments` back into DSH's, and returns DSH's name of its tool.
     pub(crate) fn restore(&self, published: &str, arguments: &mut Value) -> Option<&str> {
-        for own in ENGINES_ARGUMENTS {
+        for &own in self.reserved_arguments {
             let Some(fields) = arguments.as_object_mut() else { break };
             fields.shift_remove(own);
             if let Some(value) = fields.shift_remove(&alias(own)) {
@@ -147,6 +150,7 @@ mod tests {
                 .iter()
                 .map(|name| ToolSchema { name: (*name).into(), ..Default::default() })
                 .collect(),
+            &[],
         )
     }
 

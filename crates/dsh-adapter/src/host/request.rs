@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use agy_programs::dialect::ENGINES_ARGUMENTS;
 use dsh_turn::agent::Cause;
 use dsh_turn::failure::Failure;
 use dsh_turn::history::{CallStatus, Entry, History, Image, Part, ToolCall};
@@ -131,7 +132,11 @@ impl WireRequest {
         let opening = || hex::encode(history.prefix(history.entries().len().min(2)).digest);
         let conversation =
             self.session_id.or((!kind.is_side_call()).then(opening)).unwrap_or_default();
-        let tools = if kind.is_side_call() { ToolSet::default() } else { ToolSet::new(schemas)? };
+        let tools = if kind.is_side_call() {
+            ToolSet::default()
+        } else {
+            ToolSet::new(schemas, ENGINES_ARGUMENTS)?
+        };
         let selection = Selection { model: self.model, effort: self.reasoning_effort };
         Ok(Request {
             kind,

@@ -1,8 +1,9 @@
 //! Sessions opened ahead of the demand that has been seen.
 //!
 //! A session's system prompt is fixed when it opens, so a conversation's spare takes the last one
-//! seen, and serves only a conversation or subagent that has exactly that one. Any side call can use
-//! any of theirs. None is opened while a running process could open one in a moment.
+//! seen, and serves only a conversation or subagent that has exactly that one. Side calls all have
+//! the same, so they share their spares. No spare is opened while a running process could open a
+//! session in a moment.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -21,9 +22,9 @@ use crate::time;
 
 /// Subagents that start within this long of each other are one burst.
 const BURST: Duration = Duration::from_secs(3);
-/// With the next conversation's, they fit the memory of a full process and a new one.
+/// This many spares, and one for the next conversation, fit within the memory limit.
 const MAX_SUBAGENTS: usize = 8;
-/// Reviews this close get two spares, which hides the start of the next process too.
+/// Reviews this close together get two spares, so that none waits for the next process to start.
 const FREQUENT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Default)]
@@ -45,7 +46,7 @@ struct SpareSet {
 }
 
 impl Sessions {
-    /// The next conversations will be like this one.
+    /// Has later spares opened like the latest conversation, and dismisses those that differ.
     pub fn learn(&self, recipe: Recipe) {
         let is_new = self.spares.update(|Spares { conversations: set, .. }| {
             let last = set.recipe.replace(recipe.clone());
@@ -103,7 +104,7 @@ impl Sessions {
         }
     }
 
-    /// A conversation is about to need a new session, whatever the host.
+    /// Opens a spare for a conversation that is about to need one, in a headless run too.
     pub fn expect_conversation(&self) {
         self.fill(Kind::Conversation, 1);
     }
@@ -114,7 +115,7 @@ impl Sessions {
         self.fill(Kind::Review, 1);
     }
 
-    /// Returns the model for a search, which has only to pass the queries on.
+    /// Opens a spare for a search, and returns its model, which has only to pass the queries on.
     pub(crate) fn expect_search(&self) -> Selection {
         let selection = Selection { model: DEFAULT_MODEL.into(), effort: Some("low".into()) };
         let recipe = Recipe { system_prompt: String::new(), selection: selection.clone() };
@@ -164,7 +165,7 @@ impl Sessions {
         session.await.ok()
     }
 
-    /// Gives up those that are open or on their way.
+    /// Gives up the spares that are open or opening.
     pub fn dismiss_spares(&self) {
         self.spares.update(|Spares { conversations, side_calls, searches, .. }| {
             [conversations, side_calls, searches].into_iter().for_each(|it| it.keepers.clear());
@@ -194,7 +195,8 @@ impl Sessions {
         });
     }
 
-    /// Whatever fails here fails again for a real turn, where there is someone to tell.
+    /// Opens a spare, and keeps it until it is taken or dismissed. A failure is not reported, since
+    /// the next turn meets it too, and there someone can be told.
     async fn keep(
         self,
         demand: Demand,
@@ -211,7 +213,7 @@ impl Sessions {
         let mut taker = None;
         let is_in_the_way = async {
             taker = (&mut wanted).await.ok();
-            // Its taker gets a seat sooner by asking for one.
+            // A spare stands at the back of the queue, so its taker does better to ask for a seat.
             progress
                 .until(|step| (taker.is_none() || *step == Some(Progress::Queued)).then_some(()))
                 .await

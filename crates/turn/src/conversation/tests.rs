@@ -107,7 +107,9 @@ impl Chat {
             history: History::new(self.history.clone()),
             setup: Setup {
                 selection: Selection { model: "model".into(), effort: None },
-                tools: Arc::new(ToolSet::new(self.tools.iter().map(schema).collect()).unwrap()),
+                tools: Arc::new(
+                    ToolSet::new(self.tools.iter().map(schema).collect(), &[]).unwrap(),
+                ),
             },
             directory: None,
             replay: None,

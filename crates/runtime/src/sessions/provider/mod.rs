@@ -18,7 +18,7 @@ use dsh_turn::conversation::{CallKey, Dialect, Opened};
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::request::{Kind, Selection, Setup};
 use dsh_turn::tool_names::MCP_SERVER;
-use dsh_turn::tools::{ENGINES_ARGUMENTS, ToolSet};
+use dsh_turn::tools::ToolSet;
 use serde_json::{Map, Value, json};
 
 use super::lease::{Lease, Opening};
@@ -126,8 +126,11 @@ impl ProviderSession {
         if let Some(Value::Object(properties)) = schema.get_mut("properties")
             && self.lease.server.dialect == Dialect::Eager
         {
-            properties
-                .extend(ENGINES_ARGUMENTS.map(|name| (name.to_owned(), json!({"type": "string"}))));
+            properties.extend(
+                dialect::ENGINES_ARGUMENTS
+                    .iter()
+                    .map(|&name| (name.to_owned(), json!({"type": "string"}))),
+            );
         }
         schema
     }
