@@ -49,11 +49,11 @@ impl Home {
     }
 
     pub(crate) fn model_catalog(&self, program: Program) -> PathBuf {
-        self.cache().join(if program == Program::Cli { "cli-models.json" } else { "models.json" })
+        self.cache().join(format!("{}models.json", program.file_prefix()))
     }
 
     pub(crate) fn last_quota(&self, program: Program) -> PathBuf {
-        self.cache().join(if program == Program::Cli { "cli-quota.json" } else { "quota.json" })
+        self.cache().join(format!("{}quota.json", program.file_prefix()))
     }
 
     /// The empty folder that the server takes for its workspace.

@@ -32,6 +32,16 @@ pub enum Program {
 const DISABLED_TOOLS: [&str; 2] = ["run_workflow", "schedule"];
 
 impl Program {
+    pub const ALL: [Self; 2] = [Self::Server, Self::Cli];
+
+    /// What begins the names of the files that we keep about it.
+    pub fn file_prefix(self) -> &'static str {
+        match self {
+            Self::Server => "",
+            Self::Cli => "cli-",
+        }
+    }
+
     /// To stand in the middle of a sentence.
     pub fn name(self) -> Text {
         match self {
@@ -63,6 +73,7 @@ impl Program {
             calls_outlast_prompt: is_cli,
             asks_before_reading: is_cli,
             marks_subagents: is_cli,
+            dies_of_a_late_reply: !is_cli,
             closes_sessions: self.closes_sessions(),
             sign_out: match self {
                 Self::Server => text!(

@@ -2,6 +2,9 @@
 
 mod agent;
 mod agent_cli;
+#[cfg(target_os = "linux")]
+mod agent_engine;
+mod agent_guards;
 mod batches;
 mod check;
 mod commands;

@@ -92,7 +92,8 @@ export function Dock(props) {
   const isAsking = isOpen && (picked || state?.conversations?.[sessionId]?.isAnswering);
   // Picking another model, or another provider, can be the cure.
   const isCured = anyPicked && (!picked || failure?.models?.includes(picked.model) === false);
-  const advice = failure && !isCured && textIfAny(t, `cure.${failure.code}`);
+  const cure = failure?.cure ? worded(t, failure.cure) : textIfAny(t, `cure.${failure?.code}`);
+  const advice = !isCured && cure;
   const cause = failure?.cause && !isCured && worded(t, failure.cause);
   const limit = picked && state && tightestLimit(quotaOf(state, program), picked.model);
   const warning = limit?.isLow ? `${limit.period} ${limit.resetsAt}` : '';

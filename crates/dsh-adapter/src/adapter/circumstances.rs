@@ -3,6 +3,7 @@
 //! Whatever the page remembers is kept with the circumstances in which it came about, and is shown
 //! only while the present ones still bear it out. So no change has to know which lines it ends.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use agy_programs::agent::Program;
@@ -28,17 +29,7 @@ pub(super) struct Circumstances {
 }
 
 /// How many turns each program has answered.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Answers {
-    server: u64,
-    cli: u64,
-}
-
-impl Answers {
-    pub(super) fn of(&mut self, program: Program) -> &mut u64 {
-        if program == Program::Cli { &mut self.cli } else { &mut self.server }
-    }
-}
+pub(super) type Answers = BTreeMap<Program, u64>;
 
 impl Adapter {
     pub(super) async fn circumstances(&self) -> Circumstances {
@@ -46,7 +37,7 @@ impl Adapter {
         Circumstances {
             settings: context.settings(),
             sign_in_link: context.state.sign_in_link(),
-            answers: self.history.answers.read(|answers| *answers),
+            answers: self.history.answers.read(Answers::clone),
             chosen: account::chosen(context).await,
             server: context.unblock(|context| context.system.find_server()).await,
             cli: self.chosen_cli().await,
@@ -64,18 +55,18 @@ impl Circumstances {
     }
 
     pub(super) fn account(&self, program: Program) -> Option<Account> {
-        if program == Program::Cli { Some(Account::default()) } else { self.chosen.account.clone() }
+        if program.is_self_managed() { Some(Account::default()) } else { self.chosen.account.clone() }
     }
 
     /// Whether nothing has changed that `doctor` looks at.
     pub(super) fn are_as(&self, then: &Self) -> bool {
         self.settings == then.settings
-            && [Program::Server, Program::Cli].iter().all(|it| self.run_like(then, *it))
+            && Program::ALL.iter().all(|it| self.run_like(then, *it))
     }
 
     /// Whether `program` would be started the same way, on the same account.
     fn run_like(&self, then: &Self, program: Program) -> bool {
-        if program == Program::Cli {
+        if program.is_self_managed() {
             return (&self.cli, &self.settings.proxy) == (&then.cli, &then.settings.proxy);
         }
         self.settings.launches_like(&then.settings)
@@ -89,8 +80,8 @@ impl Circumstances {
     pub(super) fn still_cause(&self, code: Code, program: Program, then: &Self) -> bool {
         let is_unchanged = self.run_like(then, program);
         let has_answered_since =
-            self.answers.clone().of(program) != then.answers.clone().of(program);
-        let lacked_a_sign_in = program == Program::Server
+            self.answers.get(&program) != then.answers.get(&program);
+        let lacked_a_sign_in = !program.is_self_managed()
             && then.uses_a_browser()
             && !then.is_signed_in()
             && then.sign_in_link.is_none();

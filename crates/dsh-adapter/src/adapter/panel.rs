@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::circumstances::Circumstances;
 use super::quota::Quotas;
 use super::{Adapter, Outcome};
+use crate::host::turn::TurnKind;
 
 /// Those of conversations that nobody returns to must not pile up.
 const MAX_PANELS: usize = 200;
@@ -36,7 +37,7 @@ pub(super) struct Failed {
     pub(super) program: Program,
     /// As it was picked.
     pub(super) model: String,
-    pub(super) is_compaction: bool,
+    pub(super) kind: TurnKind,
     pub(super) then: Circumstances,
 }
 
@@ -64,8 +65,9 @@ enum NoticeView {
 
 #[derive(Debug, Serialize)]
 struct FailureView {
-    /// The page has a cure for each.
     code: Code,
+    /// Without one, the page shows its own for that code.
+    cure: Option<Text>,
     /// DSH shows why a turn failed, but not why a compaction did.
     cause: Option<Text>,
     /// If picking another model is a cure, those for which it is none.
@@ -111,7 +113,12 @@ impl Failed {
             }
             _ => None,
         };
-        Some(FailureView { code, cause: self.is_compaction.then(|| self.failure.whole()), models })
+        // The page's cures speak of the server and of trying again. The agent's failures know their
+        // program, and whether it has worked. A quota's time to its reset would go stale.
+        let ours = Failure { said: None, last_words: None, ..self.failure.clone() };
+        let cure = (self.kind == TurnKind::Agent && code != Code::Quota).then(|| ours.whole());
+        let cause = (self.kind == TurnKind::Compaction).then(|| self.failure.whole());
+        Some(FailureView { code, cure, cause, models })
     }
 }
 

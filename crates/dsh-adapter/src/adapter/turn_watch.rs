@@ -85,17 +85,18 @@ impl TurnWatch {
             TurnKind::Provider | TurnKind::Compaction => Program::Server,
         };
         // What an account that is no longer chosen has met says nothing of the present one.
-        if program == Program::Server && !settings.has_account_of(&adapter.context.settings()) {
+        if !program.is_self_managed() && !settings.has_account_of(&adapter.context.settings()) {
             return;
         }
-        adapter.history.answers.update(|it| *it.of(program) += u64::from(failure.is_none()));
+        if failure.is_none() {
+            adapter.history.answers.update(|it| *it.entry(program).or_default() += 1);
+        }
         let then = adapter.circumstances().await;
         let is_due =
             adapter.note_turn_in_quota(&then, program, &turn.model, failure.as_ref()).await;
         let is_refused = failure.is_some();
         if let Some(failure) = failure {
-            let is_compaction = turn.kind == TurnKind::Compaction;
-            let failed = Some(Failed { failure, program, model: turn.model, is_compaction, then });
+            let failed = Some(Failed { failure, program, model: turn.model, kind: turn.kind, then });
             adapter.history.panels.update(|all| all.of_generation(id).map(|it| it.failed = failed));
         }
         drop(unnoted);

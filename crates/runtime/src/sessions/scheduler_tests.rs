@@ -136,3 +136,19 @@ fn where_sessions_open_quickly_a_side_call_waits_for_no_process() {
     assert_eq!(scheduler.quick_room_for(Demand::of(Kind::Review)), 7);
     assert_eq!(visit(&mut scheduler, Demand::of(Kind::Review), now), Some(1));
 }
+
+#[test]
+fn the_agents_conversations_wait_only_when_the_machines_memory_is_spent() {
+    let (mut scheduler, now) = scheduler(8);
+    let mut seat_one = |free_bytes: u64| {
+        scheduler.note_free_memory(free_bytes);
+        let seat = scheduler.enqueue(Demand::of_agent(Program::Server), now);
+        scheduler.settle(now);
+        let process = scheduler.process_of(seat).map(|process| process.id);
+        process.into_iter().for_each(|id| scheduler.ready(id, now));
+        scheduler.set_activity(seat, Activity::Busy, now);
+        process.is_some()
+    };
+    assert!((0..30).all(|_| seat_one(8 << 30)));
+    assert!(!seat_one(1 << 29));
+}

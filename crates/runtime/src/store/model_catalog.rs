@@ -22,10 +22,10 @@ pub fn of(context: &Context, program: Program) -> ModelCatalog {
 /// DSH has one list for all conversations, so it holds the models of both programs.
 pub fn for_picker(context: &Context) -> ModelCatalog {
     let settings = context.settings();
-    match settings.agent_program() {
-        Program::Server => load(context),
-        Program::Cli if settings.provider_account().is_err() => of(context, Program::Cli),
-        Program::Cli => load(context).joined(of(context, Program::Cli)),
+    let program = settings.agent_program();
+    match (program.is_self_managed(), settings.provider_account()) {
+        (true, Ok(_)) => load(context).joined(of(context, program)),
+        _ => of(context, program),
     }
 }
 

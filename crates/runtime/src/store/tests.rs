@@ -117,3 +117,13 @@ fn version_1_of_an_agents_record_opens_and_a_later_one_is_not_taken_for_none() {
     fs_err::write(&file, r#"{"version": 3, "program": "cli", "session": "s"}"#).unwrap();
     assert_eq!(AgentRecord::of(&context, "c").unwrap_err().code, Code::Storage);
 }
+
+#[test]
+fn version_1_of_the_trusted_projects_opens() {
+    let (_folder, context) = scratch_home();
+    let file = context.home.trusted_projects();
+    fs_err::create_dir_all(file.parent().unwrap()).unwrap();
+    fs_err::write(file, r#"{"version": 1, "projects": {"/p": "ab"}}"#).unwrap();
+    let is_trusted = |digest| super::trusted_projects::has(&context, "/p".as_ref(), digest);
+    assert!(is_trusted("ab") && !is_trusted("cd"));
+}

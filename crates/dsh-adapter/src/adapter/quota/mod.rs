@@ -53,12 +53,12 @@ impl Adapter {
         refusals: Vec<Refusal>,
     ) -> Result<Usage, Failure> {
         let account = self.account(program).await;
-        let (text, groups) = match program {
-            Program::Server => {
+        let (text, groups) = match program.is_self_managed() {
+            false => {
                 let report = self.session_for_a_command().await?.usage().await?;
                 (quota::plain_text(&report), quota::groups(&report))
             }
-            Program::Cli => {
+            true => {
                 let groups = cli::quota(&self.context).await?;
                 (quota::describe(&groups), groups)
             }
@@ -79,16 +79,16 @@ impl Adapter {
                 quota.lift_by_figures(&refusals);
             };
             self.context.unblock(move |it| last_quota::amend(it, program, &account, store)).await;
-            let task = if program == Program::Cli { Task::CliUsage } else { Task::Usage };
+            let task = if program.is_self_managed() { Task::CliUsage } else { Task::Usage };
             self.forget_ended_job(task);
         }
         Ok(usage)
     }
 
     async fn account(&self, program: Program) -> Option<Account> {
-        match program {
-            Program::Server => account::chosen(&self.context).await.account,
-            Program::Cli => Some(Account::default()),
+        match program.is_self_managed() {
+            false => account::chosen(&self.context).await.account,
+            true => Some(Account::default()),
         }
     }
 
@@ -116,7 +116,7 @@ impl Adapter {
             last_quota::amend(context, program, &owner, |quota| quota.note_turn(model, refusal))
         });
         let is_news = is_news.await;
-        let has_figures = program == Program::Cli || now.uses_a_browser() && now.is_signed_in();
+        let has_figures = program.is_self_managed() || now.uses_a_browser() && now.is_signed_in();
         has_figures
             && self.history.quota_asked.update(|asked| {
                 asked.retain(|_, at| time::now() <= *at + ASK_AGAIN_AFTER);

@@ -1,6 +1,6 @@
 //! What is stored of the present accounts' quota, as it stands at this moment.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use agy_programs::agent::Program;
@@ -20,10 +20,7 @@ use crate::adapter::circumstances::Circumstances;
 /// With no more than this left of a limit, the user is warned.
 const LOW_PERCENT: u8 = 15;
 
-pub(in crate::adapter) struct Quotas {
-    server: Quota,
-    cli: Quota,
-}
+pub(in crate::adapter) struct Quotas(BTreeMap<Program, Quota>);
 
 pub(in crate::adapter) struct Quota {
     last: LastQuota,
@@ -47,19 +44,19 @@ pub(in crate::adapter) struct QuotaView {
 impl Quotas {
     /// It blocks.
     pub(in crate::adapter) fn load(context: &Context, now: &Circumstances) -> Self {
-        let [server, cli] = [Program::Server, Program::Cli].map(|program| Quota {
+        let quota = |program| Quota {
             last: (now.account(program))
                 .map(|account| last_quota::load(context, program, &account))
                 .unwrap_or_default(),
             catalog: model_catalog::of(context, program),
             settings: now.settings.clone(),
             now: time::seconds_now(),
-        });
-        Self { server, cli }
+        };
+        Self(Program::ALL.map(|program| (program, quota(program))).into())
     }
 
     pub(in crate::adapter) fn of(&self, program: Program) -> &Quota {
-        if program == Program::Cli { &self.cli } else { &self.server }
+        &self.0[&program]
     }
 }
 

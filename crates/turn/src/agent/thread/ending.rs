@@ -17,6 +17,10 @@ const LONG_PAUSE: Duration = Duration::from_secs(10);
 const LAST_REPORTS: Duration = Duration::from_millis(200);
 /// Nothing says whether the model is called at all, so a turn that shows nothing is not kept longer.
 const UNPROMPTED_RESPONSE: Duration = Duration::from_secs(120);
+/// The calls of one response ask within this long of each other.
+const NEXT_REQUEST: Duration = Duration::from_millis(50);
+/// The longest that a cancel waits for the last of them.
+const CANCEL_DELAY: Duration = Duration::from_secs(1);
 /// How long the engine takes to store that a command was cancelled.
 const TIME_TO_STORE: Duration = Duration::from_secs(2);
 
@@ -80,11 +84,40 @@ impl Thread {
         if self.has_command_to_lose() {
             self.session.safe_to_leave_at = Some(self.now + TIME_TO_STORE);
         }
-        self.session.phase = Phase::Cancelling { prompts: self.session.open_prompts(), failure };
+        let (prompts, sends_by) = (self.session.open_prompts(), Some(self.now + CANCEL_DELAY));
+        self.session.phase = Phase::Cancelling { prompts, sends_by, failure };
         (self.session.model, self.session.warning) = (Model::Idle, None);
-        self.outputs.push_back(Output::Cancel);
-        for id in self.calls.ids(Record::is_request) {
-            self.settle_call(&id, Outcome::NeverRan);
+        let requests = self.calls.ids(Record::is_request);
+        if !requests.is_empty() {
+            self.expect_next_request();
+        }
+        self.send_cancel_if_due();
+        requests.iter().for_each(|id| self.settle_call(id, Outcome::NeverRan));
+    }
+
+    /// The server's engine dies if a request is answered after a cancel. So the rest of a response's
+    /// calls are refused first, and the cancel follows.
+    pub(super) fn expect_next_request(&mut self) {
+        if self.session.can(|it| it.dies_of_a_late_reply) {
+            self.session.safe_to_cancel_at = Some(self.now + NEXT_REQUEST);
+        }
+    }
+
+    pub(super) fn send_cancel_if_due(&mut self) {
+        let is_due = self.session.cancel_due().is_none_or(|at| at <= self.now);
+        if let Phase::Cancelling { sends_by, .. } = &mut self.session.phase
+            && sends_by.take_if(|_| is_due).is_some()
+        {
+            self.outputs.push_back(Output::Cancel);
+        }
+    }
+
+    pub(super) fn refuse_request_in_cancel(&mut self, id: &CallId) {
+        self.settle_call(id, Outcome::NeverRan);
+        if self.session.can(|it| it.dies_of_a_late_reply) && self.session.cancel_due().is_none() {
+            // The next prompt would end with no answer, so the session goes on in another process.
+            self.outputs.push_back(Output::RetireProcess);
+            self.session.must_leave = true;
         }
     }
 

@@ -89,6 +89,7 @@ impl Thread {
 
     pub(super) fn on_call(&mut self, id: CallId, patch: Patch, Facts { access, file }: Facts) {
         self.session.note_life();
+        self.expect_next_request();
         let is_cancelling = self.session.is_cancelling();
         let is_news = self.calls.get(&id).is_none_or(|record| !record.is_open());
         // A program also reports the end of a call that was refused or cancelled.
@@ -165,7 +166,7 @@ impl Thread {
         (record.status, record.is_granted) = (Status::Asking(record.access.verdict(&call)), false);
         record.call = call;
         if self.session.is_cancelling() {
-            return self.settle_call(id, Outcome::NeverRan);
+            return self.refuse_request_in_cancel(id);
         }
         if !is_on_show || is_changed {
             self.feed.push_card(id);

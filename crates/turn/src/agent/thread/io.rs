@@ -107,6 +107,8 @@ pub struct Abilities {
     pub asks_before_reading: bool,
     /// Whether it marks the calls of subagents as theirs.
     pub marks_subagents: bool,
+    /// Whether its engine closes the conversation when a request is answered after a cancel.
+    pub dies_of_a_late_reply: bool,
     /// Whether closing an idle session frees memory.
     pub closes_sessions: bool,
     /// How the person signs it out.

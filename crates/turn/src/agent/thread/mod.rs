@@ -109,6 +109,7 @@ impl Thread {
             self.view.deadline(&self.feed, &self.calls),
             self.outbox.deadline(),
             self.session.safe_to_leave_at,
+            self.session.cancel_due(),
         ];
         // A wait that is over has had its effect, or is held up by something else.
         let waits = waits.into_iter().flatten().filter(|at| *at > self.now);
@@ -209,6 +210,7 @@ impl Thread {
     /// Does all that follows from the state.
     fn advance(&mut self) {
         self.check_backlog();
+        self.send_cancel_if_due();
         self.end_cancel_if_settled();
         self.serve_requests();
         self.leave_if_due();

@@ -24,6 +24,8 @@ pub(super) struct Session {
     pub(super) holds_prompts_open: bool,
     /// An engine that has just stopped a command needs until then to store that.
     pub(super) safe_to_leave_at: Option<Instant>,
+    /// Until then, the next call of the same response may be about to ask.
+    pub(super) safe_to_cancel_at: Option<Instant>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -38,6 +40,8 @@ pub(super) enum Phase {
     },
     Cancelling {
         prompts: u32,
+        /// Until the cancel has been sent, the latest time for that.
+        sends_by: Option<Instant>,
         /// The failure in which the turn ends, once the open calls are settled.
         failure: Option<Failure>,
     },
@@ -88,6 +92,7 @@ impl Session {
             is_closed: false,
             holds_prompts_open,
             safe_to_leave_at: None,
+            safe_to_cancel_at: None,
         }
     }
 
@@ -121,6 +126,12 @@ impl Session {
 
     pub(super) fn is_cancelling(&self) -> bool {
         matches!(self.phase, Phase::Cancelling { .. })
+    }
+
+    /// When a cancel that has not been sent is due.
+    pub(super) fn cancel_due(&self) -> Option<Instant> {
+        let Phase::Cancelling { sends_by: Some(latest), .. } = self.phase else { return None };
+        Some(self.safe_to_cancel_at?.min(latest))
     }
 
     pub(super) fn is_model_idle(&self) -> bool {
