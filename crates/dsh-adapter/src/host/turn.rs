@@ -8,7 +8,7 @@ pub(crate) struct Turn {
     pub(crate) kind: TurnKind,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TurnKind {
     Provider,
     Compaction,
