@@ -55,13 +55,16 @@ impl Circumstances {
     }
 
     pub(super) fn account(&self, program: Program) -> Option<Account> {
-        if program.is_self_managed() { Some(Account::default()) } else { self.chosen.account.clone() }
+        if program.is_self_managed() {
+            Some(Account::default())
+        } else {
+            self.chosen.account.clone()
+        }
     }
 
     /// Whether nothing has changed that `doctor` looks at.
     pub(super) fn are_as(&self, then: &Self) -> bool {
-        self.settings == then.settings
-            && Program::ALL.iter().all(|it| self.run_like(then, *it))
+        self.settings == then.settings && Program::ALL.iter().all(|it| self.run_like(then, *it))
     }
 
     /// Whether `program` would be started the same way, on the same account.
@@ -79,8 +82,7 @@ impl Circumstances {
     /// Whether the cause of a failure on `program` still holds, as far as can be known.
     pub(super) fn still_cause(&self, code: Code, program: Program, then: &Self) -> bool {
         let is_unchanged = self.run_like(then, program);
-        let has_answered_since =
-            self.answers.get(&program) != then.answers.get(&program);
+        let has_answered_since = self.answers.get(&program) != then.answers.get(&program);
         let lacked_a_sign_in = !program.is_self_managed()
             && then.uses_a_browser()
             && !then.is_signed_in()

@@ -96,7 +96,8 @@ impl TurnWatch {
             adapter.note_turn_in_quota(&then, program, &turn.model, failure.as_ref()).await;
         let is_refused = failure.is_some();
         if let Some(failure) = failure {
-            let failed = Some(Failed { failure, program, model: turn.model, kind: turn.kind, then });
+            let failed =
+                Some(Failed { failure, program, model: turn.model, kind: turn.kind, then });
             adapter.history.panels.update(|all| all.of_generation(id).map(|it| it.failed = failed));
         }
         drop(unnoted);

@@ -12,6 +12,8 @@ use crate::text;
 
 /// A call follows its response's text within milliseconds.
 const PAUSE: Duration = Duration::from_millis(500);
+/// The usage that marks a response's end can come before its text, or only with the next response.
+const UNMARKED_PAUSE: Duration = Duration::from_secs(4);
 /// With no known work to hold the prompt open, the model may be using a tool that is not reported.
 const LONG_PAUSE: Duration = Duration::from_secs(10);
 const LAST_REPORTS: Duration = Duration::from_millis(200);
@@ -206,6 +208,7 @@ impl Thread {
         let is_model_waiting = self.calls.any(|record| {
             record.is_asking() || record.is_long_work() && record.prompt == session.prompt_number
         });
+        let is_asking = self.calls.any(Record::is_asking);
         let is_held = has_work || session.holds_prompts_open;
         Some(match (&session.phase, session.model) {
             (Phase::Cancelling { prompts: 0, .. }, _) => (Awaited::LastReports, LAST_REPORTS),
@@ -215,11 +218,14 @@ impl Thread {
                 (Awaited::MoreAfterText, LONG_PAUSE)
             }
             (_, Model::Spoken) => (Awaited::MoreAfterText, PAUSE),
+            (Phase::Prompted { .. }, Model::Working { has_text: true })
+                if is_held && !is_asking =>
+            {
+                (Awaited::MoreAfterText, UNMARKED_PAUSE)
+            }
             (Phase::Prompted { .. }, Model::Working { .. }) if is_model_waiting => return None,
             (Phase::Prompted { .. }, Model::Working { .. }) => (Awaited::Response, limits.silence),
-            (Phase::Idle, Model::Working { .. }) if self.calls.any(Record::is_asking) => {
-                return None;
-            }
+            (Phase::Idle, Model::Working { .. }) if is_asking => return None,
             (Phase::Idle, Model::Working { .. }) => {
                 (Awaited::UnpromptedResponse, UNPROMPTED_RESPONSE)
             }

@@ -1,6 +1,7 @@
 //! What DSH has yet to be shown, in order.
 
 use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use super::CallId;
 use crate::answer::Finish;
@@ -17,9 +18,21 @@ pub(super) struct Feed {
     text_bytes: usize,
     /// How many line breaks the latest text ends in, if no card has followed it.
     line_breaks: Option<usize>,
-    /// Whether the next text begins another answer.
-    is_between_answers: bool,
+    /// Whether it ends as a sentence does.
+    ends_a_sentence: bool,
+    boundary: Option<Boundary>,
 }
+
+/// Why the next text may begin another answer.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Boundary {
+    PromptEnded,
+    /// A usage has come at that time. Google's server also sends one in the middle of an answer.
+    Usage(Instant),
+}
+
+/// A new answer takes a call of the model. The next chunk of the same answer comes sooner.
+const MODEL_CALL: Duration = Duration::from_millis(700);
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Entry {
@@ -49,19 +62,28 @@ impl Feed {
     }
 
     /// Sets each answer apart from the one before, or its first line would continue that one's last.
-    pub(super) fn push_text(&mut self, mut text: String) {
-        let leading = text.len() - text.trim_start_matches('\n').len();
-        if std::mem::take(&mut self.is_between_answers)
-            && let Some(trailing) = self.line_breaks
-        {
+    pub(super) fn push_text(&mut self, mut text: String, now: Instant) {
+        let could_begin = !text.starts_with(|it: char| it == ' ' || it.is_lowercase());
+        let is_new_answer = match self.boundary.take() {
+            None => false,
+            Some(Boundary::PromptEnded) => true,
+            Some(Boundary::Usage(at)) if now >= at + MODEL_CALL => could_begin,
+            Some(Boundary::Usage(_)) => {
+                could_begin && self.ends_a_sentence && !text.starts_with(char::is_numeric)
+            }
+        };
+        if let Some(trailing) = self.line_breaks.filter(|_| is_new_answer) {
+            let leading = text.len() - text.trim_start_matches('\n').len();
             text.insert_str(0, &"\n".repeat(2_usize.saturating_sub(trailing + leading)));
         }
         self.line_breaks = Some(text.len() - text.trim_end_matches('\n').len());
+        self.ends_a_sentence = text.ends_with(['.', '!', '?', '。', '！', '？']);
         self.push(Entry::Text(text));
     }
 
-    pub(super) fn end_answer(&mut self) {
-        self.is_between_answers = true;
+    pub(super) fn note_boundary(&mut self, boundary: Boundary) {
+        self.boundary =
+            self.boundary.filter(|it| matches!(it, Boundary::PromptEnded)).or(Some(boundary));
     }
 
     /// DSH's message has ended, so the next text needs no break.

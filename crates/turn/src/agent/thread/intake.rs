@@ -1,6 +1,7 @@
 //! Takes in what the agent says, does and asks, and what the person answers.
 
 use super::calls::{Record, Status};
+use super::feed::Boundary;
 use super::feed::{Entry, MAX_BYTES, MAX_ENTRIES};
 use super::session::{Model, Phase};
 use super::{CallId, CardEvent, Event, Facts, Output, Patch, Stage, Thread};
@@ -35,7 +36,7 @@ impl Thread {
             }
             Event::ResponseEnded => {
                 self.release_warning();
-                self.feed.end_answer();
+                self.feed.note_boundary(Boundary::Usage(self.now));
                 if self.session.model == (Model::Working { has_text: true }) {
                     self.session.model = Model::Spoken;
                     self.note_unasked_commands();
@@ -46,7 +47,7 @@ impl Thread {
 
     fn say(&mut self, text: String) {
         self.session.note_output(true);
-        self.feed.push_text(text);
+        self.feed.push_text(text, self.now);
     }
 
     /// The model has gone on, so the warning was its own text.
@@ -55,7 +56,7 @@ impl Thread {
     }
 
     fn on_prompt_ended(&mut self, finish: Finish) {
-        self.feed.end_answer();
+        self.feed.note_boundary(Boundary::PromptEnded);
         match &mut self.session.phase {
             Phase::Cancelling { prompts, .. } => return *prompts = prompts.saturating_sub(1),
             Phase::Prompted { prompts: prompts @ 2.., .. } => return *prompts -= 1,

@@ -99,7 +99,7 @@ fn parallel_commands_ask_without_waiting_for_each_other() {
 fn two_answers_are_set_apart() {
     let mut bench = Bench::server();
     bench.speak("One.").text("# Two").text(" more").feed(Input::Event(Event::ResponseEnded));
-    bench.speak("\n\nThree\n").text("Four");
+    bench.speak("\n\nThree\n").wait(900).text("Four");
     bench.shows(&["text One.", "text \n\n# Two", "text  more", "text \n\nThree\n", "text \nFour"]);
 }
 
@@ -139,4 +139,14 @@ fn what_waits_behind_an_approval_is_bounded() {
     (0..17).for_each(|_| _ = bench.text(&"x".repeat(1_000_000)));
     assert_eq!(bench.log[..3], ["Cancel", "reply ls Unanswered", "card ls NeverRan"]);
     assert!(bench.skip().end_prompt().log[0].contains("16000000 bytes"));
+}
+
+#[test]
+fn a_usage_in_the_middle_of_an_answer_adds_no_break() {
+    // The first pair is from a recording of server 1.4.0.
+    for [first, second] in [["###", " Status"], ["| a |\n", "| b |"], ["3.", "14"], ["中", "文"]]
+    {
+        let mut bench = Bench::server();
+        bench.speak(first).skip().wait(200).text(second).shows(&[&format!("text {second}")]);
+    }
 }

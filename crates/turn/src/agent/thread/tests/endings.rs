@@ -152,3 +152,10 @@ fn a_session_is_left_only_when_nothing_runs_in_it() {
     bench.call(command("serve"), exited()).skip().speak("Done.").wait(500);
     bench.shows(&["text Done.", "Leave", "ends: stop"]);
 }
+
+#[test]
+fn beside_running_work_a_turn_ends_though_nothing_marks_the_end_of_the_response() {
+    let mut bench = Bench::server();
+    bench.call(command("serve"), Stage::Asking).answer(Answer::Granted).text("It serves.").skip();
+    bench.wait(3_000).shows(&[]).wait(1_500).shows(&["ends: stop"]);
+}

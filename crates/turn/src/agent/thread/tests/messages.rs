@@ -100,9 +100,10 @@ fn work_that_holds_a_message_is_ended_or_waited_for_as_the_person_chooses() {
 fn the_rest_of_a_response_is_refused_before_the_cancel_and_a_later_request_moves_the_session() {
     let abilities = Abilities { dies_of_a_late_reply: true, ..Abilities::default() };
     let mut bench = Bench::new(abilities, LooseEnds::default()).prompted();
+    bench.access = Access::Unknown;
     bench.call(command("1"), Stage::Asking).skip().stop();
-    bench.wait(40).call(command("2"), Stage::Asking).wait(40);
-    bench.shows(&["reply 1 Unanswered", "card 1 NeverRan", "reply 2 Unanswered"]);
+    bench.shows(&["reply 1 Unanswered", "card 1 NeverRan"]);
+    bench.wait(40).call(command("2"), Stage::Asking).wait(40).shows(&["reply 2 Unanswered"]);
     bench.wait(20).shows(&["Cancel"]);
     bench.call(command("3"), Stage::Asking).end_prompt();
     bench.shows(&["reply 3 Unanswered", "RetireProcess", "Leave"]);
