@@ -1,6 +1,7 @@
 //! The one owner of sessions. It decides which process opens one, keeps some ready, and hands each
 //! out.
 
+mod demand;
 mod lease;
 mod pool;
 mod provider;
@@ -9,6 +10,8 @@ mod spares;
 
 use std::sync::Arc;
 
+pub(crate) use demand::Activity;
+pub use demand::Demand;
 use dsh_turn::conversation::SyncedHistory;
 use dsh_turn::failure::Failure;
 use dsh_turn::request::Kind;
@@ -18,8 +21,8 @@ use pool::Pool;
 pub use pool::Seat;
 pub use provider::ProviderSession;
 pub use provider::search::Search;
-pub(crate) use scheduler::{Activity, ProcessState};
-pub use scheduler::{Counts, Demand};
+pub use scheduler::Counts;
+pub(crate) use scheduler::ProcessState;
 
 use crate::context::Context;
 use crate::progress::Reporter;

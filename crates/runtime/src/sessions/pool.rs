@@ -9,9 +9,8 @@ use dsh_turn::progress::Progress;
 use dsh_turn::{Text, text};
 use tracing::Instrument;
 
-use super::scheduler::{
-    self, Activity, Counts, Demand, ProcessId, ProcessState, Scheduler, SeatId,
-};
+use super::demand::{Activity, Demand};
+use super::scheduler::{self, Counts, ProcessId, ProcessState, Scheduler, SeatId};
 use crate::context::Context;
 use crate::progress::{Reporter, reporting};
 use crate::server::Class;

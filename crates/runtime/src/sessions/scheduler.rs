@@ -7,9 +7,9 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use agy_programs::agent::Program;
 use dsh_turn::request::Kind;
 
+use super::demand::{Activity, Demand};
 use crate::server::Class;
 use crate::settings::Settings;
 
@@ -30,26 +30,6 @@ const SPARE_WAIT: Duration = Duration::from_secs(60);
 
 pub(super) type ProcessId = u64;
 pub(super) type SeatId = u64;
-
-/// A wish for a session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Demand {
-    pub(crate) kind: Kind,
-    pub(crate) class: Class,
-    /// Nobody waits for it yet.
-    pub(crate) is_spare: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Activity {
-    Opening,
-    /// A spare is opening, which keeps no process alive.
-    Preparing,
-    Busy,
-    /// DSH runs its tool, which may be waiting for a subagent that needs a seat.
-    Parked,
-    Idle,
-}
 
 /// What a process asks of its sessions. It only ever moves forward.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -112,30 +92,6 @@ pub(super) struct Process<T> {
     /// Whether it has served more than a spare.
     is_used: bool,
     last_active: Instant,
-}
-
-impl Demand {
-    pub(crate) fn of(kind: Kind) -> Self {
-        let class = if kind.is_side_call() { Class::SideCalls } else { Class::Conversations };
-        Self { kind, class, is_spare: false }
-    }
-
-    pub(crate) fn of_agent(program: Program) -> Self {
-        Self { class: Class::Agents(program), ..Self::of(Kind::Agent) }
-    }
-
-    pub(crate) fn spare(kind: Kind) -> Self {
-        Self { is_spare: true, ..Self::of(kind) }
-    }
-
-    /// Whether a person waits for it, and would see a download or a sign-in.
-    pub(crate) fn is_a_turn(self) -> bool {
-        !self.is_spare && !self.kind.is_side_call()
-    }
-
-    pub(super) fn first_activity(self) -> Activity {
-        if self.is_spare { Activity::Preparing } else { Activity::Opening }
-    }
 }
 
 /// A program that can close its sessions runs them all in one process, for next to nothing each.

@@ -1,3 +1,4 @@
+use agy_programs::agent::Program;
 use serde_json::json;
 
 use super::*;
