@@ -1,7 +1,7 @@
 //! Each line of the page goes when it stops being true. `page_property` mixes these cases.
 
 use serde_json::{Value, json};
-use testkit::sidecar::AgentChat;
+use testkit::sidecar::{AgentChat, Chat};
 use testkit::sim::{Mirror, Script, browse, redirect_address, step};
 use testkit::{QUOTA, assert_says};
 
@@ -229,4 +229,22 @@ fn a_sign_out_on_the_command_line_reaches_a_plugin_whose_server_runs() {
     browse(&shown_link(&mut turn)).unwrap();
     turn.wait().said();
     assert_eq!(state(&plugin)["isSignedIn"], true);
+}
+
+#[test]
+fn stopping_the_server_ends_an_answer_of_either_mode_for_good_and_is_no_crash() {
+    let machine = Machine::new(Script::new().on("Take long", [step::text("On"), step::silence()]));
+    let plugin = machine.plugin();
+    let agent = AgentChat::new("agent", &machine.dsh.workspace());
+    let turns = [
+        agent.step(&plugin, "person", json!([{"text": "Take long"}])),
+        plugin.generate_on_a_page(Chat::new("provider").say("Take long").request()),
+    ];
+    machine.sim.wait_until("both model calls", |log| log.model_calls().len() == 2);
+    assert_eq!(state(&plugin)["isBusy"], true);
+    plugin.page("start", json!({"task": "stop"}));
+    for turn in turns {
+        assert_failed(&turn.wait(), "ACP_DISPOSED", &["You stopped the server", "to go on"]);
+    }
+    assert_eq!(state_when(&plugin, "its end", |it| it["isRunning"] == false)["isBusy"], false);
 }

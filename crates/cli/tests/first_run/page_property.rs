@@ -22,7 +22,7 @@ const CHOICES: [Choice; 5] = [
     (KEY, "two"),
 ];
 /// These are about this process, which a fresh start has not seen. The last two are judged by name.
-const OF_THE_PROCESS: [&str; 4] = ["isRunning", "serverVersion", "jobs", "panels"];
+const OF_THE_PROCESS: [&str; 5] = ["isRunning", "isBusy", "serverVersion", "jobs", "panels"];
 
 type Choice = (&'static str, &'static str);
 /// With the number of sign-outs before its sign-in.

@@ -106,7 +106,7 @@ fn the_settings_page_sets_a_proxy_downloads_and_signs_in_by_each_method() {
     page.click(&format!("role=dialog >> {}", button("Cancel")));
     page.see_none("role=progressbar");
     page.click(&button("Download"));
-    page.see("role=progressbar");
+    page.see_text("Downloading Google's server");
     mirror.release();
     page.see_text("Installed; starts when needed");
 

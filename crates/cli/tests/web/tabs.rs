@@ -1,6 +1,7 @@
 //! What is shown is so in every tab, whichever of them changed it.
 
 use serde_json::json;
+use testkit::assert_says;
 use testkit::sim::{Sim, browse, step};
 
 use crate::browser::Browser;
@@ -9,7 +10,7 @@ use crate::{dsh_on, script};
 
 #[test]
 fn two_tabs_agree_on_the_sign_in_whoever_begins_cancels_or_ends_it() {
-    let script = script().once("Take long", [step::text("On and on"), step::silence()]);
+    let script = script().times(2, "Take long", [step::text("On and on"), step::silence()]);
     let sim = Sim::new(script.on("Again", [step::text("Here again")]).signed_out());
     let dsh = dsh_on(&sim);
     let web = dsh.web();
@@ -29,9 +30,21 @@ fn two_tabs_agree_on_the_sign_in_whoever_begins_cancels_or_ends_it() {
     page.wait_until_loaded();
     page.open_settings("Antigravity");
     page.see_text("Signed in: Personal");
+    page.click(&button("Stop the server"));
+    assert_says(&page.confirmations()[0], &["ends the answers", "Stop the server?"]);
+    page.switch_tab();
+    page.see_text("You stopped the server, which ended this answer");
+    page.see_none(DOCK);
+    page.send("Take long");
+    sim.wait_until("the second long answer", |log| {
+        log.prompts().iter().filter(|it| it.contains("Take long")).count() == 2
+    });
+
+    page.switch_tab();
+    page.see(&button("Stop the server"));
     page.click(&button("Sign out"));
     assert_eq!(
-        page.confirmations(),
+        page.confirmations()[1..],
         ["Signing out ends the answers that are under way. Sign out?"]
     );
     page.see_text("Not signed in");

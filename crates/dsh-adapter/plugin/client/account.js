@@ -4,7 +4,7 @@ import React from 'react';
 import { AgentOffer } from './agent.js';
 import { NEW_TAB, PRIMARY, box, button, card, form, h, submitButton, worded } from './controls.js';
 import { edit, refuse, saveDraft, useDraft, useFields } from './fields.js';
-import { Job } from './progress.js';
+import { Job, startIfConfirmed } from './progress.js';
 import { act } from './store.js';
 
 /** @typedef {{t: import('./store.js').Translate, state: import('./store.js').State}} Props */
@@ -146,9 +146,7 @@ export function Account({ t, state }) {
     keys[key] === 'saved'
       ? act('save', { fields: { apiKey: null } })
       : act('removeCredential', { name: key });
-  const isBusy = Object.values(state.conversations).some((it) => it.isAnswering);
-  const signOut = () =>
-    (!isBusy || confirm(t('signOut.confirm'))) && act('start', { task: 'logout' });
+  const signOut = () => startIfConfirmed(state, 'logout', t('signOut.confirm'));
   const actions = box(
     'agy-row',
     canSignIn && button(t('signIn'), () => act('start', { task: 'login' }), PRIMARY),

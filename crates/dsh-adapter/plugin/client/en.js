@@ -37,7 +37,9 @@ export const ENGLISH = {
   'status.models': 'Models',
   'status.noModels': 'Known once you have signed in',
   install: 'Download',
-  restart: 'Stop the server',
+  stop: 'Stop the server',
+  'stop.confirm':
+    "This ends the answers and the agent's commands that are under way. Stop the server?",
 
   account: 'Account',
   question: 'Which Google account should DSH use?',

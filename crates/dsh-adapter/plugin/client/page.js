@@ -7,7 +7,7 @@ import { AgentCard } from './agent.js';
 import { box, button, card, failureNote, form, h, worded } from './controls.js';
 import { Diagnosis, Network } from './diagnosis.js';
 import { SaveBar, useFields } from './fields.js';
-import { Job, Progress } from './progress.js';
+import { Job, Progress, startIfConfirmed } from './progress.js';
 import { Quota } from './quota.js';
 import { act, useEagerness, usePluginState } from './store.js';
 
@@ -43,7 +43,7 @@ function Cards({ t, state }) {
       h(Glance, { t, state }),
       state.progress && h(Progress, { t, progress: state.progress }),
       h(Job, { t, state, task: 'install' }),
-      h(Job, { t, state, task: 'restart' }),
+      h(Job, { t, state, task: 'stop' }),
     ),
     h(Account, { t, state }),
     usesABrowser(state) && card(t('quota'), h(Quota, { t, state })),
@@ -58,13 +58,15 @@ function Cards({ t, state }) {
 /** @param {Props} props */
 function Glance({ t, state }) {
   const { server, serverVersion, isRunning, plan, models, jobs } = state;
-  const start = (/** @type {string} */ task) =>
-    button(t(task), () => act('start', { task }), { disabled: jobs[task]?.isDone === false });
+  const control = (/** @type {string} */ task, /** @type {() => unknown} */ onClick) =>
+    button(t(task), onClick, { disabled: jobs[task]?.isDone === false });
+  const install = control('install', () => act('start', { task: 'install' }));
+  const stop = control('stop', () => startIfConfirmed(state, 'stop', t('stop.confirm')));
   const presence = !server ? 'status.absent' : isRunning ? 'status.running' : 'status.stopped';
   const serverRow = box(
     'agy-row agy-apart',
     h('span', { title: server?.path }, [t(presence), serverVersion].filter(Boolean).join(' · ')),
-    !server && !state.problem ? start('install') : isRunning && start('restart'),
+    !server && !state.problem ? install : isRunning && stop,
   );
   const rows = [
     ['status.plugin', state.version],

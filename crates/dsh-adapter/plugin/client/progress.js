@@ -42,6 +42,17 @@ export function Progress({ t, progress }) {
 }
 
 /**
+ * Starts a job that ends the work under way, and asks first if there is any.
+ * @param {import('./store.js').State} state
+ * @param {string} task
+ * @param {string} question
+ */
+export function startIfConfirmed({ isBusy, conversations }, task, question) {
+  const hasWork = isBusy || Object.values(conversations).some((it) => it.isAnswering);
+  return (!hasWork || confirm(question)) && act('start', { task });
+}
+
+/**
  * A job while it runs, or why it failed. What it has achieved shows in the state.
  * @param {{t: import('./store.js').Translate, state: import('./store.js').State, task: string}} props
  */

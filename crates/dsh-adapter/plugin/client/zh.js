@@ -38,7 +38,8 @@ export const CHINESE = {
   'status.models': '模型',
   'status.noModels': '登录后显示',
   install: '下载',
-  restart: '停止服务端',
+  stop: '停止服务端',
+  'stop.confirm': '这会结束正在进行的回答和智能体的命令。要停止服务端吗？',
 
   account: '账号',
   question: 'DSH 应使用哪种 Google 账号？',

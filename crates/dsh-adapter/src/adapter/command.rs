@@ -35,6 +35,8 @@ pub enum Command {
     Models,
     /// Ends the server. The next turn starts it again.
     Restart,
+    /// The same, but DSH does not send the requests under way again.
+    Stop,
     /// Tries each step up to an open session. It opens no browser and spends no quota.
     Doctor,
     /// Holds a scripted conversation, and reports on each assumption that we make of the server.
@@ -178,6 +180,11 @@ impl Adapter {
             }
             Command::Models => Outcome::Models(self.models().await?),
             Command::Restart => {
+                self.restart().await;
+                Outcome::Restart
+            }
+            Command::Stop => {
+                self.context.state.stops.update(|count| *count += 1);
                 self.restart().await;
                 Outcome::Restart
             }

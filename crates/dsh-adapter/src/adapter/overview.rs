@@ -51,6 +51,8 @@ pub(crate) struct Overview {
     server: Option<Executable>,
     server_version: Option<String>,
     is_running: bool,
+    /// Whether a sign-out or a stop would end some work, even between two of DSH's requests.
+    is_busy: bool,
     models: Vec<String>,
     #[serde(flatten)]
     quota: QuotaView,
@@ -97,7 +99,8 @@ impl Adapter {
         let Circumstances { settings, server, chosen, .. } = &now;
         let values = Settings::defaults().into_iter().chain(settings.changed.clone());
         let problems = settings.problems.iter();
-        let is_running = self.sessions.counts().processes > 0;
+        let counts = self.sessions.counts();
+        let is_running = counts.processes > 0;
         let offered = &quotas.of(Program::Server).catalog.models;
         Overview {
             version: crate::VERSION,
@@ -124,6 +127,7 @@ impl Adapter {
                 .read(|seen| seen.server_version.clone())
                 .filter(|_| is_running),
             is_running,
+            is_busy: counts.busy > 0,
             models: offered.iter().map(|model| model.name.clone()).collect(),
             quota: quotas.of(Program::Server).view(),
             progress: (now.sign_in_link.clone().map(|link| Progress::SignIn { link }))

@@ -17,31 +17,42 @@ pub struct Stream {
     pieces: mpsc::Receiver<Piece>,
     context: Arc<Context>,
     sign_outs: u64,
+    stops: u64,
 }
 
 impl Stream {
     pub(crate) fn open(context: &Arc<Context>) -> (mpsc::Sender<Piece>, Self) {
         let (sender, pieces) = mpsc::channel(PIECES_IN_FLIGHT);
-        (
-            sender,
-            Self { pieces, context: context.clone(), sign_outs: context.state.sign_outs.get() },
-        )
+        let (sign_outs, stops) = (context.state.sign_outs.get(), context.state.stops.get());
+        (sender, Self { pieces, context: context.clone(), sign_outs, stops })
     }
 
     pub async fn next(&mut self) -> Piece {
         let mut piece =
             self.pieces.recv().await.unwrap_or_else(|| Piece::failed(self.context.vanished()));
-        // DSH would retry a lost server, and so begin a sign-in right after the sign-out.
         if let Piece::End { finish: Finish::Error { failure }, .. } = &mut piece
             && failure.code == Code::Disconnected
-            && self.context.state.sign_outs.get() != self.sign_outs
+            && let Some(own_doing) = self.ended_by_the_user()
         {
+            *failure = own_doing;
+        }
+        piece
+    }
+
+    /// It is no crash, and DSH must not retry it: that would undo what the user has just done.
+    fn ended_by_the_user(&self) -> Option<Failure> {
+        let state = &self.context.state;
+        if state.sign_outs.get() != self.sign_outs {
             let message = text!(
                 "You signed out, which ended this answer. Send a message to sign in and go on.",
                 "你已退出登录，这个回答因此结束。发送一条消息即可登录并继续。"
             );
-            *failure = Failure::new(Code::AuthRequired, message);
+            return Some(Failure::new(Code::AuthRequired, message));
         }
-        piece
+        let message = text!(
+            "You stopped the server, which ended this answer. Send a message to go on.",
+            "你已停止服务端，这个回答因此结束。发送一条消息即可继续。"
+        );
+        (state.stops.get() != self.stops).then(|| Failure::new(Code::Disposed, message))
     }
 }
