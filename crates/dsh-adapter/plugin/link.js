@@ -6,10 +6,7 @@ import { findBinary } from './binary.js';
 import { Failure, Sidecar, unusableBinary } from './sidecar.js';
 
 /** What the sidecar tells. Each is an event of the link, and so is `ended`, with a `Failure`. */
-const UPDATES = ['chunk', 'progress', 'loginEnded', 'modelsChanged'].concat([
-  'ask',
-  'openTurn',
-]);
+const UPDATES = ['chunk', 'progress', 'loginEnded', 'modelsChanged'].concat(['ask', 'openTurn']);
 
 export class Link extends EventEmitter {
   /** As the sidecar last said. New conversations then begin in agent mode. */

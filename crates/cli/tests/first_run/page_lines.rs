@@ -174,6 +174,12 @@ fn an_old_cli_is_named_until_it_is_updated_though_its_file_stays_the_same() {
     let problem = state(&plugin)["cli"]["problem"].to_string();
     assert_says(&problem, &["1.5.0", "agy update"]);
     assert_omits(&problem, &["agentCommand"]);
+    // The page's cure for that code is about Google's server.
+    let chosen = machine.plugin_with(json!({"agentCommand": "agy"}));
+    let refused = AgentChat::new("a", &machine.dsh.workspace()).say(&chosen, "Hello").end;
+    assert_failed(&refused, "ACP_LAUNCH_FAILED", &["agy update", "`agentCommand` names it"]);
+    assert_eq!(cure(&state(&chosen), "a"), None);
+
     machine.sim.edit(|script| Script { cli_version: "1.5.16".into(), ..script });
     let updated = state_when(&plugin, "the update", |it| it["cli"]["version"] == "1.5.16");
     assert_eq!(updated["cli"]["problem"], Value::Null);

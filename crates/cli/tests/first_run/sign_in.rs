@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
+use testkit::sidecar::AgentChat;
 use testkit::sidecar::{Answer, Sidecar};
 use testkit::sim::{Action, Script, SignIn, Stream, browse, redirect_address};
 use testkit::{assert_says, wait_for};
@@ -181,6 +182,27 @@ fn stop_ends_the_turn_and_the_link_stays_good() {
     browse(&link).unwrap();
     assert_eq!(turn.wait().said(), "ACP_OK");
     assert_eq!(machine.sim.log().prompts().len(), 1);
+}
+
+#[test]
+fn in_agent_mode_too_the_link_outlasts_a_stop_with_or_without_a_next_message() {
+    for sends_at_once in [true, false] {
+        let machine = Machine::new(Script::new().signed_out());
+        let (plugin, chat) = (machine.plugin(), AgentChat::new("c", &machine.dsh.workspace()));
+        let say = |words: &str| chat.step(&plugin, "person", json!([{"text": words}]));
+        let stopped = say("Unsent");
+        let link = plugin.link_shown_in(&stopped);
+        chat.stop(&plugin);
+        assert_eq!(stopped.wait().reason(), "aborted");
+
+        let waiting = sends_at_once.then(|| say("Hello"));
+        waiting.iter().for_each(|turn| assert_eq!(plugin.link_shown_in(turn), link));
+        browse(&link).unwrap();
+        state_when(&plugin, "the sign-in", |it| it["isSignedIn"] == true);
+        assert_says(waiting.unwrap_or_else(|| say("Hello")).wait().said(), &["ACP_OK"]);
+        let log = machine.sim.log();
+        assert!(log.links().len() == 1 && !log.prompts().concat().contains("Unsent"));
+    }
 }
 
 #[test]

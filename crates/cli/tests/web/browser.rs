@@ -102,7 +102,9 @@ impl Browser {
     }
 
     pub(crate) fn resize(&mut self, width: u32) {
-        self.call("", "setViewportSize", json!([{"width": width, "height": 860}]));
+        // A phone's browser leaves a page no more, between its bars.
+        let height = if width == PHONE { 660 } else { 860 };
+        self.call("", "setViewportSize", json!([{"width": width, "height": height}]));
     }
 
     /// Any method of a locator, or with no selector of the page. A failure shows the page as a screen reader has it.

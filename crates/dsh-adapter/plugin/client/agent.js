@@ -42,11 +42,13 @@ export function AgentOffer({ t, state: { cli, question, hasAgentMode }, sessionI
   async function adoptOnCli() {
     if ((await ask('save', { fields: { agentCommand: cli.path } })).isSaved) await adopt();
   }
-  return box(
-    'agy-stack agy-tight',
+  // As children of the question's form, the buttons stay in view on a small screen.
+  return h(
+    React.Fragment,
+    null,
     h('p', null, t(isAllowed ? 'agent.offer' : 'cli.offer')),
     box(
-      'agy-row',
+      'agy-row agy-offer',
       isAllowed && button(t('agent.use'), adopt, PRIMARY),
       isOffered && button(t('cli.use', cli), adoptOnCli, isAllowed ? {} : PRIMARY),
     ),

@@ -56,6 +56,7 @@ export function apply(ctx) {
   ifTheHostAllows(() => {
     ctx.effect(() => ctx.locale.register(TEXTS, { en: ENGLISH, zh: CHINESE }));
     ctx.effect(joinDocument);
+    ctx.on('locale/change', refreshIfSeen);
   });
   // A service works in its caller's scope, and only the root's has all that it may need.
   host.service = (name) => (ctx.root ?? ctx).get(name);

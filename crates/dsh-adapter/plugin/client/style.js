@@ -27,6 +27,8 @@ export const STYLE = `
   grid-template-columns: repeat(auto-fit, minmax(min(210px, 100%), 1fr)); }
 .agy-card { padding: 12px 16px; border: 0.5px solid var(--dsw-alias-settings-card-stroke);
   border-radius: var(--dsw-radius-xl, 16px); background: var(--dsw-alias-settings-card-fill); }
+.agy-offer { position: sticky; bottom: -12px; margin: -8px 0; padding: 8px 0;
+  background: linear-gradient(var(--dsw-alias-settings-card-fill) 0 0), var(--dsw-alias-bg-layer-1, Canvas); }
 .agy-save { padding: 8px 16px; }
 .agy-save:has([role=status]:not(:empty)) { position: sticky; bottom: 0;
   border-radius: var(--dsw-radius-xl, 16px); background: var(--dsw-alias-bg-layer-1, Canvas);

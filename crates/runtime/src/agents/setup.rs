@@ -6,8 +6,10 @@ use acp_driver::schema::ContentBlock;
 use agy_programs::agent::{Program, failure, folders};
 use dsh_turn::agent::{Access, Doubt, Obstacle, Preparation};
 use dsh_turn::failure::Failure;
+use dsh_turn::progress::Progress;
 use dsh_turn::request::Selection;
 use dsh_turn::{Text, text};
+use scopeguard::ScopeGuard;
 
 use super::record::Record;
 use super::session::{AgentSession, Project};
@@ -122,8 +124,21 @@ impl Setup {
         resume: Option<&StoredSession>,
         reporter: &Reporter,
     ) -> Result<AgentSession, OpenError> {
-        let resume = resume.map(|it| it.session.as_str());
-        AgentSession::open(&self.sessions, demand, self.project.clone(), resume, reporter).await
+        let (sessions, project, progress) =
+            (self.sessions.clone(), self.project.clone(), reporter.clone());
+        let resume = resume.map(|it| it.session.clone());
+        let opening = Box::pin(async move {
+            AgentSession::open(&sessions, demand, project, resume.as_deref(), &progress).await
+        });
+        // After a Stop the person may still follow the link, which lives only as long as this does.
+        let mut opening = scopeguard::guard(opening, |opening| {
+            if matches!(reporter.get(), Some(Progress::SignIn { .. })) {
+                tokio::spawn(async { drop(opening.await) });
+            }
+        });
+        let opened = (&mut *opening).await;
+        drop(ScopeGuard::into_inner(opening));
+        opened
     }
 
     fn program(&self, record: &AgentRecord) -> Program {

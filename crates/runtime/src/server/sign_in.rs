@@ -65,9 +65,9 @@ impl Server {
             Err(
                 OpenError::Failed(Failure { code: Code::AuthRequired, .. }) | OpenError::NeedsUser,
             ) => (Standing::SignedOut, None),
-            Err(OpenError::Failed(_) | OpenError::Gone | OpenError::CannotResume(_)) => {
-                return outcome;
-            }
+            // Only a server that has accepted the sign-in looks for the session.
+            Err(OpenError::Gone) => (Standing::SignedIn, None),
+            Err(OpenError::Failed(_) | OpenError::CannotResume(_)) => return outcome,
         };
         // A sign-in that another process is waiting for will have the last word.
         if request.context.state.sign_in_link().is_none() {
