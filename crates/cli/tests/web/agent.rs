@@ -207,12 +207,14 @@ fn the_users_own_cli_is_offered_and_does_the_same_and_shows_what_it_does_unpromp
         )
         .on("Wrote", [step::text("All done.")]);
     let models = [script.models.clone(), Model::family("claude-5", "Claude 5", &[])].concat();
-    let sim = Sim::new(Script { models, ..script });
+    let sim = Sim::new(Script { models, cli_version: "1.5.0".into(), ..script });
     let dsh = Dsh::new().without_account().with_program(&sim.cli());
     let web = dsh.web();
     let mut page = Browser::visit(&dsh, &web);
     furnish(&web.workspace);
     page.send(TASK);
+    page.see(&format!("{DOCK} >> text=is version 1.5.0"));
+    sim.edit(|script| Script { cli_version: Script::new().cli_version, ..script });
     page.see(&button("Use your Antigravity CLI 1.5.18"));
     page.portray("question-cli");
     page.click(&button("Use your Antigravity CLI 1.5.18"));

@@ -76,6 +76,7 @@ fn the_ui_shows_the_sign_in_the_catalog_and_our_errors() {
     page.pick("Model", "Claude 5");
     page.see_none(DOCK);
     page.see_none("text=No quota");
+    assert_eq!(page.see(PILL), "Quota", "Google has given no figures for this model's group");
     page.pick("Model", "Gemini 3.1 Pro");
     page.see(&format!("{DOCK} >> text=Wait for the quota to reset"));
     page.click(PILL);

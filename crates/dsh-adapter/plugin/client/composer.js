@@ -162,7 +162,7 @@ export function QuotaPill(props) {
 
   const limit = tightestLimit(account, picked.model);
   const figure = limit && !limit.hasReset ? t('quota.left', limit) : t('quota');
-  const detail = limit ? describeLimit(t, limit) : t('quota.unknown');
+  const detail = limit ? describeLimit(t, limit) : t(quota ? 'quota.noGroup' : 'quota.unknown');
   const title = isQuotaSpent ? spentNote(t, account) : detail;
   const tone = isQuotaSpent ? 'agy-bad' : limit?.isLow ? 'agy-note' : '';
   return h(

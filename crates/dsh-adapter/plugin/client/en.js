@@ -109,6 +109,7 @@ export const ENGLISH = {
   'quota.Five Hour': 'Five-hour limit',
   'quota.age': 'Asked {when}',
   'quota.unknown': 'Not asked yet',
+  'quota.noGroup': 'Google gives no figures for this model',
   'quota.refresh': 'Refresh',
   'quota.low': 'Your Antigravity quota is running low: {limit}.',
   'quota.spent': 'Google has refused a message for lack of quota: {models}.',

@@ -61,7 +61,7 @@ export function spentNote(t, { spentNames }) {
 export function tightestLimit({ quota }, model) {
   /** @type {{models: string[], tightest: Record<string, any>}[]} */
   const groups = quota?.groups ?? [];
-  return (groups.find(({ models }) => models.includes(model)) ?? groups[0])?.tightest;
+  return groups.find(({ models }) => models.includes(model))?.tightest;
 }
 
 /** @param {{t: Translate, state: import('./store.js').State, program?: string}} props */

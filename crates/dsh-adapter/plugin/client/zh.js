@@ -106,6 +106,7 @@ export const CHINESE = {
   'quota.Five Hour': '五小时额度',
   'quota.age': '查询时间：{when}',
   'quota.unknown': '尚未查询',
+  'quota.noGroup': 'Google 没有给出这个模型的额度',
   'quota.refresh': '刷新',
   'quota.low': 'Antigravity 额度即将用完：{limit}。',
   'quota.spent': 'Google 因额度不足拒绝了消息：{models}。',

@@ -102,7 +102,7 @@ impl Adapter {
             (has_changed, sign_ins::last_sign_out(context))
         });
         let (has_other_models, sign_out) = forgotten.await;
-        self.history.sign_out.set(Some(sign_out));
+        self.remembered.sign_out.set(Some(sign_out));
         drop(turn);
         if has_other_models {
             self.context.host.note_models_changed().await;

@@ -37,7 +37,7 @@ impl Adapter {
         Circumstances {
             settings: context.settings(),
             sign_in_link: context.state.sign_in_link(),
-            answers: self.history.answers.read(Answers::clone),
+            answers: self.remembered.answers.read(Answers::clone),
             chosen: account::chosen(context).await,
             server: context.unblock(|context| context.system.find_server()).await,
             cli: self.chosen_cli().await,

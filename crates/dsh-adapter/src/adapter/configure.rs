@@ -104,7 +104,11 @@ impl Adapter {
         let stored = self.context.unblock(|it| (choice::load(it), sign_ins::last_sign_out(it)));
         let (choice, sign_out) = stored.await;
         // A server that runs would go on answering with the token that it has read.
-        if self.history.sign_out.update(|it| it.replace(sign_out)).is_some_and(|it| it != sign_out)
+        if self
+            .remembered
+            .sign_out
+            .update(|it| it.replace(sign_out))
+            .is_some_and(|it| it != sign_out)
         {
             self.sessions.replace_servers();
         }

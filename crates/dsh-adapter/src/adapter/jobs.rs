@@ -76,15 +76,15 @@ impl Job {
 
 impl Adapter {
     pub(super) fn jobs(&self) -> BTreeMap<Task, Job> {
-        self.history
+        self.remembered
             .jobs
             .read(|all| all.iter().map(|(task, it)| (*task, it.read(Job::clone))).collect())
     }
 
     /// Takes the place of the last job of its kind, until the guard is dropped with no ending noted.
     pub(super) fn show_job(&self, task: Task, job: Shared<Job>) -> impl Drop + use<> {
-        self.history.jobs.update(|jobs| jobs.insert(task, job.clone()));
-        scopeguard::guard(self.history.jobs.clone(), move |jobs| {
+        self.remembered.jobs.update(|jobs| jobs.insert(task, job.clone()));
+        scopeguard::guard(self.remembered.jobs.clone(), move |jobs| {
             if job.read(|job| job.ending.is_none()) {
                 jobs.update(|jobs| jobs.retain(|_, shown| !shown.is(&job)));
             }
@@ -94,12 +94,12 @@ impl Adapter {
     pub(super) fn forget_ended_job(&self, task: Task) {
         let is_kept =
             |it: &Task, job: &mut Shared<Job>| *it != task || job.read(|job| job.ending.is_none());
-        self.history.jobs.update(|jobs| jobs.retain(is_kept));
+        self.remembered.jobs.update(|jobs| jobs.retain(is_kept));
     }
 
     /// Stops the job of that kind. A sign-in or a download is given up even if a turn began it.
     pub(crate) fn cancel(&self, task: Task) {
-        if let Some(job) = self.history.jobs.update(|jobs| jobs.remove(&task)) {
+        if let Some(job) = self.remembered.jobs.update(|jobs| jobs.remove(&task)) {
             job.read(|job| job.stop.cancel());
         }
         match task {

@@ -70,14 +70,14 @@ pub struct Adapter {
     sessions: Sessions,
     searches: Searches,
     layers: Shared<Layers>,
-    history: History,
+    remembered: Remembered,
     reloading: Arc<tokio::sync::Mutex<()>>,
     _shuts_down: Arc<DropGuard>,
 }
 
 /// What has happened since the start. The page shows each part only while it is true.
 #[derive(Clone, Default)]
-struct History {
+struct Remembered {
     /// The latest of each kind.
     jobs: Shared<BTreeMap<jobs::Task, Shared<jobs::Job>>>,
     panels: Shared<panel::Panels>,
@@ -148,7 +148,7 @@ impl Adapter {
             sessions,
             searches,
             layers,
-            history: History::default(),
+            remembered: Remembered::default(),
             reloading,
             _shuts_down,
         }

@@ -87,9 +87,9 @@ impl Adapter {
 
     pub(crate) async fn overview(&self) -> Overview {
         self.reload().await;
-        self.history.unnoted_endings.until(|count| (*count == 0).then_some(())).await;
+        self.remembered.unnoted_endings.until(|count| (*count == 0).then_some(())).await;
         // The past is read first, so that the present has all that it did.
-        let (jobs, panels) = (self.jobs(), self.history.panels.read(Clone::clone));
+        let (jobs, panels) = (self.jobs(), self.remembered.panels.read(Clone::clone));
         let now = self.circumstances().await;
         let (context, present) = (&self.context, now.clone());
         let stored =

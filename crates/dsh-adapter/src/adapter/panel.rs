@@ -27,7 +27,7 @@ pub(super) struct Panel {
     /// Whether that has ended in tool calls, so that the next belongs to the same turn.
     pub(super) awaits_tools: bool,
     pub(super) failed: Option<Failed>,
-    pub(super) news: Option<News>,
+    pub(super) line: Option<Line>,
 }
 
 /// The last turn or compaction has failed.
@@ -42,7 +42,7 @@ pub(super) struct Failed {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum News {
+pub(super) enum Line {
     /// Something that happened to the last turn, which stays true.
     Notice(Text),
     /// What came of a command, where the conversation can't show it.
@@ -141,32 +141,34 @@ impl Failed {
 impl Adapter {
     /// The user has closed the panel, or DSH the conversation.
     pub(crate) fn dismiss(&self, conversation: &str) {
-        self.history.panels.update(|all| {
-            all.change(conversation, |panel| (panel.failed, panel.news) = (None, None));
+        self.remembered.panels.update(|all| {
+            all.change(conversation, |panel| (panel.failed, panel.line) = (None, None));
         });
     }
 
     /// The user has stopped a generation, or the tools that it asked for.
     pub(crate) fn note_stop(&self, id: GenerationId) {
-        self.history.panels.update(|all| all.of_generation(id).map(|it| it.awaits_tools = false));
+        self.remembered
+            .panels
+            .update(|all| all.of_generation(id).map(|it| it.awaits_tools = false));
     }
 
-    pub(crate) fn clear_news(&self, conversation: &str) {
-        self.history.panels.update(|all| all.change(conversation, |panel| panel.news = None));
+    pub(crate) fn clear_line(&self, conversation: &str) {
+        self.remembered.panels.update(|all| all.change(conversation, |panel| panel.line = None));
     }
 
     pub(super) fn show_notice(&self, conversation: &str, text: Text) {
-        let news = Some(News::Notice(text));
-        self.history.panels.update(|all| all.change(conversation, |panel| panel.news = news));
+        let line = Some(Line::Notice(text));
+        self.remembered.panels.update(|all| all.change(conversation, |panel| panel.line = line));
     }
 
     pub(crate) async fn show_result(&self, conversation: &str, result: Result<Outcome, Failure>) {
         // The sign-in that an address completes may end, and say so, before this is told.
         let gives_way = matches!(result, Ok(Outcome::CompleteLogin));
-        let news = News::Result(Box::new((result, self.circumstances().await)));
-        self.history.panels.update(|all| {
+        let line = Line::Result(Box::new((result, self.circumstances().await)));
+        self.remembered.panels.update(|all| {
             all.change(conversation, |panel| {
-                panel.news = panel.news.take().filter(|_| gives_way).or(Some(news));
+                panel.line = panel.line.take().filter(|_| gives_way).or(Some(line));
             });
         });
     }
@@ -179,11 +181,11 @@ impl Adapter {
         quotas: &Quotas,
     ) -> BTreeMap<String, PanelView> {
         let mut views = BTreeMap::new();
-        for (conversation, Panel { failed, news, .. }) in panels.0 {
+        for (conversation, Panel { failed, line, .. }) in panels.0 {
             let failure = failed.and_then(|failed| failed.view(now, quotas));
-            let notice = match news {
-                Some(News::Notice(text)) => Some(NoticeView::Success(text)),
-                Some(News::Result(result)) => self.view_result(*result, now, quotas).await,
+            let notice = match line {
+                Some(Line::Notice(text)) => Some(NoticeView::Success(text)),
+                Some(Line::Result(result)) => self.view_result(*result, now, quotas).await,
                 None => None,
             };
             if failure.is_some() || notice.is_some() {

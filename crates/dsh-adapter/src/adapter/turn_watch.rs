@@ -29,10 +29,10 @@ type Unnoted = ScopeGuard<Shared<usize>, fn(Shared<usize>)>;
 impl Adapter {
     /// Clears the conversation's panel, though a notice stays through the tool rounds of its turn.
     pub(crate) fn watch(&self, id: GenerationId, turn: Turn) -> TurnWatch {
-        self.history.panels.update(|all| {
+        self.remembered.panels.update(|all| {
             all.change(&turn.conversation, |panel| {
                 let is_same_turn = std::mem::take(&mut panel.awaits_tools);
-                panel.news = panel.news.take().filter(|_| is_same_turn);
+                panel.line = panel.line.take().filter(|_| is_same_turn);
                 (panel.generation, panel.failed) = (Some(id), None);
             });
         });
@@ -54,20 +54,20 @@ impl TurnWatch {
 
     /// Call it before the shim is told of `piece`.
     pub(crate) fn see(&mut self, piece: &Piece) {
-        let history = &self.adapter.history;
+        let remembered = &self.adapter.remembered;
         match piece {
             Piece::Progress(Some(Progress::Retrying { .. })) => {}
             Piece::Progress(Some(_)) => self.note_settings(),
             Piece::Notice(text) => self.adapter.show_notice(&self.turn.conversation, text.clone()),
-            Piece::End { finish: Finish::ToolCalls, .. } => history.panels.update(|all| {
+            Piece::End { finish: Finish::ToolCalls, .. } => remembered.panels.update(|all| {
                 if let Some(panel) = all.of_generation(self.id) {
                     panel.awaits_tools = true;
                 }
             }),
             Piece::End { .. } => {
-                history.unnoted_endings.update(|count| *count += 1);
+                remembered.unnoted_endings.update(|count| *count += 1);
                 let noted = |count: Shared<usize>| count.update(|count| *count -= 1);
-                self.unnoted = Some(scopeguard::guard(history.unnoted_endings.clone(), noted));
+                self.unnoted = Some(scopeguard::guard(remembered.unnoted_endings.clone(), noted));
             }
             _ => {}
         }
@@ -89,7 +89,7 @@ impl TurnWatch {
             return;
         }
         if failure.is_none() {
-            adapter.history.answers.update(|it| *it.entry(program).or_default() += 1);
+            adapter.remembered.answers.update(|it| *it.entry(program).or_default() += 1);
         }
         let then = adapter.circumstances().await;
         let is_due =
@@ -98,7 +98,10 @@ impl TurnWatch {
         if let Some(failure) = failure {
             let failed =
                 Some(Failed { failure, program, model: turn.model, kind: turn.kind, then });
-            adapter.history.panels.update(|all| all.of_generation(id).map(|it| it.failed = failed));
+            adapter
+                .remembered
+                .panels
+                .update(|all| all.of_generation(id).map(|it| it.failed = failed));
         }
         drop(unnoted);
         // A failure to get figures leaves the last ones in place.

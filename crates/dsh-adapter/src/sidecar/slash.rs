@@ -15,7 +15,7 @@ impl Sidecar {
     /// A command has one reply. If a sign-in link comes first, that is the reply, and `loginEnded`
     /// tells the rest.
     pub(super) async fn command(self, input: String, place: Option<Place>, request: Request) {
-        place.iter().for_each(|place| self.adapter.clear_news(&place.session_id));
+        place.iter().for_each(|place| self.adapter.clear_line(&place.session_id));
         let (timed, adapter) = (Timed::begin("command", input.len()), self.adapter.clone());
         let (links, mut shown) = mpsc::unbounded_channel();
         let outcome = catching_panics(async move {

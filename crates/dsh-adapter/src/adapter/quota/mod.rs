@@ -118,7 +118,7 @@ impl Adapter {
         let is_news = is_news.await;
         let has_figures = program.is_self_managed() || now.uses_a_browser() && now.is_signed_in();
         has_figures
-            && self.history.quota_asked.update(|asked| {
+            && self.remembered.quota_asked.update(|asked| {
                 asked.retain(|_, at| time::now() <= *at + ASK_AGAIN_AFTER);
                 let is_due = is_news || !asked.contains_key(&account);
                 asked.extend(is_due.then(|| (account, time::now())));

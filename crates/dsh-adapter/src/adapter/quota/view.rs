@@ -95,12 +95,15 @@ impl Quota {
 
     /// Those that `are_wanted` of the ids which the picker may hold.
     fn models(&self, are_wanted: impl Fn(&str) -> bool) -> Vec<String> {
-        let offered = self.catalog.models.iter().map(|model| &*model.id);
-        let refused = self.last.refusals.iter().map(|refusal| &*refusal.model);
-        let listed = self.settings.models.iter().map(String::as_str);
-        let ids: BTreeSet<_> =
-            offered.chain(refused).chain(listed).chain([DEFAULT_MODEL]).collect();
-        ids.into_iter().filter(|id| are_wanted(id)).map(str::to_owned).collect()
+        let offered = self.catalog.models.iter().flat_map(|model| {
+            let with_effort =
+                model.efforts.iter().map(|effort| format!("{}-{}", model.id, effort.id));
+            with_effort.chain([model.id.clone()])
+        });
+        let refused = self.last.refusals.iter().map(|refusal| refusal.model.clone());
+        let listed = self.settings.models.iter().cloned().chain([DEFAULT_MODEL.to_owned()]);
+        let ids: BTreeSet<_> = offered.chain(refused).chain(listed).collect();
+        ids.into_iter().filter(|id| are_wanted(id)).collect()
     }
 
     fn group(&self, group: &Group) -> Value {
