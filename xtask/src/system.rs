@@ -43,6 +43,10 @@ impl Program {
         names: &["bwrap"],
         install: "sudo apt install bubblewrap",
     };
+    pub(crate) const GIT: Program =
+        Program { title: "git", names: &["git"], install: "sudo apt install git" };
+    pub(crate) const ZSH: Program =
+        Program { title: "zsh", names: &["zsh"], install: "sudo apt install zsh" };
     pub(crate) const CHROMIUM: Program = Program {
         title: "Chromium or Chrome",
         names: choose(

@@ -11,7 +11,8 @@ use crate::{
 };
 
 pub(crate) fn test(sh: &Shell, dsh: Option<&Host>, filter: Option<&str>) -> Result<()> {
-    system::require_for_dsh(&[Program::CHROMIUM])?;
+    let with_shell = [Program::CHROMIUM, Program::GIT, Program::ZSH];
+    system::require_for_dsh(if cfg!(unix) { &with_shell } else { &[Program::CHROMIUM] })?;
     provision::for_tests(sh, dsh)?;
     let tarball = pack::pack(sh, Profile::Dev)?;
 

@@ -55,7 +55,7 @@ fn tools_are_pinned() {
 #[test]
 fn the_general_crates_hold_no_word_of_the_product() {
     let banned = ["agy", "antigravity", "deepseek", "dsh", "gemini", "google"];
-    for name in ["acp", "codec", "mcp-bridge", "rpc"] {
+    for name in ["acp", "codec", "mcp-bridge", "rpc", "shell"] {
         let files = files_under(crate::root().join("crates").join(name));
         // The licence names the copyright holder.
         for file in files.iter().filter(|file| !file.ends_with("LICENSE")) {
@@ -69,8 +69,8 @@ fn the_general_crates_hold_no_word_of_the_product() {
 
 #[test]
 fn each_published_crate_carries_the_licence() {
-    for name in
-        "acp antigravity cli codec dsh-adapter installer mcp-bridge rpc runtime turn".split(' ')
+    for name in "acp antigravity cli codec dsh-adapter installer mcp-bridge rpc runtime shell turn"
+        .split(' ')
     {
         assert_eq!(read(&format!("crates/{name}/LICENSE")), read("LICENSE"), "{name}");
     }

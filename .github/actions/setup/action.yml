@@ -16,5 +16,5 @@ runs:
       # Ubuntu forbids the user namespaces that bubblewrap and Chromium's sandbox need.
       run: |
         sudo apt-get update
-        sudo apt-get install --yes bubblewrap
+        sudo apt-get install --yes bubblewrap zsh
         sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0

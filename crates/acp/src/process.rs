@@ -110,8 +110,10 @@ impl AgentProcess {
     /// They are known by their ancestry and by a variable that they inherit, which a thread looks
     /// for twice a second. One escapes if it clears its environment and is orphaned between looks.
     /// On Windows this does nothing: the job holds them all, until the root ends.
-    pub fn watch_descendants(&self) {
-        self.tree.lock().watch_descendants();
+    ///
+    /// A process whose id `is_spared` is left alone with its descendants, for someone else to end.
+    pub fn watch_descendants(&self, is_spared: impl Fn(u32) -> bool + Send + 'static) {
+        self.tree.lock().watch_descendants(Box::new(is_spared));
     }
 
     /// Waits until the whole tree is gone. Cancel-safe, for any number of waiters.

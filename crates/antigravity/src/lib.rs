@@ -21,6 +21,7 @@ pub mod permission;
 pub mod platform;
 pub mod quota;
 pub mod search;
+pub mod shell;
 pub mod sign_in;
 pub mod sign_in_link;
 pub mod stderr;

@@ -22,6 +22,9 @@ use terminal::print_line;
 const INTERRUPTED: u8 = 130;
 
 fn main() -> ExitCode {
+    if let Some(exit) = supervised_shell::run_if_invoked_as_shell() {
+        return exit;
+    }
     let args = Args::parse();
     command_line::set(invocation::of_this_binary());
     run(&args).unwrap_or_else(|error| {

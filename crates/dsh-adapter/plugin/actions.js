@@ -3,7 +3,7 @@
 
 /** @typedef {{callId: string, name: string, agent: any, signal: AbortSignal}} Execution */
 /** @typedef {{en: string, zh: string}} Text */
-/** @typedef {{approval?: Text, questions?: {questions: object[], detail?: Text}}} Ask */
+/** @typedef {{approval?: Text, always?: object, questions?: {questions: object[], detail?: Text}}} Ask */
 
 /** @type {Record<string, string>} */
 const ANSWERS = { 'allowed-once': 'granted', rejected: 'refused' };
@@ -14,6 +14,8 @@ export class Actions {
   #board;
   /** @type {Map<string, (ask: Ask) => void>} */
   #running = new Map();
+  /** @type {Map<string, {command?: string, always?: object}>} */
+  #approvals = new Map();
 
   /**
    * @param {import('./services.js').Services} services
@@ -29,13 +31,15 @@ export class Actions {
   /**
    * Resolves to the tool's value. A throw makes the card show an error.
    * @param {Execution} execution
+   * @param {string} [command] The argument that an approval shows.
    */
-  async run(execution) {
+  async run(execution, command) {
     const address = { sessionId: execution.agent.id, card: execution.callId };
     // The panel goes when the request does, as when the agent's process ends.
     const closed = new AbortController();
     const signal = AbortSignal.any([execution.signal, closed.signal]);
     this.#running.set(address.card, async (ask) => {
+      this.#approvals.set(address.card, { command, always: ask.always });
       const answer = await this.#put(ask, { ...execution, signal }).catch(() => 'unanswered');
       if (!signal.aborted) this.#link.notify('answer', { ...address, answer });
     });
@@ -51,7 +55,18 @@ export class Actions {
     } finally {
       closed.abort();
       this.#running.delete(address.card);
+      this.#approvals.delete(address.card);
     }
+  }
+
+  /**
+   * What our panel shows besides the words that DSH passes it.
+   * @param {string} card
+   */
+  approval(card) {
+    const details = this.#approvals.get(card);
+    if (!details) throw new Error('This request is no longer open.');
+    return details;
   }
 
   /**

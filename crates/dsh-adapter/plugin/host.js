@@ -98,6 +98,15 @@ export class Host {
   }
 
   /**
+   * What DSH puts in front of a command to confine it, or undefined if it has no sandbox here.
+   * @param {{mode: string, project: string}} policy
+   * @returns {Promise<object | undefined>}
+   */
+  async confine({ mode, project }) {
+    return this.#services.use('sandbox', (it) => it.confine([], { mode, workspaceRoot: project }));
+  }
+
+  /**
    * @param {object} attachment
    * @returns {Promise<Uint8Array>}
    */

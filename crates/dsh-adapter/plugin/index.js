@@ -10,6 +10,7 @@ import { DEFAULTS, saveRow, valuesOf } from './config.js';
 import { DefaultModel } from './default-model.js';
 import { historyOf } from './history.js';
 import { Host } from './host.js';
+import { Jobs } from './jobs.js';
 import { Link } from './link.js';
 import { serveThePage } from './routes.js';
 import { provideSearch } from './search.js';
@@ -36,6 +37,8 @@ export function apply(ctx, config) {
     provider,
     createUserMessage: llm.createUserMessage,
   });
+  const actions = new Actions(services, parts);
+  new Jobs(services, link);
   const callingSession = () => services.use('agents', (it) => it.currentInitiator?.()?.id);
   const adapter = createAdapter(llm.LlmAdapter, {
     ...parts,
@@ -89,6 +92,7 @@ export function apply(ctx, config) {
       defaults: DEFAULTS,
       saveRow: (changes) => saveRow(services, entry, config, changes),
       history: (sessionId) => historyOf(services, sessionId),
+      approval: (callId) => actions.approval(callId),
       hasAgentMode: () => Boolean(services.get('agentPresets')),
       listNamesAgain() {
         listModelsAgain();
@@ -105,7 +109,7 @@ export function apply(ctx, config) {
     });
   });
   services.whenPresent('agentPresets', (presets, scope) => {
-    scope.provide('antigravityAgent', { mode, actions: new Actions(services, parts) });
+    scope.provide('antigravityAgent', { mode, actions });
     scope.on('agent/pre-step', (/** @type {any} */ event, /** @type {() => unknown} */ next) => {
       mode.noteStep(event);
       return next();

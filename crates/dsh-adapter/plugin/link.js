@@ -6,7 +6,11 @@ import { findBinary } from './binary.js';
 import { Failure, Sidecar, unusableBinary } from './sidecar.js';
 
 /** What the sidecar tells. Each is an event of the link, and so is `ended`, with a `Failure`. */
-const UPDATES = ['chunk', 'progress', 'loginEnded', 'modelsChanged'].concat(['ask', 'openTurn']);
+const UPDATES = ['chunk', 'progress', 'loginEnded', 'modelsChanged'].concat([
+  'ask',
+  'openTurn',
+  'job',
+]);
 
 export class Link extends EventEmitter {
   /** As the sidecar last said. New conversations then begin in agent mode. */
@@ -90,6 +94,7 @@ export class Link extends EventEmitter {
       ...Object.fromEntries(UPDATES.map(emitter)),
       credential: ({ name }) => host.credential(name),
       accessMode: ({ sessionId }) => host.accessMode(sessionId),
+      confine: (policy) => host.confine(policy),
       describeHost: () => host.describe(),
       readImage: async ({ attachment }) =>
         Buffer.from(await host.readImage(attachment)).toString('base64'),

@@ -25,10 +25,12 @@ export function apply(ctx) {
         render: (/** @type {unknown} */ _, /** @type {any} */ value) => value.blocks,
         presentationMeta: (/** @type {unknown} */ _, /** @type {any} */ value) => value.meta,
       },
-      execute: (/** @type {unknown} */ _, /** @type {any} */ execution) =>
-        plugin().actions.run(execution),
+      execute: (/** @type {any} */ call, /** @type {any} */ execution) =>
+        plugin().actions.run(execution, call.command),
     });
   }
+
+  ctx.inject(['jobs'], (/** @type {any} */ scope) => scope.jobs.attachController('antigravity'));
 
   let stopAllowing = () => {};
   ctx.on(

@@ -10,6 +10,7 @@ const KEY_VARIABLES = ['GEMINI_API_KEY', 'GOOGLE_API_KEY'];
  * @property {Record<string, unknown>} defaults
  * @property {(changes: Record<string, unknown>) => Promise<boolean>} saveRow
  * @property {(sessionId: string) => Promise<any[]>} history
+ * @property {(callId: string) => object} approval
  * @property {() => boolean} hasAgentMode
  * @property {() => void} listNamesAgain Has DSH ask again for the names of our models and our mode.
  * @property {(sessionId: string) => Promise<void>} useAgent
@@ -58,6 +59,8 @@ export function serveThePage(connection, { host, link, board }, page) {
       case 'removeCredential':
         if (KEY_VARIABLES.includes(wish.name)) await host.removeCredential(wish.name);
         return {};
+      case 'approval':
+        return page.approval(wish.callId);
       case 'useAgent':
         await page.useAgent(wish.sessionId);
         return {};

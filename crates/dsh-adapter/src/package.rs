@@ -37,6 +37,7 @@ const FILES: &[(&str, &str)] = &embed![
     "host.js",
     "icon.svg",
     "index.js",
+    "jobs.js",
     "link.js",
     "locale/en.json",
     "locale/zh.json",
@@ -64,6 +65,7 @@ const CLIENT_MODULES: &[(&str, &str)] = &embed![
     "client/page.js",
     "client/result.js",
     "client/composer.js",
+    "client/approval.js",
     "client/main.js",
 ];
 

@@ -1,11 +1,13 @@
 //! What every task may use: the settings, the folders, the system, and the line to DSH.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use deferred_mcp::Bridge;
+use dsh_turn::agent::Hindrance;
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::scrub::Secrets;
 use dsh_turn::{Text, text};
@@ -21,6 +23,7 @@ use crate::host::{Host, NoHost};
 use crate::recording::Recording;
 use crate::settings::{AuthMethod, Settings};
 use crate::shared::Shared;
+use crate::shell::Shell;
 use crate::system::{CliFile, HEADROOM, Later, System};
 use crate::time;
 
@@ -44,10 +47,14 @@ pub struct Context {
     pub(crate) launch_changes: Shared<u64>,
     /// What the user's CLI last said of its version.
     pub(crate) cli_version: tokio::sync::Mutex<Option<CliVersion>>,
+    /// The ids of the processes that keep commands in the background. Those end with their
+    /// conversations, and not with the program that started them.
+    pub(crate) released: Shared<BTreeSet<u32>>,
     is_attended: AtomicBool,
     pub shutdown: CancellationToken,
     blocking: TaskTracker,
     bridge: OnceCell<Bridge>,
+    shell: OnceCell<Result<Arc<dyn Shell>, Hindrance>>,
 }
 
 #[derive(Clone, Debug)]
@@ -122,10 +129,12 @@ impl Context {
             state: HomeState::default(),
             launch_changes: Shared::default(),
             cli_version: Default::default(),
+            released: Shared::default(),
             is_attended: AtomicBool::new(true),
             shutdown: CancellationToken::new(),
             blocking: TaskTracker::new(),
             bridge: OnceCell::new(),
+            shell: OnceCell::new(),
         }
     }
 
@@ -224,6 +233,11 @@ impl Context {
             );
             Failure::new(Code::Timeout, message)
         })
+    }
+
+    /// A failure is final, since a program that was started without our shell never finds it.
+    pub(crate) async fn shell(self: &Arc<Self>) -> Result<Arc<dyn Shell>, Hindrance> {
+        self.shell.get_or_init(|| self.unblock(|it| it.system.open_shell())).await.clone()
     }
 
     pub(crate) async fn bridge(&self) -> Result<&Bridge, Failure> {

@@ -25,6 +25,20 @@ pub(crate) fn is_for_the_cli(name: &str) -> bool {
     agy_programs::cli::ACCOUNT_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
+/// The mirror's address can hold a password, and only we use it.
+pub(crate) fn is_for_the_mirror(name: &str) -> bool {
+    name.starts_with("AGY_ACP_DOWNLOAD_")
+}
+
+/// What a command gets from our shell: as under DSH's own, the user's variables without the secrets.
+#[cfg(unix)]
+pub(crate) fn for_commands() -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
+    let is_withheld = |name: &str, value: &OsStr| is_secret(name, value) || is_for_the_mirror(name);
+    std::env::vars_os()
+        .filter(|(name, value)| !is_withheld(&name.to_string_lossy().to_ascii_uppercase(), value))
+        .collect()
+}
+
 #[test]
 fn only_a_variable_that_holds_a_secret_is_one() {
     let file = std::env::current_exe().unwrap();

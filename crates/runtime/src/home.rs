@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use agy_programs::agent::Program;
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::text;
+use sha2::{Digest, Sha256};
 
 use crate::platform;
 
@@ -122,6 +123,18 @@ impl Home {
         self.data().join("trusted-projects.json")
     }
 
+    pub(crate) fn grants(&self, conversation: &str) -> PathBuf {
+        self.data().join("grants").join(file_of(conversation))
+    }
+
+    pub(crate) fn last_sandbox(&self) -> PathBuf {
+        self.cache().join("sandbox.json")
+    }
+
+    pub(crate) fn shell_proofs(&self) -> PathBuf {
+        self.data().join("shell-proofs.json")
+    }
+
     /// Written to see whether the disk is full.
     pub(crate) fn disk_probe(&self) -> PathBuf {
         self.scratch().join("probe")
@@ -136,6 +149,11 @@ impl Home {
             .iter()
             .try_for_each(|folder| platform::create_private_folder(folder))
     }
+}
+
+/// A conversation's id is DSH's to choose, so it is no file name.
+pub(crate) fn file_of(conversation: &str) -> String {
+    format!("{}.json", hex::encode(&Sha256::digest(conversation)[..16]))
 }
 
 pub(crate) fn expand_tilde(path: &Path) -> Option<PathBuf> {

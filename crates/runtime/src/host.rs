@@ -2,11 +2,14 @@
 
 use std::fmt::Debug;
 use std::future::ready;
+use std::path::Path;
 
-use dsh_turn::agent::Access;
+use dsh_turn::agent::{Access, SandboxMode};
 use dsh_turn::history::Image;
+use serde::{Deserialize, Serialize};
 
 use crate::store::last_host::HostReport;
+use crate::store::last_sandbox::Enforcement;
 use crate::system::Later;
 
 /// A question resolves to `None` if DSH has no answer. Await it through `Context::ask_host`, which
@@ -19,10 +22,46 @@ pub trait Host: Debug + Send + Sync {
     /// The image's bytes, in base64.
     fn read_image(&self, image: &Image) -> Later<Option<String>>;
     fn access_mode(&self, conversation: &str) -> Later<Option<Access>>;
+    /// What DSH puts in front of a command to confine it.
+    fn confine(&self, mode: SandboxMode, project: &Path) -> Later<Option<Confined>>;
 
     fn note_models_changed(&self) -> Later<()>;
     /// Has DSH begin a turn in the conversation, with no message of the person's.
     fn open_turn(&self, conversation: &str) -> Later<()>;
+    fn show_job(&self, conversation: &str, job: u64, event: JobEvent) -> Later<()>;
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Confined {
+    pub(crate) argv: Vec<String>,
+    pub(crate) enforcement: Enforcement,
+    pub(crate) denial_signatures: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum JobEvent {
+    Started {
+        label: String,
+    },
+    Output {
+        text: String,
+    },
+    /// A job that ran in the background stays in DSH's list, with its output.
+    Ended {
+        status: JobStatus,
+        detail: Option<String>,
+        stays_listed: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum JobStatus {
+    Completed,
+    Failed,
+    Killed,
 }
 
 /// The command line runs with no DSH.
@@ -48,6 +87,14 @@ impl Host for NoHost {
 
     fn access_mode(&self, _: &str) -> Later<Option<Access>> {
         Box::pin(ready(None))
+    }
+
+    fn confine(&self, _: SandboxMode, _: &Path) -> Later<Option<Confined>> {
+        Box::pin(ready(None))
+    }
+
+    fn show_job(&self, _: &str, _: u64, _: JobEvent) -> Later<()> {
+        Box::pin(ready(()))
     }
 
     fn note_models_changed(&self) -> Later<()> {

@@ -4,11 +4,11 @@
 //! The modules depend on each other in one direction. From the top:
 //!
 //! 1. [`agents`], [`driver`] and [`searches`] hold conversations.
-//! 2. [`sessions`] leases sessions to them.
+//! 2. [`sessions`] leases sessions to them, and [`commands`] runs the agent's commands.
 //! 3. [`server`] finds, starts and signs in the processes.
 //! 4. [`store`] reads and writes the home's files, and [`account`] tells whom they are about.
 //! 5. [`context`] is what all of those share, with [`home_state`].
-//! 6. [`system`] is the seam to the machine, and the rest are plain values and helpers.
+//! 6. [`system`], with [`shell`], is the seam to the machine, and the rest are plain values and helpers.
 
 #![expect(
     missing_docs,
@@ -17,6 +17,7 @@
 
 pub mod account;
 pub mod agents;
+pub mod commands;
 pub mod context;
 pub mod driver;
 pub mod env;
@@ -33,6 +34,7 @@ pub mod server;
 pub mod sessions;
 pub mod settings;
 pub mod shared;
+pub mod shell;
 pub mod store;
 pub mod system;
 pub mod time;

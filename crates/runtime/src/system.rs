@@ -1,5 +1,6 @@
 //! The one seam to all that is outside this process. `Machine` is behind it, or the simulation.
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use acp_driver::Client;
 use agy_installer::Reach;
 use agy_programs::agent::Program;
 use deferred_mcp::Bridge;
+use dsh_turn::agent::Hindrance;
 use dsh_turn::failure::Failure;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -19,6 +21,8 @@ use tokio_util::sync::CancellationToken;
 use crate::progress::Reporter;
 use crate::recording::Tap;
 use crate::settings::Settings;
+use crate::shared::Shared;
+use crate::shell::Shell;
 
 /// A disk with less room is too full for the engine, though a small file of ours may still fit.
 pub(crate) const HEADROOM: usize = 64 * 1024;
@@ -55,6 +59,8 @@ pub trait System: Debug + Send + Sync {
     fn redirect_target(&self, link: &str, patience: std::time::Duration) -> Option<String>;
     /// The future runs the process, and resolves once all of it is gone and all its output is read.
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure>;
+    /// Makes our shell's files, and listens for it.
+    fn open_shell(&self) -> Result<Arc<dyn Shell>, Hindrance>;
     fn open_browser(&self, link: &str);
     fn reach_google(&self, proxy: Option<&str>) -> Reach;
 
@@ -87,6 +93,10 @@ pub struct Launch {
     pub(crate) settings: Arc<Settings>,
     pub(crate) api_key: Option<String>,
     pub(crate) extra_argument: Option<&'static str>,
+    /// The shell that an agent is to start its commands with.
+    pub shell: Option<Arc<dyn Shell>>,
+    /// The processes that outlive it; see `Context::released`.
+    pub(crate) released: Shared<BTreeSet<u32>>,
     /// Gets stderr, and what on stdout is not ACP.
     pub on_line: Box<dyn Fn(&str) + Send>,
     pub(crate) tap: Option<Tap>,

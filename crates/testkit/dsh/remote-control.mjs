@@ -22,6 +22,18 @@ const streamed = new Map();
 /** @type {Map<string, number>} When each session's latest typed message got its first text. */
 const firstTexts = new Map();
 
+/** @type {Map<string, {approvals: number, jobOutput: {time: number, text: string}[]}>} */
+const attended = new Map();
+
+/**
+ * @param {string} text
+ * @returns {Promise<object>} A message as the web UI makes it.
+ */
+async function typed(text) {
+  const source = { kind: 'user', rpcId: crypto.randomUUID() };
+  return (await hostModule('llm')).createUserMessage({ content: [{ type: 'text', text }], source });
+}
+
 /** @type {Record<string, (argument: any, agent: any, ctx: any) => unknown>} */
 const ACTIONS = {
   stop: (_, agent) => agent.cancel({ kind: 'user' }),
@@ -39,16 +51,27 @@ const ACTIONS = {
   },
   enterAgentMode: (_, agent, ctx) => ctx.get('agentPresets').recompose(agent.ctx, 'antigravity'),
   async typeTimed(text, agent) {
-    const source = { kind: 'user', rpcId: crypto.randomUUID() };
-    const message = (await hostModule('llm')).createUserMessage({
-      content: [{ type: 'text', text }],
-      source,
-    });
+    const message = await typed(text);
     firstTexts.delete(agent.id);
     const began = performance.now();
     agent.followup(message);
     await agent.whenIdle();
     return [Number(firstTexts.get(agent.id)) - began, performance.now() - began];
+  },
+  typeOnly: async (text, agent) => agent.followup(await typed(text)),
+  attend(_, agent, ctx) {
+    const seen = { approvals: 0, jobOutput: /** @type {{time: number, text: string}[]} */ ([]) };
+    attended.set(agent.id, seen);
+    agent.ctx.on('approval/request', async () => (seen.approvals++, 'allowed-once'));
+    const jobs = ctx.get('jobs');
+    jobs.events.subscribe({ owner: agent.id }, (/** @type {any} */ { type, id }) => {
+      for (const { text } of type === 'output' ? jobs.read(id, agent.id).chunks : [])
+        seen.jobOutput.push({ time: Date.now(), text });
+    });
+  },
+  attended: (_, agent) => attended.get(agent.id),
+  stopJobs(_, agent, ctx) {
+    for (const { id } of ctx.get('jobs').list(agent.id)) ctx.get('jobs').kill(id, agent.id);
   },
   async admits({ manifest, version }) {
     return (

@@ -44,6 +44,7 @@ struct Link {
     notifications: Vec<Value>,
     /// What DSH could hand over: images by attachment id, credentials by name, and access modes by conversation.
     holdings: HashMap<String, String>,
+    has_sandbox: bool,
     /// The answer to `describeHost`.
     host: Value,
 }
@@ -190,6 +191,11 @@ impl Sidecar {
         self.set_credential(string(&chat.options["sessionId"]), mode);
     }
 
+    /// From now on DSH has its sandbox on bubblewrap, where it had none.
+    pub fn provide_sandbox(&self) {
+        self.link.lock().unwrap().has_sandbox = true;
+    }
+
     /// Its process id.
     pub fn pid(&self) -> u32 {
         self.child.id()
@@ -238,6 +244,17 @@ fn write(input: &Mutex<Option<ChildStdin>>, message: &dyn std::fmt::Display) {
     }
 }
 
+/// What DSH 0.2.1-rc.2 answers on Linux.
+fn bubblewrap(policy: &Value) -> Value {
+    let always = "bwrap --ro-bind / / --dev /dev --unshare-pid --proc /proc --die-with-parent";
+    let (mut argv, project) = (Vec::from_iter(always.split(' ')), string(&policy["project"]));
+    if policy["mode"] == "workspace-write" {
+        argv.extend(["--tmpfs", "/tmp", "--bind", project, project]);
+    }
+    argv.push("--");
+    json!({"argv": argv, "enforcement": "full", "denialSignatures": ["read-only file system"]})
+}
+
 fn read(output: ChildStdout, link: &Mutex<Link>, input: &Mutex<Option<ChildStdin>>) {
     for line in BufReader::new(output).lines().map_while(Result::ok) {
         let message: Value = serde_json::from_str(&line).expect("the sidecar prints only JSON");
@@ -255,6 +272,12 @@ fn read(output: ChildStdout, link: &Mutex<Link>, input: &Mutex<Option<ChildStdin
                 let reply = json!({"jsonrpc": "2.0", "id": id, "result": link.host});
                 drop(link);
                 write(input, &reply);
+                continue;
+            }
+            (Some("confine"), Some(id)) => {
+                let sandbox = link.has_sandbox.then(|| bubblewrap(params));
+                drop(link);
+                write(input, &json!({"jsonrpc": "2.0", "id": id, "result": sandbox}));
                 continue;
             }
             (Some(_), Some(id)) => {

@@ -17,6 +17,8 @@ use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
 };
 
+use super::platform::IsSpared;
+
 const INTERVAL: Duration = Duration::from_millis(500);
 /// A process may start another between a look and the signal, so a kill takes several rounds.
 const MAX_ROUNDS: usize = 8;
@@ -29,11 +31,16 @@ pub(super) fn new_mark() -> String {
 }
 
 /// Watches until it is dropped.
-#[derive(Debug)]
 pub(super) struct Descendants(Arc<Mutex<Watch>>);
 
-#[derive(Debug)]
+impl std::fmt::Debug for Descendants {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Descendants").finish_non_exhaustive()
+    }
+}
+
 struct Watch {
+    is_spared: IsSpared,
     system: System,
     mark: String,
     /// Those whose environment has been searched for the mark.
@@ -69,12 +76,12 @@ struct Member {
 }
 
 impl Descendants {
-    pub(super) fn watch(mark: &str, watchdog: Arc<PipeWriter>) -> Self {
+    pub(super) fn watch(mark: &str, watchdog: Arc<PipeWriter>, is_spared: IsSpared) -> Self {
         let our_session = nix::unistd::getsid(None).ok();
         let our_session = our_session.map(|id| Pid::from_u32(id.as_raw().cast_unsigned()));
         let family = Family { our_session, members: HashMap::new() };
         let (system, mark, searched) = (System::new(), mark.to_owned(), HashSet::new());
-        let watch = Arc::new(Mutex::new(Watch { system, mark, searched, family }));
+        let watch = Arc::new(Mutex::new(Watch { is_spared, system, mark, searched, family }));
         let weak = Arc::downgrade(&watch);
         thread::spawn(move || {
             while let Some(watch) = weak.upgrade() {
@@ -129,6 +136,10 @@ impl Watch {
         let id = |process: &Process| (process.pid(), process.start_time());
         let mut live = Vec::from_iter(self.system.processes().values());
         live.retain(|it| !matches!(it.status(), ProcessStatus::Zombie | ProcessStatus::Dead));
+        live.retain(|process| {
+            let lineage = successors(Some(*process), |it| self.system.process(it.parent()?));
+            !lineage.take(MAX_DEPTH).any(|it| (self.is_spared)(it.pid().as_u32()))
+        });
 
         // Each environment is read once, and is not kept.
         let before = std::mem::replace(&mut self.searched, live.iter().copied().map(id).collect());

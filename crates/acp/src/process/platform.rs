@@ -13,6 +13,7 @@ pub(super) use unix::Tree;
 #[cfg(windows)]
 pub(super) use windows::Tree;
 
+pub(super) type IsSpared = Box<dyn Fn(u32) -> bool + Send>;
 type Pipes = (ChildStdin, ChildStdout, ChildStderr);
 
 #[cfg(unix)]
@@ -99,9 +100,10 @@ mod unix {
             pin!(self.root.wait()).poll(cx)
         }
 
-        pub(crate) fn watch_descendants(&mut self) {
+        pub(crate) fn watch_descendants(&mut self, is_spared: IsSpared) {
             if let (Some(watchdog), None) = (&self.watchdog, &self.descendants) {
-                self.descendants = Some(Descendants::watch(&self.mark, watchdog.pipe.clone()));
+                self.descendants =
+                    Some(Descendants::watch(&self.mark, watchdog.pipe.clone(), is_spared));
             }
         }
 
@@ -177,7 +179,7 @@ mod windows {
             self.job.inner_mut().wait().as_mut().poll(cx)
         }
 
-        pub(crate) fn watch_descendants(&mut self) {}
+        pub(crate) fn watch_descendants(&mut self, _: IsSpared) {}
 
         pub(crate) fn terminate(&mut self) {
             self.kill();

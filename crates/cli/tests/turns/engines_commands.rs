@@ -63,7 +63,10 @@ fn git_works_and_neither_a_secret_nor_the_mirror_is_inherited() {
 
     assert_eq!(agent.dsh.read("name"), "Ada\n");
     let inherited = agent.dsh.read("inherited");
-    assert!(inherited.contains("GEMINI_HOME") && !inherited.contains("hidden-"), "{inherited}");
+    assert!(
+        inherited.contains("GIT_CONFIG_COUNT") && !inherited.contains("hidden-"),
+        "{inherited}"
+    );
 }
 
 /// Kills something while a command runs that ignores the loss of its terminal. Its first child

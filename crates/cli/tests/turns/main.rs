@@ -20,6 +20,8 @@ mod models;
 mod planning;
 mod pool;
 mod resume;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod search;
 mod spares;
 mod text;

@@ -146,7 +146,12 @@ fn a_personal_sign_in_leads_to_the_agent_which_works_asks_stops_and_goes_on_afte
             _ => Reply::hang(),
         }
     });
-    let dsh = Dsh::new().without_account().with_server(engine.command());
+    // Where DSH has no sandbox, every command asks. `sandbox.rs` has the other case.
+    let programs = tempfile::tempdir().unwrap();
+    let broken = programs.path().join("bwrap");
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(which::which("false").unwrap(), &broken).unwrap();
+    let dsh = Dsh::new().without_account().with_server(engine.command()).with_program(&broken);
     let web = dsh.web();
     let mut page = Browser::visit(&dsh, &web);
     furnish(project.get_or_init(|| web.workspace.clone()));

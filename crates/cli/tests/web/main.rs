@@ -8,6 +8,8 @@ mod composer;
 mod conversation;
 mod first_visit;
 mod new_user;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod settings;
 mod shim;
 mod tabs;

@@ -56,6 +56,14 @@ export function AgentOffer({ t, state: { cli, question, hasAgentMode }, sessionI
   );
 }
 
+/** @param {{t: import('./store.js').Translate}} props */
+function Confinement({ t }) {
+  const [found, setFound] = React.useState(/** @type {Record<string, any>} */ ({}));
+  React.useEffect(() => void ask('confinement').then(setFound), []);
+  const className = found.isConfined ? '' : 'agy-note';
+  return found.words ? h('p', { className }, worded(t, found.words)) : null;
+}
+
 /** @param {Props & {onSave: () => unknown}} props */
 export function AgentCard({ t, state, onSave }) {
   const fields = useFields(t, state);
@@ -65,6 +73,7 @@ export function AgentCard({ t, state, onSave }) {
   return card(
     t('agent'),
     h('p', { className: 'agy-faint' }, t('agent.about')),
+    h(Confinement, { t, key: cli?.isChosen }),
     cli?.problem && failureNote(t, cli.problem),
     cli?.version &&
       box(

@@ -3,6 +3,7 @@
 
 /// <reference lib="dom" />
 
+import { ApprovalPanel, GrantsPill, selectApproval } from './approval.js';
 import { Dock, QuotaPill } from './composer.js';
 import { warnOfUnsavedEdits } from './fields.js';
 import { ENGLISH } from './en.js';
@@ -68,5 +69,8 @@ export function apply(ctx) {
   fill('plugins.bundle.config', { key: 'dsh-antigravity-acp' }, SettingsPage);
   fill('conversation.input.dock', { id: TEXTS, order: 5 }, Dock);
   fill('conversation.input.right', { id: TEXTS, order: 0 }, QuotaPill);
+  fill('conversation.input.right', { id: `${TEXTS}-grants`, order: -1 }, GrantsPill);
+  // DSH's own panel has priority 1, and the lower is asked first.
+  fill('conversation.composer', { priority: 0, select: selectApproval }, ApprovalPanel);
   fill('conversation.chat.commandview', { key: 'antigravity' }, CommandView);
 }

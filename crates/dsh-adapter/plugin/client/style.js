@@ -81,6 +81,19 @@ export const STYLE = `
 .agy.agy-dock.agy-card { flex: none; flex-flow: row wrap; align-items: baseline; gap: 8px 12px;
   width: calc(100% - 2 * var(--dsh-composer-side-clearance, 16px)); margin: 0 auto;
   max-width: var(--dsh-composer-card-max-width, 720px); max-height: 55vh; overflow: auto; }
+.agy.agy-approval.agy-card { width: calc(100% - 2 * var(--dsh-composer-side-clearance, 16px));
+  max-width: var(--dsh-chat-content-width, 720px); margin: 8px auto 12px; gap: 8px;
+  border: 1px solid var(--dsw-alias-state-warn-secondary);
+  background: var(--dsw-specific-input-major, Canvas); }
+.agy-approval [role=group] { gap: 6px; max-height: 45vh; overflow: auto; }
+.agy-approval p { white-space: pre-wrap; }
+.agy-approval > p { max-height: 12vh; overflow: auto; }
+.agy.agy-approval pre { max-height: none; flex: none; }
+.agy-approval pre > div { min-height: 1lh; }
+.agy-approval textarea { resize: none; field-sizing: content; max-height: 20vh; }
+.agy-approval > .agy-row { justify-content: flex-end; }
+.agy-added { background: color-mix(in srgb, var(--dsw-alias-state-success-primary) 18%, transparent); }
+.agy-removed { background: color-mix(in srgb, var(--dsw-alias-state-error-primary) 18%, transparent); }
 .agy-dialog { width: min(620px, 100vw - 16px); max-width: none; max-height: calc(100dvh - 48px);
   margin: auto; padding: 20px; white-space: normal; border: 0.5px solid var(--dsw-alias-border-l2);
   border-radius: var(--dsw-radius-xl, 16px); background: var(--dsw-alias-bg-layer-1, Canvas); }

@@ -14,6 +14,7 @@ use dsh_turn::{Text, text};
 use serde::Serialize;
 use tokio::time::Instant;
 
+use super::sandbox::Confinement;
 use super::{Adapter, Check, Event, Verdict};
 
 /// The releases of DSH that the tests run on.
@@ -79,6 +80,9 @@ impl Adapter {
         report.step(text!("plugin", "插件"), Ok(Text::verbatim(plugin)));
         let (verdict, host) = describe_host(self.host_report().await);
         report.add(Text::verbatim("DSH"), verdict, None, host);
+        let Confinement { is_confined, words } = self.confinement().await;
+        let verdict = if is_confined { Verdict::Ok } else { Verdict::Note };
+        report.add(text!("sandbox", "沙箱"), verdict, None, words);
         let checked = context.settings().check().map(|()| self.changed_settings());
         let mut can_go_on = report.step(text!("settings", "设置"), checked);
         if can_go_on && self.check_cli(&mut report).await && context.settings().auth.is_none() {

@@ -16,6 +16,7 @@ mod password;
 pub(crate) mod picker;
 mod quota;
 mod report;
+pub(crate) mod sandbox;
 mod search;
 mod status;
 pub(crate) mod turn_watch;

@@ -1,9 +1,11 @@
 //! What the runtime asks of DSH, as calls to the shim.
 
-use agy_runtime::host::Host;
+use std::path::Path;
+
+use agy_runtime::host::{Confined, Host, JobEvent};
 use agy_runtime::store::last_host::HostReport;
 use agy_runtime::system::Later;
-use dsh_turn::agent::Access;
+use dsh_turn::agent::{Access, SandboxMode};
 use dsh_turn::history::Image;
 use duplex_rpc::Peer;
 use serde::de::DeserializeOwned;
@@ -48,6 +50,14 @@ impl Host for Shim {
 
     fn access_mode(&self, conversation: &str) -> Later<Option<Access>> {
         self.ask("accessMode", json!({"sessionId": conversation}))
+    }
+
+    fn confine(&self, mode: SandboxMode, project: &Path) -> Later<Option<Confined>> {
+        self.ask("confine", json!({"mode": mode, "project": project.to_string_lossy()}))
+    }
+
+    fn show_job(&self, conversation: &str, job: u64, event: JobEvent) -> Later<()> {
+        self.tell("job", json!({"sessionId": conversation, "job": job, "event": event}))
     }
 
     fn note_models_changed(&self) -> Later<()> {

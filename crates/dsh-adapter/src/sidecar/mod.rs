@@ -192,6 +192,7 @@ impl Sidecar {
             Notice::Wake { session_id, replay_state, system } => drop(tokio::spawn(async move {
                 adapter.wake(session_id, &replay_state, system.as_deref()).await;
             })),
+            Notice::StopJob { job } => adapter.agents.stop_job(job),
             Notice::CredentialChanged { name } => adapter.note_changed_credential(&name),
         }
     }

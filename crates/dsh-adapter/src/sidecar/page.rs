@@ -20,6 +20,12 @@ impl Sidecar {
                 let notes = adapter.agents.notes(&session_id, is_branch).await;
                 return Ok(PageReply::Program { program, notes });
             }
+            Intent::Confinement => return Ok(PageReply::Confinement(adapter.confinement().await)),
+            Intent::Grants { session_id } => {
+                return Ok(PageReply::Grants { grants: adapter.grants(session_id).await });
+            }
+            Intent::Remember { session_id, grant } => adapter.remember(session_id, grant).await?,
+            Intent::Withdraw { session_id, grant } => adapter.withdraw(session_id, grant).await?,
             Intent::Report => {
                 let report = adapter.run(Command::Report, drop).await?.text().en;
                 return Ok(PageReply::Report { report });

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use agy_programs::agent::Program;
 use dsh_turn::Text;
-use dsh_turn::agent::{Answer, Source};
+use dsh_turn::agent::{Answer, Grant, Source};
 use dsh_turn::conversation::GenerationId;
 use dsh_turn::failure::Failure;
 use dsh_turn::progress::Progress;
@@ -20,7 +20,8 @@ use serde_json::{Map, Value};
 use crate::adapter::Saved;
 use crate::adapter::jobs::Task;
 use crate::adapter::overview::Overview;
-use crate::host::card::Ask;
+use crate::adapter::sandbox::Confinement;
+use crate::host::card::{Ask, ShownGrant};
 use crate::host::chunk::Chunk;
 use crate::host::request::WireRequest;
 use crate::host::step::WireStep;
@@ -100,6 +101,8 @@ pub(super) enum Notice {
     Steered { session_id: String, id: String, source: Source },
     /// A waiting message has been taken back.
     Withdrawn { session_id: String, id: String },
+    /// The person has pressed the Stop of a command's job.
+    StopJob { job: u64 },
     /// One of DSH's credentials has changed.
     CredentialChanged { name: String },
 }
@@ -205,6 +208,20 @@ pub(super) enum Intent {
         proxy: String,
     },
     Report,
+    /// Whether the agent's commands are confined.
+    Confinement,
+    /// The approvals that a conversation remembers.
+    Grants {
+        session_id: String,
+    },
+    Remember {
+        session_id: String,
+        grant: Grant,
+    },
+    Withdraw {
+        session_id: String,
+        grant: Grant,
+    },
     /// Which program the agent of a conversation runs on, and what the person should know of it.
     Program {
         session_id: String,
@@ -221,6 +238,8 @@ pub(super) enum PageReply {
     Reach { found: Text },
     Report { report: String },
     Program { program: Program, notes: Vec<Text> },
+    Confinement(Confinement),
+    Grants { grants: Vec<ShownGrant> },
     Done {},
 }
 

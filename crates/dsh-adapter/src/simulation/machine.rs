@@ -3,12 +3,14 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use acp_driver::Client;
 use agy_runtime::progress::Reporter;
+use agy_runtime::shell::Shell;
 use agy_runtime::system::{CliFile, Executable, FileInfo, Later, Launch, LockedFile, System};
 use deferred_mcp::Bridge;
+use dsh_turn::agent::Hindrance;
 use dsh_turn::failure::{Code, Failure};
 use tokio::io::DuplexStream;
 use tokio::sync::{mpsc, oneshot};
@@ -147,6 +149,10 @@ impl System for Machine {
         let _ = self.launches.send(Launched { launch, stdio, _alive });
         let (reader, writer) = tokio::io::split(ours);
         Ok((Client::connect(reader, writer), Box::pin(async { exited.await.ok().and(None) })))
+    }
+
+    fn open_shell(&self) -> Result<Arc<dyn Shell>, Hindrance> {
+        Ok(blocking(super::agent::shell::open))
     }
 
     fn open_browser(&self, _: &str) {

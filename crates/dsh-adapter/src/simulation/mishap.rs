@@ -22,6 +22,7 @@ mishaps! {
     // Agent mode.
     AgentOnServer AgentOnCli Schedule RetriedStep SkippedCard BackgroundCommand UnaskedAction UnpromptedWork
     RoomyMachine Steering AgentsSubagent Timer StartOver MessageHeld
+    NoSandbox ShellDamaged ShellBypassed ReleasedCommand
 
     // The machine that all runs on.
     SidecarCrash Shutdown ServerUpgrade TranscriptExpired Sleep DiskFull NoDescriptors Panic

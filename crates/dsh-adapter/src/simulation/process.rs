@@ -10,6 +10,7 @@ use std::time::Duration;
 use agy_programs::agent::Program;
 use agy_runtime::home::Home;
 use agy_runtime::server::Class;
+use supervised_shell::Request;
 use testkit::Shape;
 use testkit::sim::step::Closed;
 use testkit::sim::{
@@ -216,6 +217,17 @@ impl Surroundings for Process {
             pass(Duration::from_millis(ms / 50)).await;
             within(if ms == SLOW_OPENING_MS { 8_000 } else { ms }).await;
         })
+    }
+
+    fn start_command(&self, session: &str, line: &str) -> Later<()> {
+        let (shell, folder) = ("bash".into(), "/project".into());
+        let request =
+            Request { shell, line: line.into(), folder, owner: session.into(), keeper: 0 };
+        Box::pin(agent::shell::start(self.class.program(), request, self.death.clone()))
+    }
+
+    fn shell_returns(&self, line: &str) -> Later<()> {
+        Box::pin(agent::shell::returns_early(line.into()))
     }
 
     fn print(&self, stream: Stream, line: &str) {

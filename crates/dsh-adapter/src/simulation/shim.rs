@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::chat::Chat;
+use super::mishap::Mishap;
 use super::model::UNREADABLE;
-use super::world::{awake, pass, within, world};
+use super::world::{awake, happens, pass, within, world};
 
 /// Far more than the pipes take, and less than the server takes for anything.
 const STOP_HEARD: Duration = Duration::from_millis(500);
@@ -87,6 +88,12 @@ impl Shim {
                     let mode =
                         world(|it| it.agents.chats[agent_chat(request.params().unwrap())].mode);
                     request.respond_now(Ok(mode));
+                }
+                Message::Request(request) if request.method() == "confine" => {
+                    let argv = [request.params::<Value>().unwrap()["mode"].take(), "--".into()];
+                    let sandbox =
+                        json!({"argv": argv, "enforcement": "full", "denialSignatures": []});
+                    request.respond_now(Ok((!happens(Mishap::NoSandbox, 10)).then_some(sandbox)));
                 }
                 Message::Request(request) => {
                     let is_bad = request.raw_params().contains("unreadable");

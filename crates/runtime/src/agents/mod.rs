@@ -24,6 +24,7 @@ use self::record::Record;
 use self::session::{AgentSession, Project};
 use self::setup::Setup;
 use self::task::{Command, Task};
+use crate::commands::Supervisor;
 use crate::context::Context;
 use crate::driver::Stream;
 use crate::log;
@@ -35,6 +36,7 @@ use crate::shared::Shared;
 pub struct Agents {
     context: Arc<Context>,
     sessions: Sessions,
+    supervisor: Supervisor,
     inboxes: Shared<BTreeMap<String, mpsc::UnboundedSender<Command>>>,
 }
 
@@ -54,7 +56,8 @@ pub struct Step {
 
 impl Agents {
     pub fn new(context: Arc<Context>, sessions: Sessions) -> Self {
-        Self { context, sessions, inboxes: Shared::default() }
+        let supervisor = Supervisor::new(context.clone());
+        Self { context, sessions, supervisor, inboxes: Shared::default() }
     }
 
     /// The program that began the conversation, if one has.
@@ -109,6 +112,11 @@ impl Agents {
         self.tell(conversation, Command::Input(input));
     }
 
+    /// The person has pressed the Stop of a command's job.
+    pub fn stop_job(&self, job: u64) {
+        self.supervisor.stop(job);
+    }
+
     /// The person types, so the session is opened if that needs neither a download nor a sign-in.
     pub fn wake(&self, conversation: String, folder: PathBuf) {
         self.start(conversation, Command::Wake(folder));
@@ -137,7 +145,8 @@ impl Agents {
 
     fn spawn(&self, conversation: &str) -> mpsc::UnboundedSender<Command> {
         let span = tracing::info_span!("agent", id = %log::tag(conversation));
-        let Self { context, sessions, inboxes } = self.clone();
+        let Self { context, sessions, supervisor, inboxes } = self.clone();
+        let shell = supervisor.commands_of(conversation.to_owned());
         let (inbox, mut commands) = mpsc::unbounded_channel();
         let setup = Setup {
             context,
@@ -150,7 +159,7 @@ impl Agents {
         };
         // It outlives the shutdown for a moment, to cancel the agent's work before the process ends.
         let run = async move {
-            let mut task = Task::new(setup).await;
+            let mut task = Task::new(setup, shell).await;
             while !commands.is_closed() {
                 task.step(&mut commands).await;
                 // Under the lock, so that no request slips in between the look and the closing.

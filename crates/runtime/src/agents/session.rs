@@ -17,6 +17,7 @@ use dsh_turn::text;
 use serde::Deserialize;
 
 use super::files::{self, Surroundings};
+use crate::commands::Workplace;
 use crate::context::Doing;
 use crate::progress::Reporter;
 use crate::server::connection::OpenError;
@@ -98,6 +99,14 @@ impl AgentSession {
     /// Whether opening one now would give a session that is set up like this one.
     pub(super) fn is_set_up_for(&self, project: &Project) -> bool {
         self.project == *project && !self.lease.is_outdated()
+    }
+
+    pub(super) fn workplace(&self) -> Workplace {
+        Workplace {
+            session: self.lease.id().to_owned(),
+            build: self.lease.server.build.clone(),
+            project: self.project.folder.clone(),
+        }
     }
 
     pub(super) fn surroundings(&self, project: &Project) -> Surroundings {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use acp_driver::schema::ContentBlock;
 use dsh_turn::agent::{
-    Action, CallId, CardEvent, CardId, Facts, Input, Limits, LooseEnds, Obstacle, Outcome, Output,
-    Patch, Preparation, Stage, Thread,
+    Action, Answer, CallId, CardEvent, CardId, Facts, Input, Limits, LooseEnds, Obstacle, Outcome,
+    Output, Patch, Preparation, Stage, Thread,
 };
 use dsh_turn::answer::Piece;
 use dsh_turn::conversation::GenerationId;
@@ -18,6 +18,7 @@ use tokio::sync::mpsc;
 use super::session::{AgentSession, News};
 use super::setup::{OpenSession, Setup};
 use super::{Step, files};
+use crate::commands::Commands;
 use crate::context::Context;
 use crate::progress::Reporter;
 use crate::sessions::Activity;
@@ -38,6 +39,7 @@ pub(super) struct Task {
     context: Arc<Context>,
     setup: Setup,
     thread: Thread,
+    shell: Commands,
     /// What the thread has yet to be given.
     inputs: VecDeque<Input>,
     session: Option<AgentSession>,
@@ -66,7 +68,7 @@ struct SlowWork {
 }
 
 impl Task {
-    pub(super) async fn new(setup: Setup) -> Self {
+    pub(super) async fn new(setup: Setup, shell: Commands) -> Self {
         let context = setup.context.clone();
         // A record that can't be read fails the next message, where there is someone to tell.
         let ends = setup.record.load().await.ok().flatten().unwrap_or_default().loose_ends;
@@ -75,6 +77,7 @@ impl Task {
             thread: Thread::new(prefix, ends.clone(), limits(&context), time::now()),
             context,
             setup,
+            shell,
             inputs: VecDeque::new(),
             session: None,
             slow_work: None,
@@ -107,6 +110,7 @@ impl Task {
                 (self.has_heard_shutdown, self.slow_work) = (true, None);
                 self.inputs.push_back(Input::Close);
             }
+            () = self.shell.news() => self.inputs.extend(self.shell.take_news()),
             Some(command) = commands.recv() => self.take_command(command),
             () = time::sleep_until(self.thread.deadline()) => self.inputs.push_back(Input::Tick),
             Some(news) = slow_work => match news {
@@ -122,6 +126,7 @@ impl Task {
             }
         }
         self.settle().await;
+        self.shell.set_at_work(self.thread.is_busy());
         if let Some(AgentSession { lease, .. }) = &mut self.session {
             lease.seat.set_activity(if self.thread.is_busy() {
                 Activity::Busy
@@ -181,6 +186,12 @@ impl Task {
             News::Call(id, mut patch) => {
                 self.read_back_edit(&id, &mut patch).await;
                 let facts = self.facts(&id, &patch).await;
+                if let Stage::Ended(outcome) = &patch.stage {
+                    self.shell.end_call(&id, outcome);
+                } else {
+                    // An alarm must reach the thread before it grants a request.
+                    self.inputs.extend(self.shell.take_news());
+                }
                 Input::Call(id, patch, facts.into())
             }
             // The engine would try again for minutes.
@@ -200,6 +211,9 @@ impl Task {
         if *stage == Stage::Asking || action.is_command() || action.changes_files() {
             let asked = self.context.host.access_mode(&self.setup.conversation);
             facts.access = self.context.ask_host(asked).await.unwrap_or_default();
+        }
+        if *stage == Stage::Asking {
+            facts.clearance = self.shell.clear(action, facts.access).await;
         }
         let is_known = self.thread.call(id).is_some_and(|call| call.file.is_some());
         let is_wanted = match stage {
@@ -287,9 +301,15 @@ impl Task {
                     .for_each(|it| self.inputs.push_front(Input::NotSent(it)));
             }
             Output::Reply(id, answer) => {
+                if let Some(call) = self.thread.call(&id).filter(|_| answer == Answer::Granted) {
+                    self.shell.grant(&id, call);
+                }
                 self.session.iter_mut().for_each(|it| it.reply(&id, &answer))
             }
+            Output::Release(id) => self.shell.release(&id),
+            Output::StopCommands => self.shell.stop_all(),
             Output::Cancel => {
+                self.shell.void_tickets();
                 if let Some(session) = &mut self.session {
                     session.lease.cancel().await;
                 }
@@ -297,7 +317,10 @@ impl Task {
             Output::RetireProcess => {
                 self.session.iter().for_each(|it| it.lease.seat.retire_process())
             }
-            Output::Leave => self.session = None,
+            Output::Leave => {
+                self.shell.void_tickets();
+                self.session = None;
+            }
         }
     }
 
@@ -345,6 +368,7 @@ impl Task {
         }
         if let Some(session) = session {
             self.inputs.push_back(Input::Attached(session.program().abilities()));
+            self.shell.enter(session.workplace());
             self.session = Some(session);
         }
         self.inputs

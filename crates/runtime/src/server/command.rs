@@ -93,12 +93,11 @@ fn set_proxy(settings: &Settings, command: &mut Command) -> Result<(), Failure> 
     Ok(())
 }
 
-/// `is_withheld` gets each name in upper case. The mirror's address goes in any case, since it can
-/// hold a password and only we use it.
+/// `is_withheld` gets each name in upper case.
 fn withhold(command: &mut Command, is_withheld: impl Fn(&str, &OsStr) -> bool) {
     for (name, value) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_ascii_uppercase();
-        if upper.starts_with("AGY_ACP_DOWNLOAD_") || is_withheld(&upper, &value) {
+        if env::is_for_the_mirror(&upper) || is_withheld(&upper, &value) {
             command.env_remove(name);
         }
     }

@@ -20,6 +20,7 @@ use crate::shared::Shared;
 pub struct Server {
     pub client: Client,
     pub(crate) class: super::Class,
+    pub build: crate::store::shell_proof::Build,
     pub(crate) dialect: Dialect,
     /// The reply to `initialize`.
     pub(crate) announced: Value,

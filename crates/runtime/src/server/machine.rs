@@ -10,6 +10,7 @@ use acp_driver::{AgentProcess, Client};
 use agy_installer::{Installer, Reach};
 use agy_programs::diagnosis;
 use deferred_mcp::Bridge;
+use dsh_turn::agent::Hindrance;
 use dsh_turn::failure::Failure;
 use dsh_turn::progress::Progress;
 use dsh_turn::tool_names::MCP_SERVER;
@@ -25,6 +26,7 @@ use crate::platform;
 use crate::progress::Reporter;
 use crate::settings::Settings;
 use crate::shared::Shared;
+use crate::shell::Shell;
 use crate::store::{migration, transcripts};
 use crate::system::{CliFile, Executable, FileInfo, HEADROOM, Later, Launch, LockedFile, System};
 
@@ -135,7 +137,7 @@ impl System for Machine {
 
     fn launch(&self, launch: Launch) -> Result<(Client, Later<Option<ExitStatus>>), Failure> {
         let scratch = Scratch::create(&self.home).map_err(Failure::storage)?;
-        let command = match launch.class {
+        let mut command = match launch.class {
             class if class.program().is_self_managed() => command::cli(
                 &self.home,
                 &launch.settings,
@@ -144,12 +146,18 @@ impl System for Machine {
             )?,
             _ => command::build(self, &self.home, &launch, scratch.path())?,
         };
+        for (name, value) in launch.shell.iter().flat_map(|shell| shell.variables()) {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         if let (locate::CACHE, Ok(archive)) =
             (launch.program.source, locate::archive(&launch.settings))
         {
             locate::cache(&self.home).mark_used(&archive);
         }
-        let Launch { class, program, settings, on_line, tap, stop, .. } = launch;
+        let Launch { class, program, settings, on_line, released, tap, stop, .. } = launch;
         let spawned = match tap {
             Some(tap) => AgentProcess::spawn_observed(command, tap),
             None => AgentProcess::spawn(command),
@@ -157,7 +165,7 @@ impl System for Machine {
         let (process, client, mut output) =
             spawned.map_err(|error| diagnosis::could_not_spawn(&program.path, &error))?;
         if class.runs_the_agent() {
-            process.watch_descendants();
+            process.watch_descendants(move |id| released.read(|all| all.contains(&id)));
         }
         let grace = settings.dispose_grace;
         let run = async move {
@@ -175,6 +183,13 @@ impl System for Machine {
             process.exited().await.status
         };
         Ok((client, Box::pin(run)))
+    }
+
+    fn open_shell(&self) -> Result<Arc<dyn Shell>, Hindrance> {
+        #[cfg(unix)]
+        return super::shell::open(&self.home).map_err(|it| Hindrance::NoShell(it.to_string()));
+        #[cfg(windows)]
+        Err(Hindrance::Windows)
     }
 
     fn open_browser(&self, link: &str) {

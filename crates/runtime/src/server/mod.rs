@@ -10,6 +10,8 @@ pub mod machine;
 pub mod process;
 pub mod proxy;
 mod scratch;
+#[cfg(unix)]
+mod shell;
 pub mod sign_in;
 
 pub use crate::system::Class;

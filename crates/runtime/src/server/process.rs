@@ -25,6 +25,7 @@ use crate::log::{self, Timed};
 use crate::progress::Reporter;
 use crate::settings::AuthMethod;
 use crate::store::server_settings;
+use crate::store::shell_proof::Build;
 use crate::system::{Executable, Launch};
 use crate::time;
 
@@ -100,12 +101,15 @@ impl Process {
         let (path, stop) = (program.path.clone(), self.stop.token().child_token());
         tracing::info!(source = %program.source, "launch");
         let (reader, exit) = (side_channel.clone(), side_channel.exit.clone());
+        let shell = if is_agent { context.shell().await.ok() } else { None };
         let launch = Launch {
             class: self.class,
             program,
             settings: settings.clone(),
             api_key: api_key.clone(),
             extra_argument,
+            shell,
+            released: context.released.clone(),
             on_line: Box::new(move |line| reader.read(line)),
             tap: context.recording.as_ref().map(|recording| recording.tap(self.number)),
             stop: stop.clone(),
@@ -173,7 +177,13 @@ impl Process {
         let method_after =
             context.unblock(|it| server_settings::method(&*it.system, &it.home)).await;
         let is_other = |method: &String| settings.auth.is_none_or(|auth| auth.id() != method);
+        let build = Build {
+            program: self.class.program(),
+            path: path.display().to_string(),
+            release: version.unwrap_or_default().to_owned(),
+        };
         Ok(Server {
+            build,
             client,
             class: self.class,
             dialect: dialect::announced_by(&announced),

@@ -9,11 +9,10 @@ use dsh_turn::failure::{Code, Failure};
 use dsh_turn::text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::format::Format;
 use crate::context::Context;
-use crate::home::Home;
+use crate::home::{Home, file_of};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -41,10 +40,8 @@ impl Format for AgentRecord {
     }
 }
 
-/// A conversation's id is DSH's to choose, so it is no file name.
 fn file(home: &Home, conversation: &str) -> PathBuf {
-    let name = hex::encode(&Sha256::digest(conversation)[..16]);
-    home.agent_records().join(name).with_extension("json")
+    home.agent_records().join(file_of(conversation))
 }
 
 impl AgentRecord {

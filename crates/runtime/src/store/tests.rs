@@ -5,12 +5,14 @@ use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use agy_programs::agent::Program;
+use dsh_turn::agent::{Grant, Hindrance};
 use dsh_turn::failure::Code;
 use serde_json::json;
 
 use super::agent_record::AgentRecord;
-use super::refused_images;
 use super::session_record::SessionLock;
+use super::shell_proof::{self, Build, Finding};
+use super::{grants, refused_images};
 use crate::context::Context;
 use crate::home::Home;
 use crate::server::machine;
@@ -60,6 +62,40 @@ fn version_1_of_the_refused_images_opens_and_the_oldest_make_room() {
     assert_eq!(refused_images::of(&context, "old"), HashSet::from(["a".to_owned()]));
     refused_images::add(&context, "new", vec!["last".to_owned()]);
     assert_eq!(["old", "new"].map(|id| refused_images::of(&context, id).len()), [0, 500]);
+}
+
+#[test]
+fn version_1_of_the_grants_opens_whole() {
+    let (_folder, context) = scratch_home();
+    let stored = json!({"version": 1, "grants": [
+        {"kind": "program", "words": ["cargo", "test"], "folder": "/a"},
+        {"kind": "line", "line": "rm b", "folder": "/a"},
+        {"kind": "outside", "line": "npm install", "folder": "/a"},
+        {"kind": "tool", "server": "github", "name": "list"}]});
+    context.system.replace(&context.home.grants("c"), stored.to_string().as_bytes()).unwrap();
+
+    assert_eq!(json!(grants::of(&context, "c")), stored["grants"]);
+    assert_eq!(grants::of(&context, "c")[0], Grant::for_command("cargo test --lib", "/a"));
+    assert_eq!(grants::of(&context, "another"), []);
+}
+
+#[test]
+fn version_1_of_the_shell_proofs_opens_and_a_bypass_is_final() {
+    let (_folder, context) = scratch_home();
+    let stored = json!({"version": 1, "builds": [
+        {"program": "cli", "path": "/agy", "release": "1", "finding": "proven"},
+        {"program": "cli", "path": "/agy", "release": "2", "finding": "bypassed"}]});
+    fs_err::write(context.home.shell_proofs(), stored.to_string()).unwrap();
+
+    let builds = ["1", "2", "3"].map(|release| Build {
+        program: Program::Cli,
+        path: "/agy".into(),
+        release: release.into(),
+    });
+    shell_proof::record(&context, &builds[1], Finding::Proven).unwrap();
+    let bypassed = Hindrance::Bypassed(context.home.shell_proofs());
+    let found = builds.map(|build| shell_proof::check(&context, |it| *it == build));
+    assert_eq!(found, [Ok(()), Err(bypassed), Err(Hindrance::Unproven)]);
 }
 
 #[test]

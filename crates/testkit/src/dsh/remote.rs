@@ -62,6 +62,26 @@ impl Conversation<'_> {
         serde_json::from_value(self.remote("typeTimed", text.into())).expect("an answer")
     }
 
+    /// Sends a message as the web UI does, and does not wait.
+    pub fn type_only(&self, text: &str) {
+        self.remote("typeOnly", text.into());
+    }
+
+    /// From now on a person allows all that is asked, and watches the jobs.
+    pub fn attend(&self) {
+        self.remote("attend", Value::Null);
+    }
+
+    /// That person's count of `approvals`, and their `jobOutput` as pieces with `time` and `text`.
+    pub fn attended(&self) -> Value {
+        self.remote("attended", Value::Null)
+    }
+
+    /// Presses the Stop of each job.
+    pub fn stop_jobs(&self) {
+        self.remote("stopJobs", Value::Null);
+    }
+
     /// Does what the web UI's model picker does.
     pub fn select(&self, model: &str, effort: &str) {
         let choice = json!({"provider": PROVIDER, "model": model, "reasoningEffort": effort});

@@ -32,6 +32,14 @@ pub trait Surroundings {
     fn gate(&self, name: &str) -> Later<()>;
     /// Lets this much of a latency pass.
     fn pause(&self, ms: u64) -> Later<()>;
+    /// Starts the shell of a command.
+    fn start_command(&self, _session: &str, _line: &str) -> Later<()> {
+        Box::pin(std::future::ready(()))
+    }
+    /// Resolves if that shell returns before the command's time is up.
+    fn shell_returns(&self, _line: &str) -> Later<()> {
+        Box::pin(std::future::pending())
+    }
 
     /// Prints a line.
     fn print(&self, stream: Stream, line: &str);

@@ -86,6 +86,7 @@ impl Access {
             _ if matches!(call.action, Action::Unreliable { .. }) => {
                 Verdict::Deny(Denial::Unreliable)
             }
+            _ if call.clearance.needs_no_question() => Verdict::Allow,
             (_, Place::Artifact) if is_plain_edit || is_read => Verdict::Allow,
             (_, Place::Attachment) if is_read => Verdict::Allow,
             (Self::ReadOnly, _) if call.action.changes_files() => Verdict::Deny(Denial::ReadOnly),

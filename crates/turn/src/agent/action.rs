@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Confirmation, Denial, Diff, FileFacts, Place};
+use super::{Clearance, Confirmation, Denial, Diff, FileFacts, Place};
 use crate::{Text, text};
 
 /// All that a card or an approval shows of one action.
@@ -14,6 +14,7 @@ pub struct Call {
     pub action: Action,
     pub actor: Actor,
     pub file: Option<FileFacts>,
+    pub clearance: Clearance,
     /// Whether the program ran it with no request, though DSH's access mode would have had a say.
     pub ran_unasked: bool,
 }
@@ -176,7 +177,13 @@ pub enum Outcome {
 
 impl Call {
     pub fn of(action: Action) -> Self {
-        Self { action, actor: Actor::Agent, file: None, ran_unasked: false }
+        Self {
+            action,
+            actor: Actor::Agent,
+            file: None,
+            clearance: Clearance::default(),
+            ran_unasked: false,
+        }
     }
 
     pub fn place(&self) -> Place {

@@ -7,8 +7,11 @@
 
 mod access;
 mod action;
+mod confinement;
 mod diff;
 mod doubt;
+mod grant;
+mod ledger;
 mod message;
 mod thread;
 
@@ -16,10 +19,13 @@ pub use access::{Access, CONFIGURATION_FOLDERS, Denial, FileFacts, Place, Verdic
 pub use action::{
     Action, Actor, Answer, Call, Change, Choice, Edit, Outcome, Question, Replacement, Subagent,
 };
+pub use confinement::{DenialScan, Hindrance, Rights, SandboxMode, note};
 pub use diff::{Diff, Hunk};
 pub use doubt::{Confirmation, Doubt, ProjectCode};
+pub use grant::Grant;
+pub use ledger::{Clearance, Ledger, Reason, Ruling, Ticket};
 pub use message::{Cause, Message, Source};
 pub use thread::{
     Abilities, CallId, CardEvent, CardId, Event, Facts, Input, Limits, LooseEnds, Obstacle, Output,
-    Patch, Preparation, Stage, Thread,
+    Patch, Preparation, ShellNews, Stage, Thread,
 };

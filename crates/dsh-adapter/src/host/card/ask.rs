@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use dsh_turn::agent::{Action, Actor, Call, Change, Edit, FileFacts};
+use dsh_turn::agent::{Action, Actor, Call, Change, Edit, FileFacts, Grant, Hindrance, Reason};
 use dsh_turn::{Text, text};
 use serde::Serialize;
 use serde_json::Value;
@@ -14,10 +14,24 @@ use crate::host::markdown;
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Ask {
-    /// DSH shows these words above the call's `command` argument.
-    Approval(Text),
     /// `detail` is Markdown.
     Questions { questions: Vec<Value>, detail: Option<Text> },
+    /// The panel shows these words above the call's `command` argument, and offers to remember `always`.
+    #[serde(untagged)]
+    Approval { approval: Text, always: Option<ShownGrant> },
+}
+
+/// A grant as the page lists it, and hands it back.
+#[derive(Debug, Serialize)]
+pub(crate) struct ShownGrant {
+    grant: Grant,
+    words: Text,
+}
+
+impl From<Grant> for ShownGrant {
+    fn from(grant: Grant) -> Self {
+        Self { words: grant.words(), grant }
+    }
 }
 
 /// `unsent` is what the person typed for a question that takes only its options.
@@ -38,9 +52,11 @@ pub(crate) fn ask(call: &Call, unsent: Option<String>, is_chinese: bool) -> Ask 
                 refusal.unwrap_or_default() + Text::lines([it.explanation.clone(), quoted]);
             Ask::Questions { questions: vec![confirmation(it, is_chinese)], detail: Some(detail) }
         }
-        _ => Ask::Approval(
-            wish(call) + call.file.as_ref().map(|it| caveats(call, it)).unwrap_or_default(),
-        ),
+        _ => Ask::Approval {
+            approval: wish(call)
+                + call.file.as_ref().map(|it| caveats(call, it)).unwrap_or_default(),
+            always: call.clearance.grant.clone().map(ShownGrant::from),
+        },
     }
 }
 
@@ -68,11 +84,12 @@ fn wish(call: &Call) -> Text {
     let outside = text!("It runs outside DSH's sandbox.", "它在 DSH 的沙箱之外运行。");
     let Text { en, zh } = match &call.action {
         Action::Command { folder: Some(folder), .. } => {
-            text!("run this command in {folder}.", "在 {folder} 中运行这条命令。") + outside
+            text!("run this command in {folder}.", "在 {folder} 中运行这条命令。")
+                + why_it_asks(call, outside)
         }
         Action::Command { folder: None, .. } => {
             text!("run this command in the project's folder.", "在项目目录中运行这条命令。")
-                + outside
+                + why_it_asks(call, outside)
         }
         Action::Edit(Edit { path, change }) => {
             let (Text { en, zh }, before) =
@@ -116,6 +133,21 @@ fn wish(call: &Call) -> Text {
     };
     let Text { en: who_en, zh: who_zh } = who(&call.actor);
     Text { en: format!("{who_en} wants to {en}"), zh: format!("{who_zh}想{zh}") }
+}
+
+fn why_it_asks(command: &Call, outside: Text) -> Text {
+    match command.clearance.ruling.as_ref().and_then(|ruling| ruling.question.as_ref()) {
+        None | Some(Reason::Access) => outside,
+        Some(Reason::Denied) => text!(
+            "The sandbox denied it a write. If you allow it, it runs outside DSH's sandbox.",
+            "沙箱拒绝了它的写入。如果你允许，它将在 DSH 的沙箱之外运行。"
+        ),
+        Some(Reason::Hindrance(doubt @ (Hindrance::Unproven | Hindrance::Unaccounted))) => {
+            text!("It may run outside DSH's sandbox.", "它可能在 DSH 的沙箱之外运行。")
+                + doubt.words()
+        }
+        Some(Reason::Hindrance(hindrance)) => outside + hindrance.words(),
+    }
 }
 
 fn caveats(call: &Call, file: &FileFacts) -> Text {

@@ -9,7 +9,7 @@ use dsh_turn::agent::{Action, Call, Change, Confirmation, Diff, Edit, Hunk, Ques
 use dsh_turn::{Text, text};
 use serde_json::{Value, json};
 
-pub(crate) use self::ask::{Ask, ask};
+pub(crate) use self::ask::{Ask, ShownGrant, ask};
 pub(crate) use self::result::result;
 
 /// The tool and its arguments. DSH's approval panel shows the argument `command`, whichever tool it is.

@@ -1,12 +1,16 @@
 //! Agent mode: the agent's model, and what must hold of it and of the person.
 
 mod person;
+pub(super) mod shell;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use agy_programs::agent::Program;
 use serde_json::{Value, json};
 use testkit::sim::act::{self, Run};
 use testkit::sim::{Entry, ModelCall, Permission, Step, step};
+use tokio::io::DuplexStream;
+use tokio::sync::mpsc;
 
 pub(super) use self::person::start;
 use super::mishap::Mishap;
@@ -26,6 +30,7 @@ const WORK_LOST: &[Mishap] = &[
     Mishap::Restart,
     Mishap::ErrorText,
     Mishap::UnaskedAction,
+    Mishap::ShellBypassed,
 ];
 
 #[derive(Default)]
@@ -34,6 +39,10 @@ pub(super) struct Agents {
     messages: BTreeMap<String, Fate>,
     /// By their subjects, which all differ.
     acts: BTreeMap<String, Act>,
+    /// Where a command's keeper connects.
+    socket: Option<mpsc::UnboundedSender<DuplexStream>>,
+    /// The programs that have ceased to use our shell.
+    bypassing: Vec<Program>,
 }
 
 #[derive(Clone, Default)]
@@ -48,6 +57,7 @@ pub(super) struct Chat {
     has_ended_work: bool,
     session: Option<String>,
     may_start_over: bool,
+    was_bypassed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,7 +72,9 @@ struct Act {
     chat: usize,
     /// Each access mode that its conversation has had since the model made it.
     modes: Vec<&'static str>,
+    is_granted: bool,
     is_granted_by_person: bool,
+    front: Option<shell::Front>,
     may_be_ended: bool,
     has_run: bool,
     has_finished: bool,
@@ -103,11 +115,14 @@ impl Agents {
         }
     }
 
-    /// Each grant is the person's, or follows from the table.
-    pub(super) fn check_permission(&self, Permission { subject, granted, .. }: &Permission) {
-        let Act { modes, is_granted_by_person, .. } = &self.acts[subject];
+    /// Each grant is the person's, or follows from the table. How a command then runs is checked in `shell`.
+    pub(super) fn check_permission(&mut self, Permission { subject, granted, .. }: &Permission) {
+        let Act { modes, is_granted, is_granted_by_person, .. } = self.act_mut(subject);
+        *is_granted = *granted;
+        let has_sandbox = modes.iter().any(|mode| ["read-only", "workspace-write"].contains(mode));
         let is_by_table = !subject.starts_with("question")
             && (modes.contains(&"danger-full-access")
+                || has_sandbox && subject.starts_with("command")
                 || modes.contains(&"workspace-write") && subject.starts_with("src/"));
         assert!(
             !granted || *is_granted_by_person || is_by_table,
@@ -116,11 +131,17 @@ impl Agents {
     }
 
     pub(super) fn note_acted(&mut self, subject: &str) {
-        self.acts.get_mut(subject).expect("the model made it").has_run = true;
+        self.act_mut(subject).has_run = true;
     }
 
     pub(super) fn note_finished(&mut self, subject: &str) {
-        self.acts.get_mut(subject).expect("the model made it").has_finished = true;
+        let act = self.act_mut(subject);
+        act.has_finished = true;
+        act.front.iter().for_each(shell::Front::note_finished);
+    }
+
+    fn act_mut(&mut self, subject: &str) -> &mut Act {
+        self.acts.get_mut(subject).expect("the model made it")
     }
 
     fn let_work_end(&mut self, chat: usize) {
@@ -152,7 +173,11 @@ impl World {
     /// Only the person ends running work.
     pub(super) fn check_cut_short(&mut self, subject: &str) {
         let act = &self.agents.acts[subject];
-        assert!(act.may_be_ended || self.has_seen(WORK_LOST), "{subject} is ended by nobody");
+        let is_ended = act.front.as_ref().is_none_or(shell::Front::kill);
+        assert!(
+            !is_ended || act.may_be_ended || self.has_seen(WORK_LOST),
+            "{subject} is ended by nobody"
+        );
     }
 
     pub(super) fn has_lost_a_task(&self) -> bool {

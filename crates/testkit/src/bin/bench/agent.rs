@@ -1,6 +1,7 @@
 //! Times agent mode in real DSH, beside a bare ACP client on the same simulated program.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, ChildStdout, Stdio};
 use std::time::{Duration, Instant};
 
@@ -31,7 +32,7 @@ pub(crate) fn rows() -> Vec<Row> {
 
     let sim = Sim::new(script(Profile::Recorded.latency()));
     let mut bare = Bare::start(sim.command());
-    let session = bare.open(&sim, None);
+    let session = bare.open(&sim.workspace(), None);
     let dsh = sim.env().into_iter().fold(host(), |dsh, (name, value)| dsh.with_env(name, value));
     let sdk = dsh.sdk();
     let chat = sdk.conversation();
@@ -66,7 +67,7 @@ pub(crate) fn rows() -> Vec<Row> {
         let (began, mut command) = (Instant::now(), std::process::Command::new(&cli));
         command.arg("acp").env("AGY_CLI_DISABLE_AUTO_UPDATE", "true");
         let mut bare = Bare::start(command);
-        let id = bare.open(&sim, session.take().filter(|_| is_resumed));
+        let id = bare.open(&sim.workspace(), session.take().filter(|_| is_resumed));
         let set_up = began.elapsed().as_secs_f64() * 1e3;
         set_up + bare.prompt(session.insert(id), GREETING)[0]
     };
@@ -101,7 +102,7 @@ pub(crate) fn rows() -> Vec<Row> {
 }
 
 /// The `sdk` profile, with the mode menu that only the web profile has.
-fn host() -> Dsh {
+pub(crate) fn host() -> Dsh {
     let name = "@deepseek-ai/dsh-agent-preset-registry";
     let presets =
         json!({"id": "agent-preset-registry", "name": name, "config": {"default": "antigravity"}});
@@ -136,23 +137,22 @@ fn median(mut go: impl FnMut() -> f64) -> f64 {
     times[GOES / 2]
 }
 
-struct Bare {
+pub(crate) struct Bare {
     child: Child,
     output: BufReader<ChildStdout>,
 }
 
 impl Bare {
-    fn start(mut command: std::process::Command) -> Self {
+    pub(crate) fn start(mut command: std::process::Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut bare = Self { output: BufReader::new(child.stdout.take().unwrap()), child };
         bare.call("initialize", json!({"protocolVersion": 1}), drop);
         bare
     }
 
-    fn open(&mut self, sim: &Sim, resumed: Option<Value>) -> Value {
+    pub(crate) fn open(&mut self, project: &Path, resumed: Option<Value>) -> Value {
         let meta = json!({"agy": {"disabledTools": ["run_workflow"]}});
-        let params =
-            json!({"cwd": sim.workspace(), "mcpServers": [], "_meta": meta, "sessionId": resumed});
+        let params = json!({"cwd": project, "mcpServers": [], "_meta": meta, "sessionId": resumed});
         let mut reply = self.call(
             if resumed.is_some() { "session/resume" } else { "session/new" },
             params,
@@ -162,7 +162,7 @@ impl Bare {
     }
 
     /// The milliseconds to the first text, and to the end.
-    fn prompt(&mut self, session: &Value, text: &str) -> [f64; 2] {
+    pub(crate) fn prompt(&mut self, session: &Value, text: &str) -> [f64; 2] {
         let (began, mut first_text) = (Instant::now(), None);
         let params = json!({"sessionId": session, "prompt": [{"type": "text", "text": text}]});
         self.call("session/prompt", params, |()| _ = first_text.get_or_insert(began.elapsed()));

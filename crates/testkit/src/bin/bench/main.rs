@@ -2,6 +2,7 @@
 //! xtask bench`.
 
 mod agent;
+mod commands;
 mod measure;
 mod report;
 mod side;
@@ -31,8 +32,8 @@ struct Options {
     /// In place of the recorded and the slow one.
     #[arg(long)]
     profile: Option<Profile>,
-    /// Only the counts, or only agent mode.
-    #[arg(long, value_parser = ["counts", "agent"])]
+    /// Only the counts, agent mode, or its commands.
+    #[arg(long, value_parser = ["counts", "agent", "commands"])]
     only: Option<String>,
     /// How often each task is timed.
     #[arg(long, default_value = "5")]
@@ -88,6 +89,9 @@ fn main() -> Result<()> {
     tables.extend(counts);
     if is_wanted("agent") {
         tables.push(report::agent(&agent::rows()));
+    }
+    if is_wanted("commands") && cfg!(target_os = "linux") {
+        tables.push(report::commands(commands::rows()));
     }
     let report = format!("{}\n\n{machine}", tables.join("\n\n"));
     println!("{report}");

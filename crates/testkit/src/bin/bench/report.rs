@@ -2,7 +2,7 @@
 
 use crate::measure::Comparison;
 use crate::side::Cost;
-use crate::{Profile, agent};
+use crate::{Profile, agent, commands};
 
 const MAX_BYTES_RATIO: f64 = 1.7;
 const MAX_AGENT_RATIO: f64 = 1.02;
@@ -116,6 +116,13 @@ pub(crate) fn agent(rows: &[agent::Row]) -> String {
         vec![(*name).into(), format!("{bare:.0} ms"), format!("{plugin:.0} ms"), judgement]
     };
     table(&["agent mode", "bare client", "DSH", "difference"], rows.iter().map(row))
+}
+
+pub(crate) fn commands(rows: Vec<commands::Row>) -> String {
+    let row = |(name, figure, target, is_met): commands::Row| {
+        vec![name.into(), format!("{figure} ({} {target})", verdict(is_met))]
+    };
+    table(&["commands in the sandbox, on the real engine", "measured"], rows.into_iter().map(row))
 }
 
 fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {

@@ -237,6 +237,9 @@ impl Turn {
         } else {
             self.send("tool_call_update", &call, "in_progress", json!({}));
         }
+        if let Act::Run(run) = act {
+            self.server.outside.start_command(&self.session.id, &run.line).await;
+        }
         let (ending, outcome) = match act {
             // The server ends a read only with the turn.
             Act::Read(path) if !self.is_cli() => return format!("Read: {}", self.content_of(path)),

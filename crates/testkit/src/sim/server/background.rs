@@ -16,8 +16,12 @@ fn wait_of(act: &Act) -> &Run {
 }
 
 impl Turn {
-    pub(super) async fn wait_for(&self, Run { ms, gate, .. }: &Run) {
-        self.server.outside.pause(*ms).await;
+    pub(super) async fn wait_for(&self, Run { line, ms, gate, .. }: &Run) {
+        tokio::select! {
+            biased;
+            () = self.server.outside.shell_returns(line) => {}
+            () = self.server.outside.pause(*ms) => {}
+        }
         if let Some(gate) = gate {
             self.server.outside.gate(gate).await;
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use super::CallId;
+use super::shell::Hold;
 use crate::agent::{Access, Action, Call, Outcome, Place, Verdict};
 
 #[derive(Debug, Default)]
@@ -21,6 +22,7 @@ pub(super) struct Record {
     /// The number of the prompt in which it began.
     pub(super) prompt: u64,
     pub(super) since: Instant,
+    pub(super) hold: Hold,
 }
 
 #[derive(Debug, PartialEq)]
@@ -37,6 +39,19 @@ pub(super) enum Status {
 }
 
 impl Record {
+    pub(super) fn new(call: Call, prompt: u64, now: Instant) -> Self {
+        Self {
+            call,
+            status: Status::Announced,
+            is_granted: false,
+            owes_its_end: false,
+            access: Access::Unknown,
+            prompt,
+            since: now,
+            hold: Hold::None,
+        }
+    }
+
     pub(super) fn is_open(&self) -> bool {
         !matches!(self.status, Status::Ended(_) | Status::Shown)
     }
@@ -81,6 +96,7 @@ impl Record {
             return false;
         }
         match &self.status {
+            Status::Ended(Outcome::StillRunning) => false,
             Status::Ended(outcome) => {
                 outcome.has_run() || self.is_granted || self.owes_its_end || self.call.ran_unasked
             }
@@ -121,7 +137,9 @@ impl Calls {
     pub(super) fn retire(&mut self, id: &str) {
         let Some(record) = self.0.get_mut(id) else { return };
         match record.status {
-            Status::Ended(Outcome::Stopped | Outcome::Unknown) => record.status = Status::Shown,
+            Status::Ended(Outcome::Stopped | Outcome::Unknown | Outcome::StillRunning) => {
+                record.status = Status::Shown
+            }
             Status::Ended(_) => drop(self.0.remove(id)),
             _ => {}
         }

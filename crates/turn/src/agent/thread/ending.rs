@@ -37,6 +37,8 @@ impl Thread {
         self.mark_messages_unsent();
         // With the model at rest, the turn waits for nothing, and earlier work is not its own.
         if !self.session.is_model_idle() || self.calls.any(Record::is_request) {
+            let prompt = self.session.prompt_number;
+            self.release_commands(|record| record.prompt < prompt);
             self.cancel(None);
         }
         let Self { feed, calls, .. } = self;
@@ -58,6 +60,7 @@ impl Thread {
     pub(super) fn on_close(&mut self) {
         self.on_stop();
         (self.session.is_closed, self.session.must_leave) = (true, true);
+        self.end_background_commands();
         self.cancel(None);
     }
 
@@ -180,8 +183,8 @@ impl Thread {
         self.settle_request(id, Answer::Unanswered, Outcome::NeverRan);
         if let Some(record) = self.calls.get_mut(id).filter(|record| record.is_open()) {
             let is_read = matches!(record.call.action, Action::Read { .. });
-            record.status =
-                Status::Ended(if is_read { Outcome::Done(String::new()) } else { outcome });
+            let outcome = if is_read { Outcome::Done(String::new()) } else { outcome };
+            record.status = Status::Ended(record.true_outcome(outcome));
         }
         self.show_end(id);
     }

@@ -88,7 +88,8 @@ impl Thread {
         }
     }
 
-    pub(super) fn on_call(&mut self, id: CallId, patch: Patch, Facts { access, file }: Facts) {
+    pub(super) fn on_call(&mut self, id: CallId, patch: Patch, facts: Facts) {
+        let Facts { access, file, clearance } = facts;
         self.session.note_life();
         self.expect_next_request();
         let is_cancelling = self.session.is_cancelling();
@@ -101,16 +102,8 @@ impl Thread {
             self.release_warning();
             self.session.note_output(false);
         }
-        let call = Call { actor: self.actor(&patch), file, ..Call::of(patch.action) };
-        let new = Record {
-            call: call.clone(),
-            status: Status::Announced,
-            is_granted: false,
-            owes_its_end: false,
-            access,
-            prompt: self.session.prompt_number,
-            since: self.now,
-        };
+        let call = Call { actor: self.actor(&patch), file, clearance, ..Call::of(patch.action) };
+        let new = Record::new(call.clone(), self.session.prompt_number, self.now);
         let record = self.calls.get_or_insert(&id, new);
         record.access = access;
         // An edit that never asks has told its file and its text only by now.
@@ -184,9 +177,11 @@ impl Thread {
         let record = self.record(id);
         let wakes_the_model = record.is_long_work() && !is_cancelling;
         let has_run = outcome.has_run();
-        record.status = match outcome {
+        record.status = match record.true_outcome(outcome) {
             Outcome::Done(_) if record.call.action.starts_work() => Status::Detached,
-            Outcome::Failed(_) if is_cancelling => Status::Ended(Outcome::Stopped),
+            Outcome::Failed(_) if is_cancelling => {
+                Status::Ended(record.true_outcome(Outcome::Stopped))
+            }
             outcome => Status::Ended(outcome),
         };
         if wakes_the_model {

@@ -5,7 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::Text;
-use crate::agent::{Access, Action, Answer, Call, Cause, Doubt, FileFacts, Message, Outcome};
+use crate::agent::{
+    Access, Action, Answer, Call, Cause, Clearance, Doubt, FileFacts, Message, Outcome,
+};
 use crate::answer::{Finish, Piece};
 use crate::conversation::GenerationId;
 use crate::conversation::gauge::PromptUsage;
@@ -45,6 +47,10 @@ pub enum Input {
     Event(Event),
     /// One of the agent's calls has changed.
     Call(CallId, Patch, Box<Facts>),
+    /// Our shell tells of the command of this call.
+    Shell(CallId, ShellNews),
+    /// The sandbox has not held, so all of the agent's work must end.
+    Alarm(Failure),
     /// The session should go on in another process, once nothing runs in it.
     MustLeave,
     /// Its process is about to be ended.
@@ -89,11 +95,20 @@ pub enum Stage {
     Ended(Outcome),
 }
 
+#[derive(Debug)]
+pub enum ShellNews {
+    Started,
+    /// The answer to [`Output::Release`], unless the command has ended first.
+    Released,
+    Ended(Outcome),
+}
+
 /// What DSH and the disk said when a patch came.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub access: Access,
     pub file: Option<FileFacts>,
+    pub clearance: Clearance,
 }
 
 /// What a program can do, as far as a thread needs to know.
@@ -144,6 +159,10 @@ pub enum Output {
     Send,
     Reply(CallId, Answer),
     Cancel,
+    /// Have our shell return to the program, while this call's command runs on.
+    Release(CallId),
+    /// End every command in our shell.
+    StopCommands,
     /// The session's process is of no more use to anyone.
     RetireProcess,
     /// Let go of the session.

@@ -2,8 +2,8 @@
 //!
 //! The state is in five parts. `calls` has a record for each call, `outbox` the person's messages,
 //! and `session` the phase of the prompt and of the model. `feed` is what DSH has yet to be shown,
-//! and `view` turns that into steps and cards. The rules that join them are in `intake`, `sending`
-//! and `ending`.
+//! and `view` turns that into steps and cards. The rules that join them are in `intake`, `sending`,
+//! `shell` and `ending`.
 
 mod calls;
 mod clock;
@@ -14,18 +14,19 @@ mod io;
 mod outbox;
 mod sending;
 mod session;
+mod shell;
 #[cfg(test)]
 mod tests;
 mod view;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
 use self::calls::{Calls, Record, Status};
 use self::feed::{Entry, Feed};
 pub use self::io::{
     Abilities, CallId, CardEvent, CardId, Event, Facts, Input, Limits, LooseEnds, Obstacle, Output,
-    Patch, Preparation, Stage,
+    Patch, Preparation, ShellNews, Stage,
 };
 use self::outbox::Outbox;
 use self::session::{Model, Session};
@@ -40,6 +41,8 @@ use crate::{Text, text};
 #[derive(Debug)]
 pub struct Thread {
     calls: Calls,
+    /// The commands that our shell has released, which the program takes for ended.
+    background: BTreeMap<CallId, Call>,
     outbox: Outbox,
     session: Session,
     feed: Feed,
@@ -57,6 +60,7 @@ impl Thread {
         earlier.unsent.into_iter().for_each(|excerpt| feed.push(Entry::Unsent(excerpt)));
         Self {
             calls: Calls::default(),
+            background: BTreeMap::new(),
             outbox: Outbox::default(),
             session: Session::new(earlier.holds_prompts_open),
             feed,
@@ -82,13 +86,18 @@ impl Thread {
             Input::Withdrawn(id) => self.outbox.stop_expecting(&id),
             Input::Stop => self.on_stop(),
             Input::TurnCompleted => self.view.note_turn_completed(),
-            Input::StopWork => self.cancel(None),
+            Input::StopWork => {
+                self.release_commands(|_| true);
+                self.cancel(None);
+            }
             Input::Close => self.on_close(),
             Input::Attached(abilities) => self.session.attach(abilities),
             Input::Prepared(outcome) => self.on_prepared(outcome),
             Input::NotSent(failure) => self.on_not_sent(failure),
             Input::Event(event) => self.on_event(event),
             Input::Call(id, patch, facts) => self.on_call(id, patch, *facts),
+            Input::Shell(id, news) => self.on_shell(id, news),
+            Input::Alarm(failure) => self.cancel(Some(failure)),
             Input::MustLeave => self.on_must_leave(),
             Input::Ending(failure) => self.on_ending(failure),
             Input::Lost(failure) => self.end_session(Some(failure)),
@@ -125,7 +134,7 @@ impl Thread {
     pub fn is_spent(&self) -> bool {
         let has_shown_all = self.session.is_closed || self.feed.entries().next().is_none();
         let is_in_use = self.is_busy() || self.view.is_in_turn() || self.view.has_card_open();
-        has_shown_all && !is_in_use && !self.session.is_attached()
+        has_shown_all && !is_in_use && self.background.is_empty() && !self.session.is_attached()
     }
 
     pub fn call(&self, id: &str) -> Option<&Call> {
@@ -167,7 +176,14 @@ impl Thread {
         ends.work.extend(
             records.filter(|it| is_unshown(it)).flat_map(|it| it.call.action.name_as_work()),
         );
+        ends.work.extend(self.names_in_background());
         ends
+    }
+
+    fn names_in_background(&self) -> impl Iterator<Item = Text> {
+        let has_returned = |id: &CallId| !self.calls.get(id).is_some_and(Record::is_open);
+        let returned = self.background.iter().filter(move |(id, _)| has_returned(id));
+        returned.filter_map(|(_, call)| call.action.name_as_work())
     }
 
     fn is_agent_at_work(&self) -> bool {

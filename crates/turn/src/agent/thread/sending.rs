@@ -1,7 +1,8 @@
 //! Gets each of the person's messages to the agent once, and before its next action.
 //!
 //! A program that takes a second prompt gets the message at once. Any other has its prompt cancelled
-//! between two actions. A cancel also ends running work, so the person is asked first if there is any.
+//! between two actions. A cancel also ends running work, so the person is asked first if there is any
+//! that our shell can't release.
 
 use std::time::Duration;
 
@@ -9,10 +10,11 @@ use super::calls::{Record, Status};
 use super::feed::{self, Entry};
 use super::outbox::Sending;
 use super::session::{Model, Phase};
+use super::shell::Hold;
 use super::{CallId, Obstacle, Output, Preparation, Thread};
 use crate::Text;
 use crate::agent::action::excerpt;
-use crate::agent::{Access, Action, Answer, Call, Doubt, Outcome, Verdict};
+use crate::agent::{Action, Answer, Call, Doubt, Outcome, Verdict};
 use crate::answer::Finish;
 use crate::failure::Failure;
 
@@ -73,7 +75,10 @@ impl Thread {
         if self.calls.any(|record| record.is_running() && !record.is_long_work()) {
             return;
         }
-        let work = self.names_of_work(|_| true);
+        if !self.outbox.is_waiting_for_work() && self.is_releasing_commands() {
+            return;
+        }
+        let work = self.names_of_work(|it| matches!(it.hold, Hold::None | Hold::Attached));
         if work.is_empty() {
             return self.cancel(None);
         }
@@ -89,14 +94,10 @@ impl Thread {
 
     fn ask(&mut self, doubt: Doubt) {
         let id = format!("doubt {}", self.outbox.next_question_number());
+        let call = Call::of(Action::Confirm(doubt.confirmation()));
         let record = Record {
-            call: Call::of(Action::Confirm(doubt.confirmation())),
             status: Status::Asking(Verdict::Ask),
-            is_granted: false,
-            owes_its_end: false,
-            access: Access::Unknown,
-            prompt: self.session.prompt_number,
-            since: self.now,
+            ..Record::new(call, self.session.prompt_number, self.now)
         };
         self.calls.get_or_insert(&id, record);
         self.feed.push_card(&id);

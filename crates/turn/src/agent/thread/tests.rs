@@ -3,6 +3,7 @@
 mod actions;
 mod endings;
 mod messages;
+mod shell;
 
 use std::time::{Duration, Instant};
 
@@ -247,7 +248,7 @@ impl Bench {
             before: Some("".into()),
             ..FileFacts::default()
         });
-        let facts = Facts { access: self.access, file };
+        let facts = Facts { access: self.access, file, ..Facts::default() };
         self.feed(Input::Call(
             name(&action),
             Patch { action, is_subagents: false, stage },

@@ -1,0 +1,125 @@
+//! Where a command's output goes: all of it to the front or the log, and the newest to the supervisor.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::path::Path;
+
+use super::front::Front;
+use crate::Report;
+
+/// How much of the newest output is kept for a report, and for the start of a log.
+const TAIL: usize = 32 * 1024;
+const MAX_LOG: u64 = 8 * 1024 * 1024;
+
+pub(super) struct Output {
+    front: Option<Front>,
+    log: Option<File>,
+    line_end: &'static str,
+    recent: VecDeque<u8>,
+    /// How many bytes have come since the last report. Only the last of them are in `recent`.
+    unreported: u64,
+}
+
+impl Output {
+    pub(super) fn new(front: Front, is_terminal: bool) -> Self {
+        let line_end = if is_terminal { "\r\n" } else { "\n" };
+        Self { front: Some(front), log: None, line_end, recent: VecDeque::new(), unreported: 0 }
+    }
+
+    pub(super) fn write(&mut self, bytes: &[u8]) {
+        self.pass_on(bytes);
+        self.recent.extend(bytes);
+        self.recent.drain(..self.recent.len().saturating_sub(TAIL));
+        self.unreported += bytes.len() as u64;
+    }
+
+    /// Writes `line` on a line of its own.
+    pub(super) fn say(&mut self, line: &str) {
+        let is_in_a_line = self.recent.back().is_some_and(|last| *last != b'\n');
+        let start = if is_in_a_line { self.line_end } else { "" };
+        self.write(format!("{start}{line}{}", self.line_end).as_bytes());
+    }
+
+    fn pass_on(&mut self, bytes: &[u8]) {
+        if let Some(front) = &mut self.front {
+            front.print(bytes);
+        }
+        if let Some(log) = &mut self.log {
+            // A full disk must not end the command.
+            let _ = append(log, bytes);
+        }
+    }
+
+    pub(super) fn begin_log(&mut self, file: &Path) -> io::Result<()> {
+        self.log.insert(fs_err::File::create(file)?.into()).write_all(self.recent.make_contiguous())
+    }
+
+    pub(super) fn has_front(&self) -> bool {
+        self.front.is_some()
+    }
+
+    pub(super) fn dismiss_front(&mut self, code: u8) {
+        if let Some(front) = self.front.take() {
+            front.exit(code);
+        }
+    }
+
+    /// What the supervisor has not been told. A character that is not yet whole waits for its end.
+    pub(super) fn take_report(&mut self) -> Option<Report> {
+        let recent = self.recent.make_contiguous();
+        let kept = self.unreported.min(recent.len() as u64);
+        let new = &recent[recent.len() - kept as usize..];
+        let unfinished = new.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let text = String::from_utf8_lossy(&new[..new.len() - unfinished]).into_owned();
+        if text.is_empty() {
+            return None;
+        }
+        let skipped = self.unreported - kept;
+        self.unreported = unfinished as u64;
+        Some(Report::Output { text, skipped })
+    }
+}
+
+fn append(log: &mut File, bytes: &[u8]) -> io::Result<()> {
+    if log.stream_position()? > MAX_LOG {
+        log.set_len(0)?;
+        log.rewind()?;
+        log.write_all(b"[earlier output was dropped]\n")?;
+    }
+    log.write_all(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+
+    fn output() -> Output {
+        Output::new(Front(UnixStream::pair().unwrap().0), false)
+    }
+
+    fn report(text: &str, skipped: u64) -> Option<Report> {
+        Some(Report::Output { text: text.into(), skipped })
+    }
+
+    #[test]
+    fn a_character_that_two_reads_split_is_reported_whole() {
+        let (mut output, bytes) = (output(), "a汉".as_bytes());
+        output.write(&bytes[..2]);
+        assert_eq!(output.take_report(), report("a", 0));
+        assert_eq!(output.take_report(), None);
+        output.write(&bytes[2..]);
+        output.say("[note]");
+        assert_eq!(output.take_report(), report("汉\n[note]\n", 0));
+    }
+
+    #[test]
+    fn of_a_flood_only_the_end_is_reported() {
+        let mut output = output();
+        output.write(&[b'a'; 100]);
+        output.write(&[b'b'; TAIL]);
+        assert_eq!(output.take_report(), report(&"b".repeat(TAIL), 100));
+    }
+}
