@@ -59,6 +59,12 @@ const ACTIONS = {
     return [Number(firstTexts.get(agent.id)) - began, performance.now() - began];
   },
   typeOnly: async (text, agent) => agent.followup(await typed(text)),
+  async steer(text, agent) {
+    const [message, time] = [await typed(text), Date.now()];
+    agent.steer(message);
+    await agent.whenIdle();
+    return time;
+  },
   attend(_, agent, ctx) {
     const seen = { approvals: 0, jobOutput: /** @type {{time: number, text: string}[]} */ ([]) };
     attended.set(agent.id, seen);

@@ -97,6 +97,23 @@ fn a_timer_shows_and_stop_ends_it() {
 }
 
 #[test]
+fn a_subagent_that_outlives_its_turn_is_a_job_whose_stop_ends_it() {
+    let script = Script::new().on("Look", [act::subagent("Scout", held("", "never"), [])]);
+    on_both(script, |rig, on| {
+        let (sidecar, mut chat) = rig.open_agent(on);
+        assert_eq!(chat.say(&sidecar, "Look around").end.said(), OK);
+        let event = |kind: &str| {
+            wait_for(kind, || sidecar.notified("job").into_iter().find(|it| it["event"]["kind"] == kind))
+        };
+        let started = event("started");
+        assert_eq!(started["event"]["label"], "the subagent “Scout”");
+        sidecar.notify("stopJob", json!({"job": started["job"]}));
+        assert_eq!(event("ended")["job"], started["job"]);
+        assert_says(chat.open_turn(&sidecar, 1, |_| Value::Null).cards[0].text(), &["It was stopped"]);
+    });
+}
+
+#[test]
 fn a_form_with_no_fields_is_the_persons_to_answer_under_full_access_too() {
     let form = json!({"mode": "form", "message": "Do you trust this folder?", "requestedSchema": {"type": "object", "properties": {}}});
     let rig = Rig::new(

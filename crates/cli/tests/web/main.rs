@@ -6,6 +6,8 @@ mod broken_config;
 mod browser;
 mod composer;
 mod conversation;
+#[cfg(target_os = "linux")]
+mod dev_server;
 mod first_visit;
 mod new_user;
 #[cfg(target_os = "linux")]

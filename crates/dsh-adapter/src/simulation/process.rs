@@ -219,7 +219,7 @@ impl Surroundings for Process {
         })
     }
 
-    fn start_command(&self, session: &str, line: &str) -> Later<()> {
+    fn start_command(&self, session: &str, _: &Path, line: &str) -> Later<()> {
         let (shell, folder) = ("bash".into(), "/project".into());
         let request =
             Request { shell, line: line.into(), folder, owner: session.into(), keeper: 0 };

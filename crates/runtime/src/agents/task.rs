@@ -127,6 +127,7 @@ impl Task {
         }
         self.settle().await;
         self.shell.set_at_work(self.thread.is_busy());
+        self.shell.list(self.thread.work_without_a_job()).await;
         if let Some(AgentSession { lease, .. }) = &mut self.session {
             lease.seat.set_activity(if self.thread.is_busy() {
                 Activity::Busy

@@ -7,6 +7,7 @@
 mod alarm;
 mod job;
 mod keeper;
+mod listing;
 mod sandbox;
 mod supervisor;
 
@@ -70,6 +71,8 @@ struct State {
     is_at_work: bool,
     ledger: Ledger,
     jobs: BTreeMap<u64, RunningJob>,
+    /// The job of each call whose work does not run in our shell.
+    listed: BTreeMap<String, u64>,
     /// What the thread has yet to be told.
     news: VecDeque<Input>,
 }

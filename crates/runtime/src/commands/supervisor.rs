@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agy_programs::shell::is_line_of;
-use dsh_turn::agent::{Access, Hindrance, Rights, SandboxMode, Ticket, note};
+use dsh_turn::agent::{Access, Hindrance, Input, Rights, SandboxMode, Ticket, note};
 use supervised_shell::{NOT_RUN, Request};
 use tokio_util::sync::CancellationToken;
 
@@ -53,7 +53,17 @@ impl Supervisor {
     pub(crate) fn stop(&self, job: u64) {
         for conversation in self.conversations() {
             conversation.state.read(|state| wish(state, job, Wish::StopForPerson));
+            if conversation.state.read(|state| state.listed.values().any(|it| *it == job)) {
+                conversation.tell(Input::StopWork);
+            }
         }
+    }
+
+    pub(super) fn next_job(&self) -> u64 {
+        self.state.update(|state| {
+            state.last_job += 1;
+            state.last_job
+        })
     }
 
     pub(super) fn context(&self) -> &Arc<Context> {
@@ -129,10 +139,7 @@ impl Supervisor {
             conversation.state.until(|state| (!state.jobs.contains_key(&job)).then_some(())).await;
             return keeper.answer(note::KILLED, 0).await;
         }
-        let number = self.state.update(|state| {
-            state.last_job += 1;
-            state.last_job
-        });
+        let number = self.next_job();
         let ended = conversation.ended.clone();
         let (context, supervisor, process) = (self.context.clone(), self, request.keeper);
         let job = Job { context, supervisor, shell, conversation, number, process, rights, ticket };

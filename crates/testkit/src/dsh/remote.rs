@@ -67,6 +67,11 @@ impl Conversation<'_> {
         self.remote("typeOnly", text.into());
     }
 
+    /// Steers the running turn, and waits for its end. Returns when it steered, in milliseconds since 1970.
+    pub fn steer_and_wait(&self, text: &str) -> f64 {
+        self.remote("steer", text.into()).as_f64().expect("a time")
+    }
+
     /// From now on a person allows all that is asked, and watches the jobs.
     pub fn attend(&self) {
         self.remote("attend", Value::Null);

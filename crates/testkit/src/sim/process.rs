@@ -90,7 +90,7 @@ async fn serve(folder: Option<Folder>, is_cli: bool) -> Result<()> {
     let home = clis_home
         .or(private_home.clone())
         .unwrap_or_else(|| env::temp_dir().join("sim-server-home"));
-    let machine = Rc::new(Machine { folder });
+    let machine = Rc::new(Machine { folder, shells: Rc::default() });
     let server = &*machine;
     server.log(Event::Launch(Launch {
         pid: process::id(),

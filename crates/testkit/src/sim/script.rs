@@ -58,6 +58,8 @@ pub struct Script {
     pub ignores: Option<Ignored>,
     /// Whether model calls are logged with all that the model holds. Benchmarks turn it off.
     pub log_holdings: bool,
+    /// Whether the agent's commands really start, as `bash -c LINE`. Their output is still the script's.
+    pub runs_commands: bool,
 }
 
 impl Default for Script {
@@ -84,6 +86,7 @@ impl Default for Script {
             sign_in: None,
             ignores: None,
             log_holdings: true,
+            runs_commands: false,
         }
     }
 }

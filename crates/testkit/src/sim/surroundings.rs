@@ -33,7 +33,7 @@ pub trait Surroundings {
     /// Lets this much of a latency pass.
     fn pause(&self, ms: u64) -> Later<()>;
     /// Starts the shell of a command.
-    fn start_command(&self, _session: &str, _line: &str) -> Later<()> {
+    fn start_command(&self, _session: &str, _folder: &Path, _line: &str) -> Later<()> {
         Box::pin(std::future::ready(()))
     }
     /// Resolves if that shell returns before the command's time is up.

@@ -10,20 +10,21 @@ use testkit::dsh::{Conversation, Dsh};
 use testkit::sim::{Latency, Script, Sim, act, step};
 
 use crate::Profile;
+use crate::spread::Spread;
 
-const GREETING: &str = "Say hello.";
+pub(crate) const GREETING: &str = "Say hello.";
 const TASK: &str = "Please do the task.";
 const ACTIONS: usize = 8;
 const GOES: usize = 5;
 /// Before each go, so that what the last one left to do is done.
 const PAUSE: Duration = Duration::from_millis(700);
 
-/// The medians in milliseconds, of the bare client and of DSH with the plugin.
+/// The times in milliseconds, of the bare client and of DSH with the plugin.
 pub(crate) struct Row {
     pub(crate) name: &'static str,
     pub(crate) is_judged_by_ratio: bool,
-    pub(crate) bare: f64,
-    pub(crate) plugin: f64,
+    pub(crate) bare: Spread,
+    pub(crate) plugin: Spread,
 }
 
 pub(crate) fn rows() -> Vec<Row> {
@@ -41,14 +42,14 @@ pub(crate) fn rows() -> Vec<Row> {
         row(
             "the first text of a follow-up",
             true,
-            median(|| bare.prompt(&session, GREETING)[0]),
-            median(|| chat.type_timed(GREETING)[0]),
+            goes(|| bare.prompt(&session, GREETING)[0]),
+            goes(|| chat.type_timed(GREETING)[0]),
         ),
         row(
             "a task of eight actions",
             true,
-            median(|| bare.prompt(&session, TASK)[1]),
-            median(|| chat.type_timed(TASK)[1]),
+            goes(|| bare.prompt(&session, TASK)[1]),
+            goes(|| chat.type_timed(TASK)[1]),
         ),
     ];
     assert_eq!(sim.log().acted().len(), 2 * GOES * ACTIONS);
@@ -88,14 +89,14 @@ pub(crate) fn rows() -> Vec<Row> {
         row(
             "the CLI, from stopped to the first text",
             false,
-            median(|| from_stopped(false)),
-            median(in_new),
+            goes(|| from_stopped(false)),
+            goes(in_new),
         ),
         row(
             "the same with a session to resume",
             false,
-            median(|| from_stopped(true)),
-            median(|| stopped(&old)),
+            goes(|| from_stopped(true)),
+            goes(|| stopped(&old)),
         ),
     ]);
     rows
@@ -110,7 +111,7 @@ pub(crate) fn host() -> Dsh {
 }
 
 /// Like the bare client, it then grants all that is asked.
-fn begin(chat: &Conversation<'_>) {
+pub(crate) fn begin(chat: &Conversation<'_>) {
     chat.enter_agent_mode();
     chat.command("/permission danger-full-access");
     chat.type_timed(GREETING);
@@ -128,13 +129,11 @@ fn script(latency: Latency) -> Script {
         .on("", [step::text("Done.")])
 }
 
-fn median(mut go: impl FnMut() -> f64) -> f64 {
-    let mut times = [(); GOES].map(|()| {
+pub(crate) fn goes(mut go: impl FnMut() -> f64) -> Spread {
+    Spread::of_goes(GOES, || {
         std::thread::sleep(PAUSE);
         go()
-    });
-    times.sort_by(f64::total_cmp);
-    times[GOES / 2]
+    })
 }
 
 pub(crate) struct Bare {
@@ -151,7 +150,7 @@ impl Bare {
     }
 
     pub(crate) fn open(&mut self, project: &Path, resumed: Option<Value>) -> Value {
-        let meta = json!({"agy": {"disabledTools": ["run_workflow"]}});
+        let meta = json!({"agy": {"disabledTools": ["run_workflow", "schedule"]}});
         let params = json!({"cwd": project, "mcpServers": [], "_meta": meta, "sessionId": resumed});
         let mut reply = self.call(
             if resumed.is_some() { "session/resume" } else { "session/new" },

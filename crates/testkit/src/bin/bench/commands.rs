@@ -13,6 +13,7 @@ use testkit::{Shape, wait_for};
 
 use crate::Profile;
 use crate::agent::{Bare, host};
+use crate::spread::Spread;
 
 const TASK: &str = "Please fix the bug.";
 const GOES: usize = 3;
@@ -265,8 +266,6 @@ fn assert_done(dsh: &Dsh, chat: &Conversation<'_>, task: &[Action]) {
     assert_eq!(dsh.read("sum.sh") != BROKEN, task.iter().any(|it| matches!(it, Action::Fix)));
 }
 
-fn median(mut go: impl FnMut() -> f64) -> f64 {
-    let mut times = [(); GOES].map(|()| go());
-    times.sort_by(f64::total_cmp);
-    times[GOES / 2]
+fn median(go: impl FnMut() -> f64) -> f64 {
+    Spread::of_goes(GOES, go).median
 }

@@ -6,6 +6,8 @@ mod commands;
 mod measure;
 mod report;
 mod side;
+mod spread;
+mod steering;
 mod task;
 
 use std::{
@@ -33,7 +35,7 @@ struct Options {
     #[arg(long)]
     profile: Option<Profile>,
     /// Only the counts, agent mode, or its commands.
-    #[arg(long, value_parser = ["counts", "agent", "commands"])]
+    #[arg(long, value_parser = ["counts", "agent", "steering", "commands"])]
     only: Option<String>,
     /// How often each task is timed.
     #[arg(long, default_value = "5")]
@@ -87,12 +89,17 @@ fn main() -> Result<()> {
         tables.push(report::tasks(&comparisons));
     }
     tables.extend(counts);
+    let providers_tables = std::mem::take(&mut tables);
     if is_wanted("agent") {
         tables.push(report::agent(&agent::rows()));
     }
-    if is_wanted("commands") && cfg!(target_os = "linux") {
-        tables.push(report::commands(commands::rows()));
+    if is_wanted("steering") {
+        tables.push(report::targets("conversations and steering", steering::rows()));
     }
+    if is_wanted("commands") && cfg!(target_os = "linux") {
+        tables.push(report::targets("commands in the sandbox, on the real engine", commands::rows()));
+    }
+    tables.extend(providers_tables);
     let report = format!("{}\n\n{machine}", tables.join("\n\n"));
     println!("{report}");
     options.page.map_or(Ok(()), |page| write(&page, &report))

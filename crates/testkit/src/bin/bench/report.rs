@@ -2,6 +2,7 @@
 
 use crate::measure::Comparison;
 use crate::side::Cost;
+use crate::spread::Spread;
 use crate::{Profile, agent, commands};
 
 const MAX_BYTES_RATIO: f64 = 1.7;
@@ -35,10 +36,8 @@ fn verdicts(Comparison { case, own, first, repeat }: &Comparison) -> Vec<String>
 
 /// The median of the runs' ratios, with their range. `None` if there was no run.
 fn ratio(plugin: &[Cost], own: &[Cost], target: Option<f64>) -> Option<String> {
-    let mut ratios = Vec::from_iter(plugin.iter().zip(own).map(|(a, b)| a.seconds / b.seconds));
-    ratios.sort_by(f64::total_cmp);
-    let (least, most) = (ratios.first()?, ratios.last()?);
-    let median = ratios[(ratios.len() - 1) / 2].midpoint(ratios[ratios.len() / 2]);
+    let ratios = plugin.iter().zip(own).map(|(a, b)| a.seconds / b.seconds);
+    let Spread { median, least, most } = Spread::of(ratios)?;
     Some(format!("{}, from {least:.2} to {most:.2}", judged(median, target)))
 }
 
@@ -105,24 +104,28 @@ pub(crate) fn counts(
 
 pub(crate) fn agent(rows: &[agent::Row]) -> String {
     let row = |agent::Row { name, is_judged_by_ratio, bare, plugin }: &agent::Row| {
-        let excess = plugin - bare;
+        let excess = plugin.median - bare.median;
         let judgement = match is_judged_by_ratio {
-            true => judged(plugin / bare, Some(MAX_AGENT_RATIO)),
+            true => judged(plugin.median / bare.median, Some(MAX_AGENT_RATIO)),
             false => format!(
                 "{excess:+.0} ms ({} {MAX_CLI_EXCESS_MS})",
                 verdict(excess <= MAX_CLI_EXCESS_MS)
             ),
         };
-        vec![(*name).into(), format!("{bare:.0} ms"), format!("{plugin:.0} ms"), judgement]
+        vec![(*name).into(), millis(*bare), millis(*plugin), judgement]
     };
     table(&["agent mode", "bare client", "DSH", "difference"], rows.iter().map(row))
 }
 
-pub(crate) fn commands(rows: Vec<commands::Row>) -> String {
+pub(crate) fn millis(Spread { median, least, most }: Spread) -> String {
+    format!("{median:.0} ms, from {least:.0} to {most:.0}")
+}
+
+pub(crate) fn targets(title: &str, rows: Vec<commands::Row>) -> String {
     let row = |(name, figure, target, is_met): commands::Row| {
         vec![name.into(), format!("{figure} ({} {target})", verdict(is_met))]
     };
-    table(&["commands in the sandbox, on the real engine", "measured"], rows.into_iter().map(row))
+    table(&[title, "measured"], rows.into_iter().map(row))
 }
 
 fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {

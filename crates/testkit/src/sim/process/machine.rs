@@ -1,8 +1,11 @@
 //! The surroundings of the `sim-server` executable.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
 
 use tokio::net::TcpStream;
@@ -17,6 +20,8 @@ use crate::sim::{
 pub(super) struct Machine {
     /// `None` when launched with no script.
     pub(super) folder: Option<Folder>,
+    /// The shells that it has started, by their lines.
+    pub(super) shells: Rc<RefCell<BTreeMap<String, Child>>>,
 }
 
 impl Surroundings for Machine {
@@ -49,6 +54,30 @@ impl Surroundings for Machine {
 
     fn pause(&self, ms: u64) -> Later<()> {
         Box::pin(pause(ms))
+    }
+
+    fn start_command(&self, session: &str, folder: &Path, line: &str) -> Later<()> {
+        if self.script().runs_commands {
+            let mut shell = Command::new("bash");
+            shell.args(["-c", line]).current_dir(folder).env("ANTIGRAVITY_CONVERSATION_ID", session);
+            shell.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            self.shells.borrow_mut().insert(line.into(), must(shell.spawn()));
+        }
+        Box::pin(std::future::ready(()))
+    }
+
+    fn shell_returns(&self, line: &str) -> Later<()> {
+        let (shells, line) = (self.shells.clone(), line.to_owned());
+        let has_returned = move || Some(must(shells.borrow_mut().get_mut(&line)?.try_wait()).is_some());
+        Box::pin(async move {
+            loop {
+                match has_returned() {
+                    None => std::future::pending().await,
+                    Some(false) => pause(5).await,
+                    Some(true) => return,
+                }
+            }
+        })
     }
 
     fn print(&self, stream: Stream, line: &str) {

@@ -238,7 +238,7 @@ impl Turn {
             self.send("tool_call_update", &call, "in_progress", json!({}));
         }
         if let Act::Run(run) = act {
-            self.server.outside.start_command(&self.session.id, &run.line).await;
+            self.server.outside.start_command(&self.session.id, &self.path(""), &run.line).await;
         }
         let (ending, outcome) = match act {
             // The server ends a read only with the turn.

@@ -30,6 +30,7 @@ pub use self::io::{
 };
 use self::outbox::Outbox;
 use self::session::{Model, Session};
+use self::shell::Hold;
 use self::view::{Cues, Scene, View};
 use super::action::excerpt;
 use super::{Answer, Call, Cause, Message, Outcome};
@@ -145,6 +146,13 @@ impl Thread {
     pub fn work(&self) -> impl Iterator<Item = (&CallId, &Call)> {
         let running = self.calls.all().filter(|(_, record)| record.is_long_work());
         running.map(|(id, record)| (id, &record.call))
+    }
+
+    /// The names of the work that goes on past its card, and that our shell does not show as jobs.
+    pub fn work_without_a_job(&self) -> BTreeMap<CallId, Text> {
+        let has_none = |it: &Record| it.is_long_work() && it.owes_its_end && it.hold == Hold::None;
+        let work = self.calls.all().filter(|(_, record)| has_none(record));
+        work.filter_map(|(id, it)| Some((id.clone(), it.call.action.name_as_work()?))).collect()
     }
 
     /// Why the session can't be let go, for another conversation that waits for its memory.
