@@ -20,8 +20,7 @@ const CORRECTION: &str = "Stop, put them in one file.";
 const SERVER: &str = "sh serve.sh";
 const JOBS: &str = "role=button[name=/1 background job running/]";
 
-/// `after_steering` lets the agent's model go on, once the correction is on its way.
-fn work_beside_a_server(dsh: &Dsh, mut page: Browser, project: &Path, after_steering: impl Fn()) {
+fn work_beside_a_server(dsh: &Dsh, mut page: Browser, project: &Path) {
     let is_serving = || dsh.processes().iter().any(|it| it.command == SERVER);
     let script = r#"while :; do echo "serving $(cat *.txt | tr '\n' ' ')"; sleep 1; done"#;
     fs_err::write(project.join("serve.sh"), script).unwrap();
@@ -40,10 +39,8 @@ fn work_beside_a_server(dsh: &Dsh, mut page: Browser, project: &Path, after_stee
     wait_for("the first footer", || project.join("footer-1.txt").exists().then_some(()));
     page.fill(COMPOSER, CORRECTION);
     page.call(COMPOSER, "press", json!(["Control+Enter"]));
-    after_steering();
     page.see_text("They are in one file.");
     page.see_none(STOP);
-    assert!(!project.join("footer-2.txt").exists());
 
     page.click(JOBS);
     page.click("role=button[name=/^Show live output of sh serve/]");
@@ -82,7 +79,7 @@ fn on_the_server_two_changes_and_a_correction_are_made_while_it_serves() {
     let dsh = Dsh::new().with_server(engine.command());
     let web = dsh.web();
     let page = Browser::visit(&dsh, &web);
-    work_beside_a_server(&dsh, page, project.get_or_init(|| web.workspace.clone()), || {});
+    work_beside_a_server(&dsh, page, project.get_or_init(|| web.workspace.clone()));
     assert_eq!(engine.last_request().user_texts(), [SERVE, HEADER, FOOTERS, CORRECTION]);
 }
 
@@ -97,16 +94,13 @@ fn on_the_cli_two_changes_and_a_correction_are_made_while_it_serves() {
         .on(HEADER, [act::create("header.txt", "blue\n")])
         .on("Wrote: header", [step::text("It is blue.")])
         .on(FOOTERS, [act::create("footer-1.txt", "one\n")])
-        .on("Wrote: footer-1", [step::wait_for("steered"), act::create("footer-2.txt", "two\n")])
+        .on("Wrote: footer-1", [step::silence()])
         .on("Wrote: footers", [step::text("They are in one file.")]);
     let sim = Sim::new(script);
     let dsh = Dsh::new().with_settings(json!({"agentCommand": sim.cli(), "warmStart": false}));
     let web = dsh.web();
     let page = Browser::visit(&dsh, &web);
-    work_beside_a_server(&dsh, page, &web.workspace, || {
-        wait_for("the correction", || sim.log().prompts().contains(&CORRECTION.into()).then_some(()));
-        sim.open_gate("steered");
-    });
+    work_beside_a_server(&dsh, page, &web.workspace);
     assert_eq!(sim.log().prompts(), [SERVE, HEADER, FOOTERS, CORRECTION]);
     sim.assert_clean();
 }

@@ -101,6 +101,7 @@ impl Thread {
         if !is_cancelling && !matches!(patch.stage, Stage::Ended(_)) {
             self.release_warning();
             self.session.note_output(false);
+            self.session.latest_call = Some(id.clone());
         }
         let call = Call { actor: self.actor(&patch), file, clearance, ..Call::of(patch.action) };
         let new = Record::new(call.clone(), self.session.prompt_number, self.now);

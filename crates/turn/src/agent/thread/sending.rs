@@ -1,8 +1,8 @@
 //! Gets each of the person's messages to the agent once, and before its next action.
 //!
-//! A program that takes a second prompt gets the message at once. Any other has its prompt cancelled
-//! between two actions. A cancel also ends running work, so the person is asked first if there is any
-//! that our shell can't release.
+//! A program that takes a second prompt gets the message at once while an action runs. Otherwise the
+//! prompt is cancelled between two actions. A cancel also ends running work, so if there is any that
+//! our shell can't release, the message waits for the agent's next request or the person is asked.
 
 use std::time::Duration;
 
@@ -62,12 +62,30 @@ impl Thread {
             has_answered.then(|| self.cancel_between_actions());
             return false;
         }
+        // The engine would carry out the whole response first, and only then show the model the words.
+        if let Phase::Prompted { has_answered, .. } = self.session.phase
+            && self.is_model_responding()
+        {
+            let would_end_work = self.calls.any(|it| it.is_long_work() && it.hold == Hold::None);
+            (has_answered && !would_end_work).then(|| self.cancel_between_actions());
+            return false;
+        }
         let requests = self.calls.ids(Record::is_asking);
         if !requests.is_empty() {
             requests.iter().for_each(|id| self.settle_call(id, Outcome::NeverRan));
+            // A refusal ends the response.
+            self.session.model = Model::Spoken;
             self.outbox.progress = Sending::Pausing(self.now + REFUSAL_TIME);
         }
         self.session.phase == Phase::Idle || self.outbox.deadline().is_none_or(|at| at <= self.now)
+    }
+
+    /// Whether the model is being called, and is not waiting for a request or for its latest action.
+    fn is_model_responding(&self) -> bool {
+        let latest = self.session.latest_call.as_ref().and_then(|id| self.calls.get(id));
+        let is_waiting = self.calls.any(Record::is_asking)
+            || latest.is_some_and(|it| it.is_running() && it.status != Status::Detached);
+        matches!(self.session.model, Model::Working { .. }) && !is_waiting
     }
 
     fn cancel_between_actions(&mut self) {

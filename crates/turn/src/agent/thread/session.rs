@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Abilities;
+use super::{Abilities, CallId};
 use super::clock::Countdown;
 use crate::failure::Failure;
 
@@ -16,6 +16,8 @@ pub(super) struct Session {
     watch: Option<(Awaited, Countdown)>,
     /// How many prompts have been sent.
     pub(super) prompt_number: u64,
+    /// The call that the model made last, if it has said nothing since.
+    pub(super) latest_call: Option<CallId>,
     /// A chunk that is a failure unless more follows.
     pub(super) warning: Option<(String, Failure)>,
     pub(super) must_leave: bool,
@@ -87,6 +89,7 @@ impl Session {
             model: Model::Idle,
             watch: None,
             prompt_number: 0,
+            latest_call: None,
             warning: None,
             must_leave: false,
             is_closed: false,
@@ -150,7 +153,7 @@ impl Session {
 
     /// The model has produced something.
     pub(super) fn note_output(&mut self, has_text: bool) {
-        self.model = Model::Working { has_text };
+        (self.model, self.latest_call) = (Model::Working { has_text }, None);
         if let Phase::Prompted { has_answered, .. } = &mut self.phase {
             *has_answered = true;
         }

@@ -108,3 +108,15 @@ fn the_rest_of_a_response_is_refused_before_the_cancel_and_a_later_request_moves
     bench.call(command("3"), Stage::Asking).end_prompt();
     bench.shows(&["reply 3 Unanswered", "RetireProcess", "Leave"]);
 }
+
+#[test]
+fn the_cli_gets_no_second_prompt_while_its_model_responds_since_that_response_would_run() {
+    let mut bench = Bench::cli();
+    bench.text("I will").skip().steer("Stop").end_prompt().shows(&["Cancel", "send Stop"]);
+
+    let mut bench = Bench::cli();
+    bench.start_in_background("serve").say("Edit it").text("I will").skip();
+    bench.steer("Stop").wait(5_000).shows(&[]);
+    bench.call(edit("a"), Stage::Asking).end_prompt();
+    bench.shows(&["reply a Unanswered", "card a NeverRan", "send Stop"]);
+}
