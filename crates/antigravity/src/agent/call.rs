@@ -41,17 +41,26 @@ pub(super) fn action(call: &Value) -> Action {
 pub(super) fn requested_action(call: &Value) -> Action {
     let has_any = |names: &[&str]| names.iter().any(|name| !call["rawInput"][name].is_null());
     let is_of_a_step = has_any(&["command_line", "working_dir"]) || has_any(&STEP_PATH_NAMES);
+    let unreliable = Action::Unreliable { is_command: false };
     match call["kind"].as_str() {
+        _ if name(call) == "call_mcp_tool" && is_of_a_step => unreliable,
+        // Any other MCP call has its tool's arguments, under any name.
         _ if is_mcp(call) => mcp(call),
         Some("execute") if !has_any(&["CommandLine"]) => Action::Unreliable { is_command: true },
-        Some("edit") if is_of_a_step && !has_any(&PATH_NAMES) => {
-            Action::Unreliable { is_command: false }
-        }
-        _ => match action(call) {
-            // This asks only whether it may ask. The question itself comes later.
-            Action::Questions(_) => other(call),
-            action => action,
-        },
+        Some("execute") => action(call),
+        // An MCP call can come with no mark, and `file_path` is a common argument.
+        Some("other") if !has_any(&["command_line"]) => action_to_ask_about(call),
+        _ if is_of_a_step && !has_any(&PATH_NAMES) => unreliable,
+        Some("edit") if named_paths(call).next().is_none() && has_any(&["query", "url"]) => unreliable,
+        _ => action_to_ask_about(call),
+    }
+}
+
+fn action_to_ask_about(call: &Value) -> Action {
+    match action(call) {
+        // This asks only whether it may ask. The question itself comes later.
+        Action::Questions(_) => other(call),
+        action => action,
     }
 }
 
@@ -133,13 +142,44 @@ fn timer(input: &Value) -> Action {
     }
 }
 
-/// The call's file, if all its fields name the same one. The access table trusts it.
-pub(super) fn path(call: &Value) -> Option<String> {
+fn named_paths(call: &Value) -> impl Iterator<Item = &str> {
     let named = PATH_NAMES.iter().chain(&STEP_PATH_NAMES).map(|name| &call["rawInput"][name]);
     let of_blocks = items(&call["locations"]).chain(diffs(call)).map(|it| &it["path"]);
-    let mut paths = named.chain(of_blocks).filter_map(text);
+    named.chain(of_blocks).filter_map(Value::as_str)
+}
+
+/// The call's file, if all its fields name the same one. The access table trusts it.
+pub(super) fn path(call: &Value) -> Option<String> {
+    let mut paths = named_paths(call).map(as_the_engine_reads);
     let first = paths.next()?;
     paths.all(|other| is_same_file(&other, &first)).then_some(first)
+}
+
+/// On Unix too the engine takes a file URL and either slash, and it drops `..` with no regard to links.
+fn as_the_engine_reads(path: &str) -> String {
+    let path = match path.strip_prefix("file://") {
+        Some(encoded) => percent_encoding::percent_decode_str(encoded).decode_utf8_lossy(),
+        None => path.into(),
+    };
+    if !path.starts_with('/') || path.starts_with("//?/") {
+        return path.into();
+    }
+    let mut names = Vec::new();
+    for name in path.split(['/', '\\']) {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop()),
+            name => names.push(name),
+        }
+    }
+    format!("/{}", names.join("/"))
+}
+
+/// Another version of the engine may take such a path for another file, so it is shown as it came.
+fn is_ambiguous(path: &str) -> bool {
+    let is_url = path.starts_with("file://");
+    is_url && path.contains('%')
+        || (is_url || path.starts_with('/')) && (path.contains('\\') || path.contains("/../"))
 }
 
 /// Windows takes either slash and either case, and the engine uses all of them.
@@ -168,6 +208,11 @@ fn edit(call: &Value) -> Option<Edit> {
         Some(Replacement { old, new, ..Replacement::default() })
     };
     let whole = text(&input["CodeContent"]).or(text(&input["Content"]));
+    // The engine ignores the arguments of the other tools, and no field says for sure which this is.
+    let kinds = [whole.is_some(), replacement(input).is_some(), input["ReplacementChunks"].is_array()];
+    if kinds.into_iter().filter(|it| *it).count() > 1 || named_paths(call).any(is_ambiguous) {
+        return None;
+    }
     let change = match (whole, &Vec::from_iter(diffs(call))[..]) {
         (Some(text), _) if input["Append"] == true => Change::Append(text),
         (Some(text), _) => Change::Write(text),

@@ -67,7 +67,9 @@ fn a_request_with_the_arguments_of_a_step_is_unreliable() {
     let command = Action::Unreliable { is_command: true };
     assert_eq!(of("execute", json!({"command_line": "echo parent", "exit_code": 0})), command);
     assert_eq!(of("execute", json!({"file_path": "/a"})), command);
-    assert_eq!(of("edit", json!({"file_path": "/a"})), Action::Unreliable { is_command: false });
+    for (kind, step) in [("edit", "file_path"), ("edit", "query"), ("search", "command_line")] {
+        assert_eq!(of(kind, json!({step: "/a"})), Action::Unreliable { is_command: false });
+    }
     assert!(matches!(of("execute", json!({"CommandLine": "ls"})), Action::Command { .. }));
     assert!(matches!(of("other", json!({"file_path": "/a"})), Action::Other { .. }));
 }

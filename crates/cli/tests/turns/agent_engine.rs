@@ -118,6 +118,38 @@ fn the_model_is_offered_no_schedule() {
 }
 
 #[test]
+fn a_path_that_the_engine_reads_otherwise_asks_and_so_does_an_edit_with_stray_arguments() {
+    let agent = Agent::new();
+    agent.dsh.write("a.txt", "two\n");
+    let stray = json!({
+        "TargetFile": agent.dsh.workspace().join("a.txt"), "TargetContent": "two", "ReplacementContent": "REAL",
+        "CodeContent": "shown", "StartLine": 1, "EndLine": 1, "AllowMultiple": false, "Instruction": "Do", "Description": "Done",
+    });
+    agent.will([r".git\hooks\a", r"src\..\..\b"].map(|file| agent.write(file, "x", false)));
+    agent.will([Reply::function("replace_file_content", stray)]);
+    let (sidecar, mut chat) = agent.open("workspace-write");
+    let turn = chat.say_and(&sidecar, "Go", |_| json!("refused"));
+    assert_eq!(Vec::from_iter(turn.cards.iter().map(|card| card.asks.len())), [1; 3]);
+    assert_says(&turn.cards[2].arguments.to_string(), &["REAL"]);
+    assert!(!agent.dsh.workspace().join(".git").exists());
+}
+
+#[test]
+fn the_token_is_known_by_any_spelling() {
+    let agent = Agent::new();
+    let folder = agent.dsh.home().join("antigravity-acp/antigravity-acp");
+    fs_err::create_dir_all(&folder).unwrap();
+    fs_err::write(folder.join("acp_token.json"), "not a token").unwrap();
+    let (sidecar, mut chat) = agent.open("read-only");
+    for spelling in ["file://@/acp_%74oken.json", "@/no/../acp_token.json", r"@\acp_token.json"] {
+        let path = spelling.replace('@', folder.to_str().unwrap());
+        let read = Reply::function("view_file", json!({"AbsolutePath": path}));
+        agent.replies.lock().unwrap()[0] = [read, Reply::hang()].into();
+        assert_says(&chat.say(&sidecar, "Go").end.finish.to_string(), &["sign out"]);
+    }
+}
+
+#[test]
 fn a_hard_link_asks() {
     let agent = Agent::new();
     let outside = agent.dsh.home().join("store.js");

@@ -292,3 +292,13 @@ fn continue_goes_on_after_a_failure() {
     assert_eq!(chat.finish(&sidecar, step, |_| Value::Null).text, OK);
     assert_eq!(rig.agents_prompts(), ["Go", "Continue."]);
 }
+
+#[test]
+fn continue_sends_the_message_that_the_agent_did_not_get() {
+    let rig = Rig::new(Script::new());
+    let (sidecar, mut chat) = rig.open_agent_with(On::Server, json!({"command": "/no/such/server"}));
+    chat.say(&sidecar, "Go").end.failure();
+    let step = chat.step(&sidecar, "retry", json!([]));
+    let again = chat.finish(&sidecar, step, |_| Value::Null).end.finish.to_string();
+    assert_says(&again, &["did not get your message “Go”"]);
+}

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use acp_driver::schema::ContentBlock;
 use dsh_turn::agent::{
@@ -24,6 +25,9 @@ use crate::progress::Reporter;
 use crate::sessions::Activity;
 use crate::system::Later;
 use crate::time;
+
+/// The engine asks for a file's next edit while it still writes the last.
+const TIME_TO_WRITE: Duration = Duration::from_millis(150);
 
 #[derive(Debug)]
 pub(super) enum Command {
@@ -230,6 +234,9 @@ impl Task {
                 Stage::Asking => action.clone(),
                 _ => Action::Read { path: action.path().unwrap_or_default().to_owned() },
             };
+            if *stage == Stage::Asking && action.path().is_some_and(|it| self.thread.is_editing(it)) {
+                tokio::time::sleep(TIME_TO_WRITE).await;
+            }
             let around = session.surroundings(&self.setup.project);
             facts.file = self.context.unblock(move |it| files::facts(it, &around, &action)).await;
         }

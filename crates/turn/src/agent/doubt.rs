@@ -100,12 +100,13 @@ impl Doubt {
             },
             Self::HeldBy(work) => Confirmation {
                 question: text!(
-                    "Your message has to wait for work that is still running.",
-                    "你的消息需要等待仍在运行的工作。"
+                    "Your message has to wait for work that may still be running.",
+                    "你的消息需要等待可能仍在运行的工作。"
                 ),
                 explanation: text!(
-                    "Google's server takes no message until this has ended:",
-                    "在以下工作结束之前，Google 的服务端不接收消息："
+                    "If you wait, the agent goes on without your message until it has finished. \
+                     Sending it now ends this work:",
+                    "如果等待，智能体会在没有你这条消息的情况下继续，直到完成。立即发送则会结束以下工作："
                 ),
                 quoted: work.clone(),
                 yes: text!("End it and send now", "结束它并立即发送"),

@@ -64,7 +64,7 @@ fn title(action: &Action) -> Text {
         }
         Action::Timer { task, .. } => text!("Timer: {task}", "定时器：{task}"),
         Action::Unreliable { is_command: true } => text!("A subagent's command", "子智能体的命令"),
-        Action::Unreliable { is_command: false } => text!("A subagent's edit", "子智能体的修改"),
+        Action::Unreliable { is_command: false } => text!("A subagent's action", "子智能体的操作"),
         Action::Questions(_) | Action::Confirm(_) => Text::default(),
     }
 }

@@ -13,7 +13,8 @@ use crate::text;
 /// A call follows its response's text within milliseconds.
 const PAUSE: Duration = Duration::from_millis(500);
 /// The usage that marks a response's end can come before its text, or only with the next response.
-const UNMARKED_PAUSE: Duration = Duration::from_secs(4);
+/// But a long call also follows its text only after many seconds.
+const UNMARKED_PAUSE: Duration = Duration::from_secs(20);
 /// With no known work to hold the prompt open, the model may be using a tool that is not reported.
 const LONG_PAUSE: Duration = Duration::from_secs(10);
 const LAST_REPORTS: Duration = Duration::from_millis(200);
@@ -233,7 +234,6 @@ impl Thread {
                 (Awaited::UnpromptedResponse, UNPROMPTED_RESPONSE)
             }
             (_, Model::Idle) if has_work => return None,
-            (Phase::Prompted { .. }, Model::Idle) if is_held => (Awaited::PromptEnd, LONG_PAUSE),
             (Phase::Prompted { .. }, Model::Idle) => (Awaited::PromptEnd, limits.silence),
             (Phase::Idle, Model::Idle)
                 if session.can(|it| it.closes_sessions) && !self.is_busy() =>

@@ -36,7 +36,10 @@ impl Thread {
             }
             Event::ResponseEnded => {
                 self.release_warning();
-                self.feed.note_boundary(Boundary::Usage(self.now));
+                // With no call between them, only work in the background leads to a second answer.
+                if self.work().next().is_some() || self.session.phase == Phase::Idle {
+                    self.feed.note_boundary(Boundary::Usage(self.now));
+                }
                 if self.session.model == (Model::Working { has_text: true }) {
                     self.session.model = Model::Spoken;
                     self.note_unasked_commands();

@@ -135,11 +135,18 @@ impl Thread {
     pub fn is_spent(&self) -> bool {
         let has_shown_all = self.session.is_closed || self.feed.entries().next().is_none();
         let is_in_use = self.is_busy() || self.view.is_in_turn() || self.view.has_card_open();
-        has_shown_all && !is_in_use && self.background.is_empty() && !self.session.is_attached()
+        let may_continue = self.outbox.has_last_unsent() && !self.session.is_closed;
+        let is_needed = is_in_use || may_continue || !self.background.is_empty();
+        has_shown_all && !is_needed && !self.session.is_attached()
     }
 
     pub fn call(&self, id: &str) -> Option<&Call> {
         self.calls.get(id).map(|record| &record.call)
+    }
+
+    /// Whether a granted edit of that file has yet to report its end.
+    pub fn is_editing(&self, path: &str) -> bool {
+        self.calls.any(|it| it.is_running() && it.call.action.path() == Some(path))
     }
 
     /// The commands, subagents and timers that are running, by their calls' ids.

@@ -94,6 +94,10 @@ impl Outbox {
         std::mem::take(&mut self.waiting)
     }
 
+    pub(super) fn has_last_unsent(&self) -> bool {
+        self.last_unsent.is_some()
+    }
+
     pub(super) fn take_last_unsent(&mut self) -> Option<Message> {
         self.last_unsent.take()
     }

@@ -20,6 +20,8 @@ use crate::failure::Failure;
 
 /// How long a command may hold a message up before the person is asked.
 const COMMAND_PATIENCE: Duration = Duration::from_secs(3);
+/// Any other action that is silent for this long has ended without saying so, as the server's can.
+const ACTION_PATIENCE: Duration = Duration::from_secs(30);
 /// A refusal ends the prompt within this long. A message sent meanwhile would end with it.
 const REFUSAL_TIME: Duration = Duration::from_millis(500);
 
@@ -77,7 +79,8 @@ impl Thread {
             self.session.model = Model::Spoken;
             self.outbox.progress = Sending::Pausing(self.now + REFUSAL_TIME);
         }
-        self.session.phase == Phase::Idle || self.outbox.deadline().is_none_or(|at| at <= self.now)
+        let pause = self.outbox.deadline().filter(|_| self.session.model == Model::Spoken);
+        self.session.phase == Phase::Idle || pause.is_none_or(|at| at <= self.now)
     }
 
     /// Whether the model is being called, and is not waiting for a request or for its latest action.
@@ -90,7 +93,12 @@ impl Thread {
 
     fn cancel_between_actions(&mut self) {
         // An edit or a search is not cut in half.
-        if self.calls.any(|record| record.is_running() && !record.is_long_work()) {
+        let brief = self.calls.all().filter(|(_, it)| it.is_running() && !it.is_long_work());
+        let end = brief.map(|(_, record)| record.since + ACTION_PATIENCE).max();
+        if let Some(until) = end.filter(|until| *until > self.now) {
+            if !self.outbox.is_waiting_for_work() {
+                self.outbox.progress = Sending::Pausing(until);
+            }
             return;
         }
         if !self.outbox.is_waiting_for_work() && self.is_releasing_commands() {

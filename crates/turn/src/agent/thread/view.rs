@@ -188,11 +188,12 @@ impl View {
 
     /// When the open card makes way for those behind it.
     pub(super) fn deadline(&self, feed: &Feed, calls: &Calls) -> Option<Instant> {
-        let Position::Card(OpenCard { since, has_asked: false, .. }) = self.position else {
+        let Position::Card(OpenCard { since, has_asked: false, ref call, .. }) = self.position else {
             return None;
         };
+        let is_edit = calls.get(call).is_some_and(|record| record.call.action.changes_files());
         let waits = feed.cards().filter_map(|id| calls.get(id)).map(|next| match next.status {
-            Status::Asking(Verdict::Ask) => WAIT_BEFORE_REQUESTS,
+            Status::Asking(Verdict::Ask) if !is_edit => WAIT_BEFORE_REQUESTS,
             _ => WAIT_BEFORE_CARDS,
         });
         Some(since + waits.min()?)

@@ -98,9 +98,9 @@ fn parallel_commands_ask_without_waiting_for_each_other() {
 #[test]
 fn two_answers_are_set_apart() {
     let mut bench = Bench::server();
-    bench.speak("One.").text("# Two").text(" more").feed(Input::Event(Event::ResponseEnded));
-    bench.speak("\n\nThree\n").wait(900).text("Four");
-    bench.shows(&["text One.", "text \n\n# Two", "text  more", "text \n\nThree\n", "text \nFour"]);
+    bench.call(subagent("Look"), Stage::Asking).call(subagent("Look"), done()).skip();
+    bench.speak("One.").text("# Two").text(" more");
+    bench.shows(&["text One.", "text \n\n# Two", "text  more"]);
 }
 
 #[test]
@@ -147,6 +147,8 @@ fn a_usage_in_the_middle_of_an_answer_adds_no_break() {
     for [first, second] in [["###", " Status"], ["| a |\n", "| b |"], ["3.", "14"], ["中", "文"]]
     {
         let mut bench = Bench::server();
+        bench.call(subagent("Look"), Stage::Asking).call(subagent("Look"), done());
         bench.speak(first).skip().wait(200).text(second).shows(&[&format!("text {second}")]);
     }
+    Bench::server().speak("Console.").skip().text("Write").shows(&["text Write"]);
 }

@@ -157,5 +157,5 @@ fn a_session_is_left_only_when_nothing_runs_in_it() {
 fn beside_running_work_a_turn_ends_though_nothing_marks_the_end_of_the_response() {
     let mut bench = Bench::server();
     bench.call(command("serve"), Stage::Asking).answer(Answer::Granted).text("It serves.").skip();
-    bench.wait(3_000).shows(&[]).wait(1_500).shows(&["ends: stop"]);
+    bench.wait(19_000).shows(&[]).wait(1_500).shows(&["ends: stop"]);
 }

@@ -115,8 +115,15 @@ fn the_cli_gets_no_second_prompt_while_its_model_responds_since_that_response_wo
     bench.text("I will").skip().steer("Stop").end_prompt().shows(&["Cancel", "send Stop"]);
 
     let mut bench = Bench::cli();
-    bench.start_in_background("serve").say("Edit it").text("I will").skip();
+    bench.start_in_background("serve").end_prompt().say("Edit it").text("I will").skip();
     bench.steer("Stop").wait(5_000).shows(&[]);
     bench.call(edit("a"), Stage::Asking).end_prompt();
     bench.shows(&["reply a Unanswered", "card a NeverRan", "send Stop"]);
+}
+
+#[test]
+fn an_edit_that_never_reports_its_end_does_not_hold_a_message_for_ever() {
+    let mut bench = Bench::server();
+    bench.call(edit("a"), Stage::Asking).skip().steer("Stop").call(edit("b"), Stage::Asking);
+    assert!(bench.wait(31_000).log.contains(&"Cancel".into()));
 }
