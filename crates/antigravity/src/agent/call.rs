@@ -51,7 +51,9 @@ pub(super) fn requested_action(call: &Value) -> Action {
         // An MCP call can come with no mark, and `file_path` is a common argument.
         Some("other") if !has_any(&["command_line"]) => action_to_ask_about(call),
         _ if is_of_a_step && !has_any(&PATH_NAMES) => unreliable,
-        Some("edit") if named_paths(call).next().is_none() && has_any(&["query", "url"]) => unreliable,
+        Some("edit") if named_paths(call).next().is_none() && has_any(&["query", "url"]) => {
+            unreliable
+        }
         _ => action_to_ask_about(call),
     }
 }
@@ -209,7 +211,8 @@ fn edit(call: &Value) -> Option<Edit> {
     };
     let whole = text(&input["CodeContent"]).or(text(&input["Content"]));
     // The engine ignores the arguments of the other tools, and no field says for sure which this is.
-    let kinds = [whole.is_some(), replacement(input).is_some(), input["ReplacementChunks"].is_array()];
+    let kinds =
+        [whole.is_some(), replacement(input).is_some(), input["ReplacementChunks"].is_array()];
     if kinds.into_iter().filter(|it| *it).count() > 1 || named_paths(call).any(is_ambiguous) {
         return None;
     }

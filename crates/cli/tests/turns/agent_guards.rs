@@ -103,13 +103,18 @@ fn a_subagent_that_outlives_its_turn_is_a_job_whose_stop_ends_it() {
         let (sidecar, mut chat) = rig.open_agent(on);
         assert_eq!(chat.say(&sidecar, "Look around").end.said(), OK);
         let event = |kind: &str| {
-            wait_for(kind, || sidecar.notified("job").into_iter().find(|it| it["event"]["kind"] == kind))
+            wait_for(kind, || {
+                sidecar.notified("job").into_iter().find(|it| it["event"]["kind"] == kind)
+            })
         };
         let started = event("started");
         assert_eq!(started["event"]["label"], "the subagent “Scout”");
         sidecar.notify("stopJob", json!({"job": started["job"]}));
         assert_eq!(event("ended")["job"], started["job"]);
-        assert_says(chat.open_turn(&sidecar, 1, |_| Value::Null).cards[0].text(), &["It was stopped"]);
+        assert_says(
+            chat.open_turn(&sidecar, 1, |_| Value::Null).cards[0].text(),
+            &["It was stopped"],
+        );
     });
 }
 
@@ -164,6 +169,8 @@ fn neither_an_attachment_nor_a_new_key_ends_a_command_on_the_cli() {
     let rig = Rig::new(Script::new().on("Serve", [daemon("serve", "done").into()]));
     let (sidecar, mut chat) = rig.open_agent(On::Cli);
     chat.say(&sidecar, "Serve");
+    let is_ours = |it: &Value| it["event"]["label"] == "sleep 979";
+    wait_for("the job", || sidecar.notified("job").iter().any(is_ours).then_some(()));
     let file = rig.dsh.home().join("attached/notes.txt");
     let step = chat.step(&sidecar, "person", json!([{"text": "Read", "files": [file]}]));
     chat.finish(&sidecar, step, |_| Value::Null).end.said();
@@ -296,9 +303,30 @@ fn continue_goes_on_after_a_failure() {
 #[test]
 fn continue_sends_the_message_that_the_agent_did_not_get() {
     let rig = Rig::new(Script::new());
-    let (sidecar, mut chat) = rig.open_agent_with(On::Server, json!({"command": "/no/such/server"}));
+    let (sidecar, mut chat) =
+        rig.open_agent_with(On::Server, json!({"command": "/no/such/server"}));
     chat.say(&sidecar, "Go").end.failure();
     let step = chat.step(&sidecar, "retry", json!([]));
     let again = chat.finish(&sidecar, step, |_| Value::Null).end.finish.to_string();
     assert_says(&again, &["did not get your message “Go”"]);
+}
+
+#[test]
+fn on_the_cli_a_steer_cuts_a_response_short_and_an_earlier_server_runs_on() {
+    let server = Run { gate: None, ms: 3_600_000, ..daemon("sleep 979", "") };
+    let script = Script { runs_commands: true, ..Script::new() }
+        .on("Serve", [server.into()])
+        .on("Edit", [act::create("a", "text")])
+        .on("Wrote", [step::silence()]);
+    let rig = Rig::new(script);
+    let (sidecar, mut chat) = rig.open_agent(On::Cli);
+    chat.say(&sidecar, "Serve");
+    let step = chat.step(&sidecar, "person", json!([{"text": "Edit"}])).wait();
+    chat.run_card(&sidecar, step.call(), |_| json!("granted"));
+    let step = chat.step(&sidecar, "card", json!([]));
+    chat.steer(&sidecar, "Wait");
+    assert_eq!(chat.finish(&sidecar, step, |_| Value::Null).text, OK);
+    assert_eq!(rig.agents_prompts(), ["Serve", "Edit", "Wait"]);
+    let running = rig.dsh.processes();
+    assert!(running.iter().any(|it| it.command == "sleep 979"), "{running:?}");
 }

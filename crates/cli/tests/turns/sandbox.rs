@@ -21,6 +21,8 @@ struct Agent {
     chat: AgentChat,
     /// What the model answers next. With none left it says that it is done.
     replies: Arc<Mutex<VecDeque<Reply>>>,
+    /// The words of the latest turn.
+    words: Arc<Mutex<String>>,
     engine: Engine,
     dsh: Dsh,
     /// Not under `/tmp`, which the sandbox replaces.
@@ -31,15 +33,20 @@ impl Agent {
     /// Under Workspace Write, and no command has run yet.
     fn unproven() -> Self {
         let replies = Arc::<Mutex<VecDeque<Reply>>>::default();
-        let script = Arc::clone(&replies);
-        let engine = Engine::new(Shape::V1_5_2, move |_| {
+        let words = Arc::<Mutex<String>>::default();
+        let (script, awaited) = (Arc::clone(&replies), Arc::clone(&words));
+        let engine = Engine::new(Shape::V1_5_2, move |request| {
+            // A model call that a message cancels must not use up that message's reply.
+            if !request.transcript().contains(&*awaited.lock().unwrap()) {
+                return Reply::hang();
+            }
             script.lock().unwrap().pop_front().unwrap_or_else(|| Reply::text("Done."))
         });
         let outside = TempDir::new_in("/var/tmp").unwrap();
         let dsh = Dsh::new().with_server(outside.path().join("server")).with_env("MINE", "kept");
         launch_engine_after(&engine, &outside, "");
         let chat = AgentChat::new("main", &dsh.workspace());
-        Self { sidecar: open(&dsh, &chat), chat, replies, engine, dsh, outside }
+        Self { sidecar: open(&dsh, &chat), chat, replies, words, engine, dsh, outside }
     }
 
     fn proven() -> Self {
@@ -65,8 +72,10 @@ impl Agent {
     }
 
     fn turn(&mut self, replies: impl IntoIterator<Item = Reply>, answer: &str) -> AgentTurn {
+        let words = format!("Go {}", self.engine.requests().len());
+        self.words.lock().unwrap().clone_from(&words);
         *self.replies.lock().unwrap() = replies.into_iter().collect();
-        self.chat.say_and(&self.sidecar, "Go", |_| answer.into())
+        self.chat.say_and(&self.sidecar, &words, |_| answer.into())
     }
 
     /// A turn of one command, with a person who allows what is asked.

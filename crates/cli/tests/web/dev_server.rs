@@ -85,8 +85,13 @@ fn on_the_server_two_changes_and_a_correction_are_made_while_it_serves() {
 
 #[test]
 fn on_the_cli_two_changes_and_a_correction_are_made_while_it_serves() {
-    let server =
-        Run { line: SERVER.into(), ms: 3_600_000, is_background: true, is_daemon: true, ..Run::default() };
+    let server = Run {
+        line: SERVER.into(),
+        ms: 3_600_000,
+        is_background: true,
+        is_daemon: true,
+        ..Run::default()
+    };
     let script = Script { runs_commands: true, ..Script::new() }
         .on(CORRECTION, [act::create("footers.txt", "both\n")])
         .on(SERVE, [server.into()])

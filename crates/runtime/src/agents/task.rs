@@ -234,7 +234,8 @@ impl Task {
                 Stage::Asking => action.clone(),
                 _ => Action::Read { path: action.path().unwrap_or_default().to_owned() },
             };
-            if *stage == Stage::Asking && action.path().is_some_and(|it| self.thread.is_editing(it)) {
+            if *stage == Stage::Asking && action.path().is_some_and(|it| self.thread.is_editing(it))
+            {
                 tokio::time::sleep(TIME_TO_WRITE).await;
             }
             let around = session.surroundings(&self.setup.project);

@@ -12,7 +12,7 @@ use crate::host::{JobEvent, JobStatus};
 
 impl Commands {
     /// `work` is all that should be listed now.
-    pub(crate) async fn list(&self, work: BTreeMap<CallId, Text>) {
+    pub(crate) async fn list(&self, mut work: BTreeMap<CallId, Text>) {
         let (context, conversation) = (self.supervisor.context(), &self.conversation);
         let mut listed = conversation.state.read(|state| state.listed.clone());
         if listed.keys().eq(work.keys()) {
@@ -24,12 +24,11 @@ impl Commands {
             let status = JobStatus::Completed;
             events.push((job, JobEvent::Ended { status, detail: None, stays_listed: false }));
         }
+        work.retain(|call, _| !listed.contains_key(call));
         for (call, name) in work {
-            if !listed.contains_key(&call) {
-                let job = self.supervisor.next_job();
-                listed.insert(call, job);
-                events.push((job, JobEvent::Started { label: context.secrets().await.mask(&name.en) }));
-            }
+            let (job, label) = (self.supervisor.next_job(), context.secrets().await.mask(&name.en));
+            listed.insert(call, job);
+            events.push((job, JobEvent::Started { label }));
         }
         conversation.state.update(|state| state.listed = listed);
         for (job, event) in events {

@@ -97,7 +97,8 @@ fn main() -> Result<()> {
         tables.push(report::targets("conversations and steering", steering::rows()));
     }
     if is_wanted("commands") && cfg!(target_os = "linux") {
-        tables.push(report::targets("commands in the sandbox, on the real engine", commands::rows()));
+        tables
+            .push(report::targets("commands in the sandbox, on the real engine", commands::rows()));
     }
     tables.extend(providers_tables);
     let report = format!("{}\n\n{machine}", tables.join("\n\n"));

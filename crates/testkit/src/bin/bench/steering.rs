@@ -53,14 +53,21 @@ pub(crate) fn rows() -> Vec<Row> {
         ratio("the sixteenth conversation's first text ÷ the second's", last, "1.5"),
         ratio("the same for the slowest between them", worst, "1.5"),
         ("from a steered message to the CLI", millis(on_cli), "100", on_cli.median <= 100.0),
-        ("on the server, from the action's end to the model", millis(on_server), "1.1 model calls", is_heard_in_time),
+        (
+            "on the server, from the action's end to the model",
+            millis(on_server),
+            "1.1 model calls",
+            is_heard_in_time,
+        ),
         ratio("a first text beside a dev server ÷ one without, on the CLI", beside, "1.1"),
     ]
 }
 
 fn script() -> Script {
-    let slow = |line: &str| Run { line: line.into(), output: line.into(), ms: 800, ..Run::default() };
-    let server = Run { gate: Some("never".into()), is_background: true, is_daemon: true, ..slow("serve") };
+    let slow =
+        |line: &str| Run { line: line.into(), output: line.into(), ms: 800, ..Run::default() };
+    let server =
+        Run { gate: Some("never".into()), is_background: true, is_daemon: true, ..slow("serve") };
     Script { latency: Profile::Recorded.latency(), ..Script::new() }
         .on(CORRECTION, [step::text("As you say.")])
         .on(WORK, [slow(FIRST_ACTION).into(), slow("second-action").into()])
@@ -91,12 +98,12 @@ fn steer(sim: &Sim, chat: &Conversation<'_>) -> Delays {
     chat.type_only(WORK);
     time_of(&|event| matches!(event, Event::Acted(line) if line == FIRST_ACTION));
     let steered = chat.steer_and_wait(CORRECTION);
-    let received = time_of(&|event| {
-        matches!(event, Event::Received(it) if it.message["params"]["prompt"][0]["text"] == CORRECTION)
-    });
+    let received = time_of(
+        &|event| matches!(event, Event::Received(it) if it.message["params"]["prompt"][0]["text"] == CORRECTION),
+    );
     let ended = time_of(&|event| matches!(event, Event::Finished(line) if line == FIRST_ACTION));
-    let heard = time_of(&|event| {
-        matches!(event, Event::ModelCall(it) if it.history.last().is_some_and(|last| last.text().contains(CORRECTION)))
-    });
+    let heard = time_of(
+        &|event| matches!(event, Event::ModelCall(it) if it.history.last().is_some_and(|last| last.text().contains(CORRECTION))),
+    );
     Delays { to_program: received - steered, from_action_to_model: heard - ended }
 }

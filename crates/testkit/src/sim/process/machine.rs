@@ -59,7 +59,11 @@ impl Surroundings for Machine {
     fn start_command(&self, session: &str, folder: &Path, line: &str) -> Later<()> {
         if self.script().runs_commands {
             let mut shell = Command::new("bash");
-            shell.args(["-c", line]).current_dir(folder).env("ANTIGRAVITY_CONVERSATION_ID", session);
+            shell
+                .args(["-c", line])
+                .current_dir(folder)
+                .env("ANTIGRAVITY_CONVERSATION_ID", session);
+            shell.env("ANTIGRAVITY_TRAJECTORY_ID", "1");
             shell.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
             self.shells.borrow_mut().insert(line.into(), must(shell.spawn()));
         }
@@ -68,7 +72,8 @@ impl Surroundings for Machine {
 
     fn shell_returns(&self, line: &str) -> Later<()> {
         let (shells, line) = (self.shells.clone(), line.to_owned());
-        let has_returned = move || Some(must(shells.borrow_mut().get_mut(&line)?.try_wait()).is_some());
+        let has_returned =
+            move || Some(must(shells.borrow_mut().get_mut(&line)?.try_wait()).is_some());
         Box::pin(async move {
             loop {
                 match has_returned() {

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Abilities, CallId};
 use super::clock::Countdown;
+use super::{Abilities, CallId};
 use crate::failure::Failure;
 
 #[derive(Debug)]

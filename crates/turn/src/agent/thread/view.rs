@@ -188,7 +188,8 @@ impl View {
 
     /// When the open card makes way for those behind it.
     pub(super) fn deadline(&self, feed: &Feed, calls: &Calls) -> Option<Instant> {
-        let Position::Card(OpenCard { since, has_asked: false, ref call, .. }) = self.position else {
+        let Position::Card(OpenCard { since, has_asked: false, ref call, .. }) = self.position
+        else {
             return None;
         };
         let is_edit = calls.get(call).is_some_and(|record| record.call.action.changes_files());
