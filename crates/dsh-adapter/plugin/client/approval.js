@@ -20,8 +20,8 @@ import { ask, host, usePluginState } from './store.js';
 /** The start of the id of each card in agent mode. */
 const CARD_PREFIX = 'agy_';
 const DETAILS_RETRY_MS = 1000;
-/** Tells the list of remembered approvals to load again. */
-const grantChanges = new EventTarget();
+/** @type {Set<() => void>} Each loads a list of remembered approvals again. */
+const grantLoaders = new Set();
 
 /** @param {{pendingInteraction?: any}} composer */
 export function selectApproval({ pendingInteraction: pending }) {
@@ -149,7 +149,7 @@ async function sendAsMessage(sessionId, text) {
  */
 async function changeGrants(intent, sessionId, remembered) {
   const { failure } = await ask(intent, { sessionId, grant: remembered?.grant });
-  grantChanges.dispatchEvent(new Event('change'));
+  grantLoaders.forEach((load) => load());
   return failure;
 }
 
@@ -170,8 +170,8 @@ export function GrantsPill(props) {
         ({ grants }) => grants && setKnown({ [sessionId]: grants }),
       );
     load();
-    grantChanges.addEventListener('change', load);
-    return () => grantChanges.removeEventListener('change', load);
+    grantLoaders.add(load);
+    return () => void grantLoaders.delete(load);
     // Another tab may have changed them.
   }, [isAgent, sessionId, isOpen, session?.running]);
   const grants = known[sessionId] ?? [];
