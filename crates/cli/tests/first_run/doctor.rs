@@ -12,7 +12,9 @@ fn it_is_the_default_and_walks_every_step_without_asking_the_model() {
     let machine = Machine::with_mirror(Script::new(), &mirror.url());
     let run = machine.run(&[]);
     let steps = ["settings", "account", "folders", "proxy", "certificates", "server", "start"];
-    for (row, step) in run.answer().lines().skip(2).zip(steps) {
+    let mut rows = run.answer().lines().skip(2);
+    assert_says(rows.next().unwrap(), &["note", "sandbox", "commands ask first"]);
+    for (row, step) in rows.zip(steps) {
         assert_says(row, &["ok ", step, " ms "]);
     }
     let rest = ["oauth-personal", "version 1.5.2", "gemini-3.8-flash", "web search", "All is well"];
