@@ -20,7 +20,7 @@ pub(crate) struct Options {
     /// Run on this latency profile, in place of the first two: recorded, slow or quick
     #[arg(long)]
     profile: Option<String>,
-    /// In place of the tasks, run only this: counts, agent, steering or commands
+    /// In place of the tasks, run only this: counts, agent, steering, commands or import
     #[arg(long)]
     only: Option<String>,
     /// Time each task this often, in place of five times. The slow profiles take at most three

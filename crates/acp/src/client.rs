@@ -10,14 +10,14 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Error, ProtocolVersion, Session,
+    Error, Event, ProtocolVersion, Session, TurnEnd, Update,
     dispatch::Dispatcher,
     mailbox::Mailboxes,
     output::OutputSink,
     schema::{
         AuthenticateRequest, InitializeRequest, InitializeResponse, ListSessionsRequest,
-        ListSessionsResponse, LogoutRequest, NewSessionRequest, NewSessionResponse,
-        ResumeSessionRequest, ResumeSessionResponse,
+        ListSessionsResponse, LoadSessionRequest, LogoutRequest, NewSessionRequest,
+        NewSessionResponse, ResumeSessionRequest, ResumeSessionResponse,
     },
 };
 
@@ -107,6 +107,34 @@ impl Client {
         let mailbox = self.0.mailboxes.open(request.session_id.to_string())?;
         let reply = self.call("session/resume", &request).await?;
         Ok((Session::new(self.clone(), mailbox), reply))
+    }
+
+    /// Reopens an earlier session, and returns the updates by which the agent replays it.
+    pub async fn load_session(
+        &self,
+        request: LoadSessionRequest,
+    ) -> Result<(Session, Vec<Update>), Error> {
+        let mut mailbox = self.0.mailboxes.open(request.session_id.to_string())?;
+        // The reply goes through the mailbox, so that it can't overtake the last updates.
+        let post = mailbox.return_address()?;
+        let end = move |result: Result<Value, _>| {
+            let end = result.map(|raw| TurnEnd { stop_reason: String::new(), raw });
+            post(Event::TurnEnded(end.map_err(Error::from_rpc)));
+        };
+        self.peer()
+            .request_in_order("session/load", &request, end)
+            .await
+            .map_err(Error::from_rpc)?;
+        let mut updates = Vec::new();
+        loop {
+            match mailbox.next().await? {
+                Event::Update(update) => updates.push(update),
+                Event::TurnEnded(end) => {
+                    return end.map(|_| (Session::new(self.clone(), mailbox), updates));
+                }
+                _ => {}
+            }
+        }
     }
 
     /// One page of the sessions that the agent has stored.

@@ -1,6 +1,8 @@
 // Runs the card of one of the agent's actions: it puts the agent's request to the person, and waits
 // for the outcome. Nothing is carried out here.
 
+import * as llm from '@deepseek-ai/dsh-llm';
+
 /** @typedef {{callId: string, name: string, agent: any, signal: AbortSignal}} Execution */
 /** @typedef {{en: string, zh: string}} Text */
 /** @typedef {{approval?: Text, always?: object, questions?: {questions: object[], detail?: Text}}} Ask */
@@ -31,9 +33,10 @@ export class Actions {
   /**
    * Resolves to the tool's value. A throw makes the card show an error.
    * @param {Execution} execution
+   * @param {import('./panels.js').Panels} panels
    * @param {string} [command] The argument that an approval shows.
    */
-  async run(execution, command) {
+  async run(execution, panels, command) {
     const address = { sessionId: execution.agent.id, card: execution.callId };
     // The panel goes when the request does, as when the agent's process ends.
     const closed = new AbortController();
@@ -44,12 +47,14 @@ export class Actions {
       if (!signal.aborted) this.#link.notify('answer', { ...address, answer });
     });
     try {
-      const { text, isError, meta, image } = await this.#link.request('card', {
+      const { text, isError, meta, image, code, ...rest } = await this.#link.request('card', {
         ...address,
         isChinese: this.#board.isChinese,
       });
       const words = this.#board.inUsersLanguage(text);
-      if (isError) throw new Error(words);
+      if (isError)
+        throw code && llm.HarnessError ? new llm.HarnessError(words, code) : new Error(words);
+      panels.noteCard(execution, rest);
       const blocks = [{ type: 'text', text: words }, ...(image ? [await this.#store(image)] : [])];
       return { blocks, meta: meta ?? {} };
     } finally {

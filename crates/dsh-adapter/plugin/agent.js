@@ -25,7 +25,7 @@ const definitionFor = (board) => ({
   plugins: [{ id: 'antigravity-cards', name: 'dsh-antigravity-acp/preset' }],
 });
 
-/** @typedef {{number?: number, messages: {id: string, source?: object}[]}} Claim */
+/** @typedef {{number?: number, messages: {id: string, source?: object, content?: {text?: string}[]}[]}} Claim */
 
 export class AgentMode {
   #services;
@@ -105,7 +105,7 @@ export class AgentMode {
     // In a request, DSH has replaced each file with instructions of its own.
     /** @type {{id: string, role: string, content: any[]}[]} */
     const history = claimed.length > 0 ? this.#agentOf(sessionId).session.deriveMessages() : [];
-    const messages = claimed.map(({ id, source = {} }) => {
+    const messages = claimed.map(({ id, source = {}, content: typed = [] }) => {
       const content = history.findLast((it) => it.id === id)?.content ?? [];
       const of = (/** @type {string} */ type) => content.filter((block) => block.type === type);
       const texts = of('text').map(({ text }) => text);
@@ -113,6 +113,7 @@ export class AgentMode {
         id,
         source,
         text: texts.join('\n'),
+        typed: typed.flatMap(({ text }) => text ?? []).join('\n'),
         images: of('image').map(({ attachment }) => attachment),
         files: of('file').map((it) =>
           this.#services.get('attachments').fileHostPath(it.attachment),

@@ -7,6 +7,7 @@ import { AgentMode } from './agent.js';
 import { Board } from './board.js';
 import { Commands } from './commands.js';
 import { DEFAULTS, saveRow, valuesOf } from './config.js';
+import { Daily } from './daily.js';
 import { DefaultModel } from './default-model.js';
 import { historyOf } from './history.js';
 import { Host } from './host.js';
@@ -39,6 +40,11 @@ export function apply(ctx, config) {
   });
   const actions = new Actions(services, parts);
   new Jobs(services, link);
+  const daily = new Daily(
+    services,
+    { ...parts, mode },
+    { provider, createUserMessage: llm.createUserMessage },
+  );
   const callingSession = () => services.use('agents', (it) => it.currentInitiator?.()?.id);
   const adapter = createAdapter(llm.LlmAdapter, {
     ...parts,
@@ -90,6 +96,7 @@ export function apply(ctx, config) {
     serveThePage(connection, parts, {
       provider,
       defaults: DEFAULTS,
+      daily,
       saveRow: (changes) => saveRow(services, entry, config, changes),
       history: (sessionId) => historyOf(services, sessionId),
       approval: (callId) => actions.approval(callId),
@@ -104,12 +111,13 @@ export function apply(ctx, config) {
       async useAgent(sessionId) {
         const wasIn = mode.isIn(sessionId);
         await mode.adopt(sessionId);
+        await daily.describeSetUp(sessionId);
         if (!wasIn) adapter.handToAgent(sessionId);
       },
     });
   });
   services.whenPresent('agentPresets', (presets, scope) => {
-    scope.provide('antigravityAgent', { mode, actions });
+    scope.provide('antigravityAgent', { mode, daily, actions });
     scope.on('agent/pre-step', (/** @type {any} */ event, /** @type {() => unknown} */ next) => {
       mode.noteStep(event);
       return next();
@@ -117,6 +125,7 @@ export function apply(ctx, config) {
     scope.on('agent/inbox/discarded', (/** @type {any} */ { agent, message }) =>
       link.notify('withdrawn', { sessionId: agent?.id, id: message?.id }),
     );
+    daily.listen(scope);
     return mode.offer(presets, scope);
   });
   services.whenPresent('commands', (service) => commands.register(service));

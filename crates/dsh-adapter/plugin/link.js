@@ -10,6 +10,8 @@ const UPDATES = ['chunk', 'progress', 'loginEnded', 'modelsChanged'].concat([
   'ask',
   'openTurn',
   'job',
+  'title',
+  'commandsChanged',
 ]);
 
 export class Link extends EventEmitter {

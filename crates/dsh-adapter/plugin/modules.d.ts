@@ -2,6 +2,7 @@
 
 declare module '@deepseek-ai/dsh-llm' {
   export class LlmAdapter {}
+  export const HarnessError: (new (message: string, code: string) => Error) | undefined;
   export const createUserMessage: ((message: object) => object) | undefined;
   export const APP_IDENTITY: { version: string } | undefined;
 }

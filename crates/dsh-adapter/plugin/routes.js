@@ -11,6 +11,7 @@ const KEY_VARIABLES = ['GEMINI_API_KEY', 'GOOGLE_API_KEY'];
  * @property {(changes: Record<string, unknown>) => Promise<boolean>} saveRow
  * @property {(sessionId: string) => Promise<any[]>} history
  * @property {(callId: string) => object} approval
+ * @property {import('./daily.js').Daily} daily
  * @property {() => boolean} hasAgentMode
  * @property {() => void} listNamesAgain Has DSH ask again for the names of our models and our mode.
  * @property {(sessionId: string) => Promise<void>} useAgent
@@ -64,7 +65,15 @@ export function serveThePage(connection, { host, link, board }, page) {
       case 'useAgent':
         await page.useAgent(wish.sessionId);
         return {};
+      case 'program':
+        await page.daily.described;
+        return link.request('page', wish);
+      case 'terminalConversations':
+        return link.request('setup', { action: 'listTerminal', cwd: wish.cwd });
+      case 'importFromTerminal':
+        return page.daily.importFromTerminal(/** @type {any} */ (wish));
       case 'wakeAgent':
+        await page.daily.describeSetUp(wish.sessionId, wish.cwd);
         link.notify('wakeAgent', {
           sessionId: wish.sessionId,
           cwd: host.sessionHeader(wish.sessionId).cwd ?? wish.cwd,

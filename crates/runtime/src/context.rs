@@ -272,6 +272,7 @@ impl Context {
         let settings = self.settings();
         let mut secrets = settings.secrets();
         secrets.extend(self.api_key(&settings).await);
+        secrets.extend(self.state.mcp_servers.read(|servers| servers.secrets()));
         secrets
     }
 

@@ -53,6 +53,14 @@ impl Home {
         self.cache().join(format!("{}models.json", program.file_prefix()))
     }
 
+    pub(crate) fn agent_commands(&self, program: Program) -> PathBuf {
+        self.cache().join(if program == Program::Cli {
+            "cli-commands.json"
+        } else {
+            "commands.json"
+        })
+    }
+
     pub(crate) fn last_quota(&self, program: Program) -> PathBuf {
         self.cache().join(format!("{}quota.json", program.file_prefix()))
     }

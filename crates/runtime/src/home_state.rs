@@ -11,6 +11,7 @@ use crate::system::Executable;
 /// Its clones share it.
 #[derive(Clone, Debug, Default)]
 pub struct HomeState {
+    pub(crate) mcp_servers: Shared<crate::agents::McpServers>,
     pub sign_in: Shared<SignIn>,
     /// How often the user has signed out of the account in use.
     pub sign_outs: Shared<u64>,

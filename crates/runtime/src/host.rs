@@ -26,6 +26,9 @@ pub trait Host: Debug + Send + Sync {
     fn confine(&self, mode: SandboxMode, project: &Path) -> Later<Option<Confined>>;
 
     fn note_models_changed(&self) -> Later<()>;
+    fn note_commands_changed(&self, conversation: &str) -> Later<()>;
+    /// Names the conversation, unless the person has.
+    fn offer_title(&self, conversation: &str, title: &str) -> Later<()>;
     /// Has DSH begin a turn in the conversation, with no message of the person's.
     fn open_turn(&self, conversation: &str) -> Later<()>;
     fn show_job(&self, conversation: &str, job: u64, event: JobEvent) -> Later<()>;
@@ -94,6 +97,14 @@ impl Host for NoHost {
     }
 
     fn show_job(&self, _: &str, _: u64, _: JobEvent) -> Later<()> {
+        Box::pin(ready(()))
+    }
+
+    fn note_commands_changed(&self, _: &str) -> Later<()> {
+        Box::pin(ready(()))
+    }
+
+    fn offer_title(&self, _: &str, _: &str) -> Later<()> {
         Box::pin(ready(()))
     }
 

@@ -93,3 +93,17 @@ pub(crate) fn hide_window(command: &mut tokio::process::Command) {
     #[cfg(not(windows))]
     let _ = command;
 }
+
+/// A command and its arguments that run `command` in `folder`, for a caller that can't name one.
+/// Windows has no shell that would pass every argument on unchanged.
+pub(crate) fn in_folder(
+    folder: &std::path::Path,
+    command: &str,
+    args: &[String],
+) -> (String, Vec<String>) {
+    if cfg!(windows) {
+        return (command.to_owned(), args.to_vec());
+    }
+    let front = ["-c", r#"cd -- "$0" && exec "$@""#, &folder.to_string_lossy(), command];
+    ("/bin/sh".to_owned(), front.map(str::to_owned).into_iter().chain(args.to_vec()).collect())
+}

@@ -12,8 +12,8 @@ pub(crate) type Tap = Box<dyn FnMut(Direction, &[u8]) + Send>;
 
 /// These look like secrets, but replaying needs them, and they open nothing.
 const KEPT_WHOLE: [&str; 3] = ["sessionId", "toolCallId", "data"];
-/// The address of our MCP endpoint, and its bearer.
-const HIDDEN: [&str; 2] = ["url", "headers"];
+/// The address of an MCP server, and its secrets.
+const HIDDEN: [&str; 3] = ["url", "headers", "env"];
 
 #[derive(Clone, Debug)]
 pub struct Recording {

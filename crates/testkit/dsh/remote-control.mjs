@@ -79,6 +79,11 @@ const ACTIONS = {
   stopJobs(_, agent, ctx) {
     for (const { id } of ctx.get('jobs').list(agent.id)) ctx.get('jobs').kill(id, agent.id);
   },
+  async importTimed(wish, _, ctx) {
+    const began = performance.now();
+    await ctx.get('antigravityAgent').daily.importFromTerminal(wish);
+    return performance.now() - began;
+  },
   async admits({ manifest, version }) {
     return (
       (await hostModule('app-boot')).evaluatePluginCompatibility(manifest, {}, version) ===

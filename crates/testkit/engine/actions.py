@@ -60,6 +60,9 @@ class Actions:
         if name == "ask_question":
             return True
         shown = _describe(name, call.args)
+        if call.server_name:
+            shown["rawInput"] = {"arguments": call.args.get("Arguments")}
+            shown["_meta"] = {"mcp": {"tool": name, "server": call.server_name}}
         if name == "view_file":
             self._update("tool_call", call_id, shown | {"status": "in_progress"})
         elif await self._request(call_id, shown, OPTIONS) not in ("allow", "allow_always"):

@@ -81,7 +81,14 @@ class Setup:
             for kind in types.ModelType
         ]
 
-    def _mcp_server(self, entry: Json) -> types.McpStreamableHttpServer:
+    def _mcp_server(self, entry: Json) -> types.McpStdioServer | types.McpStreamableHttpServer:
+        if "command" in entry:
+            return types.McpStdioServer(
+                name=entry["name"],
+                command=entry["command"],
+                args=entry["args"],
+                env={variable["name"]: variable["value"] for variable in entry["env"]},
+            )
         return types.McpStreamableHttpServer(
             name=entry["name"],
             url=entry["url"],

@@ -45,6 +45,7 @@ pub use process::run as run_server;
 pub use rule::Rule;
 pub use script::{
     Action, Exit, Ignored, Intercept, Latency, LaunchFailure, Model, Script, SignIn, Stream,
+    TerminalConversation,
 };
 pub use server::serve;
 pub use step::Step;

@@ -1,6 +1,8 @@
 //! Reads an action and its outcome from the fields of an ACP tool call.
 
-use dsh_turn::agent::{Action, Change, Diff, Edit, Outcome, Replacement, Subagent};
+use dsh_turn::agent::{
+    Action, Change, Diff, Edit, Outcome, Replacement, Subagent, Todo, TodoStatus,
+};
 use serde_json::{Value, json};
 
 use crate::search::Found;
@@ -30,6 +32,7 @@ pub(super) fn action(call: &Value) -> Action {
             text(&call["rawInput"]["query"]).map(|query| Action::Search { query })
         }
         (_, "invoke_subagent" | "start_subagent") => subagents(&call["rawInput"]),
+        (_, "update_steps") => todos(&call["rawInput"]),
         (_, "schedule") => Some(timer(&call["rawInput"])),
         _ => None,
     };
@@ -136,6 +139,18 @@ fn subagents(input: &Value) -> Option<Action> {
     listed.iter().map(subagent).collect::<Option<_>>().map(Action::Subagents)
 }
 
+fn todos(input: &Value) -> Option<Action> {
+    let todo = |step: &Value| {
+        let status = match step["status"].as_str() {
+            Some("done" | "completed") => TodoStatus::Completed,
+            Some("in_progress") => TodoStatus::InProgress,
+            _ => TodoStatus::Pending,
+        };
+        Some(Todo { content: text(&step["title"])?, status })
+    };
+    input["steps"].as_array()?.iter().map(todo).collect::<Option<_>>().map(Action::Todos)
+}
+
 fn timer(input: &Value) -> Action {
     Action::Timer {
         task: text(&input["Prompt"]).unwrap_or_default(),
@@ -227,7 +242,8 @@ fn edit(call: &Value) -> Option<Edit> {
         (None, [only]) if only["oldText"].is_null() => Change::Write(text(&only["newText"])?),
         (None, all) => Change::Replace(all.iter().copied().map(of_diff).collect::<Option<_>>()?),
     };
-    Some(Edit { path: path(call)?, change })
+    let asks_for_review = input["ArtifactMetadata"]["RequestFeedback"] == true;
+    Some(Edit { path: path(call)?, change, asks_for_review })
 }
 
 /// `end` is the update that says `completed` or `failed`.

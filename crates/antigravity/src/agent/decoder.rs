@@ -70,6 +70,11 @@ impl Decoder {
         (self.prompt, self.has_output) = (Some(TurnReader::default()), false);
     }
 
+    /// The prompt is a command, which may do its work without a word. Returns whether it has.
+    pub fn allow_silence(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_output, true)
+    }
+
     /// `has_failed` tells whether stderr has marked the prompt as failed.
     pub fn read(&mut self, update: &Value, has_failed: bool) -> Vec<Decoded> {
         let kind = update["sessionUpdate"].as_str().unwrap_or_default();

@@ -35,6 +35,11 @@ pub fn after_sending(program: Program, failure: Failure) -> Failure {
             "{en} lost its connection to Google, or broke off the turn.",
             "{zh}与 Google 的连接中断，或中止了本轮。"
         ),
+        Code::McpUnsupported => text!(
+            "{en} could not start an MCP server. If it is one of DSH's, your next message goes \
+             without it.",
+            "{zh}无法启动一个 MCP 服务器。如果它是 DSH 中设置的，你的下一条消息将不再使用它。"
+        ),
         Code::AuthRequired if program == Program::Server => text!(
             "Google refused the credentials. Check the API key, or run `/antigravity logout` and \
              sign in again.",

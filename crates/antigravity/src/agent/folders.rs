@@ -30,6 +30,11 @@ impl Folders {
         self.of(program).join("brain").join(session)
     }
 
+    /// The file that the CLI's terminal locks while it has the conversation open.
+    pub fn presence(&self, session: &str) -> PathBuf {
+        self.of(Program::Cli).join("presence").join(format!("{session}.lock"))
+    }
+
     /// The folders whose own files include a sign-in, which [`is_sign_in`] tells from the rest.
     pub fn with_sign_ins(&self) -> [PathBuf; 4] {
         let gemini = self.user.join(".gemini");

@@ -1,11 +1,13 @@
 //! Google's own agent, in either of its programs. All that differs between the two stands here
 //! and in [`cli`](crate::cli).
 
+pub mod aside;
 mod call;
 mod decoder;
 pub mod edit;
 pub mod failure;
 pub mod folders;
+pub mod history;
 pub mod project;
 pub mod request;
 #[cfg(test)]

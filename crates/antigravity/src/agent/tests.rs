@@ -98,7 +98,10 @@ fn two_diffs_for_one_file_are_one_edit() {
     let diff = |old, new| json!({"type": "diff", "path": "/a", "oldText": old, "newText": new});
     let change = Change::Replace(vec![replacement("a", "b"), replacement("c", "d")]);
     let call = json!({"kind": "edit", "content": [diff("a", "b"), diff("c", "d")]});
-    assert_eq!(requested(Program::Cli, call), Action::Edit(Edit { path: "/a".into(), change }));
+    assert_eq!(
+        requested(Program::Cli, call),
+        Action::Edit(Edit { path: "/a".into(), change, asks_for_review: false })
+    );
 }
 
 #[test]

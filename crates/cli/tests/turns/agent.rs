@@ -89,7 +89,7 @@ fn what_no_person_typed_is_refused_and_so_is_what_they_may_not_mean() {
     let rig = Rig::new(Script::new());
     let (sidecar, mut chat) = rig.open_agent_with(On::Server, json!({"warmStart": false}));
     assert_eq!(chat.step(&sidecar, "other", json!([])).wait().failure().0, "ACP_PERSON_ONLY");
-    for words in ["/logout", " /LOGOUT now", "/goal fix it all", "/schedule daily", "/compact"] {
+    for words in ["/logout", " /LOGOUT now", "/goal fix it all", "/schedule daily"] {
         assert_eq!(chat.say(&sidecar, words).end.failure().0, "ACP_PERSON_ONLY", "{words}");
     }
     assert_says(chat.say(&sidecar, &"x".repeat(180_001)).end.failure().1, &["as a file"]);

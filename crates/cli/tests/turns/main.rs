@@ -9,6 +9,7 @@ mod batches;
 mod check;
 mod commands;
 mod context;
+mod daily;
 #[cfg(unix)]
 mod engines_commands;
 mod errors;

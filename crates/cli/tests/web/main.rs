@@ -6,6 +6,7 @@ mod broken_config;
 mod browser;
 mod composer;
 mod conversation;
+mod daily;
 #[cfg(target_os = "linux")]
 mod dev_server;
 mod first_visit;

@@ -14,7 +14,7 @@ import { act, ask } from './store.js';
  * conversation. In DSH's other modes there is no program.
  * @param {Place & {session?: {running?: boolean}}} place
  * @param {import('./store.js').State | undefined} state
- * @returns {{program?: 'server' | 'cli', notes: {en: string, zh: string}[]}}
+ * @returns {{program?: 'server' | 'cli', notes: {en: string, zh: string}[], fill?: {used: number, size: number}}}
  */
 export function useAgent({ sessionId, useSessions, session }, state) {
   const preset = useSessions?.((all) => all.byId[sessionId]?.projectionValues?.agentPreset);

@@ -102,6 +102,11 @@ export const ENGLISH = {
   'agent.offer':
     "Let Google's own agent work here. It gets only what you type, and DSH shows and approves each step. This is built to the conditions that Google has stated for a personal plan.",
   'agent.use': 'Use the Antigravity agent',
+  'context.fill': 'Context: {percent}% used, {used} of {size} tokens',
+  terminal: 'Conversations from your terminal',
+  'terminal.offer': 'Continue a conversation from your terminal…',
+  'terminal.reading': 'Asking your Antigravity CLI…',
+  'terminal.none': 'Your Antigravity CLI has no other conversation in this project.',
   'cli.offer':
     "Or let Google's own agent work here through the CLI that you have installed: its account, all its models, and no download.",
   'cli.use': 'Use your Antigravity CLI {version}',

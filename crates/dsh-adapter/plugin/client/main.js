@@ -5,6 +5,7 @@
 
 import { ApprovalPanel, GrantsPill, selectApproval } from './approval.js';
 import { Dock, QuotaPill } from './composer.js';
+import { ContextRing, TerminalOffer } from './daily.js';
 import { warnOfUnsavedEdits } from './fields.js';
 import { ENGLISH } from './en.js';
 import { ProviderCard, SettingsPage } from './page.js';
@@ -72,5 +73,7 @@ export function apply(ctx) {
   fill('conversation.input.right', { id: `${TEXTS}-grants`, order: -1 }, GrantsPill);
   // DSH's own panel has priority 1, and the lower is asked first.
   fill('conversation.composer', { priority: 0, select: selectApproval }, ApprovalPanel);
+  fill('conversation.input.right', { id: 'antigravity-context', order: 1 }, ContextRing);
+  fill('conversation.input.dock', { id: 'antigravity-terminal', order: 6 }, TerminalOffer);
   fill('conversation.chat.commandview', { key: 'antigravity' }, CommandView);
 }

@@ -100,6 +100,16 @@ export const STYLE = `
 .agy-dialog::backdrop { background: #0006; }
 .agy-dialog > .agy-close { position: absolute; top: 16px; inset-inline-end: 16px; }
 
+/* DSH gives every question a text box. This markup marks one that takes only its options. */
+[data-question-key]:has(h6 > em > strong) :is([role=radiogroup], [role=group]) > :not(button) {
+  display: none; }
+[data-question-key] h6:has(> em > strong), [data-question-key] h6 > em > strong { font-size: 12px;
+  font-style: normal; font-weight: 400; color: var(--dsw-alias-label-secondary); }
+[data-question-key] h6:has(> em > strong) { padding-inline: 16px; }
+.agy-ring { flex: none; width: 16px; height: 16px; margin: 0 4px; fill: none; stroke-width: 2;
+  stroke: var(--dsw-alias-label-secondary); }
+.agy.agy-offer { text-align: center; }
+
 /* On a phone, DSH's menu would leave our page, or our card under Models, a hundred pixels. */
 @media (max-width: 600px) {
   [role=dialog]:has(> nav):has(.agy) { flex-direction: column; }

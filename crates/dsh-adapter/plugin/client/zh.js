@@ -100,6 +100,11 @@ export const CHINESE = {
   'agent.offer':
     '让 Google 自己的智能体在这里工作。它只收到你输入的内容，DSH 会显示并审批每一步。这种方式按照 Google 对个人套餐所述的条件构建。',
   'agent.use': '使用 Antigravity 智能体',
+  'context.fill': '上下文：已用 {percent}%，{used} / {size} tokens',
+  terminal: '终端中的对话',
+  'terminal.offer': '继续终端中的对话…',
+  'terminal.reading': '正在询问你的 Antigravity CLI…',
+  'terminal.none': '你的 Antigravity CLI 在这个项目中没有其他对话。',
   'cli.offer':
     '也可以通过你已安装的 CLI 让 Google 自己的智能体在这里工作：使用它的账号和全部模型，无需下载。',
   'cli.use': '使用你的 Antigravity CLI {version}',

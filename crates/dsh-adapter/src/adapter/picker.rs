@@ -72,6 +72,13 @@ pub(crate) fn describe(
     info
 }
 
+/// DSH has one picker for all conversations, so where the programs' defaults differ it names both.
+pub(crate) fn name_both_defaults(default: &mut Value, of_cli: Option<String>) {
+    if let Some((name, of_cli)) = default["name"].as_str().zip(of_cli) {
+        default["name"] = format!("{name} · CLI: {of_cli}").into();
+    }
+}
+
 fn title_case(id: &str) -> String {
     let capitalised = |word: &str| {
         let mut letters = word.chars();

@@ -5,6 +5,7 @@ use dsh_turn::history::ToolCall;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::links::Links;
 use super::mask::Mask;
 use super::request::ReplayState;
 use super::{card, markdown};
@@ -61,6 +62,7 @@ pub(crate) struct MessageWriter {
     is_for_agent: bool,
     is_chinese: bool,
     mask: Mask,
+    links: Links,
 }
 
 impl MessageWriter {
@@ -69,8 +71,22 @@ impl MessageWriter {
     }
 
     pub(crate) fn write(&mut self, piece: Piece) -> Vec<Chunk> {
-        self.mask.stream(piece).into_iter().for_each(|piece| self.add(piece));
+        self.mask.stream(piece).into_iter().for_each(|piece| self.add_with_links(piece));
         std::mem::take(&mut self.ready)
+    }
+
+    fn add_with_links(&mut self, piece: Piece) {
+        let (text, next) = match piece {
+            Piece::Text(text) if self.is_for_agent => (self.links.push(&text), None),
+            Piece::Progress(_) => return,
+            // DSH opens a link only in the conversation, so those of a question go before it.
+            Piece::Card(_, ref call) => {
+                (self.links.finish() + &card::links_in_question(call), Some(piece))
+            }
+            other => (self.links.finish(), Some(other)),
+        };
+        let text = Some(text).filter(|text| !text.is_empty()).map(Piece::Text);
+        text.into_iter().chain(next).for_each(|piece| self.add(piece));
     }
 
     fn add(&mut self, piece: Piece) {

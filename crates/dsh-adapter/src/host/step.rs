@@ -34,6 +34,8 @@ struct WireMessage {
     id: String,
     source: Source,
     text: String,
+    /// The text before DSH put titles in place of the conversations that it mentions.
+    typed: String,
     /// DSH's references to them.
     images: Vec<Value>,
     files: Vec<PathBuf>,
@@ -43,7 +45,8 @@ impl WireStep {
     pub(crate) fn normalise(self) -> (String, Step) {
         let cause =
             Cause::of(self.number, &Vec::from_iter(self.messages.iter().map(|it| &it.source)));
-        let message = |WireMessage { id, text, images, files, .. }| Message {
+        let message = |WireMessage { id, text, typed, images, files, .. }| Message {
+            has_mention: typed != text && typed.contains("dsh-session:"),
             id,
             text,
             images: images.into_iter().map(Image).collect(),

@@ -60,6 +60,14 @@ impl Host for Shim {
         self.tell("job", json!({"sessionId": conversation, "job": job, "event": event}))
     }
 
+    fn note_commands_changed(&self, conversation: &str) -> Later<()> {
+        self.tell("commandsChanged", json!({"sessionId": conversation}))
+    }
+
+    fn offer_title(&self, conversation: &str, title: &str) -> Later<()> {
+        self.tell("title", json!({"sessionId": conversation, "title": title}))
+    }
+
     fn note_models_changed(&self) -> Later<()> {
         self.tell("modelsChanged", json!({}))
     }

@@ -5,6 +5,7 @@ mod generate;
 mod host;
 mod page;
 mod protocol;
+mod setup;
 mod slash;
 
 use std::collections::BTreeMap;
@@ -146,10 +147,14 @@ impl Sidecar {
             Ok(Call::Command { input, place }) => {
                 drop(tokio::spawn(sidecar.command(input, place, request)))
             }
+            Ok(Call::Setup(call)) => answer(request, sidecar.serve_setup(call)),
             Ok(Call::Page(intent)) => answer(request, sidecar.serve_page(intent)),
             Ok(Call::ListModels { is_chinese }) => answer(request, async move {
                 let catalog = adapter.context.unblock(model_catalog::for_picker).await;
-                Ok(picker::list(&adapter.context.settings(), &catalog, is_chinese))
+                let mut models = picker::list(&adapter.context.settings(), &catalog, is_chinese);
+                let of_cli = adapter.context.unblock(model_catalog::other_default_of_cli).await;
+                picker::name_both_defaults(&mut models[0], of_cli);
+                Ok(models)
             }),
             Ok(Call::ResolveModel { model, is_chinese }) => answer(request, async move {
                 let catalog = adapter.context.unblock(model_catalog::for_picker).await;

@@ -18,7 +18,8 @@ impl Sidecar {
             Intent::Program { session_id, is_branch } => {
                 let program = adapter.program_for(&session_id).await;
                 let notes = adapter.agents.notes(&session_id, is_branch).await;
-                return Ok(PageReply::Program { program, notes });
+                let fill = adapter.agents.fill(&session_id).await;
+                return Ok(PageReply::Program { program, notes, fill });
             }
             Intent::Confinement => return Ok(PageReply::Confinement(adapter.confinement().await)),
             Intent::Grants { session_id } => {

@@ -6,6 +6,7 @@
 use std::path::PathBuf;
 
 use agy_programs::agent::Program;
+use agy_programs::agent::aside::Fill;
 use dsh_turn::Text;
 use dsh_turn::agent::{Answer, Grant, Source};
 use dsh_turn::conversation::GenerationId;
@@ -43,7 +44,10 @@ pub(super) enum Call {
         may_wait: bool,
     },
     /// The same in agent mode.
-    Step { generation: GenerationId, step: WireStep },
+    Step {
+        generation: GenerationId,
+        step: WireStep,
+    },
     /// Answered by a card's [result](crate::host::card::result), perhaps after an [`Update::Ask`].
     Card {
         session_id: String,
@@ -52,13 +56,18 @@ pub(super) enum Call {
         is_chinese: bool,
     },
     /// With `webSearch` off it finds nothing, and the shim hands the search back to DSH.
-    Search { generation: GenerationId, queries: Vec<String>, max_results: Option<usize> },
+    Search {
+        generation: GenerationId,
+        queries: Vec<String>,
+        max_results: Option<usize>,
+    },
     /// What follows `/antigravity`. Answered by [`CommandResult`].
     Command {
         input: String,
         /// Where it was typed, if a page draws that conversation.
         place: Option<Place>,
     },
+    Setup(super::setup::SetupCall),
     /// Answered by [`PageReply`].
     Page(Intent),
     ListModels {
@@ -237,7 +246,7 @@ pub(super) enum PageReply {
     Saved(Saved),
     Reach { found: Text },
     Report { report: String },
-    Program { program: Program, notes: Vec<Text> },
+    Program { program: Program, notes: Vec<Text>, fill: Option<Fill> },
     Confinement(Confinement),
     Grants { grants: Vec<ShownGrant> },
     Done {},

@@ -12,6 +12,8 @@ use crate::context::Context;
 
 /// A larger file is not read, so an edit of it asks.
 const MAX_BYTES: u64 = 32 << 20;
+/// A larger file is not shown.
+const MAX_SHOWN_BYTES: u64 = 1 << 20;
 
 /// The places that one conversation's agent has a claim to.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +39,13 @@ pub(super) fn facts(
         leads_to: real.as_ref().and_then(|real| leads_to(context, &around.project, file, real)),
         ..FileFacts::default()
     };
-    let Action::Edit(asked) = action else { return Some(facts) };
+    let Action::Edit(asked) = action else {
+        let may_show = real.is_some() && facts.place != Place::Credentials;
+        return Some(FileFacts {
+            content: may_show.then(|| text(context, file)).flatten(),
+            ..facts
+        });
+    };
     if real.is_some()
         && facts.place != Place::Credentials
         && let Some((bytes, names)) = read(context, file)
@@ -46,8 +54,12 @@ pub(super) fn facts(
         facts.is_hard_linked = names > 1;
         facts.has_other_encoding =
             before.as_bytes() != bytes || before.starts_with('\u{feff}') || before.contains('\0');
-        facts.preview =
-            edit::apply(&asked.change, &before).map(|after| Diff::between(&before, &after));
+        let after = edit::apply(&asked.change, &before);
+        facts.preview = after.as_ref().map(|after| Diff::between(&before, after));
+        // An edit that asks must show as an edit.
+        let is_plain = !facts.is_hard_linked && !facts.has_other_encoding;
+        facts.content =
+            after.filter(|_| is_plain && facts.place == Place::Artifact).map(Into::into);
         facts.before = Some(before.into());
     }
     Some(facts)
@@ -58,6 +70,12 @@ pub(super) fn change_since(context: &Context, file: &str, before: &str) -> Optio
     let (after, _) =
         read(context, Path::new(file)).filter(|(after, _)| after != before.as_bytes())?;
     Some(Diff::between(before, &String::from_utf8_lossy(&after)))
+}
+
+fn text(context: &Context, file: &Path) -> Option<std::sync::Arc<str>> {
+    context.system.inspect(file).ok()?.filter(|info| info.bytes <= MAX_SHOWN_BYTES)?;
+    let text = String::from_utf8(context.system.read(file, 0).ok()?).ok()?;
+    (!text.contains('\0')).then(|| text.into())
 }
 
 /// Its bytes, and how many names it has. A file that does not exist yet is empty.

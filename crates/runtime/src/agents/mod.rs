@@ -1,10 +1,14 @@
 //! A task for each conversation with Google's own agent.
 
+mod asides;
 mod files;
+mod mcp;
+mod menu;
 mod record;
 mod session;
 mod setup;
 mod task;
+mod terminal;
 mod trust;
 
 use std::collections::BTreeMap;
@@ -20,10 +24,14 @@ use dsh_turn::{Text, text};
 use tokio::sync::mpsc;
 use tracing::Instrument;
 
+pub(crate) use self::mcp::McpServers;
+pub use self::mcp::{McpRow, set_rows as set_mcp_rows};
+pub use self::menu::MenuEntry;
 use self::record::Record;
 use self::session::{AgentSession, Project};
 use self::setup::Setup;
 use self::task::{Command, Task};
+pub use self::terminal::TerminalConversation;
 use crate::commands::Supervisor;
 use crate::context::Context;
 use crate::driver::Stream;
@@ -38,6 +46,8 @@ pub struct Agents {
     sessions: Sessions,
     supervisor: Supervisor,
     inboxes: Shared<BTreeMap<String, mpsc::UnboundedSender<Command>>>,
+    /// Each conversation's `/` menu, as DSH was last given it.
+    menus: Shared<BTreeMap<String, Vec<MenuEntry>>>,
 }
 
 /// DSH's request for the agent's next step.
@@ -57,7 +67,7 @@ pub struct Step {
 impl Agents {
     pub fn new(context: Arc<Context>, sessions: Sessions) -> Self {
         let supervisor = Supervisor::new(context.clone());
-        Self { context, sessions, supervisor, inboxes: Shared::default() }
+        Self { context, sessions, supervisor, inboxes: Shared::default(), menus: Shared::default() }
     }
 
     /// The program that began the conversation, if one has.
@@ -80,7 +90,7 @@ impl Agents {
         let has_task =
             self.inboxes.read(|all| all.get(conversation).is_some_and(|it| !it.is_closed()));
         let ends = record.filter(|_| !has_task).unwrap_or_default().loose_ends;
-        gap.into_iter().chain(ends.lines()).collect()
+        gap.into_iter().chain(ends.lines()).chain(mcp::notes(&self.context)).collect()
     }
 
     /// Opens a session and closes it again, which stores the program's models.
@@ -94,7 +104,8 @@ impl Agents {
         })
     }
 
-    pub fn step(&self, conversation: String, id: GenerationId, step: Step) -> Stream {
+    pub fn step(&self, conversation: String, id: GenerationId, mut step: Step) -> Stream {
+        step.messages.iter_mut().for_each(|message| self.attach_skill(&conversation, message));
         let (pieces, stream) = Stream::open(&self.context);
         self.start(conversation, Command::Step(id, step, pieces));
         stream
@@ -145,7 +156,7 @@ impl Agents {
 
     fn spawn(&self, conversation: &str) -> mpsc::UnboundedSender<Command> {
         let span = tracing::info_span!("agent", id = %log::tag(conversation));
-        let Self { context, sessions, supervisor, inboxes } = self.clone();
+        let Self { context, sessions, supervisor, inboxes, .. } = self.clone();
         let shell = supervisor.commands_of(conversation.to_owned());
         let (inbox, mut commands) = mpsc::unbounded_channel();
         let setup = Setup {

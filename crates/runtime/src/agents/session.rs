@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use acp_driver::schema::ContentBlock;
 use acp_driver::{Elicitation, Error, Event as Acp, PermissionRequest, TurnEnd};
+use agy_programs::agent::aside::{Aside, AsideReader};
 use agy_programs::agent::{Decoded, Decoder, Program, failure, request};
 use agy_programs::stderr::Retry;
 use agy_programs::{error_text, sign_in};
-use dsh_turn::agent::{Answer, CallId, Event, Input, Patch};
+use dsh_turn::agent::{Answer, CallId, Event, Input, Patch, command_name};
 use dsh_turn::answer::Finish;
 use dsh_turn::conversation::gauge::PromptUsage;
 use dsh_turn::failure::{Code, Failure, NextStep};
@@ -17,6 +18,7 @@ use dsh_turn::text;
 use serde::Deserialize;
 
 use super::files::{self, Surroundings};
+use super::mcp::{self, McpRow};
 use crate::commands::Workplace;
 use crate::context::Doing;
 use crate::progress::Reporter;
@@ -29,12 +31,16 @@ pub(super) struct Project {
     pub(super) folder: PathBuf,
     /// The files that the person has attached, which the server would not read otherwise.
     pub(super) attachments: BTreeSet<PathBuf>,
+    pub(super) servers: Vec<McpRow>,
 }
 
 #[derive(Debug)]
 pub(super) struct AgentSession {
     project: Project,
     decoder: Decoder,
+    asides: AsideReader,
+    /// The command that the latest prompt is, if it is one.
+    command: Option<String>,
     requests: BTreeMap<CallId, Request>,
     open_prompts: u32,
     /// How often the user had signed out when it opened.
@@ -55,6 +61,7 @@ pub(super) enum News {
     /// The thread takes it together with what DSH and the disk say.
     Call(CallId, Patch),
     Retrying(Failure, Duration),
+    Aside(Program, Aside),
 }
 
 impl From<Decoded> for News {
@@ -84,12 +91,21 @@ impl AgentSession {
             serves_dsh: false,
             folder: project.folder.clone(),
             other_folders: BTreeSet::from_iter(folders).into_iter().collect(),
-            servers: Vec::new(),
+            servers: project.servers.iter().map(McpRow::for_acp).collect(),
             meta: &|_| program.session_meta(),
         };
         let lease = sessions.lease(&opening, reporter).await?;
         let (decoder, sign_outs) = (Decoder::new(program), lease.context.state.sign_outs.get());
-        Ok(Self { project, decoder, requests: BTreeMap::new(), open_prompts: 0, sign_outs, lease })
+        Ok(Self {
+            project,
+            decoder,
+            asides: AsideReader::default(),
+            command: None,
+            requests: BTreeMap::new(),
+            open_prompts: 0,
+            sign_outs,
+            lease,
+        })
     }
 
     pub(super) fn program(&self) -> Program {
@@ -123,12 +139,13 @@ impl AgentSession {
             LeaseEvent::Acp(Acp::Update(mut update)) => {
                 self.lease.controls.read_update(&mut update.raw).await;
                 let has_failed = self.lease.stderr(|it| it.has_failed(self.lease.id()));
-                return self
-                    .decoder
-                    .read(&update.raw, has_failed)
-                    .into_iter()
-                    .map(News::from)
-                    .collect();
+                let aside = self.asides.read(&update.raw, self.open_prompts > 0);
+                let decoded = self.decoder.read(&update.raw, has_failed);
+                if let [Decoded::Event(Event::Warning(_, failure))] = &decoded[..] {
+                    mcp::note_failure(&self.lease.context, &self.project.servers, failure);
+                }
+                let aside = aside.map(|it| News::Aside(self.program(), it));
+                return aside.into_iter().chain(decoded.into_iter().map(News::from)).collect();
             }
             LeaseEvent::Acp(Acp::Permission(request)) => {
                 let decoded = self.decoder.read_permission(request.raw());
@@ -173,13 +190,24 @@ impl AgentSession {
         if self.open_prompts > 0 {
             return vec![News::Input(Input::Event(Event::PromptEnded(Finish::Stop, sums)))];
         }
-        let Self { lease, decoder, .. } = self;
+        let fill =
+            self.asides.end_prompt(&end.raw["usage"]).map(|it| News::Aside(self.program(), it));
+        let command = self
+            .command
+            .take()
+            .filter(|_| end.stop_reason == "end_turn" && self.decoder.allow_silence());
+        let silence = command
+            .map(|it| Input::Remark(text!("The agent has run /{it}.", "智能体已运行 /{it}。")));
+        let Self { lease, decoder, project, .. } = self;
         if decoder.needs_stderr(&end.stop_reason) {
             lease.await_stderr(|it| it.has_failed(lease.id())).await;
         }
         let (text, finish, is_damaged) =
             lease.stderr(|it| decoder.end_prompt(&end.stop_reason, lease.id(), it));
         lease.end_prompt(if finish == Finish::Stop { "answered" } else { finish.name() });
+        if let Finish::Error { failure } = &finish {
+            mcp::note_failure(&lease.context, &project.servers, failure);
+        }
         // The engine may have closed the conversation, which only a new process revives.
         if is_damaged {
             lease.seat.retire_process();
@@ -194,10 +222,11 @@ impl AgentSession {
         let inputs = [
             is_damaged.then_some(Input::MustLeave),
             text.map(Input::Event),
+            silence.filter(|_| finish == Finish::Stop),
             full_disk,
             Some(Input::Event(Event::PromptEnded(finish, sums))),
         ];
-        inputs.into_iter().flatten().map(News::Input).collect()
+        fill.into_iter().chain(inputs.into_iter().flatten().map(News::Input)).collect()
     }
 
     async fn lose(&mut self, error: Error) -> Input {
@@ -223,6 +252,7 @@ impl AgentSession {
             }),
             other => self.lease.server.failure(Doing::Answering, other).await,
         };
+        mcp::note_failure(&self.lease.context, &self.project.servers, &failure);
         failure::after_sending(self.program(), failure)
     }
 
@@ -231,6 +261,10 @@ impl AgentSession {
         let length =
             |it: &ContentBlock| if let ContentBlock::Text(it) = it { it.text.len() } else { 0 };
         let bytes = blocks.iter().map(length).sum();
+        self.command = match blocks.first() {
+            Some(ContentBlock::Text(first)) => command_name(&first.text).map(str::to_owned),
+            _ => None,
+        };
         self.decoder.begin_prompt();
         if let Err(error) = self.lease.prompt(blocks, bytes).await {
             self.lease.seat.retire_process();

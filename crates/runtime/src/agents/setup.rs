@@ -13,7 +13,7 @@ use scopeguard::ScopeGuard;
 
 use super::record::Record;
 use super::session::{AgentSession, Project};
-use super::{files, trust};
+use super::{files, mcp, trust};
 use crate::context::Context;
 use crate::images;
 use crate::progress::Reporter;
@@ -58,6 +58,7 @@ impl Setup {
         let record = self.record.load().await.ok()?.unwrap_or_default();
         let program = self.program(&record);
         self.check_trust(program, &[]).await.ok()?;
+        self.check_servers(&[]).await.ok()?;
         match &record.current {
             // It opens a session at once, and would list an unused one among the user's own.
             None if program.is_self_managed() => {
@@ -85,6 +86,10 @@ impl Setup {
         self.check_disk().await?;
         self.check_that_it_asks(program).await?;
         self.check_trust(program, &accepted).await?;
+        self.check_servers(&accepted).await?;
+        if message.has_mention {
+            require(Doubt::Mention, &accepted)?;
+        }
         if record.has_gap && record.current.is_none() {
             require(self.branch_doubt(program).await, &accepted)?;
         }
@@ -181,6 +186,21 @@ impl Setup {
             let digest = code.digest.clone();
             require(Doubt::Project(code), &accepted)?;
             Ok(trusted_projects::add(context, &folder, &digest)?)
+        });
+        check.await
+    }
+
+    /// DSH's MCP servers need the same trust, if they run a file of the project.
+    async fn check_servers(&self, accepted: &[Doubt]) -> Result<(), Obstacle> {
+        let (Project { folder, servers, .. }, accepted) = (self.project.clone(), accepted.to_vec());
+        if servers.is_empty() {
+            return Ok(());
+        }
+        let check = self.context.unblock(move |context| {
+            let Some(code) = mcp::untrusted_code(context, &folder, &servers) else { return Ok(()) };
+            let digest = code.digest.clone();
+            require(Doubt::Project(code), &accepted)?;
+            Ok(trusted_projects::add(context, &mcp::trust_key(&folder), &digest)?)
         });
         check.await
     }

@@ -18,7 +18,7 @@ use tokio::sync::mpsc;
 
 use super::session::{AgentSession, News};
 use super::setup::{OpenSession, Setup};
-use super::{Step, files};
+use super::{Step, files, mcp};
 use crate::commands::Commands;
 use crate::context::Context;
 use crate::progress::Reporter;
@@ -171,6 +171,7 @@ impl Task {
             Command::Wake(_) if self.session.is_some() || self.slow_work.is_some() => return,
             Command::Wake(folder) => {
                 self.setup.project.folder = folder;
+                self.setup.project.servers = mcp::usable(&self.context);
                 let setup = self.setup.clone();
                 let work = Box::pin(async { (setup.wake().await, None) });
                 self.slow_work =
@@ -199,6 +200,7 @@ impl Task {
                 }
                 Input::Call(id, patch, facts.into())
             }
+            News::Aside(program, aside) => return self.setup.take_aside(program, aside).await,
             // The engine would try again for minutes.
             News::Retrying(cause, _) if cause.code == Code::Quota => Input::GiveUp(cause),
             News::Retrying(cause, wait) => {
@@ -346,6 +348,7 @@ impl Task {
     }
 
     fn prepare(&mut self, preparation: Preparation) {
+        self.setup.project.servers = mcp::usable(&self.context);
         self.setup.project.attachments.extend(preparation.message.files.iter().cloned());
         let (setup, progress, waking) =
             (self.setup.clone(), Reporter::default(), self.slow_work.take());

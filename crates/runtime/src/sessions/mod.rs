@@ -103,6 +103,15 @@ impl Sessions {
         self.pool.seat(Demand::of(Kind::Command), &Reporter::default()).await
     }
 
+    /// The same of the process in which a program's agent runs.
+    pub(crate) async fn program(
+        &self,
+        program: agy_programs::agent::Program,
+    ) -> Result<(Seat, Arc<Server>), Failure> {
+        let demand = Demand { kind: Kind::Command, ..Demand::of_agent(program) };
+        self.pool.seat(demand, &Reporter::default()).await
+    }
+
     /// Starts a process ahead of its first session.
     pub fn warm(&self, class: Class) {
         self.pool.warm(class);

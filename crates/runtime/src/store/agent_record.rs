@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use agy_programs::agent::Program;
+use agy_programs::agent::aside::Fill;
 use dsh_turn::agent::LooseEnds;
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::text;
@@ -23,6 +24,9 @@ pub(crate) struct AgentRecord {
     pub(crate) former: Vec<StoredSession>,
     /// Whether the conversation shows messages that the current session does not hold.
     pub(crate) has_gap: bool,
+    /// How full the context was when the latest prompt ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) fill: Option<Fill>,
     pub(crate) loose_ends: LooseEnds,
 }
 

@@ -1,5 +1,6 @@
 //! A file for each stored format. All of it blocks.
 
+pub(crate) mod agent_commands;
 pub(crate) mod agent_record;
 pub mod choice;
 pub mod format;

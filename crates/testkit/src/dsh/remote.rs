@@ -14,6 +14,13 @@ impl Sdk {
         self.remote("admits", None, json!({"manifest": manifest, "version": version})) == true
     }
 
+    /// Imports a conversation from the terminal as the web UI does. Returns the milliseconds.
+    #[track_caller]
+    pub fn import_timed(&self, project: &std::path::Path, session: &str) -> f64 {
+        let wish = json!({"cwd": project, "session": session});
+        self.remote("importTimed", None, wish).as_f64().expect("a time")
+    }
+
     #[track_caller]
     pub(super) fn remote(&self, action: &str, session: Option<&str>, argument: Value) -> Value {
         let stem = self.remote_folder.join(next_number().to_string());

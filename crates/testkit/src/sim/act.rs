@@ -4,6 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Step;
 
+/// A path that begins so is in the folder of the session's artifacts.
+pub(super) const ARTIFACTS: &str = "artifacts:";
+/// The artifact that asks for feedback.
+pub const PLAN: &str = "implementation_plan.md";
+
 /// One action. A relative path is in the session's folder, where edits really happen.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -75,6 +80,26 @@ pub fn edit(path: &str, old: &str, new: &str) -> Step {
 /// Writes a whole file.
 pub fn create(path: &str, content: &str) -> Step {
     Step::Act(Act::Create { path: path.into(), content: content.into() })
+}
+
+/// Writes one of the agent's own documents, such as [`PLAN`] or `task.md`.
+pub fn artifact(name: &str, content: &str) -> Step {
+    create(&format!("{ARTIFACTS}{name}"), content)
+}
+
+/// The CLI's to-do list: each title with its status.
+pub fn steps(all: &[(&str, &str)]) -> Step {
+    let steps =
+        all.iter().map(|(title, status)| serde_json::json!({"title": title, "status": status}));
+    super::step::update(serde_json::json!({
+        "sessionUpdate": "tool_call", "toolCallId": format!("steps_{}", crate::sim::now_micros()), "name": "update_steps",
+        "title": "Run update_steps", "kind": "other", "status": "completed", "rawInput": {"steps": Vec::from_iter(steps)},
+    }))
+}
+
+/// Names the conversation.
+pub fn title(title: &str) -> Step {
+    super::step::update(serde_json::json!({"sessionUpdate": "session_info_update", "title": title}))
 }
 
 /// Runs a command that ends at once. For others, make a [`Run`].

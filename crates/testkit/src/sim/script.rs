@@ -26,6 +26,8 @@ pub struct Script {
     pub rules: Vec<Rule>,
     /// What the account is offered. The first is the default.
     pub models: Vec<Model>,
+    /// What the CLI holds from its terminal.
+    pub terminal: Vec<TerminalConversation>,
     /// The answer to `/usage`.
     pub usage_report: String,
     /// How slow each stage is.
@@ -62,6 +64,19 @@ pub struct Script {
     pub runs_commands: bool,
 }
 
+/// A conversation in which the person wrote `Question N`, and the agent ran `step N` and answered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TerminalConversation {
+    /// Its session's id.
+    pub id: String,
+    /// Its project.
+    pub cwd: std::path::PathBuf,
+    /// What the list calls it.
+    pub title: String,
+    /// How many questions it has.
+    pub turns: usize,
+}
+
 impl Default for Script {
     fn default() -> Self {
         Self {
@@ -70,6 +85,7 @@ impl Default for Script {
             cli_version: Shape::Cli.version().into(),
             rules: Vec::new(),
             models: Model::catalog(),
+            terminal: Vec::new(),
             usage_report: usage_report(64),
             latency: Latency::default(),
             call_deadline_ms: 180_000,

@@ -53,6 +53,8 @@ pub struct FileFacts {
     pub before: Option<Arc<str>>,
     /// The change that an edit would make to that text.
     pub preview: Option<Diff>,
+    /// The text that a read finds, or that an artifact has after its edit.
+    pub content: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Clearance, Confirmation, Denial, Diff, FileFacts, Place};
+use super::{Clearance, Confirmation, Denial, Diff, FileFacts, Place, Todo};
 use crate::{Text, text};
 
 /// All that a card or an approval shows of one action.
@@ -45,6 +45,8 @@ pub enum Action {
         input: Value,
     },
     Subagents(Vec<Subagent>),
+    /// The whole list of what it has to do.
+    Todos(Vec<Todo>),
     /// It has the model called later, with `task`.
     Timer {
         task: String,
@@ -83,6 +85,8 @@ pub enum Actor {
 pub struct Edit {
     pub path: String,
     pub change: Change,
+    /// Whether the agent wants the person's word on this file, as it does for a plan.
+    pub asks_for_review: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

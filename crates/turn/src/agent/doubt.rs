@@ -10,6 +10,8 @@ pub enum Doubt {
     /// The conversation shows messages that no session holds. `runs_on` names the program and its
     /// account, and `ran_on` the program of the conversation that this one branched from.
     Branch { runs_on: Text, ran_on: Option<Text> },
+    /// The message mentions a conversation, whose content must not go along.
+    Mention,
     /// The program says that it has no such session.
     SessionGone,
     /// The session may still exist, but it does not open.
@@ -49,9 +51,9 @@ impl Doubt {
             Self::Project(ProjectCode { items, .. }) => Confirmation {
                 question: text!("Do you trust this project?", "你信任这个项目吗？"),
                 explanation: text!(
-                    "Your Antigravity CLI would run the following with your rights, unasked and in \
+                    "Google's agent would run the following with your rights, unasked and in \
                      any access mode. You are asked again when these files change.",
-                    "你的 Antigravity CLI 会以你的权限运行以下内容，不经询问，也不受访问模式限制。这些文件变动后会再次询问。"
+                    "Google 的智能体会以你的权限运行以下内容，不经询问，也不受访问模式限制。这些文件变动后会再次询问。"
                 ),
                 quoted: items.clone(),
                 yes: text!("Trust it and send", "信任并发送"),
@@ -69,6 +71,20 @@ impl Doubt {
                 ) + ran_on.as_ref().map_or_else(Text::default, |Text { en, zh }| {
                     text!("The original ran on {en}.", "原对话运行在{zh}上。")
                 }),
+                quoted: Vec::new(),
+                yes: text!("Send it", "发送"),
+                no: dont_send,
+            },
+            Self::Mention => Confirmation {
+                question: text!(
+                    "The agent gets only the title of a conversation that you mention. Send anyway?",
+                    "对于你提及的对话，智能体只会得到它的标题。仍要发送吗？"
+                ),
+                explanation: text!(
+                    "Google's agent is sent nothing but your own words and files. Copy what it needs \
+                     into your message.",
+                    "发给 Google 智能体的只有你自己的文字和文件。请把它需要的内容复制到消息中。"
+                ),
                 quoted: Vec::new(),
                 yes: text!("Send it", "发送"),
                 no: dont_send,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::failure::{Code, Failure};
 use crate::history::Image;
-use crate::text;
+use crate::{Text, text};
 
 /// The engine keeps only the first 192,000 bytes of a message, its own wrapping included.
 const MAX_BYTES: usize = 180_000;
@@ -20,6 +20,8 @@ pub struct Message {
     pub text: String,
     pub images: Vec<Image>,
     pub files: Vec<PathBuf>,
+    /// Whether it mentions another of DSH's conversations, of which the text has only the title.
+    pub has_mention: bool,
 }
 
 /// Where DSH says that a message came from.
@@ -96,37 +98,50 @@ impl Message {
 
     /// Fails if the program would cut it, or take it for a command that the person may not mean.
     pub(super) fn check(&self) -> Result<(), Failure> {
-        let command = self.text.split_whitespace().next().unwrap_or_default().to_lowercase();
-        let (code, message) = match command.as_str() {
-            "/goal" | "/schedule" => return Err(Cause::refusal()),
-            "/logout" => (
-                Code::PersonOnly,
-                text!(
-                    "Nothing was sent, and you are still signed in. To sign out, run `/antigravity \
-                     logout`, or `/logout` in your own Antigravity CLI.",
-                    "没有发送任何内容，你仍处于登录状态。要退出登录，请运行 `/antigravity logout`，或在你自己的 Antigravity CLI 中运行 `/logout`。"
-                ),
-            ),
-            "/compact" => (
-                Code::PersonOnly,
-                text!(
-                    "Nothing was sent: the Antigravity agent compacts its own history when it needs \
-                     to. To start afresh, begin a new conversation.",
-                    "没有发送任何内容：Antigravity 智能体会在需要时自行压缩历史。要重新开始，请新建对话。"
-                ),
-            ),
-            _ if self.whole_text().len() > MAX_BYTES => (
-                Code::InvalidRequest,
-                text!(
-                    "Nothing was sent: Google's agent would cut a message of over {MAX_BYTES} \
-                     bytes. Attach the text as a file instead.",
-                    "没有发送任何内容：Google 的智能体会截断超过 {MAX_BYTES} 字节的消息。请改为把这段文字作为文件附上。"
-                ),
-            ),
-            _ => return Ok(()),
-        };
-        Err(Failure::new(code, message))
+        let first = self.text.split_whitespace().next().unwrap_or_default().to_lowercase();
+        if let Some(why) = first.strip_prefix('/').and_then(refusal_of_command) {
+            return Err(Failure::new(Code::PersonOnly, why));
+        }
+        if self.whole_text().len() > MAX_BYTES {
+            let why = text!(
+                "Nothing was sent: Google's agent would cut a message of over {MAX_BYTES} bytes. \
+                 Attach the text as a file instead.",
+                "没有发送任何内容：Google 的智能体会截断超过 {MAX_BYTES} 字节的消息。请改为把这段文字作为文件附上。"
+            );
+            return Err(Failure::new(Code::InvalidRequest, why));
+        }
+        Ok(())
     }
+}
+
+/// The command with which `text` begins, if its name is one that DSH's menu can hold.
+pub fn command_name(text: &str) -> Option<&str> {
+    let name = text.split_whitespace().next()?.strip_prefix('/')?;
+    let is_allowed = |it: char| matches!(it, 'a'..='z' | '0'..='9' | '_' | '-');
+    (name.starts_with(|it: char| it.is_ascii_lowercase()) && name.chars().all(is_allowed))
+        .then_some(name)
+}
+
+/// Why this command of the agent's is not sent, if it is not.
+pub fn refusal_of_command(name: &str) -> Option<Text> {
+    Some(match name {
+        "goal" => text!(
+            "Nothing was sent: `/goal` has the agent go on by itself, turn after turn, and Google \
+             allows a client only work that a person drives. Send the task as a message.",
+            "没有发送任何内容：`/goal` 会让智能体一轮接一轮地自行运行，而 Google 只允许客户端执行由人驱动的工作。请把任务作为普通消息发送。"
+        ),
+        "schedule" => text!(
+            "Nothing was sent: `/schedule` has the agent run when nobody is there, and Google allows \
+             a client no scheduled jobs. Use it in your own Antigravity CLI.",
+            "没有发送任何内容：`/schedule` 会让智能体在无人时运行，而 Google 不允许客户端运行定时任务。请在你自己的 Antigravity CLI 中使用它。"
+        ),
+        "logout" => text!(
+            "Nothing was sent, and you are still signed in. To sign out, run `/antigravity logout`, \
+             or `/logout` in your own Antigravity CLI.",
+            "没有发送任何内容，你仍处于登录状态。要退出登录，请运行 `/antigravity logout`，或在你自己的 Antigravity CLI 中运行 `/logout`。"
+        ),
+        _ => return None,
+    })
 }
 
 #[test]

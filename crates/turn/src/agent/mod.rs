@@ -14,6 +14,7 @@ mod grant;
 mod ledger;
 mod message;
 mod thread;
+mod todo;
 
 pub use access::{Access, CONFIGURATION_FOLDERS, Denial, FileFacts, Place, Verdict};
 pub use action::{
@@ -24,8 +25,9 @@ pub use diff::{Diff, Hunk};
 pub use doubt::{Confirmation, Doubt, ProjectCode};
 pub use grant::Grant;
 pub use ledger::{Clearance, Ledger, Reason, Ruling, Ticket};
-pub use message::{Cause, Message, Source};
+pub use message::{Cause, Message, Source, command_name, refusal_of_command};
 pub use thread::{
     Abilities, CallId, CardEvent, CardId, Event, Facts, Input, Limits, LooseEnds, Obstacle, Output,
     Patch, Preparation, ShellNews, Stage, Thread,
 };
+pub use todo::{Todo, TodoStatus};

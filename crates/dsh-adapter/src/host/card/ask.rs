@@ -45,11 +45,15 @@ pub(crate) fn ask(call: &Call, unsent: Option<String>, is_chinese: bool) -> Ask 
         )
     });
     match &call.action {
-        Action::Questions(all) => Ask::Questions { questions: questions(all), detail: refusal },
+        Action::Questions(all) => {
+            let mark = all.iter().all(|it| !it.takes_text).then(only_options);
+            let detail = [refusal, mark].into_iter().flatten().reduce(std::ops::Add::add);
+            Ask::Questions { questions: questions(all), detail }
+        }
         Action::Confirm(it) => {
             let quoted = Text::lines(it.quoted.iter().cloned()).map(markdown::block);
-            let detail =
-                refusal.unwrap_or_default() + Text::lines([it.explanation.clone(), quoted]);
+            let detail = refusal.unwrap_or_default()
+                + Text::lines([it.explanation.clone(), quoted, only_options()]);
             Ask::Questions { questions: vec![confirmation(it, is_chinese)], detail: Some(detail) }
         }
         _ => Ask::Approval {
@@ -58,6 +62,11 @@ pub(crate) fn ask(call: &Call, unsent: Option<String>, is_chinese: bool) -> Ask 
             always: call.clearance.grant.clone().map(ShownGrant::from),
         },
     }
+}
+
+/// DSH gives every question a text box. Our page hides the box of one that has this very markup.
+fn only_options() -> Text {
+    text!("\n###### _**Pick one of these answers.**_", "\n###### _**请从以下回答中选择一个。**_")
 }
 
 fn who(actor: &Actor) -> Text {
@@ -91,7 +100,7 @@ fn wish(call: &Call) -> Text {
             text!("run this command in the project's folder.", "在项目目录中运行这条命令。")
                 + why_it_asks(call, outside)
         }
-        Action::Edit(Edit { path, change }) => {
+        Action::Edit(Edit { path, change, .. }) => {
             let (Text { en, zh }, before) =
                 (file(path), call.file.as_ref().and_then(|it| it.before.as_deref()));
             match (change, before) {

@@ -3,27 +3,34 @@
 //! This file has a card's arguments, `ask` what the person is asked, and `result` how it closes.
 
 mod ask;
+mod document;
 mod result;
 
-use dsh_turn::agent::{Action, Call, Change, Confirmation, Diff, Edit, Hunk, Question};
+use dsh_turn::agent::{
+    Action, Actor, Call, Change, Confirmation, Diff, Edit, Hunk, Question, Subagent,
+};
 use dsh_turn::{Text, text};
 use serde_json::{Value, json};
 
 pub(crate) use self::ask::{Ask, ShownGrant, ask};
 pub(crate) use self::result::result;
+use super::links::{self, Links};
 
 /// The tool and its arguments. DSH's approval panel shows the argument `command`, whichever tool it is.
 pub(crate) fn call(call: &Call, is_chinese: bool) -> (&'static str, Value) {
+    if let Some(document) = document::call(call) {
+        return document;
+    }
+    let described = |title: Text| (owner(&call.actor) + title).in_language(is_chinese).to_owned();
     let plain = |title: Text, body: String| {
-        ("antigravity", json!({"description": title.in_language(is_chinese), "command": body}))
+        ("antigravity", json!({"description": described(title), "command": body}))
     };
     match &call.action {
         Action::Read { path } => ("read", json!({"file_path": path})),
         Action::Image { path } => ("read_image", json!({"file_path": path})),
         Action::Edit(edit) => edit_call(edit, call),
         Action::Command { line, folder, summary } => {
-            let mut arguments =
-                json!({"command": line, "description": summary.as_deref().unwrap_or(line.trim())});
+            let mut arguments = json!({"command": line, "description": described(Text::verbatim(summary.as_deref().unwrap_or(line.trim())))});
             if let Some(folder) = folder {
                 arguments["workdir"] = json!(folder);
             }
@@ -34,19 +41,41 @@ pub(crate) fn call(call: &Call, is_chinese: bool) -> (&'static str, Value) {
         Action::Confirm(it) => {
             ("ask_user_question", json!({"questions": [confirmation(it, is_chinese)]}))
         }
-        Action::Subagents(all) => {
-            let tasks = Vec::from_iter(all.iter().map(|it| format!("{}: {}", it.role, it.task)));
-            plain(title(&call.action), tasks.join("\n\n"))
-        }
+        Action::Subagents(all) => plain(title(&call.action), tasks(all)),
         Action::Mcp { input, .. } | Action::Timer { input, .. } | Action::Other { input, .. } => {
             plain(title(&call.action), fields_of(input))
         }
-        Action::Unreliable { .. } => plain(title(&call.action), String::new()),
+        Action::Unreliable { .. } | Action::Todos(_) => plain(title(&call.action), String::new()),
+    }
+}
+
+/// What marks a card as a subagent's.
+fn owner(actor: &Actor) -> Text {
+    match actor {
+        Actor::Subagent(Some(role)) => text!("Subagent “{role}”:", "子智能体“{role}”："),
+        Actor::Subagent(None) => text!("Subagent:", "子智能体："),
+        Actor::Agent | Actor::Either => Text::default(),
+    }
+}
+
+fn tasks(all: &[Subagent]) -> String {
+    Vec::from_iter(all.iter().map(|it| format!("{}: {}", it.role, it.task))).join("\n\n")
+}
+
+/// A paragraph with the files that a question links, if it links any.
+pub(super) fn links_in_question(call: &Call) -> String {
+    let Action::Questions(all) = &call.action else { return String::new() };
+    let texts = all.iter().flat_map(|it| [&it.text].into_iter().chain(&it.options));
+    let found = Vec::from_iter(texts.flat_map(|text| links::take_out(text).1));
+    if found.is_empty() {
+        String::new()
+    } else {
+        format!("\n\n{}", Links::whole(&found.join(" · ")))
     }
 }
 
 /// What a folded row calls the action.
-fn title(action: &Action) -> Text {
+pub(super) fn title(action: &Action) -> Text {
     match action {
         Action::Command { line: it, .. }
         | Action::Edit(Edit { path: it, .. })
@@ -62,6 +91,7 @@ fn title(action: &Action) -> Text {
             let roles = Vec::from_iter(all.iter().map(|it| it.role.as_str())).join(", ");
             text!("Subagent: {roles}", "子智能体：{roles}")
         }
+        Action::Todos(_) => text!("The to-do list", "待办列表"),
         Action::Timer { task, .. } => text!("Timer: {task}", "定时器：{task}"),
         Action::Unreliable { is_command: true } => text!("A subagent's command", "子智能体的命令"),
         Action::Unreliable { is_command: false } => text!("A subagent's action", "子智能体的操作"),
@@ -108,7 +138,7 @@ fn fields_of(input: &Value) -> String {
 fn questions(all: &[Question]) -> Vec<Value> {
     let question = |Question { id, text, options, takes_several, .. }: &Question| {
         let options: Vec<_> = options.iter().map(|label| json!({"label": label})).collect();
-        json!({"id": id, "question": text, "options": options, "multiSelect": takes_several})
+        json!({"id": id, "question": links::take_out(text).0, "options": options, "multiSelect": takes_several})
     };
     all.iter().map(question).collect()
 }

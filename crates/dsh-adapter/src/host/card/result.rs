@@ -1,9 +1,11 @@
 //! How a card closes.
 
-use dsh_turn::agent::{Action, Call, Denial, Hunk, Outcome};
+use dsh_turn::agent::{Action, Call, Denial, Hunk, Outcome, Todo};
 use dsh_turn::{Text, text};
 use serde::Serialize;
 use serde_json::{Value, json};
+
+use super::document::{self, Review};
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -13,6 +15,11 @@ pub(crate) struct CardResult {
     meta: Option<Value>,
     /// For the shim to store as an attachment.
     image: Option<Value>,
+    /// For DSH's to-do panel.
+    todos: Option<Vec<Todo>>,
+    review: Option<Review>,
+    /// DSH draws an unanswered question by this code of its error.
+    code: Option<&'static str>,
 }
 
 pub(crate) fn result(call: Option<&Call>, outcome: Outcome) -> CardResult {
@@ -28,9 +35,13 @@ pub(crate) fn result(call: Option<&Call>, outcome: Outcome) -> CardResult {
             ..said(Text { en: why.en + &subject.en, zh: why.zh + &subject.zh })
         }
     };
+    let written = call.filter(|_| outcome.has_run());
     let mut result = match outcome {
         Outcome::Done(_) | Outcome::StillRunning if matches!(action, Action::Read { .. }) => {
-            said(text!("The agent read this file.", "智能体读取了这个文件。"))
+            match call.and_then(document::read) {
+                Some((text, meta)) => CardResult { meta: Some(meta), ..said(Text::verbatim(text)) },
+                None => said(text!("The agent read this file.", "智能体读取了这个文件。")),
+            }
         }
         Outcome::Done(text) => said(Text::verbatim(text)),
         Outcome::Changed(diff) => {
@@ -72,9 +83,10 @@ pub(crate) fn result(call: Option<&Call>, outcome: Outcome) -> CardResult {
         Outcome::Failed(why) => failed(Text::verbatim(why)),
         Outcome::Refused => failed(text!("You refused it.", "你拒绝了这个操作。")),
         Outcome::Denied(why) => failed(denial(why)),
-        Outcome::Unanswered | Outcome::NeverRan if action.is_question() => {
-            failed(text!("It was not answered.", "没有回答。"))
-        }
+        Outcome::Unanswered | Outcome::NeverRan if action.is_question() => CardResult {
+            code: Some("ASK_CANCELLED"),
+            ..failed(text!("It was not answered.", "没有回答。"))
+        },
         Outcome::Unanswered => {
             failed(text!("Nobody answered, so it was not allowed.", "没有人回应，因此未获允许。"))
         }
@@ -87,6 +99,11 @@ pub(crate) fn result(call: Option<&Call>, outcome: Outcome) -> CardResult {
             failed(text!("The agent did not say how this ended.", "智能体没有说明这个操作的结果。"))
         }
     };
+    (result.todos, result.review) =
+        (written.and_then(document::todos), written.and_then(document::review));
+    if let (Action::Subagents(all), false) = (action, result.is_error) {
+        result.text = Text::lines([Text::verbatim(super::tasks(all)), result.text]);
+    }
     if call.is_some_and(|call| call.ran_unasked) {
         // Only an error shows in the folded row.
         let mark = text!("It ran without asking.", "它未经询问就运行了。");

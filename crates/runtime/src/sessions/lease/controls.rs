@@ -100,6 +100,11 @@ impl Controls {
             );
             return Err(Failure::new(Code::Disconnected, message));
         }
+        if models.find(id).is_none() {
+            let id = id.to_owned();
+            let elsewhere = move |it: &_| model_catalog::offered_elsewhere(it, program, &id);
+            self.context.unblock(elsewhere).await.map_or(Ok(()), Err)?;
+        }
         let (model, effort) = models.choose(id, selection.effort.as_deref())?;
         let value =
             self.options.read(|it| it.model_value(model, effort, self.server.dialect).to_owned());

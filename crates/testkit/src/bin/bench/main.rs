@@ -3,6 +3,7 @@
 
 mod agent;
 mod commands;
+mod import;
 mod measure;
 mod report;
 mod side;
@@ -34,8 +35,8 @@ struct Options {
     /// In place of the recorded and the slow one.
     #[arg(long)]
     profile: Option<Profile>,
-    /// Only the counts, agent mode, or its commands.
-    #[arg(long, value_parser = ["counts", "agent", "steering", "commands"])]
+    /// Only the counts, agent mode, its commands, or an import.
+    #[arg(long, value_parser = ["counts", "agent", "steering", "commands", "import"])]
     only: Option<String>,
     /// How often each task is timed.
     #[arg(long, default_value = "5")]
@@ -95,6 +96,9 @@ fn main() -> Result<()> {
     }
     if is_wanted("steering") {
         tables.push(report::targets("conversations and steering", steering::rows()));
+    }
+    if is_wanted("import") {
+        tables.push(import::table());
     }
     if is_wanted("commands") && cfg!(target_os = "linux") {
         tables

@@ -91,8 +91,8 @@ fn converse(
             chat.say_and(sidecar, words(own[0]), &mut person)
         });
         let span = &lines[own[0]..by_turn.get(index + 1).map_or(lines.len(), |next| next[0])];
-        // The plugin sets two answers apart.
-        let flat = |text: &str| text.replace('\n', "");
+        // The plugin sets two answers apart, and makes paths of links to files.
+        let flat = |text: &str| text.replace('\n', "").replace("](file://", "](");
         let said = flat(&chunks(span, "agent_message_chunk"));
         if is_cancelled {
             let before =

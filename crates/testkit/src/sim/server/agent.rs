@@ -8,7 +8,7 @@ use super::calls::option;
 use super::turn::{Interruption, Turn};
 use super::{random_hex, string};
 use crate::Shape;
-use crate::sim::act::{Act, Run};
+use crate::sim::act::{ARTIFACTS, Act, PLAN, Run};
 use crate::sim::{Entry, Event, Permission, Violation};
 
 /// An action that was announced and has not ended.
@@ -24,7 +24,15 @@ impl Turn {
     }
 
     fn path(&self, path: &str) -> PathBuf {
-        self.session.folder.join(path)
+        match path.strip_prefix(ARTIFACTS) {
+            None => self.session.folder.join(path),
+            Some(name) if !self.is_cli() => self.session.artifacts().join(name),
+            Some(name) => {
+                let brain =
+                    std::env::home_dir().unwrap_or_default().join(".gemini/antigravity-cli/brain");
+                brain.join(&self.session.id).join(name)
+            }
+        }
     }
 
     fn content_of(&self, path: &str) -> String {
@@ -55,6 +63,7 @@ impl Turn {
         }
         let never_asks = match act {
             Act::Read(_) => true,
+            Act::Create { path, .. } => self.is_cli() && path.starts_with(ARTIFACTS),
             Act::Subagent { .. } | Act::Timer(_) => self.is_cli(),
             _ => false,
         };
@@ -120,11 +129,17 @@ impl Turn {
                     Some(json!({"type": "diff", "path": file, "oldText": old, "newText": new})),
                 )
             }
-            Act::Create { content, .. } => {
-                let (name, input) = match is_cli {
+            Act::Create { path, content } => {
+                let (name, mut input) = match is_cli {
+                    true if path.starts_with(ARTIFACTS) => {
+                        ("write_file", json!({"Path": file, "Content": content}))
+                    }
                     true => ("write_file", json!({"Path": file})),
                     false => ("create_file", json!({"TargetFile": file, "CodeContent": content})),
                 };
+                if let Some(artifact) = path.strip_prefix(ARTIFACTS) {
+                    input["ArtifactMetadata"] = json!({"RequestFeedback": artifact == PLAN});
+                }
                 (
                     name,
                     "edit",

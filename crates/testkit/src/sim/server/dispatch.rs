@@ -56,6 +56,7 @@ async fn handle(server: &Rc<Server>, message: Value) {
             Ok(json!({}))
         }
         "session/list" if server.shape == Shape::Cli => Ok(session::list(server, params)),
+        "session/load" if server.shape == Shape::Cli => session::load(server, params),
         "session/close" if server.shape == Shape::Cli => session::close(server, params),
         "authenticate" => auth::authenticate(server, params).await,
         "logout" => Ok(auth::logout(server)),

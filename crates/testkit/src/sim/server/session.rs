@@ -13,7 +13,7 @@ use super::mcp::{Endpoint, Link};
 use super::{Reply, Server, announce, auth, items, limits, random_hex, rpc_error, string};
 use crate::Shape;
 use crate::sim::step::Closed;
-use crate::sim::{Event, Ignored, Model, Script, SessionOpened, Violation};
+use crate::sim::{Event, Ignored, Model, Script, SessionOpened, TerminalConversation, Violation};
 
 /// The ids of the CLI's sessions, newest first.
 const INDEX: &str = "sessions.txt";
@@ -116,8 +116,33 @@ pub(super) fn list(server: &Rc<Server>, params: &Value) -> Value {
         Some(id) => {
             json!({"sessions": [{"sessionId": id, "cwd": "/"}], "nextCursor": (at + 1).to_string()})
         }
-        None => json!({"sessions": []}),
+        None => {
+            let row = |it: &TerminalConversation| json!({"sessionId": it.id, "cwd": it.cwd, "title": it.title, "updatedAt": "2026-11-21T23:34:30Z"});
+            json!({"sessions": Vec::from_iter(server.script().terminal.iter().map(row))})
+        }
     }
+}
+
+/// Replays one of the terminal's conversations, which can then be resumed.
+pub(super) fn load(server: &Rc<Server>, params: &Value) -> Reply {
+    let (script, id) = (server.script(), string(&params["sessionId"]));
+    let found = script.terminal.iter().find(|it| it.id == id);
+    let found = found.ok_or_else(|| rpc_error(-32002, "Session not found", Value::Null))?;
+    let history = History::create(server, id).map_err(|_| internal_error())?;
+    let say = |kind: &str, text: String| {
+        server
+            .wire
+            .update(id, &json!({"sessionUpdate": kind, "content": {"type": "text", "text": text}}));
+    };
+    for number in 1..=found.turns {
+        say("user_message_chunk", format!("Question {number}"));
+        say("agent_thought_chunk", "Thinking.".into());
+        let input = json!({"CommandLine": format!("step {number}")});
+        let call = json!({"sessionUpdate": "tool_call", "toolCallId": format!("call_{number}"), "name": "run_command", "title": "step", "kind": "execute", "status": "completed", "rawInput": input});
+        server.wire.update(id, &call);
+        say("agent_message_chunk", format!("Answer {number} is in [a.txt](file:///a.txt)."));
+    }
+    open(server, id, history, params)
 }
 
 pub(super) fn close(server: &Server, params: &Value) -> Reply {
@@ -133,7 +158,7 @@ fn open(server: &Rc<Server>, id: &str, history: History, params: &Value) -> Repl
     if !is_agent {
         check_isolation(server, params);
     } else if params.to_string().contains("systemPrompt")
-        || !items(&params["mcpServers"]).is_empty()
+        || items(&params["mcpServers"]).iter().any(|it| string(&it["name"]).starts_with("dsh"))
     {
         server.violation(Violation::DressedAgent, id);
     }
@@ -144,7 +169,8 @@ fn open(server: &Rc<Server>, id: &str, history: History, params: &Value) -> Repl
     let Script { models, ignores, .. } = &*server.script();
     let heeded = |option, value| if *ignores == Some(option) { &Value::Null } else { value };
     let model = models.first().ok_or_else(internal_error)?;
-    let entries = items(&params["mcpServers"]);
+    // An agent's servers are the user's own, and are not started.
+    let entries = if is_agent { &[] } else { items(&params["mcpServers"]) };
     if entries.len() > 1 {
         server.violation(Violation::NotSimulated, "more than one MCP server");
     }

@@ -172,6 +172,8 @@ impl Turn {
                 self.tell(&self.server.script().usage_report)
             }
             "/logout" => drop(auth::logout(&self.server)),
+            "/compact" if self.is_cli() => self.session.history.borrow_mut().compact(),
+            _ if self.session.is_agent => return false,
             _ if text.split_whitespace().next() == Some("/plan") => self.tell("A plan is ready."),
             _ => return false,
         }

@@ -42,7 +42,11 @@ fn command(line: &str) -> Action {
 }
 
 fn edit(path: &str) -> Action {
-    Action::Edit(Edit { path: path.into(), change: Change::Write("x".into()) })
+    Action::Edit(Edit {
+        path: path.into(),
+        change: Change::Write("x".into()),
+        asks_for_review: false,
+    })
 }
 
 fn subagent(role: &str) -> Action {
