@@ -3,10 +3,11 @@
 use serde_json::json;
 use testkit::sim::{Script, Sim, TerminalConversation};
 
+use crate::report::{millis, targets};
+use crate::spread::Spread;
+
 const SIZES: [usize; 2] = [500, 5_000];
 const GOES: usize = 3;
-const MOST_MS: f64 = 3_000.0;
-const MOST_GROWTH: f64 = 12.0;
 
 pub(crate) fn table() -> String {
     let sim = Sim::new(Script::new());
@@ -24,19 +25,13 @@ pub(crate) fn table() -> String {
 
     let sdk = dsh.sdk();
     let [few, many] = SIZES.map(|turns| {
-        let mut times: [f64; GOES] =
-            std::array::from_fn(|go| sdk.import_timed(&dsh.workspace(), &id(turns, go)));
-        times.sort_by(f64::total_cmp);
-        times[GOES / 2]
+        let times = (0..GOES).map(|go| sdk.import_timed(&dsh.workspace(), &id(turns, go)));
+        Spread::of(times).expect("at least one go")
     });
-    let (growth, verdict) = (many / few, |is_met| if is_met { "met" } else { "**missed**" });
-    format!(
-        "| importing from the terminal | time | target |\n|---|---|---|\n\
-         | {} turns | {few:.0} ms | under {MOST_MS} ms: {} |\n\
-         | {} turns | {many:.0} ms, {growth:.1} times that | at most {MOST_GROWTH} times: {} |",
-        SIZES[0],
-        verdict(few < MOST_MS),
-        SIZES[1],
-        verdict(growth <= MOST_GROWTH),
-    )
+    let growth = many.median / few.median;
+    let rows = vec![
+        ("500 turns", millis(few), "3000", few.median < 3_000.0),
+        ("5,000 turns ÷ 500", format!("{growth:.1} ×"), "12", growth <= 12.0),
+    ];
+    targets("importing from the terminal", rows)
 }
