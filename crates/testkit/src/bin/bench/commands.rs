@@ -1,6 +1,7 @@
 //! Measures the agent's commands in DSH's sandbox: real DSH, Google's real engine and real bubblewrap.
 
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -160,7 +161,7 @@ impl Rig {
         });
         let dsh = host().with_server(engine.command());
         let mut command = dsh.command(engine.command());
-        command.env("GEMINI_HOME", dsh.home().join("bare"));
+        command.env("GEMINI_HOME", dsh.home().join("bare")).stderr(Stdio::null());
         Self { plan, sdk: dsh.sdk(), bare: Bare::start(command), dsh, _engine: engine }
     }
 
