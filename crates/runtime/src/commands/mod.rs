@@ -1,7 +1,7 @@
 //! The agent's commands, from the request for permission to the end of their last process.
 //!
-//! [`Commands`] is one conversation's side: it rules on each request, and issues a ticket with each
-//! grant. The [`Supervisor`] takes every connection of our shell, finds the ticket for its line, and
+//! `Commands` is one conversation's side: it rules on each request, and issues a ticket with each
+//! grant. The `Supervisor` takes every connection of our shell, finds the ticket for its line, and
 //! has a task see that command to its end.
 
 mod alarm;
