@@ -64,6 +64,7 @@ pub(super) fn run(seed: u64, is_traced: bool) -> Result<Run, String> {
         settings["agentCommand"] = json!(is_on_cli.then_some("agy"));
         world(|world| {
             world.saw(if is_on_cli { Mishap::AgentOnCli } else { Mishap::AgentOnServer });
+            world.make_room_for_agents();
             world.happens(Mishap::RoomyMachine, 2);
             world.agents.chats = vec![Default::default(); world.rng.usize(1..4)];
         });

@@ -158,6 +158,12 @@ impl World {
         self.chances == 0
     }
 
+    /// A message to the agent looks at many files, and each look uses up a chance.
+    pub(super) fn make_room_for_agents(&mut self) {
+        self.chances *= 6;
+        self.chats.truncate(1);
+    }
+
     pub(super) fn keep_only(&mut self, mishaps: &[Mishap]) {
         self.chances = 1_000;
         self.enabled = mishaps.iter().map(|mishap| 1 << *mishap as u32).sum();
