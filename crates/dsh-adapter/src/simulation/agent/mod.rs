@@ -222,7 +222,8 @@ pub(super) fn respond(world: &mut World, call: &ModelCall) -> Option<Vec<Step>> 
         steps.extend(world.happens(mishap, 20).then_some(step));
     }
     while world.rng.u8(..5) < 2 {
-        let kinds = ["src/", "link/", ".git/", "/outside/", "command", "question", "read"];
+        let files = ["src/", "link/", ".git/", "/outside/"];
+        let kinds = [&files[..], &["command"; 4], &["question", "read"]].concat();
         let kind = match world.rng.choice(kinds).unwrap() {
             _ if world.happens(Mishap::AgentsSubagent, 8) => "helper",
             // The server's `schedule` is off.

@@ -274,7 +274,7 @@ impl Thread {
         );
         // A conversation that the engine has closed meets every prompt with silence.
         self.outputs.push_back(Output::RetireProcess);
-        self.session.must_leave = true;
+        (self.session.must_leave, self.session.is_mute) = (true, true);
         self.give_up(Failure::new(Code::Timeout, message).advising(NextStep::GoOn));
     }
 }

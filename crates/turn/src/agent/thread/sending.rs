@@ -59,9 +59,9 @@ impl Thread {
     /// Returns whether the session can take a prompt now.
     fn make_way(&mut self) -> bool {
         if let Phase::Prompted { has_answered, .. } = self.session.phase
-            && !self.session.can(|it| it.takes_second_prompt)
+            && (self.session.is_mute || !self.session.can(|it| it.takes_second_prompt))
         {
-            has_answered.then(|| self.cancel_between_actions());
+            (has_answered || self.session.is_mute).then(|| self.cancel_between_actions());
             return false;
         }
         // The engine would carry out the whole response first, and only then show the model the words.
@@ -85,10 +85,13 @@ impl Thread {
 
     /// Whether the model is being called, and is not waiting for a request or for its latest action.
     fn is_model_responding(&self) -> bool {
-        let latest = self.session.latest_call.as_ref().and_then(|id| self.calls.get(id));
-        let is_waiting = self.calls.any(Record::is_asking)
-            || latest.is_some_and(|it| it.is_running() && it.status != Status::Detached);
+        let is_waiting = self.calls.any(Record::is_asking) || self.awaited_action().is_some();
         matches!(self.session.model, Model::Working { .. }) && !is_waiting
+    }
+
+    fn awaited_action(&self) -> Option<&CallId> {
+        let is_running = |it: &Record| it.is_running() && it.status != Status::Detached;
+        self.session.latest_call.as_ref().filter(|id| self.calls.get(id).is_some_and(is_running))
     }
 
     fn cancel_between_actions(&mut self) {
@@ -184,7 +187,12 @@ impl Thread {
                 self.calls
                     .forget(|record| record.status == Status::Shown && record.prompt < number);
                 self.outbox.note_sent();
+                // A model that waits for an action hears the message only after it.
+                let awaited = self.awaited_action().cloned();
                 self.session.begin_prompt();
+                if let Some(record) = awaited.and_then(|id| self.calls.get_mut(&id)) {
+                    record.prompt = self.session.prompt_number;
+                }
                 self.outputs.push_back(Output::Send);
             }
             Err(Obstacle::Doubt(doubt)) => self.ask(doubt),

@@ -20,6 +20,8 @@ pub(super) struct Session {
     pub(super) latest_call: Option<CallId>,
     /// A chunk that is a failure unless more follows.
     pub(super) warning: Option<(String, Failure)>,
+    /// The model has been silent for too long, so it would hear no second prompt either.
+    pub(super) is_mute: bool,
     pub(super) must_leave: bool,
     /// DSH has disposed of the conversation.
     pub(super) is_closed: bool,
@@ -91,6 +93,7 @@ impl Session {
             prompt_number: 0,
             latest_call: None,
             warning: None,
+            is_mute: false,
             must_leave: false,
             is_closed: false,
             holds_prompts_open,
@@ -148,12 +151,13 @@ impl Session {
     pub(super) fn begin_prompt(&mut self) {
         self.phase = Phase::Prompted { prompts: self.open_prompts() + 1, has_answered: false };
         (self.model, self.watch) = (Model::Working { has_text: false }, None);
-        self.prompt_number += 1;
+        (self.prompt_number, self.is_mute) = (self.prompt_number + 1, false);
     }
 
     /// The model has produced something.
     pub(super) fn note_output(&mut self, has_text: bool) {
         (self.model, self.latest_call) = (Model::Working { has_text }, None);
+        self.is_mute = false;
         if let Phase::Prompted { has_answered, .. } = &mut self.phase {
             *has_answered = true;
         }

@@ -57,7 +57,11 @@ fn a_prompt_is_not_cancelled_before_the_agent_has_shown_that_it_holds_it() {
 fn on_the_cli_a_steer_goes_out_at_once_and_the_command_runs_on() {
     let mut bench = Bench::cli();
     bench.call(command("make"), Stage::Asking).skip().steer("Also").end_prompt();
-    bench.shows(&["card make StillRunning", "send Also"]);
+    bench.shows(&[
+        "card make StillRunning",
+        "send Also",
+        "panel Still running: the command “make”.",
+    ]);
     bench.call(command("make"), exited()).speak("Both.").end_prompt();
     bench.shows(&["card make Exited", "text Both.", "ends: stop"]);
 }
@@ -126,4 +130,11 @@ fn an_edit_that_never_reports_its_end_does_not_hold_a_message_for_ever() {
     let mut bench = Bench::server();
     bench.call(edit("a"), Stage::Asking).skip().steer("Stop").call(edit("b"), Stage::Asking);
     assert!(bench.wait(31_000).log.contains(&"Cancel".into()));
+}
+
+#[test]
+fn the_cli_may_be_silent_after_a_steer_for_as_long_as_its_command_runs() {
+    let mut bench = Bench::cli();
+    bench.call(command("test"), Stage::Asking).steer("Also lint").end_prompt().skip();
+    bench.wait(5_000_000).shows(&[]);
 }
