@@ -18,7 +18,7 @@ pub(crate) fn test(sh: &Shell, dsh: Option<&Host>, filter: Option<&str>) -> Resu
 
     // An end-to-end test keeps several large processes busy, so few run at once.
     system::cargo(sh)
-        .args(["test", "--locked", "--workspace", "--no-fail-fast", "--", "--test-threads=2"])
+        .args(["test", "--locked", "--workspace", "--no-fail-fast", "--", "--test-threads=3"])
         .args(filter)
         .env("TESTKIT_TARBALL", tarball)
         .env("TESTKIT_DSH", dsh.unwrap_or(&host::current()).to_string())

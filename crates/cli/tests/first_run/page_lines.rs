@@ -178,7 +178,7 @@ fn an_old_cli_is_named_until_it_is_updated_though_its_file_stays_the_same() {
     let chosen = machine.plugin_with(json!({"agentCommand": "agy"}));
     let refused = AgentChat::new("a", &machine.dsh.workspace()).say(&chosen, "Hello").end;
     assert_failed(&refused, "ACP_LAUNCH_FAILED", &["agy update", "`agentCommand` names it"]);
-    assert_eq!(cure(&state(&chosen), "a"), None);
+    assert_says(&state(&chosen)["panels"]["a"]["failure"]["cure"].to_string(), &["agy update"]);
 
     machine.sim.edit(|script| Script { cli_version: "1.5.16".into(), ..script });
     let updated = state_when(&plugin, "the update", |it| it["cli"]["version"] == "1.5.16");

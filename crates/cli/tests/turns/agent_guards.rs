@@ -169,8 +169,6 @@ fn neither_an_attachment_nor_a_new_key_ends_a_command_on_the_cli() {
     let rig = Rig::new(Script::new().on("Serve", [daemon("serve", "done").into()]));
     let (sidecar, mut chat) = rig.open_agent(On::Cli);
     chat.say(&sidecar, "Serve");
-    let is_ours = |it: &Value| it["event"]["label"] == "sleep 979";
-    wait_for("the job", || sidecar.notified("job").iter().any(is_ours).then_some(()));
     let file = rig.dsh.home().join("attached/notes.txt");
     let step = chat.step(&sidecar, "person", json!([{"text": "Read", "files": [file]}]));
     chat.finish(&sidecar, step, |_| Value::Null).end.said();
@@ -321,6 +319,8 @@ fn on_the_cli_a_steer_cuts_a_response_short_and_an_earlier_server_runs_on() {
     let rig = Rig::new(script);
     let (sidecar, mut chat) = rig.open_agent(On::Cli);
     chat.say(&sidecar, "Serve");
+    let is_ours = |it: &Value| it["event"]["label"] == "sleep 979";
+    wait_for("the job", || sidecar.notified("job").iter().any(is_ours).then_some(()));
     let step = chat.step(&sidecar, "person", json!([{"text": "Edit"}])).wait();
     chat.run_card(&sidecar, step.call(), |_| json!("granted"));
     let step = chat.step(&sidecar, "card", json!([]));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use agy_programs::agent::Program;
 use dsh_turn::Text;
 use dsh_turn::conversation::GenerationId;
-use dsh_turn::failure::{Code, Failure, NextStep, Occasion};
+use dsh_turn::failure::{Code, Failure, Occasion};
 use serde::Serialize;
 
 use super::circumstances::Circumstances;
@@ -99,25 +99,9 @@ impl Panels {
 }
 
 impl Failed {
-    /// Most of the page's cures speak of Google's server and its account, and of sending again.
-    /// Where that would mislead, the failure's own words in the conversation are the only advice.
-    fn is_cure_fitting(&self) -> bool {
-        let Failure { code, next_step, .. } = self.failure;
-        let fits_the_cli = matches!(
-            code,
-            Code::InvalidModel
-                | Code::InvalidSetting
-                | Code::Quota
-                | Code::RateLimit
-                | Code::Server
-        );
-        (self.program == Program::Server || fits_the_cli)
-            && (code, next_step) != (Code::Disconnected, Some(NextStep::GoOn))
-    }
-
     fn view(&self, now: &Circumstances, quotas: &Quotas) -> Option<FailureView> {
         let code = self.failure.code;
-        (self.is_cure_fitting() && now.still_cause(code, self.program, &self.then)).then_some(())?;
+        now.still_cause(code, self.program, &self.then).then_some(())?;
         let models = match code {
             Code::Quota => {
                 let quota = quotas.of(self.program);

@@ -136,8 +136,9 @@ impl Setup {
             AgentSession::open(&sessions, demand, project, resume.as_deref(), &progress).await
         });
         // After a Stop the person may still follow the link, which lives only as long as this does.
-        let mut opening = scopeguard::guard_on_success(opening, |opening| {
-            if matches!(reporter.get(), Some(Progress::SignIn { .. })) {
+        let mut opening = scopeguard::guard(opening, |opening| {
+            let shows_link = matches!(reporter.get(), Some(Progress::SignIn { .. }));
+            if shows_link && !std::thread::panicking() {
                 tokio::spawn(async { drop(opening.await) });
             }
         });
