@@ -23,7 +23,7 @@ use crate::host::{Host, NoHost};
 use crate::recording::Recording;
 use crate::settings::{AuthMethod, Settings};
 use crate::shared::Shared;
-use crate::shell::Shell;
+use crate::system::shell::Shell;
 use crate::system::{CliFile, HEADROOM, Later, System};
 use crate::time;
 

@@ -4,6 +4,7 @@ use dsh_turn::failure::Failure;
 use dsh_turn::progress::Progress;
 use tokio_util::sync::CancellationToken;
 
+use crate::mcp_rows::McpServers;
 use crate::progress::Reporter;
 use crate::shared::Shared;
 use crate::system::Executable;
@@ -11,7 +12,7 @@ use crate::system::Executable;
 /// Its clones share it.
 #[derive(Clone, Debug, Default)]
 pub struct HomeState {
-    pub(crate) mcp_servers: Shared<crate::agents::McpServers>,
+    pub(crate) mcp_servers: Shared<McpServers>,
     pub sign_in: Shared<SignIn>,
     /// How often the user has signed out of the account in use.
     pub sign_outs: Shared<u64>,

@@ -8,8 +8,6 @@ use dsh_turn::agent::{Access, SandboxMode};
 use dsh_turn::history::Image;
 use serde::{Deserialize, Serialize};
 
-use crate::store::last_host::HostReport;
-use crate::store::last_sandbox::Enforcement;
 use crate::system::Later;
 
 /// A question resolves to `None` if DSH has no answer. Await it through `Context::ask_host`, which
@@ -65,6 +63,25 @@ pub enum JobStatus {
     Completed,
     Failed,
     Killed,
+}
+
+/// What the shim has found of DSH.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HostReport {
+    pub dsh_version: Option<String>,
+    /// The services that this profile should have, and that are absent or have thrown.
+    pub missing: Vec<String>,
+}
+
+/// How much of what a command writes the sandbox confines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Enforcement {
+    Full,
+    Absent,
+    #[serde(other)]
+    Partial,
 }
 
 /// The command line runs with no DSH.

@@ -8,7 +8,7 @@
 //! 3. [`server`] finds, starts and signs in the processes.
 //! 4. [`store`] reads and writes the home's files, and [`account`] tells whom they are about.
 //! 5. [`context`] is what all of those share, with [`home_state`].
-//! 6. [`system`], with [`shell`], is the seam to the machine, and the rest are plain values and helpers.
+//! 6. [`system`] is the seam to the machine, and the rest are plain values and helpers.
 
 #![expect(
     missing_docs,
@@ -26,6 +26,7 @@ pub mod home_state;
 pub mod host;
 mod images;
 pub mod log;
+mod mcp_rows;
 pub mod platform;
 pub mod progress;
 pub mod recording;
@@ -34,7 +35,6 @@ pub mod server;
 pub mod sessions;
 pub mod settings;
 pub mod shared;
-pub mod shell;
 pub mod store;
 pub mod system;
 pub mod time;

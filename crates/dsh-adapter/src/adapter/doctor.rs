@@ -2,10 +2,11 @@
 
 use agy_programs::network;
 use agy_runtime::env::inherited;
+use agy_runtime::host::HostReport;
 use agy_runtime::progress::{Reporter, reporting};
 use agy_runtime::server::install::{self, Download};
 use agy_runtime::server::proxy::{self, GOOGLE, Route};
-use agy_runtime::store::last_host::{self, HostReport};
+use agy_runtime::store::last_host;
 use agy_runtime::store::model_catalog;
 use agy_runtime::{account, platform};
 use dsh_turn::failure::{Code, Failure, Occasion};

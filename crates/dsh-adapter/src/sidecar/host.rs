@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use agy_runtime::host::HostReport;
 use agy_runtime::host::{Confined, Host, JobEvent};
-use agy_runtime::store::last_host::HostReport;
 use agy_runtime::system::Later;
 use dsh_turn::agent::{Access, SandboxMode};
 use dsh_turn::history::Image;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use acp_driver::Client;
 use agy_runtime::progress::Reporter;
-use agy_runtime::shell::Shell;
+use agy_runtime::system::shell::Shell;
 use agy_runtime::system::{CliFile, Executable, FileInfo, Later, Launch, LockedFile, System};
 use deferred_mcp::Bridge;
 use dsh_turn::agent::Hindrance;

@@ -1,62 +1,18 @@
 //! The MCP servers that the user has set up in DSH, which the agent's program runs for itself.
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use acp_driver::schema::{EnvVariable, HttpHeader, McpServer, McpServerHttp, McpServerStdio};
 use dsh_turn::agent::ProjectCode;
 use dsh_turn::failure::{Code, Failure};
 use dsh_turn::{Text, text};
-use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use crate::context::Context;
+use crate::mcp_rows::{McpRow, McpServers};
 use crate::store::trusted_projects;
 
-/// A variable or a header with one of these in its name holds a secret.
-const SECRET_NAMES: [&str; 6] = ["KEY", "PASSWORD", "SECRET", "TOKEN", "AUTH", "COOKIE"];
-
-/// One row of DSH's MCP client.
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct McpRow {
-    server_name: String,
-    url: Option<String>,
-    headers: BTreeMap<String, String>,
-    command: String,
-    args: Vec<String>,
-    env: BTreeMap<String, String>,
-    /// Where DSH runs it.
-    cwd: PathBuf,
-    /// Whether DSH has its tools.
-    is_connected: bool,
-}
-
-impl fmt::Debug for McpRow {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "McpRow({})", self.server_name)
-    }
-}
-
-/// One server that fails to start fails the agent's whole turn, so only those go along that are
-/// known to work.
-#[derive(Debug, Default)]
-pub(crate) struct McpServers {
-    rows: Vec<McpRow>,
-    /// Those that the agent could not start. A change of the row, or a restart, tries one again.
-    failed: Vec<(McpRow, u64)>,
-}
-
 impl McpServers {
-    pub(crate) fn secrets(&self) -> Vec<String> {
-        let values = self.rows.iter().flat_map(|row| row.env.iter().chain(&row.headers));
-        let is_secret = |name: &str| SECRET_NAMES.iter().any(|it| name.to_uppercase().contains(it));
-        // A header's value may begin with a scheme, such as `Bearer`.
-        let secret = |value: &str| value.rsplit(' ').next().unwrap_or(value).to_owned();
-        values.filter(|(name, _)| is_secret(name)).map(|(_, value)| secret(value)).collect()
-    }
-
     fn why_left_out(&self, row: &McpRow, launch: u64) -> Option<Text> {
         let name = &row.server_name;
         if !row.is_connected {

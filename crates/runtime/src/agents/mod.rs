@@ -24,8 +24,7 @@ use dsh_turn::{Text, text};
 use tokio::sync::mpsc;
 use tracing::Instrument;
 
-pub(crate) use self::mcp::McpServers;
-pub use self::mcp::{McpRow, set_rows as set_mcp_rows};
+pub use self::mcp::set_rows as set_mcp_rows;
 pub use self::menu::MenuEntry;
 use self::record::Record;
 use self::session::{AgentSession, Project};
@@ -36,6 +35,7 @@ use crate::commands::Supervisor;
 use crate::context::Context;
 use crate::driver::Stream;
 use crate::log;
+pub use crate::mcp_rows::McpRow;
 use crate::progress::Reporter;
 use crate::sessions::{Demand, Sessions, not_signed_in};
 use crate::shared::Shared;

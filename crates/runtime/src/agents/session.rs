@@ -18,7 +18,7 @@ use dsh_turn::text;
 use serde::Deserialize;
 
 use super::files::{self, Surroundings};
-use super::mcp::{self, McpRow};
+use super::{McpRow, mcp};
 use crate::commands::Workplace;
 use crate::context::Doing;
 use crate::progress::Reporter;

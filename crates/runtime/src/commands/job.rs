@@ -14,7 +14,7 @@ use super::keeper::Keeper;
 use super::{Conversation, RunningJob, State, Supervisor, sandbox};
 use crate::context::Context;
 use crate::host::{JobEvent, JobStatus};
-use crate::shell::{Prepared, Shell};
+use crate::system::shell::{Prepared, Shell};
 use crate::time;
 
 /// A quicker command is only a card: as a job it would flash in the conversation's header.

@@ -8,7 +8,7 @@ use supervised_shell::{Order, Report, Request};
 use tokio::io::AsyncWriteExt;
 use tokio_util::codec::FramedRead;
 
-use crate::shell::Connection;
+use crate::system::shell::Connection;
 use crate::time;
 
 /// No system passes a longer line to a shell, even with every byte escaped.

@@ -27,9 +27,9 @@ pub use self::sandbox::outlook;
 pub(crate) use self::supervisor::Supervisor;
 use crate::context::Context;
 use crate::shared::Shared;
-use crate::shell::Watch;
 use crate::store::grants;
 use crate::store::shell_proof::{Build, Finding};
+use crate::system::shell::Watch;
 use crate::time;
 
 /// How long a request waits for the command before it to reach our shell. Then it asks.

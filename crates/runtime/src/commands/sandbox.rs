@@ -8,9 +8,10 @@ use dsh_turn::agent::{Hindrance, SandboxMode};
 
 use crate::context::Context;
 use crate::host::Confined;
-use crate::shell::Sandbox;
-use crate::store::last_sandbox::{self, Enforcement};
+use crate::host::Enforcement;
+use crate::store::last_sandbox;
 use crate::store::shell_proof;
+use crate::system::shell::Sandbox;
 
 /// DSH's sandbox for `project`, if it has one that confines all writes.
 pub(super) async fn of(

@@ -13,8 +13,8 @@ use super::keeper::Keeper;
 use super::{Commands, Conversation, State, Workplace, sandbox};
 use crate::context::Context;
 use crate::shared::Shared;
-use crate::shell::{Connection, Shell};
 use crate::store::shell_proof::{self, Build, Finding};
+use crate::system::shell::{Connection, Shell};
 
 /// After a failure to accept, such as for want of a descriptor.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(200);

@@ -26,8 +26,8 @@ use crate::platform;
 use crate::progress::Reporter;
 use crate::settings::Settings;
 use crate::shared::Shared;
-use crate::shell::Shell;
 use crate::store::{migration, transcripts};
+use crate::system::shell::Shell;
 use crate::system::{CliFile, Executable, FileInfo, HEADROOM, Later, Launch, LockedFile, System};
 
 const REACH_WAIT: Duration = Duration::from_secs(8);

@@ -1,17 +1,8 @@
 //! What the shim last found of DSH, so that `doctor` can tell it on the command line too.
 
-use serde::{Deserialize, Serialize};
-
 use super::format::Format;
 use crate::context::Context;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HostReport {
-    pub dsh_version: Option<String>,
-    /// The services that this profile should have, and that are absent or have thrown.
-    pub missing: Vec<String>,
-}
+use crate::host::HostReport;
 
 impl Format for HostReport {
     const VERSION: u32 = 1;

@@ -4,16 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::format::Format;
 use crate::context::Context;
-
-/// How much of what a command writes the sandbox confines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Enforcement {
-    Full,
-    Absent,
-    #[serde(other)]
-    Partial,
-}
+use crate::host::Enforcement;
 
 #[derive(Serialize, Deserialize)]
 struct LastSandbox {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use agy_programs::agent::Program;
-use agy_runtime::shell::{Connection, Prepared, Sandbox, Shell};
 use agy_runtime::system::Later;
+use agy_runtime::system::shell::{Connection, Prepared, Sandbox, Shell};
 use dsh_turn::agent::Hindrance;
 use serde_json::json;
 use supervised_shell::{Order, Plan, Report, Request};

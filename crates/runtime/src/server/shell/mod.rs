@@ -19,8 +19,8 @@ use self::sandbox::{Backend, Guards};
 use super::scratch::Scratch;
 use crate::env;
 use crate::home::Home;
-use crate::shell::{Connection, Prepared, Sandbox, Shell, Watch};
 use crate::system::Later;
+use crate::system::shell::{Connection, Prepared, Sandbox, Shell, Watch};
 
 #[derive(Debug)]
 struct LocalShell {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use dsh_turn::agent::CONFIGURATION_FOLDERS;
 use walkdir::WalkDir;
 
-use crate::shell::Watch;
+use crate::system::shell::Watch;
 
 /// In a git folder. `commondir` can lead git to another folder's configuration.
 const GIT_PLACES: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];

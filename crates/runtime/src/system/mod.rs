@@ -1,5 +1,7 @@
 //! The one seam to all that is outside this process. `Machine` is behind it, or the simulation.
 
+pub mod shell;
+
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::io;
@@ -22,7 +24,7 @@ use crate::progress::Reporter;
 use crate::recording::Tap;
 use crate::settings::Settings;
 use crate::shared::Shared;
-use crate::shell::Shell;
+use crate::system::shell::Shell;
 
 /// A disk with less room is too full for the engine, though a small file of ours may still fit.
 pub(crate) const HEADROOM: usize = 64 * 1024;
