@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-/// A variable or a header with one of these in its name holds a secret.
-const SECRET_NAMES: [&str; 6] = ["KEY", "PASSWORD", "SECRET", "TOKEN", "AUTH", "COOKIE"];
+/// These also mark a secret in the name of a server's variable or header.
+const HEADER_WORDS: [&str; 2] = ["AUTH", "COOKIE"];
 
 /// One row of DSH's MCP client.
 #[derive(Clone, Default, PartialEq, Deserialize)]
@@ -43,7 +43,8 @@ pub(crate) struct McpServers {
 impl McpServers {
     pub(crate) fn secrets(&self) -> Vec<String> {
         let values = self.rows.iter().flat_map(|row| row.env.iter().chain(&row.headers));
-        let is_secret = |name: &str| SECRET_NAMES.iter().any(|it| name.to_uppercase().contains(it));
+        let words = || crate::env::SECRET_WORDS.iter().chain(&HEADER_WORDS);
+        let is_secret = |name: &str| words().any(|word| name.to_uppercase().contains(word));
         // A header's value may begin with a scheme, such as `Bearer`.
         let secret = |value: &str| value.rsplit(' ').next().unwrap_or(value).to_owned();
         values.filter(|(name, _)| is_secret(name)).map(|(_, value)| secret(value)).collect()

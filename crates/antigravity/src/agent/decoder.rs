@@ -170,7 +170,9 @@ impl Decoder {
     }
 
     pub fn note_granted(&mut self, id: &str) {
-        self.calls.get_mut(id).into_iter().for_each(|call| call.is_about_to_run = true);
+        if let Some(call) = self.calls.get_mut(id) {
+            call.is_about_to_run = true;
+        }
     }
 
     pub fn read_permission(&mut self, params: &Value) -> Decoded {

@@ -52,7 +52,8 @@ fn a_conversation_grows_past_two_compactions_with_a_subagent_on_the_way() {
     let stage = Stage::new(Shape::V1_5_2);
     let sdk = stage.dsh.sdk();
     let chat = sdk.conversation();
-    let mut has_delegated = false;
+    // DSH may compact twice in one round, so the later compaction is counted from the subagent.
+    let mut before_subagent = None;
     for round in 0.. {
         assert!(round < 20, "only {} compactions", compactions(&chat));
         let message =
@@ -62,17 +63,15 @@ fn a_conversation_grows_past_two_compactions_with_a_subagent_on_the_way() {
         assert_agrees(&chat, &request);
         // Past this the engine would drop history by itself.
         assert!(request.transcript().len() < 700_000, "DSH compacts too late");
-        match compactions(&chat) {
-            0 => {}
-            1 if has_delegated => {}
-            1 => {
-                has_delegated = true;
+        match (before_subagent, compactions(&chat)) {
+            (None, so_far @ 1..) => {
+                before_subagent = Some(so_far);
                 run_subagent(&stage, &sdk, &chat);
             }
-            _ => break,
+            (Some(before), so_far) if so_far > before => break,
+            _ => {}
         }
     }
-    assert!(has_delegated);
     assert_eq!(stage.engine.last_request().count("第0条消息"), 0);
 }
 

@@ -226,7 +226,9 @@ impl Adapter {
         });
         if let Some(recipe) = ready.await {
             self.sessions.warm(Class::Conversations);
-            recipe.into_iter().for_each(|recipe| self.sessions.learn(recipe));
+            if let Some(recipe) = recipe {
+                self.sessions.learn(recipe);
+            }
             self.sessions.expect_conversation();
         }
     }

@@ -164,7 +164,9 @@ impl Surroundings for Process {
             _ if self.is_dead.get() => {}
             Event::Violation(kind, detail) => panic!("{kind:?}: {detail}"),
             Event::Command(command) => assert_eq!(command, "/usage", "a text passes for a command"),
-            Event::Acted(subject) => world(|world| world.agents.note_acted(&subject)),
+            Event::Acted(subject) => {
+                world(|world| world.agents.note_acted(&subject, world.awake()))
+            }
             Event::Finished(subject) => world(|world| world.agents.note_finished(&subject)),
             Event::CutShort(subject) => world(|world| world.check_cut_short(&subject)),
             Event::Permission(it) if self.class.runs_the_agent() => {

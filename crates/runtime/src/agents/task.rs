@@ -291,11 +291,9 @@ impl Task {
             }
             Output::Card(card, event) => {
                 let is_last = matches!(event, CardEvent::Close(..));
-                self.cards
-                    .get(&card)
-                    .into_iter()
-                    .zip([event])
-                    .for_each(|(to, it)| drop(to.send(it)));
+                if let Some(events) = self.cards.get(&card) {
+                    let _ = events.send(event);
+                }
                 self.cards.retain(|open, _| *open != card || !is_last);
             }
             Output::OpenTurn if self.has_heard_shutdown => {}
@@ -306,16 +304,17 @@ impl Task {
                 let blocks = std::mem::take(&mut self.prompt);
                 let sent =
                     async { self.session.as_mut().ok_or_else(Failure::bug)?.prompt(blocks).await };
-                sent.await
-                    .err()
-                    .into_iter()
-                    .for_each(|it| self.inputs.push_front(Input::NotSent(it)));
+                if let Err(failure) = sent.await {
+                    self.inputs.push_front(Input::NotSent(failure));
+                }
             }
             Output::Reply(id, answer) => {
                 if let Some(call) = self.thread.call(&id).filter(|_| answer == Answer::Granted) {
                     self.shell.grant(&id, call);
                 }
-                self.session.iter_mut().for_each(|it| it.reply(&id, &answer))
+                if let Some(session) = &mut self.session {
+                    session.reply(&id, &answer);
+                }
             }
             Output::Release(id) => self.shell.release(&id),
             Output::StopCommands => self.shell.stop_all(),
@@ -326,7 +325,9 @@ impl Task {
                 }
             }
             Output::RetireProcess => {
-                self.session.iter().for_each(|it| it.lease.seat.retire_process())
+                if let Some(session) = &self.session {
+                    session.lease.seat.retire_process();
+                }
             }
             Output::Leave => {
                 self.shell.void_tickets();
@@ -364,7 +365,9 @@ impl Task {
             if let Some(SlowWork { work, .. }) = waking {
                 reporter.set(Some(Progress::Starting));
                 opened = work.await.0.filter(|it| it.is_set_up_for(&setup.project));
-                opened.iter_mut().for_each(|it| it.lease.seat.set_activity(Activity::Busy));
+                if let Some(session) = &mut opened {
+                    session.lease.seat.set_activity(Activity::Busy);
+                }
                 open = opened.as_ref().map(OpenSession::of);
             }
             let prepared = setup.prepare(preparation, open, &mut opened, &reporter).await;

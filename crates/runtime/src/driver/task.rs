@@ -242,7 +242,7 @@ impl Driver {
             let obtain = sessions.acquire(&spec, &reporter);
             // In this order, so that the spares which it orders come after its own session.
             let (outcome, ()) = tokio::join!(biased; obtain, async {
-                selection.into_iter().for_each(|it| sessions.note_demand(&spec, it));
+                if let Some(selection) = selection { sessions.note_demand(&spec, selection); }
             });
             let opened = outcome.as_ref().map(ProviderSession::opened).map_err(Failure::clone);
             (outcome.ok(), Input::Opened(opened))

@@ -178,12 +178,13 @@ impl Attachment {
         self.may_be_unsaved && (self.may_be_closed() || !keeps_model)
     }
 
-    /// Stores the record, if it is exactly what the session holds. No prompt may be running.
+    /// Stores the record, if it is exactly what the session holds. Either way we learn whether the
+    /// disk is full. No prompt may be running.
     pub(super) fn record(&mut self, cx: &mut Context) {
-        if self.session.has_unsent() {
-            cx.outbox.push(Output::ProbeDisk);
-        } else if cx.limits.reuse_sessions && !self.is_in_doubt() {
+        if cx.limits.reuse_sessions && !self.session.has_unsent() && !self.is_in_doubt() {
             cx.outbox.push(Output::Record(Some(self.session.record())));
+        } else if !self.may_be_unsaved {
+            cx.outbox.push(Output::ProbeDisk);
         }
     }
 

@@ -129,7 +129,9 @@ impl Link {
             Self::Opening(opening) => opening.session_mut(),
             Self::Attached(attachment, _) => Some(attachment.session_mut()),
         };
-        session.into_iter().for_each(Session::note_reply_stopped);
+        if let Some(session) = session {
+            session.note_reply_stopped();
+        }
         match self {
             Self::Attached(attachment, Phase::Parked(_)) => {
                 return Self::cancel(attachment, PassedOn::Something, cx);

@@ -294,6 +294,15 @@ fn a_message_that_fails_between_its_parts_on_a_full_disk_is_not_resumed() {
 }
 
 #[test]
+fn a_full_disk_is_noticed_though_no_record_is_kept() {
+    let mut chat = Chat::new();
+    chat.machine = Conversation::new(Limits { reuse_sessions: false, ..LIMITS }, TAGS, chat.now);
+    chat.say("Hello.");
+    chat.feed(text("Well"));
+    assert!(chat.feed(Input::TurnEnded(Ending::Answered)).contains(&Output::ProbeDisk));
+}
+
+#[test]
 fn a_session_that_went_on_without_its_result_is_not_trusted() {
     let mut chat = Chat::parked();
     chat.give_result("Done.");

@@ -4,6 +4,7 @@ mod person;
 pub(super) mod shell;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use agy_programs::agent::Program;
 use serde_json::{Value, json};
@@ -32,6 +33,8 @@ const WORK_LOST: &[Mishap] = &[
     Mishap::UnaskedAction,
     Mishap::ShellBypassed,
 ];
+/// The longest that a frame takes to reach the sidecar, and a cancel to come back.
+const ROUND_TRIP: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(super) struct Agents {
@@ -77,6 +80,7 @@ struct Act {
     front: Option<shell::Front>,
     may_be_ended: bool,
     has_run: bool,
+    began_at: Duration,
     has_finished: bool,
     has_card: bool,
     /// Whether a card has shown how it ended.
@@ -130,14 +134,19 @@ impl Agents {
         );
     }
 
-    pub(super) fn note_acted(&mut self, subject: &str) {
-        self.act_mut(subject).has_run = true;
+    pub(super) fn note_acted(&mut self, subject: &str, now: Duration) {
+        let act = self.act_mut(subject);
+        (act.has_run, act.began_at) = (true, now);
     }
 
+    /// The program also takes a command for finished when our shell has only released it.
     pub(super) fn note_finished(&mut self, subject: &str) {
         let act = self.act_mut(subject);
-        act.has_finished = true;
-        act.front.iter().for_each(shell::Front::note_finished);
+        act.has_finished |= act.front.as_ref().is_none_or(shell::Front::finish);
+    }
+
+    fn has_message_waiting(&self, chat: usize) -> bool {
+        self.messages.iter().any(|(text, fate)| *fate == Fate::Typed && chat_of(text) == Some(chat))
     }
 
     fn act_mut(&mut self, subject: &str) -> &mut Act {
@@ -174,8 +183,12 @@ impl World {
     pub(super) fn check_cut_short(&mut self, subject: &str) {
         let act = &self.agents.acts[subject];
         let is_ended = act.front.as_ref().is_none_or(shell::Front::kill);
+        // What the CLI starts unasked can cross the cancel by which the person steers.
+        let has_crossed = !act.is_granted
+            && self.agents.has_message_waiting(act.chat)
+            && self.awake().saturating_sub(act.began_at) < ROUND_TRIP;
         assert!(
-            !is_ended || act.may_be_ended || self.has_seen(WORK_LOST),
+            !is_ended || act.may_be_ended || has_crossed || self.has_seen(WORK_LOST),
             "{subject} is ended by nobody"
         );
     }

@@ -149,7 +149,7 @@ async fn keep(connection: DuplexStream, request: &Request, front: &Front, starte
             () = front.has_finished.cancelled(), if is_attached => Report::Exited(0),
             () = front.is_killed.cancelled(), if is_attached => Report::Abandoned,
             () = within(600_000), if is_running && is_released => {
-                world(|world| world.agents.note_finished(&request.line));
+                world(|world| world.agents.act_mut(&request.line).has_finished = true);
                 Report::Exited(0)
             }
         };
@@ -160,8 +160,10 @@ async fn keep(connection: DuplexStream, request: &Request, front: &Front, starte
 }
 
 impl Front {
-    pub(super) fn note_finished(&self) {
+    /// Returns whether that is the command's end, which it is not once the shell has returned.
+    pub(super) fn finish(&self) -> bool {
         self.has_finished.cancel();
+        !self.has_returned.is_cancelled()
     }
 
     /// Returns whether that ends the command, which it does not once the shell has returned.

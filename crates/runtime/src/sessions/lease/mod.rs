@@ -143,7 +143,9 @@ impl Lease {
     }
 
     pub(crate) fn fail_prompt(&mut self, error: &Error) {
-        self.prompt.take().into_iter().for_each(|prompt| prompt.timed.fail(error));
+        if let Some(prompt) = self.prompt.take() {
+            prompt.timed.fail(error);
+        }
     }
 }
 

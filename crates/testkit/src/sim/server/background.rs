@@ -39,6 +39,16 @@ impl Turn {
         messages.iter().map(|message| message.text().to_owned()).collect()
     }
 
+    /// The CLI also holds a prompt for what an earlier one left running. Returns any steering.
+    pub(super) async fn await_earlier_work(&self) -> Vec<String> {
+        let mut earlier = self.session.earlier_work.subscribe();
+        tokio::select! {
+            biased;
+            _ = earlier.wait_for(|count| *count == 0) => Vec::new(),
+            () = self.session.steered.notified() => self.take_steering(),
+        }
+    }
+
     /// Waits for the first work to end, or for a message, and returns what the model reads of it.
     pub(super) async fn await_background(&self) -> Vec<String> {
         let running = self.background.borrow().clone();

@@ -43,6 +43,8 @@ pub(super) struct Session {
     /// Messages that came in mid-turn, which the model has yet to read.
     pub(super) steering: RefCell<Vec<crate::sim::Entry>>,
     pub(super) steered: tokio::sync::Notify,
+    /// How many prompts have ended beside work that would have held them, and that still runs.
+    pub(super) earlier_work: tokio::sync::watch::Sender<usize>,
     pub(super) canceller: Cell<Option<oneshot::Sender<()>>>,
     mode: RefCell<String>,
 }
@@ -196,6 +198,7 @@ fn open(server: &Rc<Server>, id: &str, history: History, params: &Value) -> Repl
         prompt_id: RefCell::default(),
         steering: RefCell::default(),
         steered: Default::default(),
+        earlier_work: Default::default(),
         canceller: Cell::default(),
         mode: RefCell::new("default".into()),
     };

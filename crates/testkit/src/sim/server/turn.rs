@@ -201,6 +201,9 @@ impl Turn {
             while results.is_empty() && self.is_held() && !self.has_replied() {
                 results.extend(self.await_background().await);
             }
+            if results.is_empty() && !self.has_replied() {
+                results = self.await_earlier_work().await;
+            }
             if results.is_empty() {
                 return Ok(());
             }
@@ -210,7 +213,13 @@ impl Turn {
 
     /// The CLI calls the model again when a daemon ends, with no prompt open.
     async fn work_unprompted(&self) {
+        let earlier = &self.session.earlier_work;
+        let mut _hold = None;
         while !self.background.borrow().is_empty() {
+            _hold = self.is_held().then(|| {
+                earlier.send_modify(|count| *count += 1);
+                scopeguard::guard((), |()| earlier.send_modify(|count| *count -= 1))
+            });
             let outcome = self.await_background().await.concat();
             let _ = self.converse(&Entry::Summary(outcome)).await;
         }

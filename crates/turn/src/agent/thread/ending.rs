@@ -170,7 +170,9 @@ impl Thread {
         self.abandon_preparation();
         self.session.detach();
         self.outputs.push_back(Output::Leave);
-        failure.into_iter().for_each(|failure| self.fail_turn(failure));
+        if let Some(failure) = failure {
+            self.fail_turn(failure);
+        }
     }
 
     fn settle_all_calls(&mut self) {
@@ -255,7 +257,9 @@ impl Thread {
             Some(Awaited::LastReports) => self.end_cancel(),
             Some(Awaited::MoreAfterWarning) => {
                 self.session.model = Model::Idle;
-                self.session.warning.take().into_iter().for_each(|(_, it)| self.fail_turn(it));
+                if let Some((_, failure)) = self.session.warning.take() {
+                    self.fail_turn(failure);
+                }
             }
             Some(Awaited::MoreAfterText | Awaited::UnpromptedResponse) => {
                 self.session.model = Model::Idle;

@@ -15,7 +15,9 @@ impl Thread {
         self.session.note_life();
         match event {
             Event::PromptEnded(finish, sums) => {
-                sums.into_iter().for_each(|sums| self.view.add_usage(sums));
+                if let Some(sums) = sums {
+                    self.view.add_usage(sums);
+                }
                 self.on_prompt_ended(finish);
             }
             Event::Alive => {}
@@ -55,7 +57,9 @@ impl Thread {
 
     /// The model has gone on, so the warning was its own text.
     fn release_warning(&mut self) {
-        self.session.warning.take().into_iter().for_each(|(text, _)| self.say(text));
+        if let Some((text, _)) = self.session.warning.take() {
+            self.say(text);
+        }
     }
 
     fn on_prompt_ended(&mut self, finish: Finish) {
@@ -67,27 +71,35 @@ impl Thread {
         }
         (self.session.phase, self.session.model) = (Phase::Idle, Model::Idle);
         self.session.holds_prompts_open = false;
-        if self.session.can(|it| it.calls_outlast_prompt) {
-            self.note_unasked_commands();
-        } else {
-            for id in self.calls.ids(|record| record.is_open() && record.status != Status::Detached)
-            {
+        let is_early =
+            self.session.was_refused || self.session.warning.is_some() || finish != Finish::Stop;
+        if !self.session.can(|it| it.calls_outlast_prompt) {
+            let is_unsettled = |it: &Record| it.is_open() && it.status != Status::Detached;
+            for id in self.calls.ids(is_unsettled) {
                 self.settle_call(&id, Outcome::Unknown);
             }
-        }
-        // The prompt was held open for these, so they are done. A standing timer never holds it.
-        let is_done = |it: &Record| it.status == Status::Detached && !is_standing(&it.call.action);
-        for id in self.calls.ids(is_done) {
-            self.calls.get_mut(&id).expect("it was listed").status =
-                Status::Ended(Outcome::Done(String::new()));
-            if !self.has_card(&id) {
-                self.calls.retire(&id);
+            self.end_detached_work();
+        } else {
+            self.note_unasked_commands();
+            if !is_early {
+                self.end_detached_work();
             }
         }
         match (self.session.warning.take(), finish) {
             (Some((_, failure)), _) | (None, Finish::Error { failure }) => self.fail_turn(failure),
             (None, Finish::Stop) => {}
             (None, finish) => self.feed.push(Entry::Finish(finish)),
+        }
+    }
+
+    /// The prompt was held open for these, so they are done. A standing timer never holds it.
+    fn end_detached_work(&mut self) {
+        let is_done = |it: &Record| it.status == Status::Detached && !is_standing(&it.call.action);
+        for id in self.calls.ids(is_done) {
+            self.record(&id).status = Status::Ended(Outcome::Done(String::new()));
+            if !self.has_card(&id) {
+                self.calls.retire(&id);
+            }
         }
     }
 
@@ -310,8 +322,9 @@ impl Thread {
         if matches!(record.call.action, Action::Confirm(_)) {
             return self.on_confirmation(id, &answer);
         }
+        self.session.was_refused = !matches!(answer, Answer::Chosen(_));
         // A refusal ends the CLI's work at once, and with no prompt open nothing else says so.
-        if self.session.phase == Phase::Idle && !matches!(answer, Answer::Chosen(_)) {
+        if self.session.phase == Phase::Idle && self.session.was_refused {
             self.session.model = Model::Spoken;
         }
         self.outputs.push_back(Output::Reply(id.clone(), answer));

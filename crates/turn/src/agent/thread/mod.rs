@@ -230,7 +230,9 @@ impl Thread {
         // A hook of DSH's can keep a card from running, and then nobody has seen its request.
         if let Some(skipped) = self.with_view(|view, scene| view.begin_step(generation, scene)) {
             self.settle_request(&skipped, Answer::Unanswered, Outcome::Unanswered);
-            self.calls.get_mut(&skipped).into_iter().for_each(|record| record.owes_its_end = true);
+            if let Some(record) = self.calls.get_mut(&skipped) {
+                record.owes_its_end = true;
+            }
             if !self.feed.has_card(&skipped) {
                 self.calls.retire(&skipped);
             }

@@ -26,7 +26,9 @@ pub(super) enum Sending {
     #[default]
     Waiting,
     /// It waits until then for an action that is under way to end.
-    Pausing(Instant),
+    WaitingForAction(Instant),
+    /// It waits until then for the prompt to end, as it does after a refusal.
+    AfterRefusal(Instant),
     /// The person has chosen to let running work end first.
     WaitingForWork,
     /// This call puts the doubt to the person.
@@ -84,7 +86,9 @@ impl Outbox {
     }
 
     pub(super) fn undo_sending(&mut self) {
-        self.last_sent.take().into_iter().for_each(|message| self.waiting.push_front(message));
+        if let Some(message) = self.last_sent.take() {
+            self.waiting.push_front(message);
+        }
     }
 
     /// Returns the messages, which will not be sent.
@@ -103,6 +107,9 @@ impl Outbox {
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
-        if let Sending::Pausing(until) = self.progress { Some(until) } else { None }
+        match self.progress {
+            Sending::WaitingForAction(until) | Sending::AfterRefusal(until) => Some(until),
+            _ => None,
+        }
     }
 }

@@ -34,11 +34,11 @@ impl Thread {
 
     pub(super) fn send_next_message(&mut self) {
         self.withdraw_stale_question();
-        let Some(message) = self.outbox.messages().next().cloned() else { return };
         let is_under_way = matches!(self.outbox.progress, Sending::Asking(..) | Sending::Preparing);
         if is_under_way || self.feed.has_finish() || self.session.is_cancelling() {
             return;
         }
+        let Some(message) = self.outbox.messages().next() else { return };
         if let Err(failure) = message.check() {
             return self.refuse_message(failure);
         }
@@ -50,7 +50,7 @@ impl Thread {
         }
         self.outbox.progress = Sending::Preparing;
         self.outputs.push_back(Output::Prepare(Preparation {
-            message,
+            message: self.outbox.messages().next().expect("it is still waiting").clone(),
             accepted: self.outbox.accepted.clone(),
             may_reopen: !self.is_agent_at_work(),
         }));
@@ -61,7 +61,9 @@ impl Thread {
         if let Phase::Prompted { has_answered, .. } = self.session.phase
             && (self.session.is_mute || !self.session.can(|it| it.takes_second_prompt))
         {
-            (has_answered || self.session.is_mute).then(|| self.cancel_between_actions());
+            if has_answered || self.session.is_mute {
+                self.cancel_between_actions();
+            }
             return false;
         }
         // The engine would carry out the whole response first, and only then show the model the words.
@@ -69,7 +71,9 @@ impl Thread {
             && self.is_model_responding()
         {
             let would_end_work = self.calls.any(|it| it.is_long_work() && it.hold == Hold::None);
-            (has_answered && !would_end_work).then(|| self.cancel_between_actions());
+            if has_answered && !would_end_work {
+                self.cancel_between_actions();
+            }
             return false;
         }
         let requests = self.calls.ids(Record::is_asking);
@@ -77,10 +81,10 @@ impl Thread {
             requests.iter().for_each(|id| self.settle_call(id, Outcome::NeverRan));
             // A refusal ends the response.
             self.session.model = Model::Spoken;
-            self.outbox.progress = Sending::Pausing(self.now + REFUSAL_TIME);
+            self.outbox.progress = Sending::AfterRefusal(self.now + REFUSAL_TIME);
         }
-        let pause = self.outbox.deadline().filter(|_| self.session.model == Model::Spoken);
-        self.session.phase == Phase::Idle || pause.is_none_or(|at| at <= self.now)
+        let is_ending = matches!(self.outbox.progress, Sending::AfterRefusal(at) if at > self.now);
+        self.session.phase == Phase::Idle || !(is_ending && self.session.was_refused)
     }
 
     /// Whether the model is being called, and is not waiting for a request or for its latest action.
@@ -100,7 +104,7 @@ impl Thread {
         let end = brief.map(|(_, record)| record.since + ACTION_PATIENCE).max();
         if let Some(until) = end.filter(|until| *until > self.now) {
             if !self.outbox.is_waiting_for_work() {
-                self.outbox.progress = Sending::Pausing(until);
+                self.outbox.progress = Sending::WaitingForAction(until);
             }
             return;
         }
@@ -116,7 +120,7 @@ impl Thread {
         let patient_until = commands.map(|(_, record)| record.since + COMMAND_PATIENCE).max();
         match patient_until.filter(|until| *until > self.now && self.session.model != Model::Idle) {
             _ if self.outbox.is_waiting_for_work() => {}
-            Some(until) => self.outbox.progress = Sending::Pausing(until),
+            Some(until) => self.outbox.progress = Sending::WaitingForAction(until),
             None => self.ask(Doubt::HeldBy(work)),
         }
     }
@@ -144,10 +148,9 @@ impl Thread {
 
     fn withdraw_question(&mut self) {
         if let Sending::Asking(id, _) = std::mem::take(&mut self.outbox.progress) {
-            self.calls
-                .get_mut(&id)
-                .into_iter()
-                .for_each(|it| it.status = Status::Ended(Outcome::NeverRan));
+            if let Some(record) = self.calls.get_mut(&id) {
+                record.status = Status::Ended(Outcome::NeverRan);
+            }
             self.feed.retain(|entry| *entry != Entry::Card(id.clone()));
             self.show_end(&id);
         }

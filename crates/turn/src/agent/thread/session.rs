@@ -18,6 +18,8 @@ pub(super) struct Session {
     pub(super) prompt_number: u64,
     /// The call that the model made last, if it has said nothing since.
     pub(super) latest_call: Option<CallId>,
+    /// A refusal came last, which makes the CLI end its prompt without waiting for any work.
+    pub(super) was_refused: bool,
     /// A chunk that is a failure unless more follows.
     pub(super) warning: Option<(String, Failure)>,
     /// The model has been silent for too long, so it would hear no second prompt either.
@@ -92,6 +94,7 @@ impl Session {
             watch: None,
             prompt_number: 0,
             latest_call: None,
+            was_refused: false,
             warning: None,
             is_mute: false,
             must_leave: false,
@@ -157,7 +160,7 @@ impl Session {
     /// The model has produced something.
     pub(super) fn note_output(&mut self, has_text: bool) {
         (self.model, self.latest_call) = (Model::Working { has_text }, None);
-        self.is_mute = false;
+        (self.is_mute, self.was_refused) = (false, false);
         if let Phase::Prompted { has_answered, .. } = &mut self.phase {
             *has_answered = true;
         }

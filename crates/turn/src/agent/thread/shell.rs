@@ -46,7 +46,9 @@ impl Thread {
             ShellNews::Released => Hold::Released,
             ShellNews::Ended(outcome) => return self.on_command_ended(&id, outcome),
         };
-        self.calls.get_mut(&id).into_iter().for_each(|record| record.hold = hold);
+        if let Some(record) = self.calls.get_mut(&id) {
+            record.hold = hold;
+        }
     }
 
     /// A command that was not released is ended by the program's own report.
@@ -89,17 +91,17 @@ impl Thread {
                     Hold::Releasing | Hold::Released => Some(it.since + TIME_TO_RETURN),
                 }
             });
-        let until = waits.filter(|until| *until > now).min();
-        until.inspect(|until| self.outbox.progress = Sending::Pausing(*until)).is_some()
+        let Some(until) = waits.filter(|until| *until > now).min() else { return false };
+        self.outbox.progress = Sending::WaitingForAction(until);
+        true
     }
 
     pub(super) fn end_background_commands(&mut self) {
         self.outputs.push_back(Output::StopCommands);
         for call in std::mem::take(&mut self.background).into_values() {
-            call.action
-                .name_as_work()
-                .into_iter()
-                .for_each(|it| self.feed.push(Entry::Interrupted(it)));
+            if let Some(name) = call.action.name_as_work() {
+                self.feed.push(Entry::Interrupted(name));
+            }
         }
     }
 }

@@ -65,6 +65,27 @@ fn a_silent_subagent_is_named_and_waited_for() {
 }
 
 #[test]
+fn a_subagent_outlasts_a_prompt_that_the_cli_ends_early() {
+    let refuse = |bench: &mut Bench| {
+        bench.access = Access::ReadOnly;
+        bench.call(edit("a.txt"), Stage::Asking);
+    };
+    let fail = |bench: &mut Bench| {
+        bench.feed(Input::Event(Event::Warning("⚠ Quota".into(), failure("No quota."))));
+    };
+    for end_early in [refuse, fail] {
+        let mut bench = Bench::cli();
+        end_early(bench.call(subagent("Tester"), done()));
+        bench.end_prompt().skip().wait(5_000_000).shows(&[]);
+        assert_eq!(bench.thread.work_without_a_job().len(), 1);
+
+        // The next prompt is held open for it.
+        bench.say("Go on").speak("It passed.").end_prompt().skip();
+        assert!(!bench.thread.is_busy());
+    }
+}
+
+#[test]
 fn a_standing_timer_outlasts_its_prompt_until_the_person_ends_it() {
     let timer = Action::Timer { task: "Look".into(), is_standing: true, input: Default::default() };
     let mut bench = Bench::cli();
