@@ -68,6 +68,7 @@ const CLIENT_MODULES: &[(&str, &str)] = &embed![
     "client/page.js",
     "client/daily.js",
     "client/result.js",
+    "client/call.js",
     "client/composer.js",
     "client/approval.js",
     "client/main.js",

@@ -18,6 +18,8 @@ pub struct HomeState {
     pub sign_outs: Shared<u64>,
     /// How often the user has stopped the server, meaning the answers under way to end with it.
     pub stops: Shared<u64>,
+    /// How often the user has restarted it, meaning them to be tried again.
+    pub restarts: Shared<u64>,
     pub download: Shared<Option<Download>>,
     /// Held while a stored file is read, changed and written back.
     pub(crate) amending: Shared<()>,

@@ -19,6 +19,7 @@
 //! ```
 
 mod endpoint;
+mod own_tools;
 mod reply;
 mod request;
 

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use testkit::dsh::text;
 use testkit::sidecar::{AgentChat, Chat, Sidecar};
+use testkit::sim::act::Run;
 use testkit::sim::{Script, step};
 use testkit::{PNG, Shape, wait_for};
 use zip::write::SimpleFileOptions;
@@ -43,6 +44,7 @@ pub(crate) fn record(folder: &Path) {
     plugin.close();
     order_a_spare(&machine);
     talk_to_both_agents(&machine);
+    work_in_a_project(&machine);
     let mut settings = account();
     settings["defaultModel"] = "gemini-3.7-flash-low".into();
     settings["maxSessionsPerProcess"] = 3.into();
@@ -133,6 +135,30 @@ fn talk_to_both_agents(machine: &Machine) {
         plugin.page("state", json!({}));
         quota.exists().then_some(())
     });
+    plugin.close();
+}
+
+/// It leaves a trusted project, a proof of our shell and a remembered approval.
+fn work_in_a_project(machine: &Machine) {
+    machine.dsh.write(".agents/hooks.json", r#"{"lint": {"Stop": [{"command": "true"}]}}"#);
+    // It lasts until the real shell returns.
+    let work = [Run { line: "git version".into(), ms: 600_000, ..Run::default() }.into()];
+    machine.sim.edit(|script| {
+        Script { runs_commands: true, ..Script::new().shape(script.shape) }.once("Old job", work)
+    });
+    let plugin = Sidecar::start(machine.binary(), json!({"agentCommand": machine.sim.cli()}));
+    let mut chat = AgentChat::new("project", &machine.dsh.workspace());
+    plugin.set_access(&chat, "workspace-write");
+    chat.say_and(&plugin, "Old job", |card| {
+        let ask = &card.asks[0];
+        if ask["approval"].is_null() {
+            return json!({"chosen": [{"id": "confirm", "selected": ["Trust it and send"]}]});
+        }
+        plugin.page("remember", json!({"sessionId": "project", "grant": ask["always"]["grant"]}));
+        json!("granted")
+    })
+    .end
+    .said();
     plugin.close();
 }
 

@@ -25,6 +25,16 @@ fn this_build_can_be_recorded() {
     let scratch = tempfile::tempdir().unwrap();
     let folder = env::var_os("RECORD_RELEASE_IN").map_or(scratch.path().into(), PathBuf::from);
     record(&folder);
+    let recorded = files_under(&folder.join("home"));
+    // Windows has no shell of ours.
+    let is_expected =
+        |name: &&str| cfg!(unix) || !["shell-proofs.json", "sandbox.json"].contains(name);
+    for name in stored_names().filter(is_expected) {
+        assert!(
+            recorded.iter().any(|file| file.iter().any(|it| it == name)),
+            "{name} is not in {recorded:#?}"
+        );
+    }
     assert_conversations_resume(&folder);
 }
 
@@ -240,6 +250,14 @@ fn assert_conversations_resume(recording: &Path) {
         assert_eq!(log.calls_sent(), 0);
         machine.sim.assert_clean();
     }
+}
+
+/// The name of each JSON file in the manual's table, or of its folder if there are many.
+fn stored_names() -> impl Iterator<Item = &'static str> {
+    let manual = include_str!("../../../../docs/stored-formats.md");
+    let cells = manual.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
+    let paths = cells.flat_map(|cell| cell.split('`')).filter(|it| it.ends_with(".json"));
+    paths.filter_map(|path| path.rsplit('/').find(|name| !name.starts_with('<')))
 }
 
 fn recordings() -> Vec<PathBuf> {

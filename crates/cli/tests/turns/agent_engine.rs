@@ -57,25 +57,16 @@ impl Agent {
     }
 
     fn run(&self, line: &str, wait_ms: u64) -> Reply {
-        let call =
-            json!({"CommandLine": line, "Cwd": self.dsh.workspace(), "WaitMsBeforeAsync": wait_ms});
-        Reply::function("run_command", call)
+        Reply::run_command(line, &self.dsh.workspace()).with("WaitMsBeforeAsync", wait_ms)
     }
 
     fn replace(&self, file: &str, old: &str, new: &str) -> Reply {
-        let call = json!({
-            "TargetFile": self.dsh.workspace().join(file), "TargetContent": old, "ReplacementContent": new,
-            "StartLine": 1, "EndLine": 9, "AllowMultiple": true, "Instruction": "Do", "Description": "Done",
-        });
-        Reply::function("replace_file_content", call)
+        Reply::replace_in_file(&self.dsh.workspace().join(file), old, new)
     }
 
     fn write(&self, file: &str, content: &str, appends: bool) -> Reply {
-        let call = json!({
-            "TargetFile": self.dsh.workspace().join(file), "CodeContent": content,
-            "Overwrite": !appends, "Append": appends, "Description": "Done",
-        });
-        Reply::function("write_to_file", call)
+        let write = Reply::write_file(&self.dsh.workspace().join(file), content);
+        write.with("Overwrite", !appends).with("Append", appends)
     }
 
     fn wait_for_process(&self, line: &str) {
@@ -143,7 +134,7 @@ fn the_token_is_known_by_any_spelling() {
     let (sidecar, mut chat) = agent.open("read-only");
     for spelling in ["file://@/acp_%74oken.json", "@/no/../acp_token.json", r"@\acp_token.json"] {
         let path = spelling.replace('@', folder.to_str().unwrap());
-        let read = Reply::function("view_file", json!({"AbsolutePath": path}));
+        let read = Reply::view_file(path);
         agent.replies.lock().unwrap()[0] = [read, Reply::hang()].into();
         assert_says(&chat.say(&sidecar, "Go").end.finish.to_string(), &["sign out"]);
     }
@@ -216,7 +207,7 @@ fn a_read_of_the_token_stops_the_turn_and_says_to_sign_out() {
     let token = agent.dsh.home().join("antigravity-acp/antigravity-acp/acp_token.json");
     fs_err::create_dir_all(token.parent().unwrap()).unwrap();
     fs_err::write(&token, "{}").unwrap();
-    agent.will([Reply::function("view_file", json!({"AbsolutePath": token})), Reply::hang()]);
+    agent.will([Reply::view_file(token), Reply::hang()]);
     let (sidecar, mut chat) = agent.open("danger-full-access");
     assert_says(
         chat.say(&sidecar, "Go").end.failure().1,

@@ -140,7 +140,7 @@ fn restart_ends_the_server_even_in_a_turn_and_the_conversation_goes_on() {
 
     sidecar.command("restart").unwrap();
     assert_eq!(rig.sim.alive(), [0; 0]);
-    assert_eq!(chat.keep(stuck).reason(), "error");
+    assert_says(chat.keep(stuck).failure().1, &["You restarted the server"]);
     assert_eq!(chat.ask(&sidecar, "Again").said(), "ACP_OK");
     assert_says(&rig.last_model_call().held_text(), &["Remember this"]);
 }

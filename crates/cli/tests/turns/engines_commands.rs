@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use testkit::dsh::{Dsh, Process, Signal};
 use testkit::engine::{Engine, Reply};
 use testkit::sidecar::{AgentChat, Sidecar};
@@ -19,10 +19,10 @@ struct Agent {
 }
 
 impl Agent {
-    fn calling(dsh: Dsh, tool: &'static str, arguments: Value) -> Self {
+    fn calling(dsh: Dsh, call: Reply) -> Self {
         let engine = Engine::new(Shape::V1_5_2, move |request| {
             if request.count("Begin now") > 0 && request.results().is_empty() {
-                Reply::function(tool, arguments.clone())
+                call.clone()
             } else {
                 Reply::text("Done.")
             }
@@ -31,9 +31,8 @@ impl Agent {
     }
 
     fn running(dsh: Dsh, line: &str) -> Self {
-        let call =
-            json!({"CommandLine": line, "Cwd": dsh.workspace(), "WaitMsBeforeAsync": 10_000});
-        Self::calling(dsh, "run_command", call)
+        let call = Reply::run_command(line, &dsh.workspace());
+        Self::calling(dsh, call)
     }
 
     fn open(&self) -> (Sidecar, AgentChat) {
@@ -117,7 +116,10 @@ fn a_daemon_outlives_its_command_and_ends_with_the_program() {
 #[test]
 fn clean_leaves_a_subagents_files_however_old_they_are() {
     let child = json!({"TypeName": "self", "Role": "Helper", "Prompt": "Help"});
-    let agent = Agent::calling(Dsh::new(), "invoke_subagent", json!({"Subagents": [child]}));
+    let agent = Agent::calling(
+        Dsh::new(),
+        Reply::function("invoke_subagent", json!({"Subagents": [child]})),
+    );
     let (sidecar, mut chat) = agent.open();
     chat.say(&sidecar, "Begin now");
     agent.engine.wait_for_request(|it| it.count("Begin now") == 0);

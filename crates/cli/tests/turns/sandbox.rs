@@ -62,13 +62,7 @@ impl Agent {
     }
 
     fn call(&self, line: &str) -> Reply {
-        self.call_with(line, json!({}))
-    }
-
-    fn call_with(&self, line: &str, mut arguments: Value) -> Reply {
-        (arguments["CommandLine"], arguments["Cwd"]) = (line.into(), json!(self.dsh.workspace()));
-        arguments.as_object_mut().unwrap().entry("WaitMsBeforeAsync").or_insert(10_000.into());
-        Reply::function("run_command", arguments)
+        Reply::run_command(line, &self.dsh.workspace())
     }
 
     fn turn(&mut self, replies: impl IntoIterator<Item = Reply>, answer: &str) -> AgentTurn {
@@ -206,7 +200,7 @@ fn a_denied_line_leaves_the_sandbox_only_if_the_person_allows_it_once_and_with_n
         agent.touch_outside("rc"),
     )
     .unwrap();
-    let allowed = agent.turn([agent.call_with(&line, json!({"RunPersistent": true}))], "granted");
+    let allowed = agent.turn([agent.call(&line).with("RunPersistent", true)], "granted");
     assert_says(question(&allowed.cards[0]), &["outside DSH's sandbox"]);
     assert_eq!(allowed.cards[0].text(), "\n[exit code: 0]");
     assert_eq!(["a", "rc"].map(|name| agent.outside(name).exists()), [true, false]);
@@ -327,7 +321,7 @@ fn a_long_command_outlives_its_turn_a_later_stop_and_the_program_and_the_agent_c
     let mut agent = Agent::proven();
     let lines =
         ["echo serving; sleep 983", "until [ -e go ]; do sleep 0.1; done; echo built; exit 4"];
-    let calls = lines.map(|line| agent.call_with(line, json!({"WaitMsBeforeAsync": 200})));
+    let calls = lines.map(|line| agent.call(line).with("WaitMsBeforeAsync", 200));
     assert_eq!(agent.turn(calls, "refused").end.said(), "Done.");
 
     // This message needs a cancel, about which nobody is asked.

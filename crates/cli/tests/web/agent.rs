@@ -108,27 +108,12 @@ fn a_personal_sign_in_leads_to_the_agent_which_works_asks_stops_and_goes_on_afte
     let engine = Engine::new(Shape::V1_5_2, move |request| {
         let (folder, file) =
             (its_project.get().unwrap(), |name| its_project.get().unwrap().join(name));
-        let run = |line| {
-            Reply::function(
-                "run_command",
-                json!({"CommandLine": line, "Cwd": folder, "WaitMsBeforeAsync": 10_000}),
-            )
-        };
+        let run = |line| Reply::run_command(line, folder);
         replies += 1;
         match replies {
-            1 => Reply::thought("The sign may be wrong.")
-                .then(Reply::function("view_file", json!({"AbsolutePath": file("add.mjs")}))),
-            2 => Reply::function(
-                "replace_file_content",
-                json!({
-                    "TargetFile": file("add.mjs"), "TargetContent": "a - b", "ReplacementContent": "a + b",
-                    "StartLine": 1, "EndLine": 1, "AllowMultiple": false, "Instruction": "Add", "Description": "Add",
-                }),
-            ),
-            3 => Reply::function(
-                "write_to_file",
-                json!({"TargetFile": file("add.test.mjs"), "CodeContent": TEST, "Overwrite": false, "Description": "A test"}),
-            ),
+            1 => Reply::thought("The sign may be wrong.").then(Reply::view_file(file("add.mjs"))),
+            2 => Reply::replace_in_file(&file("add.mjs"), "a - b", "a + b"),
+            3 => Reply::write_file(&file("add.test.mjs"), TEST),
             4 => run("node add.test.mjs"),
             5 => run("rm notes.txt"),
             6 => Reply::text(REPORT),

@@ -65,7 +65,7 @@ const HELPERS = {
   async unfoldTools() {
     const rows = page.getByRole('button', {
       expanded: false,
-      name: /^(Read|Edit|Write|Ran|Bash|Search(?! sessions)|Tool)/,
+      name: /^(Read|Edit|Write|Ran|Called|Bash|Search(?! sessions)|Tool|notes: |Subagent: )/,
     });
     await rows.first().waitFor();
     for (let left = 30; left > 0 && (await rows.count()) > 0; left--)

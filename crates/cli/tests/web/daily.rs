@@ -63,10 +63,12 @@ fn plan_and_build(page: &mut Browser) {
     page.see_text("goes without the MCP server broken");
     page.send("/plan the sums");
     page.see("[data-plan-review-key] >> text=Mend the sums");
+    page.portray("daily-plan");
     page.click("[data-plan-review-key] >> role=button[name=/^Approve/]");
     page.see_text(APPROVED);
     let request = page.see("text=wants to use");
     assert!(request.contains("notes") && request.contains("lookup"), "{request}");
+    page.portray("daily-mcp");
     page.click(&button("Allow once"));
     page.click(LINK);
     page.see_none(STOP);
@@ -87,11 +89,11 @@ fn restart(dsh: &Dsh, web: Web, page: Browser, title: &str) -> (Web, Browser) {
     see_ring(&mut page);
     page.see_text("Mend the sums");
     page.click("role=button[name=/^Completed in/] >> nth=1");
-    page.click("role=button[name=/^Updated the plan/]");
+    page.click("role=button[name=/updated the plan/i]");
     page.unfold_tools();
     let shown = page.see("body");
     assert_says(&shown, &["Write the fix", "export const marker", "lookup"]);
-    assert!(!shown.contains("Tools updated"), "{shown}");
+    assert!(!shown.contains("Tools updated") && !shown.contains(r#""description""#), "{shown}");
     page.portray("daily-restarted");
     (web, page)
 }
@@ -111,17 +113,14 @@ fn a_days_work_on_googles_engine() {
             });
             let file = Path::new(folder.expect("the engine names its folder")).join(name);
             let about = json!({"Summary": "A document", "UserFacing": true, "RequestFeedback": name == act::PLAN});
-            Reply::function(
-                "write_to_file",
-                json!({"TargetFile": file, "CodeContent": content, "Overwrite": true, "Description": "A document", "ArtifactMetadata": about}),
-            )
+            Reply::write_file(&file, content).with("ArtifactMetadata", about)
         };
         replies += 1;
         match replies {
             1 => artifact(act::PLAN, PLAN),
             2 => Reply::text("Please review the plan."),
             3 => artifact("task.md", "- `[x]` Read the notes\n- `[/]` Write the fix\n"),
-            4 => Reply::function("view_file", json!({"AbsolutePath": project.join("add.mjs")})),
+            4 => Reply::view_file(project.join("add.mjs")),
             5 => Reply::function(
                 "call_mcp_tool",
                 json!({"ServerName": "notes", "ToolName": "lookup", "Arguments": {}}),
@@ -167,6 +166,7 @@ fn a_days_work_on_the_cli_which_also_compacts_and_imports() {
         act::steps(&[("Read the notes", "done"), ("Write the fix", "in_progress")]),
         act::read("add.mjs"),
         act::tool("mcp_notes_lookup"),
+        act::subagent("Tester", Default::default(), []),
     ];
     let earlier = TerminalConversation {
         id: "earlier".into(),
@@ -178,13 +178,15 @@ fn a_days_work_on_the_cli_which_also_compacts_and_imports() {
         Script { terminal: vec![earlier], ..script }
             .on("/plan", [act::title("Mending sums"), act::artifact(act::PLAN, PLAN)])
             .on(APPROVED, build)
-            .on("Used", [step::text(report(&web.workspace))])
+            .on("Reported", [step::text(report(&web.workspace))])
+            .on("Used", [step::thought("The tester is at work.")])
             .on("And now", [step::text("Going on.")])
     });
     let mut page = begin(&dsh, &web);
     plan_and_build(&mut page);
     let opened = sim.log().messages("session/new").pop().unwrap().message["params"].to_string();
     assert!(opened.contains("notes-token-123") && !opened.contains("broken"), "{opened}");
+    page.portray("daily-built");
     page.send("/compact ");
     page.see_text("The agent has run /compact.");
 
@@ -202,6 +204,7 @@ fn a_days_work_on_the_cli_which_also_compacts_and_imports() {
     page.see_none(STOP);
 
     let (_web, mut page) = restart(&dsh, web, page, "Mending sums");
+    assert_says(&page.see(".agy-call:has-text('Subagent: Tester')"), &["Tester: Help"]);
     page.click("role=treeitem[name=/From yesterday/]");
     page.see_text("Question 1");
     page.send("Still there?");

@@ -59,14 +59,11 @@ fn on_the_server_two_changes_and_a_correction_are_made_while_it_serves() {
     let its_project = project.clone();
     let engine = Engine::new(Shape::V1_5_2, move |request| {
         let folder = its_project.get().unwrap();
-        let write = |file: &str, text: &str| {
-            let call = json!({"TargetFile": folder.join(file), "CodeContent": text, "Overwrite": false, "Description": "Add"});
-            Reply::function("write_to_file", call)
-        };
-        let run = json!({"CommandLine": SERVER, "Cwd": folder, "WaitMsBeforeAsync": 500});
+        let write = |file: &str, text: &str| Reply::write_file(&folder.join(file), text);
+        let run = Reply::run_command(SERVER, folder).with("WaitMsBeforeAsync", 500);
         let has_called = |part: &str| request.count(part) > 0;
         match request.user_texts().last().map(String::as_str) {
-            Some(SERVE) if !has_called(SERVER) => Reply::function("run_command", run),
+            Some(SERVE) if !has_called(SERVER) => run,
             Some(SERVE) => Reply::text("It is serving."),
             Some(HEADER) if !has_called("header.txt") => write("header.txt", "blue"),
             Some(HEADER) => Reply::text("It is blue."),

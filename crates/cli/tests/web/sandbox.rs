@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use serde_json::json;
 use tempfile::TempDir;
 use testkit::dsh::Dsh;
 use testkit::engine::{Engine, Reply};
@@ -32,17 +31,8 @@ fn a_bug_is_fixed_with_no_click_and_only_the_person_lets_a_command_out_of_the_sa
     page.see(&button("Antigravity agent"));
 
     let project = &web.workspace;
-    let run = |line: &str| {
-        let call = json!({"CommandLine": line, "Cwd": project, "WaitMsBeforeAsync": 10_000});
-        Reply::function("run_command", call)
-    };
-    let edit = |file: &str, old: &str, new: &str| {
-        let call = json!({
-            "TargetFile": project.join(file), "TargetContent": old, "ReplacementContent": new,
-            "StartLine": 1, "EndLine": 1, "AllowMultiple": false, "Instruction": "Fix", "Description": "Fix",
-        });
-        Reply::function("replace_file_content", call)
-    };
+    let run = |line: &str| Reply::run_command(line, project);
+    let edit = |file: &str, old, new| Reply::replace_in_file(&project.join(file), old, new);
     let begin = |page: &mut Browser, words: &str, calls: Vec<Reply>, answer: &str| {
         *replies.lock().unwrap() = calls.into_iter().chain([Reply::text(answer)]).collect();
         page.send(words);
@@ -56,14 +46,22 @@ fn a_bug_is_fixed_with_no_click_and_only_the_person_lets_a_command_out_of_the_sa
     fs_err::write(project.join("sum.sh"), "sum() { echo $(($1 - $2)); }\n").unwrap();
     let test = ". ./sum.sh; test $(sum 2 3) = 5";
     let commit = "git add . && git -c user.name=A -c user.email=a@a.test commit -qm Fix";
-    let fix = edit("sum.sh", "$1 - $2", "$1 + $2");
-    let lines = [test, "git init -qb main", commit, "git log --format=%s > log"];
-    begin(
-        &mut page,
-        "Fix it",
-        [run(test), fix].into_iter().chain(lines.map(run)).collect(),
-        "Fixed.",
+    // The benchmark's task: 25 actions, of which 13 are commands.
+    let mut task = vec![run(test), edit("sum.sh", "$1 - $2", "$1 + $2")];
+    let looks = ["ls", "cat sum.sh", "grep -rn sum .", "wc -l sum.sh"];
+    task.extend(
+        looks
+            .iter()
+            .cycle()
+            .take(8)
+            .flat_map(|line| [run(line), Reply::view_file(project.join("sum.sh"))]),
     );
+    task.extend(
+        ["a.md", "b.md", "c.md"].map(|name| Reply::write_file(&project.join(name), "A note.")),
+    );
+    task.extend([test, "git init -qb main", commit, "git log --format=%s > log"].map(run));
+    assert_eq!(task.len(), 25);
+    begin(&mut page, "Fix it", task, "Fixed.");
     page.see_text("Fixed.");
     assert_eq!(fs_err::read_to_string(project.join("log")).unwrap(), "Fix\n");
 

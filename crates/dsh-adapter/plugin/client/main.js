@@ -4,6 +4,7 @@
 /// <reference lib="dom" />
 
 import { ApprovalPanel, GrantsPill, selectApproval } from './approval.js';
+import { CallView } from './call.js';
 import { Dock, QuotaPill } from './composer.js';
 import { ContextRing, TerminalOffer } from './daily.js';
 import { warnOfUnsavedEdits } from './fields.js';
@@ -76,4 +77,5 @@ export function apply(ctx) {
   fill('conversation.input.right', { id: 'antigravity-context', order: 1 }, ContextRing);
   fill('conversation.input.dock', { id: 'antigravity-terminal', order: 6 }, TerminalOffer);
   fill('conversation.chat.commandview', { key: 'antigravity' }, CommandView);
+  fill('tool.call.toolview', { key: 'antigravity' }, CallView);
 }

@@ -92,6 +92,11 @@ export const STYLE = `
 .agy-approval pre > div { min-height: 1lh; }
 .agy-approval textarea { resize: none; field-sizing: content; max-height: 20vh; }
 .agy-approval > .agy-row { justify-content: flex-end; }
+.agy-call > button { display: block; max-width: 100%; padding: 2px 0; border: 0; background: none;
+  font: inherit; cursor: pointer; overflow: hidden; white-space: nowrap; text-overflow: ellipsis; }
+.agy-call > button::before { content: '›' / ''; display: inline-block; width: 16px;
+  margin-inline-end: 6px; text-align: center; }
+.agy-call > [aria-expanded=true]::before { rotate: 90deg; }
 .agy-added { background: color-mix(in srgb, var(--dsw-alias-state-success-primary) 18%, transparent); }
 .agy-removed { background: color-mix(in srgb, var(--dsw-alias-state-error-primary) 18%, transparent); }
 .agy-dialog { width: min(620px, 100vw - 16px); max-width: none; max-height: calc(100dvh - 48px);

@@ -180,6 +180,7 @@ impl Adapter {
             }
             Command::Models => Outcome::Models(self.models().await?),
             Command::Restart => {
+                self.context.state.restarts.update(|count| *count += 1);
                 self.restart().await;
                 Outcome::Restart
             }

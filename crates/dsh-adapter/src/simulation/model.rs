@@ -161,6 +161,8 @@ impl Response<'_> {
         let error = self.world.rng.choice(errors).unwrap();
         let view = step::builtin_unasked("view_file", "read", json!({}));
         let is_silent = self.first_word.is_none();
+        // After a lost engine, the text of two attempts is one line.
+        let begins_a_line = is_silent && !matches!(call.history.last(), Some(Entry::Assistant(_)));
         self.perhaps(Mishap::ErrorText, 10, [error])
             || is_silent && self.perhaps(Mishap::EmptyAnswer, 12, [])
             || self.perhaps(
@@ -174,7 +176,7 @@ impl Response<'_> {
                 [step::api_error(400, "INVALID_ARGUMENT", "Odd.")],
             )
             || has_tools
-                && is_silent
+                && begins_a_line
                 && self.perhaps(Mishap::WrittenCall, 12, [step::text(WRITTEN_CALL)])
             || self.perhaps(Mishap::Refusal, 40, [step::stop("refusal")])
             || self.perhaps(Mishap::BuiltIn, 40, [view])

@@ -111,7 +111,7 @@ impl Shim {
     }
 
     pub(super) async fn generate(&self, request: Value, is_stopped: bool) -> Answer {
-        self.stream("generate", "request", request, is_stopped).await
+        self.stream("generate", "request", request, stop_soon(is_stopped)).await
     }
 
     /// Like the real shim, it ends the stream by itself when the user stops it.
@@ -120,7 +120,7 @@ impl Shim {
         method: &str,
         field: &str,
         request: Value,
-        is_stopped: bool,
+        stop: impl Future<Output = ()>,
     ) -> Answer {
         let (id, (listener, mut chunks)) =
             (world(|it| it.fresh_number()), mpsc::unbounded_channel());
@@ -135,7 +135,7 @@ impl Shim {
         let mut answer = Answer { id, ..Answer::default() };
         tokio::select! {
             biased;
-            () = within(20_000), if is_stopped => {}
+            () = stop => {}
             () = answer.read_to_finish(&mut chunks) => return answer,
         }
         self.abort(id).await;
@@ -200,6 +200,11 @@ impl Shim {
 
 fn agent_chat(params: Value) -> usize {
     params["sessionId"].as_str().unwrap().trim_start_matches("agent ").parse().unwrap()
+}
+
+/// Resolves within seconds, or never.
+pub(super) async fn stop_soon(is_stopped: bool) {
+    if is_stopped { within(20_000).await } else { std::future::pending().await }
 }
 
 impl Answer {

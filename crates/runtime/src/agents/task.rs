@@ -400,10 +400,12 @@ fn limits(context: &Context) -> Limits {
     }
 }
 
-/// After a panic the agent must not work on unseen.
+/// After a panic the agent must not work on unseen. Nobody awaits this cancel, so the session can't
+/// go on in the same process.
 impl Drop for Task {
     fn drop(&mut self) {
         if let Some(mut session) = self.session.take().filter(|_| std::thread::panicking()) {
+            session.lease.seat.retire_process();
             tokio::spawn(async move { session.lease.cancel().await });
         }
     }

@@ -8,6 +8,7 @@ use dsh_turn::text;
 use tokio::sync::mpsc;
 
 use crate::context::Context;
+use crate::shared::Shared;
 
 const PIECES_IN_FLIGHT: usize = 64;
 
@@ -18,13 +19,16 @@ pub struct Stream {
     context: Arc<Context>,
     sign_outs: u64,
     stops: u64,
+    restarts: u64,
 }
 
 impl Stream {
     pub(crate) fn open(context: &Arc<Context>) -> (mpsc::Sender<Piece>, Self) {
         let (sender, pieces) = mpsc::channel(PIECES_IN_FLIGHT);
-        let (sign_outs, stops) = (context.state.sign_outs.get(), context.state.stops.get());
-        (sender, Self { pieces, context: context.clone(), sign_outs, stops })
+        let state = &context.state;
+        let [sign_outs, stops, restarts] =
+            [&state.sign_outs, &state.stops, &state.restarts].map(Shared::get);
+        (sender, Self { pieces, context: context.clone(), sign_outs, stops, restarts })
     }
 
     pub async fn next(&mut self) -> Piece {
@@ -39,7 +43,7 @@ impl Stream {
         piece
     }
 
-    /// It is no crash, and DSH must not retry it: that would undo what the user has just done.
+    /// It is no crash. DSH may retry only after a restart, or it would undo what the user has just done.
     fn ended_by_the_user(&self) -> Option<Failure> {
         let state = &self.context.state;
         if state.sign_outs.get() != self.sign_outs {
@@ -49,10 +53,17 @@ impl Stream {
             );
             return Some(Failure::new(Code::AuthRequired, message));
         }
+        if state.stops.get() != self.stops {
+            let message = text!(
+                "You stopped the server, which ended this answer. Send a message to go on.",
+                "你已停止服务端，这个回答因此结束。发送一条消息即可继续。"
+            );
+            return Some(Failure::new(Code::Disposed, message));
+        }
         let message = text!(
-            "You stopped the server, which ended this answer. Send a message to go on.",
-            "你已停止服务端，这个回答因此结束。发送一条消息即可继续。"
+            "You restarted the server, which ended this answer.",
+            "你已重启服务端，这个回答因此结束。"
         );
-        (state.stops.get() != self.stops).then(|| Failure::new(Code::Disposed, message))
+        (state.restarts.get() != self.restarts).then(|| Failure::new(Code::Disconnected, message))
     }
 }

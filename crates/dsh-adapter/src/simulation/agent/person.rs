@@ -10,7 +10,7 @@ use tokio::task::spawn_local;
 
 use super::Fate;
 use crate::simulation::mishap::Mishap;
-use crate::simulation::shim::Shim;
+use crate::simulation::shim::{Shim, stop_soon};
 use crate::simulation::world::{World, happens, pass, within, world};
 
 const MODES: [&str; 4] = ["read-only", "workspace-write", "auto", "danger-full-access"];
@@ -70,6 +70,14 @@ pub(in crate::simulation) fn start(shim: &Rc<Shim>, chat: usize) {
     });
 }
 
+/// Work is waited for with no limit, so only a Stop ends a turn whose program hangs beside it.
+async fn give_up_on_a_hang() {
+    pass(ALL_WORK_ENDS * 20).await;
+    if !world(|it| it.has_seen(&[Mishap::Hang])) {
+        std::future::pending().await
+    }
+}
+
 impl Person {
     async fn tell(&self, method: &str, mut params: Value) {
         params["sessionId"] = self.id.as_str().into();
@@ -126,7 +134,14 @@ impl Person {
         loop {
             let (step, is_stopped) =
                 (world(|it| self.next_step(it, cause)), happens(Mishap::Stop, 8));
-            let answer = self.shim.stream("step", "step", step, is_stopped).await;
+            let stop = async {
+                tokio::select! {
+                    biased;
+                    () = stop_soon(is_stopped) => {}
+                    () = give_up_on_a_hang() => {}
+                }
+            };
+            let answer = self.shim.stream("step", "step", step, stop).await;
             if answer.finish.is_null() {
                 world(|it| it.agents.let_work_end(self.chat));
                 return false;
@@ -136,7 +151,7 @@ impl Person {
             if may_be_retried && happens(Mishap::RetriedStep, 2) {
                 let mut again = world(|it| self.options(it));
                 again["number"] = 2.into();
-                let retried = self.shim.stream("step", "step", again, false).await;
+                let retried = self.shim.stream("step", "step", again, stop_soon(false)).await;
                 assert!(retried.failure_code().is_some(), "a retry passes");
             }
             cause = "card";

@@ -1,8 +1,10 @@
 //! Our shell in memory: the sidecar's end, a keeper for each command, and what must hold of a command.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use agy_programs::agent::Program;
@@ -31,6 +33,7 @@ pub(super) struct Front {
     has_finished: CancellationToken,
     is_killed: CancellationToken,
     has_returned: CancellationToken,
+    is_released: Rc<Cell<bool>>,
 }
 
 pub(in crate::simulation) fn open(world: &mut World) -> Arc<dyn Shell> {
@@ -118,12 +121,12 @@ pub(in crate::simulation) async fn returns_early(line: String) {
 async fn keep(connection: DuplexStream, request: &Request, front: &Front, started: impl Sized) {
     let (reader, mut writer) = tokio::io::split(connection);
     let (mut orders, mut started) = (BufReader::new(reader).lines(), Some(started));
-    let (mut message, mut is_running, mut is_released) = (json!(request), false, false);
-    let mut is_abandoned = false;
+    let (mut message, mut is_running, mut is_abandoned) = (json!(request), false, false);
     loop {
         if !message.is_null() {
             let _ = writer.write_all(format!("{}\n", message.take()).as_bytes()).await;
         }
+        let is_released = front.is_released.get();
         let is_attached = is_running && !is_released && !is_abandoned;
         let report = tokio::select! {
             biased;
@@ -137,7 +140,7 @@ async fn keep(connection: DuplexStream, request: &Request, front: &Front, starte
                     }
                     Order::Release { .. } => {
                         world(|world| world.saw(Mishap::ReleasedCommand));
-                        is_released = true;
+                        front.is_released.set(true);
                         front.has_returned.cancel();
                         continue;
                     }
@@ -160,10 +163,10 @@ async fn keep(connection: DuplexStream, request: &Request, front: &Front, starte
 }
 
 impl Front {
-    /// Returns whether that is the command's end, which it is not once the shell has returned.
+    /// Returns whether that is the command's end, which it is not once the shell has released it.
     pub(super) fn finish(&self) -> bool {
         self.has_finished.cancel();
-        !self.has_returned.is_cancelled()
+        !self.is_released.get()
     }
 
     /// Returns whether that ends the command, which it does not once the shell has returned.

@@ -1,6 +1,6 @@
 //! Measures the agent's commands in DSH's sandbox: real DSH, Google's real engine and real bubblewrap.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -113,26 +113,12 @@ fn furnish(dsh: &Dsh, task: &[Action]) {
 
 impl Action {
     fn of_engine(&self, project: &Path) -> Reply {
-        let file = |name: &str| -> PathBuf { project.join(name) };
-        let (tool, arguments) = match self {
-            Self::Run(line) => (
-                "run_command",
-                json!({"CommandLine": line, "Cwd": project, "WaitMsBeforeAsync": 10_000}),
-            ),
-            Self::Read(name) => ("view_file", json!({"AbsolutePath": file(name)})),
-            Self::Write(name) => (
-                "write_to_file",
-                json!({"TargetFile": file(name), "CodeContent": "Fixed.", "Overwrite": false, "Description": "Note"}),
-            ),
-            Self::Fix => (
-                "replace_file_content",
-                json!({
-                    "TargetFile": file("sum.sh"), "TargetContent": "$1 - $2", "ReplacementContent": "$1 + $2",
-                    "StartLine": 2, "EndLine": 2, "AllowMultiple": false, "Instruction": "Add", "Description": "Add",
-                }),
-            ),
-        };
-        Reply::function(tool, arguments)
+        match self {
+            Self::Run(line) => Reply::run_command(line, project),
+            Self::Read(name) => Reply::view_file(project.join(name)),
+            Self::Write(name) => Reply::write_file(&project.join(name), "Fixed."),
+            Self::Fix => Reply::replace_in_file(&project.join("sum.sh"), "$1 - $2", "$1 + $2"),
+        }
     }
 
     fn of_dsh(&self) -> Step {

@@ -97,6 +97,8 @@ impl Record {
         }
         match &self.status {
             Status::Ended(Outcome::StillRunning) => false,
+            // It was announced and never asked, so it may have been running.
+            Status::Ended(Outcome::Stopped) if action.is_command() => true,
             Status::Ended(outcome) => {
                 outcome.has_run() || self.is_granted || self.owes_its_end || self.call.ran_unasked
             }

@@ -67,6 +67,9 @@ impl Thread {
         match &mut self.session.phase {
             Phase::Cancelling { prompts, .. } => return *prompts = prompts.saturating_sub(1),
             Phase::Prompted { prompts: prompts @ 2.., .. } => return *prompts -= 1,
+            Phase::Prompted { has_answered: false, .. } if finish != Finish::Stop => {
+                self.session.is_mute |= self.session.must_leave;
+            }
             Phase::Prompted { .. } | Phase::Idle => {}
         }
         (self.session.phase, self.session.model) = (Phase::Idle, Model::Idle);

@@ -58,10 +58,14 @@ impl Thread {
 
     /// Returns whether the session can take a prompt now.
     fn make_way(&mut self) -> bool {
+        if self.session.is_mute && self.is_agent_at_work() {
+            self.cancel_between_actions();
+            return false;
+        }
         if let Phase::Prompted { has_answered, .. } = self.session.phase
-            && (self.session.is_mute || !self.session.can(|it| it.takes_second_prompt))
+            && !self.session.can(|it| it.takes_second_prompt)
         {
-            if has_answered || self.session.is_mute {
+            if has_answered {
                 self.cancel_between_actions();
             }
             return false;

@@ -22,7 +22,7 @@ pub(super) struct Session {
     pub(super) was_refused: bool,
     /// A chunk that is a failure unless more follows.
     pub(super) warning: Option<(String, Failure)>,
-    /// The model has been silent for too long, so it would hear no second prompt either.
+    /// The model did not answer the last prompt, so it would hear no other in this process.
     pub(super) is_mute: bool,
     pub(super) must_leave: bool,
     /// DSH has disposed of the conversation.

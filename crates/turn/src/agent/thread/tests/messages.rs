@@ -138,3 +138,26 @@ fn the_cli_may_be_silent_after_a_steer_for_as_long_as_its_command_runs() {
     bench.call(command("test"), Stage::Asking).steer("Also lint").end_prompt().skip();
     bench.wait(5_000_000).shows(&[]);
 }
+
+#[test]
+fn a_session_that_answers_no_prompt_is_left_once_the_person_ends_its_work() {
+    let mut bench = Bench::cli();
+    bench.start_in_background("serve").end_prompt().say("One").feed(Input::MustLeave);
+    let empty = Finish::Error { failure: failure("Not a word.") };
+    bench.feed(Input::Event(Event::PromptEnded(empty, None))).skip();
+    bench.say("Two").wait(5_000).shows(&["asks End it and send now"]);
+    bench.choose("End it and send now").wait(5_000);
+    assert!(
+        bench.log.contains(&"Leave".into()) && bench.log.contains(&"send Two".into()),
+        "{:?}",
+        bench.log
+    );
+}
+
+#[test]
+fn a_command_that_starts_unasked_just_as_a_message_cancels_has_its_card() {
+    let mut bench = Bench::server();
+    bench.steer("Stop").text("Well").skip().call(command("make"), Stage::Announced);
+    bench.call(command("make"), Stage::Ended(Outcome::Failed(String::new()))).end_prompt();
+    assert!(bench.log.contains(&"card make Stopped".into()), "{:?}", bench.log);
+}
