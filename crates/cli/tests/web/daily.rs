@@ -9,12 +9,14 @@ use testkit::engine::{Engine, Reply};
 use testkit::sim::{Script, Sim, TerminalConversation, act, step};
 use testkit::{Shape, assert_says};
 
-use crate::browser::Browser;
+use crate::browser::{Browser, PHONE, WIDE};
 use crate::ui::{COMPOSER, STOP, button};
 
 const PLAN: &str = "# Mend the sums\n\nMake `add()` add.\n";
 const APPROVED: &str = "I approve the plan. Go ahead.";
 const NOTES_SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/notes_server.mjs");
+/// On a phone that panel covers the conversation.
+const CLOSE_SIDE_PANEL: &str = "Collapse right sidebar";
 const LINK: &str = "role=button[name=/the sums file/]";
 
 fn with_mcp_servers(dsh: Dsh) -> Dsh {
@@ -63,6 +65,7 @@ fn plan_and_build(page: &mut Browser) {
     page.see_text("goes without the MCP server broken");
     page.send("/plan the sums");
     page.see("[data-plan-review-key] >> text=Mend the sums");
+    page.click(&button(CLOSE_SIDE_PANEL));
     page.portray("daily-plan");
     page.click("[data-plan-review-key] >> role=button[name=/^Approve/]");
     page.see_text(APPROVED);
@@ -145,6 +148,9 @@ fn a_days_work_on_googles_engine() {
     page.send("/tidy it");
     page.see("role=radio[name=/Spaces/]");
     page.see_none("[data-question-key] >> role=textbox");
+    page.resize(PHONE);
+    page.see_whole(&button("Submit"));
+    page.resize(WIDE);
     page.portray("daily-question");
     page.click("[data-question-key] header button >> nth=-1");
     page.see_text("All tidy.");
@@ -186,6 +192,7 @@ fn a_days_work_on_the_cli_which_also_compacts_and_imports() {
     plan_and_build(&mut page);
     let opened = sim.log().messages("session/new").pop().unwrap().message["params"].to_string();
     assert!(opened.contains("notes-token-123") && !opened.contains("broken"), "{opened}");
+    page.click(&button(CLOSE_SIDE_PANEL));
     page.portray("daily-built");
     page.send("/compact ");
     page.see_text("The agent has run /compact.");

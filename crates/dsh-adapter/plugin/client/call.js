@@ -14,18 +14,14 @@ export function CallView({ block }) {
   const result = (block.content ?? []).map(({ text }) => text ?? '').join('');
   // An error names the action too.
   const title = block.isError ? result.split('\n')[0] : description;
-  const row = {
-    type: 'button',
-    className: block.isError ? 'agy-bad' : 'agy-faint',
-    'aria-expanded': isOpen,
-    onClick: () => setOpen(!isOpen),
-  };
+  const className = block.isError ? 'agy-bad' : 'agy-faint';
   // A subagent's result repeats its task, for a host that shows only that.
-  const parts = command && !result.startsWith(command) ? [command, result] : [result];
-  const paragraphs = parts.filter(Boolean).map((text) => h('pre', { tabIndex: 0 }, text));
+  const texts = (result.startsWith(command) ? [result] : [command, result]).filter(Boolean);
+  if (texts.length === 0) return box('agy agy-call', box(className, title));
+  const onClick = () => setOpen(!isOpen);
   return box(
     'agy agy-call',
-    h('button', row, title),
-    isOpen && paragraphs.length > 0 && box('agy-card', ...paragraphs),
+    h('button', { type: 'button', className, 'aria-expanded': isOpen, onClick }, title),
+    isOpen && box('agy-card', ...texts.map((text) => h('pre', { tabIndex: 0 }, text))),
   );
 }

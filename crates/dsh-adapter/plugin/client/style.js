@@ -92,10 +92,13 @@ export const STYLE = `
 .agy-approval pre > div { min-height: 1lh; }
 .agy-approval textarea { resize: none; field-sizing: content; max-height: 20vh; }
 .agy-approval > .agy-row { justify-content: flex-end; }
-.agy-call > button { display: block; max-width: 100%; padding: 2px 0; border: 0; background: none;
-  font: inherit; cursor: pointer; overflow: hidden; white-space: nowrap; text-overflow: ellipsis; }
-.agy-call > button::before { content: '›' / ''; display: inline-block; width: 16px;
+.agy.agy-call > :first-child { display: block; max-width: 100%; padding: 2px 0; border: 0;
+  background: none; font: inherit; overflow: hidden; white-space: nowrap; text-overflow: ellipsis;
+  outline-offset: -2px; }
+.agy-call > button { cursor: pointer; }
+.agy-call > :first-child::before { content: '·' / ''; display: inline-block; width: 16px;
   margin-inline-end: 6px; text-align: center; }
+.agy-call > button:first-child::before { content: '›' / ''; }
 .agy-call > [aria-expanded=true]::before { rotate: 90deg; }
 .agy-added { background: color-mix(in srgb, var(--dsw-alias-state-success-primary) 18%, transparent); }
 .agy-removed { background: color-mix(in srgb, var(--dsw-alias-state-error-primary) 18%, transparent); }
@@ -111,6 +114,7 @@ export const STYLE = `
 [data-question-key] h6:has(> em > strong), [data-question-key] h6 > em > strong { font-size: 12px;
   font-style: normal; font-weight: 400; color: var(--dsw-alias-label-secondary); }
 [data-question-key] h6:has(> em > strong) { padding-inline: 16px; }
+[data-question-key]:has(h6 > em > strong) footer { flex-wrap: wrap; justify-content: flex-end; }
 .agy-ring { flex: none; width: 16px; height: 16px; margin: 0 4px; fill: none; stroke-width: 2;
   stroke: var(--dsw-alias-label-secondary); }
 .agy.agy-offer { text-align: center; }

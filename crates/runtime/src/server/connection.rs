@@ -1,5 +1,6 @@
 //! A server that has answered `initialize`, and what to make of its failures.
 
+use std::collections::BTreeSet;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -34,6 +35,8 @@ pub struct Server {
     pub(super) first_session: tokio::sync::Mutex<Option<Result<(), OpenError>>>,
     pub(crate) side_channel: SideChannel,
     pub(crate) running_prompts: Shared<usize>,
+    /// The ids of the sessions that provider mode has had open in it.
+    pub(crate) past_sessions: Shared<BTreeSet<String>>,
     /// What `Context::launch_changes` had counted when it was started.
     pub(crate) launch_number: u64,
 }

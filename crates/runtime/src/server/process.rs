@@ -194,6 +194,7 @@ impl Process {
             first_session: Default::default(),
             side_channel,
             running_prompts: Default::default(),
+            past_sessions: Default::default(),
             launch_number,
         })
     }

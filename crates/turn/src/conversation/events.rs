@@ -86,6 +86,8 @@ impl Input {
 pub struct Opened {
     pub session: String,
     pub capabilities: Capabilities,
+    /// Whether this very process has had it open before. Only a new one revives a closed conversation.
+    pub is_reopened: bool,
 }
 
 #[derive(Debug, PartialEq)]

@@ -148,6 +148,9 @@ impl Opening {
             _ => return (Link::Opening(self).discard(cx), Outcome::Unaffected),
         };
         let mut attachment = Attachment::new(session, opened.capabilities);
+        if opened.is_reopened {
+            attachment.note_interruption();
+        }
         if self.is_outdated {
             attachment.note_outdated();
         }

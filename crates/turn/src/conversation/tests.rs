@@ -41,6 +41,7 @@ struct Chat {
     tools: Vec<&'static str>,
     generation: u64,
     opening_time: Duration,
+    is_reopened: bool,
 }
 
 impl Chat {
@@ -56,6 +57,7 @@ impl Chat {
             tools: vec!["bash"],
             generation: 0,
             opening_time: Duration::ZERO,
+            is_reopened: false,
         }
     }
 
@@ -88,7 +90,11 @@ impl Chat {
                 Output::Open { resume, .. } => {
                     self.now += self.opening_time;
                     let session = resume.clone().unwrap_or(self.generation.to_string());
-                    let opened = Opened { session, capabilities: CAPABILITIES };
+                    let opened = Opened {
+                        session,
+                        capabilities: CAPABILITIES,
+                        is_reopened: self.is_reopened,
+                    };
                     self.machine.handle(Input::Opened(Ok(opened)), self.now);
                 }
                 Output::Configure(_) => self.machine.handle(Input::Configured(Ok(())), self.now),
@@ -372,6 +378,14 @@ fn no_spelling_of_a_marker_in_a_result_goes_unfenced() {
 fn a_closed_conversation_that_stays_silent_is_given_up() {
     let mut chat = Chat::stopped();
     chat.say("Next.");
+    (0..60).for_each(|_| drop(chat.wait(10)));
+    assert_eq!(step(&chat.say("Hello?")), Some(Step::Rebuild));
+}
+
+#[test]
+fn a_session_that_its_process_has_had_open_before_may_be_closed() {
+    let mut chat = Chat { is_reopened: true, ..Chat::new() };
+    chat.say("Hello.");
     (0..60).for_each(|_| drop(chat.wait(10)));
     assert_eq!(step(&chat.say("Hello?")), Some(Step::Rebuild));
 }

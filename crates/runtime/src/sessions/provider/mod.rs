@@ -41,6 +41,7 @@ pub struct ProviderSession {
     calls: BTreeMap<CallKey, Call>,
     prompt: Option<RunningPrompt>,
     transcript: Transcript,
+    is_reopened: bool,
     /// For a new session. A resumed one was locked before it was opened.
     pub(crate) lock: Option<SessionLock>,
     pub(crate) lease: Lease,
@@ -90,14 +91,25 @@ impl ProviderSession {
             false => context.unblock(move |it| SessionLock::take(&*it.system, &it.home, &id)).await,
         };
         let (tools, calls) = Default::default();
-        Ok(Self { kind, endpoint, tools, calls, prompt: None, transcript, lock, lease })
+        let is_reopened = !lease.server.past_sessions.update(|all| all.insert(lease.id().into()));
+        Ok(Self {
+            kind,
+            endpoint,
+            tools,
+            calls,
+            prompt: None,
+            transcript,
+            is_reopened,
+            lock,
+            lease,
+        })
     }
 
     pub(crate) fn opened(&self) -> Opened {
         let server = &self.lease.server;
         let uses_a_browser = server.auth.is_some_and(AuthMethod::uses_a_browser);
         let capabilities = dialect::capabilities(&server.announced, uses_a_browser);
-        Opened { session: self.lease.id().to_owned(), capabilities }
+        Opened { session: self.lease.id().to_owned(), capabilities, is_reopened: self.is_reopened }
     }
 
     pub(crate) async fn select(&mut self, selection: &Selection) -> Result<(), Failure> {
