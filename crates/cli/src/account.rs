@@ -6,13 +6,31 @@ use serde_json::{Map, Value};
 
 use crate::terminal::{is_attended, read_line, read_secret};
 
+/// What the account is wanted for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// The user's own CLI will do too, since it has its own sign-in.
+    AnyMode,
+    GooglesServer,
+}
+
 /// Of `flags`, only those that [belong to the home](dsh_adapter::OF_THE_HOME) are stored.
-pub(crate) async fn choose(adapter: &Adapter, flags: Map<String, Value>) -> Result<()> {
+pub(crate) async fn choose(
+    adapter: &Adapter,
+    flags: Map<String, Value>,
+    purpose: Purpose,
+) -> Result<()> {
     save(adapter, flags).await?;
     if !is_attended() {
         return Ok(());
     }
-    if adapter.settings().await.question() == Some(Question::Account) {
+    let settings = adapter.settings().await;
+    if settings.question() == Some(Question::Account) {
+        if purpose == Purpose::AnyMode
+            && (settings.allows_only_the_agent() || offer_cli(adapter).await?)
+        {
+            return Ok(());
+        }
         save_one(adapter, "auth", ask_for_account().await?.id()).await?;
     }
     let settings = adapter.settings().await;
@@ -49,6 +67,20 @@ pub(crate) async fn offer_provider_mode(adapter: &Adapter) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Returns whether the person has taken it.
+async fn offer_cli(adapter: &Adapter) -> Result<bool> {
+    let Some(cli) = adapter.cli_on_path().await else { return Ok(false) };
+    eprintln!(
+        "You have Google's Antigravity CLI {}. The agent can run on it, with its sign-in and no download.",
+        cli.version
+    );
+    let is_taken = !["n", "no"].contains(&ask("Use it? [Y/n]").await?.to_lowercase().as_str());
+    if is_taken {
+        save_one(adapter, "agentCommand", cli.path.display().to_string()).await?;
+    }
+    Ok(is_taken)
 }
 
 async fn ask_for_account() -> Result<AuthMethod> {

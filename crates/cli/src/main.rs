@@ -45,7 +45,8 @@ fn run(args: &Args) -> Result<ExitCode> {
         Action::Server(action) => {
             return with_adapter(args, async |adapter| {
                 if matches!(action, ServerAction::Login) {
-                    account::choose(adapter, args.settings()).await?;
+                    account::choose(adapter, args.settings(), account::Purpose::GooglesServer)
+                        .await?;
                     let settings = adapter.settings().await;
                     settings.account()?;
                     eprintln!("{}", settings.defaults_notice());
@@ -87,7 +88,7 @@ fn run(args: &Args) -> Result<ExitCode> {
         }
         Action::ChooseAccount => {
             return with_adapter(args, async |adapter| {
-                account::choose(adapter, args.settings()).await?;
+                account::choose(adapter, args.settings(), account::Purpose::GooglesServer).await?;
                 if terminal::is_attended() {
                     account::offer_provider_mode(adapter).await?;
                 }
@@ -113,7 +114,7 @@ fn run(args: &Args) -> Result<ExitCode> {
 
 /// Leaves the user knowing which of DSH's defaults have changed.
 async fn choose_account(adapter: &Adapter, args: &Args) -> Result<ExitCode> {
-    account::choose(adapter, args.settings()).await?;
+    account::choose(adapter, args.settings(), account::Purpose::AnyMode).await?;
     let settings = adapter.settings().await;
     settings.check()?;
     eprintln!("{}", settings.defaults_notice());

@@ -181,17 +181,6 @@ export class AgentMode {
   }
 
   /**
-   * A mode leaves the model alone, and this one runs only on ours.
-   * @param {string} sessionId
-   * @param {string} preset
-   */
-  notePreset(sessionId, preset) {
-    if (preset !== PRESET || this.#parts.host.savedModel()?.provider === this.#provider) return;
-    const ours = { sessionId, provider: this.#provider, model: 'server-default' };
-    void this.#services.use('sessionController', (it) => it.selectModel(ours));
-  }
-
-  /**
    * Throws for another provider's model, which would find only tools that do nothing here.
    * @param {string} provider
    */

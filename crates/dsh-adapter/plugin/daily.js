@@ -17,7 +17,7 @@ export class Daily {
 
   /**
    * @param {import('./services.js').Services} services
-   * @param {import('./adapter.js').Core & {mode: import('./agent.js').AgentMode}} parts
+   * @param {import('./adapter.js').Core & {mode: import('./agent.js').AgentMode, defaultModel: import('./default-model.js').DefaultModel}} parts
    * @param {{provider: string, createUserMessage?: (message: object) => object}} dsh
    */
   constructor(services, parts, { provider, createUserMessage }) {
@@ -87,7 +87,7 @@ export class Daily {
     await this.#services.use('workspaceRegistry', async (workspaces) => {
       await (await workspaces.resolveByPath(cwd))?.attachSession(sessionId);
     });
-    this.#parts.mode.notePreset(sessionId, PRESET);
+    this.#parts.defaultModel.notePreset(sessionId, PRESET);
     return { sessionId };
   }
 }

@@ -24,9 +24,10 @@ export class DefaultModel {
   #services;
   #parts;
   #row;
+  #provider;
   /** @type {Map<string, Selection | undefined>} What each row would hold without our patch. */
   #beneath = new Map();
-  /** @type {Set<string>} The conversations that a change of mode has taken off our model. */
+  /** @type {Set<string>} The conversations that a change of mode has taken off the default model. */
   #moved = new Set();
   /** @type {Selection[]} Those that we are selecting for one conversation, and are not to be saved. */
   #unsaved = [];
@@ -37,12 +38,13 @@ export class DefaultModel {
   /**
    * @param {import('./services.js').Services} services
    * @param {import('./adapter.js').Core} parts
-   * @param {{values: () => any, save: (changes: Record<string, unknown>) => Promise<boolean>}} row
+   * @param {{provider: string, values: () => any, save: (changes: Record<string, unknown>) => Promise<boolean>}} row
    */
   constructor(services, parts, row) {
     this.#services = services;
     this.#parts = parts;
     this.#row = row;
+    this.#provider = row.provider;
   }
 
   /**
@@ -86,31 +88,35 @@ export class DefaultModel {
   }
 
   /**
-   * On an account that serves only agent mode, the model follows the mode.
+   * The model follows the mode where it must, and the user's default stays as it is. Agent mode runs
+   * only on ours, and on some accounts no other mode does.
    * @param {string} sessionId
    * @param {string} preset
    */
   notePreset(sessionId, preset) {
     const { host, link } = this.#parts;
     const usual = host.savedModel();
-    if (usual?.provider !== OURS.provider) return;
-    if (preset === PRESET) {
-      if (this.#moved.delete(sessionId)) void this.#select(sessionId, usual);
-      return;
-    }
-    const theirs = link.allowsOnlyTheAgent && this.#without(DEFAULT_ROW);
-    if (!theirs) return;
-    this.#moved.add(sessionId);
-    void this.#select(sessionId, theirs);
+    const isOurs = usual?.provider === this.#provider;
+    const needed =
+      preset === PRESET
+        ? !isOurs && { ...this.#picked(), provider: this.#provider }
+        : isOurs && link.allowsOnlyTheAgent && this.#without(DEFAULT_ROW);
+    if (needed) this.#moved.add(sessionId);
+    const next = needed || (this.#moved.delete(sessionId) && usual);
+    if (next) void this.#select(sessionId, next);
   }
 
   /** @param {Selection} stored */
   #current(stored) {
     if (!isDeepStrictEqual(stored, OURS)) return stored;
     const theirs = !this.#mayBeDefault() && this.#without(DEFAULT_ROW);
-    if (theirs) return { ...theirs };
+    return theirs ? { ...theirs } : this.#picked();
+  }
+
+  /** @returns {Selection} The model of ours that the user picked last. */
+  #picked() {
     const { pickedModel: model, pickedEffort: effort } = this.#row.values() ?? {};
-    if (!model || typeof model !== 'string') return stored;
+    if (!model || typeof model !== 'string') return { ...OURS };
     return { ...OURS, model, ...(effort ? { reasoningEffort: String(effort) } : {}) };
   }
 

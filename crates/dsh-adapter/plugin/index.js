@@ -40,9 +40,14 @@ export function apply(ctx, config) {
   });
   const actions = new Actions(services, parts);
   new Jobs(services, link);
+  const defaultModel = new DefaultModel(services, parts, {
+    provider,
+    values: () => valuesOf(config),
+    save: (changes) => saveRow(services, entry, config, changes),
+  });
   const daily = new Daily(
     services,
-    { ...parts, mode },
+    { ...parts, mode, defaultModel },
     { provider, createUserMessage: llm.createUserMessage },
   );
   const callingSession = () => services.use('agents', (it) => it.currentInitiator?.()?.id);
@@ -67,7 +72,8 @@ export function apply(ctx, config) {
   ctx.on('session/disposed', (/** @type {{id: string}} */ { id }) => adapter.closeConversation(id));
   ctx.on('session/event', (/** @type {{id: string}} */ { id }, /** @type {any} */ event) => {
     if (event?.type === 'llm/retry') parts.board.noteRetry(id, event.data?.delayMs ?? 0);
-    if (event?.type === 'agent-preset/selected') mode.notePreset(id, event.data?.agentPreset);
+    if (event?.type === 'agent-preset/selected')
+      defaultModel.notePreset(id, event.data?.agentPreset);
     if (event?.type === 'turn/end' && mode.isIn(id)) mode.noteTurnEnd(id, event.data?.reason);
     if (event?.type === 'agent/inbox/spliced' && mode.isIn(id)) mode.noteInbox(id, event.data);
   });
@@ -76,15 +82,7 @@ export function apply(ctx, config) {
     link.notify('credentialChanged', { name: key }),
   );
 
-  const defaultModel = new DefaultModel(services, parts, {
-    values: () => valuesOf(config),
-    save: (changes) => saveRow(services, entry, config, changes),
-  });
   services.whenPresent('agentDefaultModel', (it, scope) => defaultModel.attach(it, scope));
-  ctx.on('session/event', (/** @type {{id: string}} */ { id }, /** @type {any} */ event) => {
-    if (event?.type === 'agent-preset/selected')
-      defaultModel.notePreset(id, event.data?.agentPreset);
-  });
   if (host.servesAnEditor) {
     defaultModel.attachToEditor();
     ctx.on('internal/status', () => defaultModel.attachToEditor());

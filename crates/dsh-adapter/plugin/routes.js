@@ -66,7 +66,9 @@ export function serveThePage(connection, { host, link, board }, page) {
         await page.useAgent(wish.sessionId);
         return {};
       case 'program':
-        await page.daily.described;
+        await (wish.cwd
+          ? page.daily.describeSetUp(wish.sessionId, wish.cwd)
+          : page.daily.described);
         return link.request('page', wish);
       case 'terminalConversations':
         return link.request('setup', { action: 'listTerminal', cwd: wish.cwd });

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-pub(crate) const SECRET_WORDS: [&str; 4] = ["KEY", "PASSWORD", "SECRET", "TOKEN"];
+const SECRET_WORDS: [&str; 4] = ["KEY", "PASSWORD", "SECRET", "TOKEN"];
 /// These hold one of those words, and name no secret. Git fails if a `GIT_CONFIG_KEY_n` is missing.
 const LOOKALIKES: [&str; 5] = ["GIT_CONFIG_KEY_", "KEYBOARD", "KEYCHAIN", "KEYRING", "TOKENIZER"];
 

@@ -54,11 +54,12 @@ impl Home {
     }
 
     pub(crate) fn agent_commands(&self, program: Program) -> PathBuf {
-        self.cache().join(if program == Program::Cli {
-            "cli-commands.json"
-        } else {
-            "commands.json"
-        })
+        self.cache().join(format!("{}commands.json", program.file_prefix()))
+    }
+
+    /// Where DSH keeps the keys of its own providers, and perhaps ours.
+    pub(crate) fn credentials_of_dsh(&self) -> [PathBuf; 2] {
+        [".credentials.yaml", ".env"].map(|name| self.folder().join(name))
     }
 
     pub(crate) fn last_quota(&self, program: Program) -> PathBuf {

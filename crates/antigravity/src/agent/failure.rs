@@ -97,6 +97,23 @@ pub fn restarted(program: Program) -> Failure {
     Failure::new(Code::Disconnected, cause).advising(NextStep::GoOn)
 }
 
+/// The conversation runs on `program`, and only the other one has the model `name`.
+pub fn offered_by_the_other(program: Program, name: &str) -> Failure {
+    let message = match program {
+        Program::Server => text!(
+            "{name} is offered only by your Antigravity CLI, and this conversation runs on Google's \
+             server. Pick another model, or begin a new conversation in the mode Antigravity agent.",
+            "{name} 只由你的 Antigravity CLI 提供，而这个对话运行在 Google 的服务端上。请换一个模型，或在 Antigravity 智能体模式下新建对话。"
+        ),
+        Program::Cli => text!(
+            "{name} is offered only by Google's server, and this conversation runs on your \
+             Antigravity CLI. Pick another model, or begin a new conversation in another mode.",
+            "{name} 只由 Google 的服务端提供，而这个对话运行在你的 Antigravity CLI 上。请换一个模型，或在其他模式下新建对话。"
+        ),
+    };
+    Failure::new(Code::InvalidModel, message)
+}
+
 fn ended(program: Program) -> Failure {
     let Text { en, zh } = capitalised(program);
     Failure::new(Code::Disconnected, text!("{en} ended unexpectedly.", "{zh}意外退出了。"))

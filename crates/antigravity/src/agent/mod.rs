@@ -36,6 +36,14 @@ const DISABLED_TOOLS: [&str; 2] = ["run_workflow", "schedule"];
 impl Program {
     pub const ALL: [Self; 2] = [Self::Server, Self::Cli];
 
+    /// The one that it is not.
+    pub fn other(self) -> Self {
+        match self {
+            Self::Server => Self::Cli,
+            Self::Cli => Self::Server,
+        }
+    }
+
     /// What begins the names of the files that we keep about it.
     pub fn file_prefix(self) -> &'static str {
         match self {
@@ -66,6 +74,11 @@ impl Program {
     /// Whether it asks the person before it runs a project's hooks and servers.
     pub fn asks_for_trust(self) -> bool {
         self == Self::Server
+    }
+
+    /// Whether it puts its questions as ACP's forms, if the client takes those.
+    pub fn asks_by_forms(self) -> bool {
+        self == Self::Cli
     }
 
     pub fn abilities(self) -> Abilities {

@@ -30,6 +30,14 @@ fn replacement(old: &str, new: &str) -> Replacement {
 }
 
 #[test]
+fn a_command_has_the_agents_summary_where_there_is_one() {
+    let input = json!({"CommandLine": "make", "toolSummary": "Build it"});
+    let action = requested(Program::Cli, json!({"kind": "execute", "rawInput": input}));
+    let summary = Some("Build it".into());
+    assert_eq!(action, Action::Command { line: "make".into(), folder: None, summary });
+}
+
+#[test]
 fn a_request_that_bears_only_its_id_is_for_the_call_as_last_updated() {
     let mut decoder = Decoder::new(Program::Server);
     let write = |file| {

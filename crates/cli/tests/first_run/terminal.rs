@@ -43,6 +43,23 @@ fn the_risk_of_a_personal_sign_in_is_put_only_to_one_who_wants_provider_mode() {
 }
 
 #[test]
+fn setup_offers_the_users_own_cli_and_then_asks_for_no_account() {
+    let mut machine = Machine::new(Script::new()).without_account();
+    machine.dsh = machine.dsh.with_program(&machine.sim.cli());
+    for is_first in [true, false] {
+        let mut setup = machine.binary();
+        setup.args(["setup", "--profile=headless", "--dsh"]).arg(machine.dsh.executable());
+        let mut setup = machine.dsh.spawn_in_terminal(&mut setup);
+        if is_first {
+            wait_for("the offer", || setup.stdout().contains("[Y/n]").then_some(()));
+            setup.write_line("");
+        }
+        wait_for("the notice", || setup.stdout().contains("begin in the mode").then_some(()));
+        assert_omits(setup.wait().answer(), &["Type its number"]);
+    }
+}
+
+#[test]
 fn under_ci_a_terminal_counts_as_nobody() {
     let machine = Machine::new(Script::new().signed_out()).with_env("CI", "true");
     let mut headless = machine.dsh.profile_command("headless", Vec::new());

@@ -305,6 +305,28 @@ fn a_command_in_the_background_gets_a_second_card_and_later_requests_reach_the_p
 }
 
 #[test]
+fn a_restart_after_an_edit_says_what_happened_and_how_to_go_on() {
+    let work = [act::create("a.txt", "a"), step::text("Written."), step::silence()];
+    on_both(Script::new().on("Write", work), |rig, on| {
+        let (sidecar, mut chat) = rig.open_agent(on);
+        let step = chat.step(&sidecar, "person", json!([{"text": "Write"}]));
+        let turn = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                testkit::wait_for("the edit", || {
+                    rig.dsh.workspace().join("a.txt").exists().then_some(())
+                });
+                sidecar.command("restart").unwrap();
+            });
+            chat.finish(&sidecar, step, |_| json!("granted"))
+        });
+        assert_says(
+            turn.end.failure().1,
+            &["was stopped, which ended this turn", "Send a message to go on"],
+        );
+    });
+}
+
+#[test]
 fn the_session_outlasts_restarts_and_the_sweep_and_its_loss_or_a_branch_is_told() {
     on_both(Script::new().on("Recall", [step::recall("KIWI")]), |rig, on| {
         let settings = json!({"transcriptMaxBytes": 0});

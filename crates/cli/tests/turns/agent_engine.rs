@@ -39,6 +39,8 @@ impl Agent {
 
     fn open_with(&self, access: &str, mut settings: Value) -> (Sidecar, AgentChat) {
         (settings["auth"], settings["warmStart"]) = ("oauth-personal".into(), false.into());
+        // A busy machine is slow to cancel.
+        settings.as_object_mut().unwrap().entry("cancelGraceMs").or_insert(10_000.into());
         let sidecar = Sidecar::start(self.dsh.command(BINARY), settings);
         let chat = AgentChat::new("main", &self.dsh.workspace());
         sidecar.set_access(&chat, access);
@@ -126,17 +128,27 @@ fn a_path_that_the_engine_reads_otherwise_asks_and_so_does_an_edit_with_stray_ar
 }
 
 #[test]
-fn the_token_is_known_by_any_spelling() {
-    let agent = Agent::new();
-    let folder = agent.dsh.home().join("antigravity-acp/antigravity-acp");
+fn the_token_by_any_spelling_and_dshs_own_keys_stop_the_turn_and_stay_off_the_page() {
+    let dsh = Dsh::new();
+    let folder = dsh.home().join("antigravity-acp/antigravity-acp");
     fs_err::create_dir_all(&folder).unwrap();
-    fs_err::write(folder.join("acp_token.json"), "not a token").unwrap();
+    let keys = [".credentials.yaml", ".env"].map(|name| dsh.home().join(name));
+    for file in keys.iter().chain([&folder.join("acp_token.json")]) {
+        fs_err::write(file, "KEY: s3cret").unwrap();
+    }
+    // The person names the file, so a model call that is cancelled uses up no other turn's reply.
+    let engine = Engine::new(Shape::V1_5_2, |request| match request.new_result() {
+        None => Reply::view_file(request.user_texts().last().unwrap().trim_start_matches("Read ")),
+        Some(_) => Reply::hang(),
+    });
+    let agent = Agent { dsh: dsh.with_server(engine.command()), engine, replies: Arc::default() };
     let (sidecar, mut chat) = agent.open("read-only");
-    for spelling in ["file://@/acp_%74oken.json", "@/no/../acp_token.json", r"@\acp_token.json"] {
-        let path = spelling.replace('@', folder.to_str().unwrap());
-        let read = Reply::view_file(path);
-        agent.replies.lock().unwrap()[0] = [read, Reply::hang()].into();
-        assert_says(&chat.say(&sidecar, "Go").end.finish.to_string(), &["sign out"]);
+    let spellings = ["file://@/acp_%74oken.json", "@/no/../acp_token.json", r"@\acp_token.json"];
+    let spellings = spellings.map(|it| it.replace('@', folder.to_str().unwrap()));
+    for path in spellings.into_iter().chain(keys.map(|it| it.display().to_string())) {
+        let turn = chat.say(&sidecar, &format!("Read {path}"));
+        assert_says(&turn.end.finish.to_string(), &["sign out"]);
+        assert!(!format!("{turn:?}").contains("s3cret"), "{turn:?}");
     }
 }
 

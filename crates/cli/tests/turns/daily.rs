@@ -183,7 +183,25 @@ fn dshs_mcp_servers_go_along_and_one_that_fails_is_left_out() {
         );
         assert_eq!(chat.say(&sidecar, "Leak").text, "It is ********.");
         assert_eq!(servers_of_last_session(rig), json!([sent[1]]));
+
+        sidecar.command("restart").unwrap();
+        assert!(!notes(&sidecar, "main").contains("wiki"));
+        chat.say(&sidecar, "Again").end.said();
+        assert_eq!(servers_of_last_session(rig), sent);
     });
+}
+
+#[test]
+fn an_mcp_tool_that_is_always_allowed_asks_no_more_and_another_still_does() {
+    let script = Script::new()
+        .on("Look", [act::tool("mcp_notes_lookup")])
+        .on("Erase", [act::tool("mcp_notes_erase")]);
+    let rig = Rig::new(script);
+    let (sidecar, mut chat) = rig.open_agent(On::Cli);
+    let mut asks = |words| chat.say(&sidecar, words).cards.remove(0).asks;
+    let grant = asks("Look")[0]["always"]["grant"].take();
+    sidecar.page("remember", json!({"sessionId": "main", "grant": grant}));
+    assert_eq!([asks("Look").len(), asks("Erase").len()], [0, 1]);
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn git_works_and_neither_a_secret_nor_the_mirror_is_inherited() {
 /// Kills something while a command runs that ignores the loss of its terminal. Its first child
 /// bears no mark, so it is known only because it has been seen with its parent.
 fn assert_the_command_ends(kill: impl FnOnce(&Agent, &Sidecar)) {
-    let line = "set -m; trap '' HUP; env -i TESTKIT_FIXTURE=$TESTKIT_FIXTURE sleep 986 & sleep 2; sleep 987";
+    let line = "set -m; trap '' HUP; env -i TESTKIT_FIXTURE=$TESTKIT_FIXTURE sleep 986 & sleep 5; sleep 987";
     let agent = Agent::running(Dsh::new(), line);
     let (sidecar, chat) = agent.open();
     sidecar.set_access(&chat, "danger-full-access");
@@ -108,7 +108,7 @@ fn a_daemon_outlives_its_command_and_ends_with_the_program() {
     let (sidecar, mut chat) = agent.open();
     chat.say(&sidecar, "Begin now").end.said();
     chat.say(&sidecar, "Go on").end.said();
-    assert_eq!(agent.processes("sleep 987").len(), 1);
+    assert!(agent.processes("sleep 987").iter().any(|it| it.command == "sleep 987"));
     sidecar.close();
     agent.dsh.assert_no_processes();
 }

@@ -116,7 +116,8 @@ impl Agent {
 }
 
 fn open(dsh: &Dsh, chat: &AgentChat) -> Sidecar {
-    let sidecar = Sidecar::start(dsh.command(BINARY), json!({"warmStart": false}));
+    let sidecar =
+        Sidecar::start(dsh.command(BINARY), json!({"warmStart": false, "cancelGraceMs": 10_000}));
     sidecar.provide_sandbox();
     sidecar.set_access(chat, "workspace-write");
     sidecar
@@ -205,6 +206,9 @@ fn a_denied_line_leaves_the_sandbox_only_if_the_person_allows_it_once_and_with_n
     assert_eq!(allowed.cards[0].text(), "\n[exit code: 0]");
     assert_eq!(["a", "rc"].map(|name| agent.outside(name).exists()), [true, false]);
     assert_says(&agent.run_unasked(&line), &[DENIAL]);
+
+    let failing = agent.call("false").with("RunPersistent", true);
+    assert_eq!(agent.turn([failing], "refused").cards[0].text(), "\n[exit code: 1]");
 }
 
 #[test]
@@ -228,7 +232,11 @@ fn a_confined_command_commits_but_plants_nothing_unnoticed() {
     for line in writes {
         assert_says(&agent.run_unasked(line), &[DENIAL]);
     }
+    // Git exits with 0 though it could not store the upstream.
+    let push = "git init -q --bare /tmp/far && git push -u /tmp/far main";
+    assert_says(&agent.run_unasked(push), &[DENIAL]);
     assert_eq!(agent.dsh.read(".git/config"), configuration);
+    assert_eq!(agent.run_unasked("git worktree add -q tree"), "\n[exit code: 0]");
 
     // The sandbox can't protect a folder that does not exist.
     let plant = agent.call("mkdir .gemini && echo {} > .gemini/hooks.json");
@@ -322,7 +330,10 @@ fn a_long_command_outlives_its_turn_a_later_stop_and_the_program_and_the_agent_c
     let lines =
         ["echo serving; sleep 983", "until [ -e go ]; do sleep 0.1; done; echo built; exit 4"];
     let calls = lines.map(|line| agent.call(line).with("WaitMsBeforeAsync", 200));
-    assert_eq!(agent.turn(calls, "refused").end.said(), "Done.");
+    assert_eq!(agent.turn(calls, "granted").end.said(), "Done.");
+    wait_for("both to be in our shell", || {
+        (agent.is_running("sleep 983") && agent.is_running("sleep 0.1")).then_some(())
+    });
 
     // This message needs a cancel, about which nobody is asked.
     assert_eq!(agent.run_unasked("echo next"), "next\n[exit code: 0]");
@@ -349,6 +360,32 @@ fn a_long_command_outlives_its_turn_a_later_stop_and_the_program_and_the_agent_c
     let texts = Vec::from_iter(turn.cards.iter().map(Card::text)).join("\n");
     assert_says(&texts, &["built\n[exit code: 4]", "The command in the background has ended"]);
     assert!(!agent.is_running("sleep 983"));
+}
+
+#[test]
+fn a_command_in_the_background_ends_with_its_conversation() {
+    let mut agent = Agent::proven();
+    agent.turn([agent.call("echo serving; sleep 980").with("WaitMsBeforeAsync", 200)], "granted");
+    agent.job_that_printed("serving");
+    agent.run_unasked("true");
+    assert!(agent.is_running("sleep 980"));
+    agent.sidecar.notify("close", json!({"sessionId": "main"}));
+    wait_for("its end", || (!agent.is_running("sleep 980")).then_some(()));
+}
+
+#[test]
+fn twenty_commands_of_one_response_all_ask_before_any_ends() {
+    let mut agent = Agent::proven();
+    agent.sidecar.set_access(&agent.chat, "auto");
+    let line = |number| {
+        format!("touch on-{number}; until [ $(ls on-* | wc -l) = 20 ]; do sleep 0.5; done")
+    };
+    let calls = (0..20)
+        .map(|number| agent.call(&line(number)).with("WaitMsBeforeAsync", 0))
+        .reduce(Reply::then);
+    let turn = agent.turn(calls, "granted");
+    assert_eq!(turn.cards.iter().map(|card| card.asks.len()).sum::<usize>(), 20);
+    wait_for("the last", || agent.dsh.workspace().join("on-19").exists().then_some(()));
 }
 
 #[test]

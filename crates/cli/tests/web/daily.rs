@@ -56,6 +56,12 @@ fn open_menu(page: &mut Browser) {
     });
 }
 
+fn see_whole_on_a_phone(page: &mut Browser, selector: &str) {
+    page.resize(PHONE);
+    page.see_whole(selector);
+    page.resize(WIDE);
+}
+
 fn see_ring(page: &mut Browser) {
     page.call("role=img[name=/^Context: /]", "waitFor", json!([]));
 }
@@ -63,11 +69,14 @@ fn see_ring(page: &mut Browser) {
 fn plan_and_build(page: &mut Browser) {
     open_menu(page);
     page.see_text("goes without the MCP server broken");
+    page.see_none("text=goes without the MCP server notes");
     page.send("/plan the sums");
     page.see("[data-plan-review-key] >> text=Mend the sums");
     page.click(&button(CLOSE_SIDE_PANEL));
+    let approve = "[data-plan-review-key] >> role=button[name=/^Approve/]";
+    see_whole_on_a_phone(page, approve);
     page.portray("daily-plan");
-    page.click("[data-plan-review-key] >> role=button[name=/^Approve/]");
+    page.click(approve);
     page.see_text(APPROVED);
     let request = page.see("text=wants to use");
     assert!(request.contains("notes") && request.contains("lookup"), "{request}");
@@ -148,9 +157,7 @@ fn a_days_work_on_googles_engine() {
     page.send("/tidy it");
     page.see("role=radio[name=/Spaces/]");
     page.see_none("[data-question-key] >> role=textbox");
-    page.resize(PHONE);
-    page.see_whole(&button("Submit"));
-    page.resize(WIDE);
+    see_whole_on_a_phone(&mut page, &button("Submit"));
     page.portray("daily-question");
     page.click("[data-question-key] header button >> nth=-1");
     page.see_text("All tidy.");

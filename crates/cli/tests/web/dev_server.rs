@@ -31,6 +31,7 @@ fn work_beside_a_server(dsh: &Dsh, mut page: Browser, project: &Path) {
     page.send(SERVE);
     page.click(&button("Allow once"));
     page.see_text("It is serving.");
+    wait_for("the server", || is_serving().then_some(()));
     page.see(JOBS);
     page.send(HEADER);
     page.see_text("It is blue.");
@@ -73,7 +74,8 @@ fn on_the_server_two_changes_and_a_correction_are_made_while_it_serves() {
             _ => Reply::hang(),
         }
     });
-    let dsh = Dsh::new().with_server(engine.command());
+    let dsh =
+        Dsh::new().with_server(engine.command()).with_settings(json!({"cancelGraceMs": 10_000}));
     let web = dsh.web();
     let page = Browser::visit(&dsh, &web);
     work_beside_a_server(&dsh, page, project.get_or_init(|| web.workspace.clone()));

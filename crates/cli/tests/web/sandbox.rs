@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use serde_json::json;
 use tempfile::TempDir;
 use testkit::dsh::Dsh;
 use testkit::engine::{Engine, Reply};
@@ -23,7 +24,8 @@ fn a_bug_is_fixed_with_no_click_and_only_the_person_lets_a_command_out_of_the_sa
         let next = (!is_cancelled).then(|| script.lock().unwrap().pop_front());
         next.flatten().unwrap_or_else(Reply::hang)
     });
-    let dsh = Dsh::new().with_server(engine.command());
+    let dsh =
+        Dsh::new().with_server(engine.command()).with_settings(json!({"cancelGraceMs": 10_000}));
     let web = dsh.web();
     let mut page = Browser::visit(&dsh, &web);
     page.click(&button("Standard mode"));

@@ -1,4 +1,4 @@
-//! Removing the plugin on DSH's Plugins page.
+//! DSH's default model, also after the plugin is removed on DSH's Plugins page.
 
 use serde_json::json;
 use testkit::sim::{Script, Sim};
@@ -63,4 +63,29 @@ fn standard_mode_keeps_dshs_own_model_and_no_pick_or_process_outlasts_the_plugin
     page.see(&button("Standard mode"));
     page.fill(COMPOSER, "Still here");
     page.see(&model("DeepSeek"));
+}
+
+#[test]
+fn entering_agent_mode_leaves_the_users_default_model_alone() {
+    let sim = Sim::new(Script::new());
+    let own = json!({"provider": "deepseek-official", "model": "deepseek-flash", "reasoningEffort": "low"});
+    let dsh = dsh_on(&sim)
+        .with_row(json!({"id": "agent-default-model", "config": own}))
+        .with_env("DEEPSEEK_API_KEY", "unused");
+    let web = dsh.web();
+    let mut page = Browser::visit(&dsh, &web);
+    let model = |name: &str| format!("role=button[name=/^Select model.*{name}/i]");
+    for (from, to, shown) in [
+        ("Standard mode", "Antigravity agent", "default"),
+        ("Antigravity agent", "Standard mode", "DeepSeek"),
+        ("Standard mode", "Antigravity agent", "default"),
+    ] {
+        page.click(&button(from));
+        page.click(&format!("role=menuitem[name=/^{to}/]"));
+        page.see(&model(shown));
+    }
+    page.send("Hello");
+    page.see_text("ACP_OK");
+    let patch = fs_err::read_to_string(dsh.home().join("profiles/web/cordis.patch.yml")).unwrap();
+    assert!(patch.contains("deepseek-flash") && !patch.contains("pickedModel"), "{patch}");
 }

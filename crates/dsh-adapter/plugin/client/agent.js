@@ -9,22 +9,37 @@ import { act, ask } from './store.js';
 /** @typedef {{t: import('./store.js').Translate, state: import('./store.js').State}} Props */
 /** @typedef {{sessionId: string, useSessions?: (select: (all: any) => unknown) => unknown}} Place */
 
+/** A note's cause can pass at any time, as when an MCP server connects. */
+const NOTES_POLL_MS = 3000;
+
 /**
  * The program that a conversation's agent runs on, and what the person should know of that
  * conversation. In DSH's other modes there is no program.
  * @param {Place & {session?: {running?: boolean}}} place
  * @param {import('./store.js').State | undefined} state
+ * @param {boolean} [showsNotes]
  * @returns {{program?: 'server' | 'cli', notes: {en: string, zh: string}[], fill?: {used: number, size: number}}}
  */
-export function useAgent({ sessionId, useSessions, session }, state) {
+export function useAgent({ sessionId, useSessions, session }, state, showsNotes) {
   const preset = useSessions?.((all) => all.byId[sessionId]?.projectionValues?.agentPreset);
   const isBranch = Boolean(useSessions?.((all) => all.byId[sessionId]?.parentId));
   const forNewOnes = state?.cli?.isChosen ? 'cli' : 'server';
   const key = preset === 'antigravity' && `${sessionId} ${forNewOnes}`;
   const [known, setKnown] = React.useState(/** @type {Record<string, any>} */ ({}));
+  const cwd = useSessions?.((all) => all.byId[sessionId]?.cwd);
+  const hasNotes = Boolean(showsNotes && key && known[key]?.notes?.length);
+  const load = (/** @type {object} */ details = {}) =>
+    void ask('program', { sessionId, isBranch, ...details }).then((it) =>
+      setKnown({ [String(key)]: it }),
+    );
   React.useEffect(() => {
-    if (key) void ask('program', { sessionId, isBranch }).then((it) => setKnown({ [key]: it }));
+    if (key) load();
   }, [key, sessionId, isBranch, session?.running]);
+  React.useEffect(() => {
+    if (!hasNotes) return undefined;
+    const timer = setInterval(() => document.hidden || load({ cwd }), NOTES_POLL_MS);
+    return () => clearInterval(timer);
+  }, [hasNotes, key, cwd, isBranch]);
   return key ? { program: forNewOnes, notes: [], ...known[key] } : { notes: [] };
 }
 

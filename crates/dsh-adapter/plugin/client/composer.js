@@ -67,7 +67,7 @@ function useWaking({ sessionId, useSessions }, intent, draft) {
 export function Dock(props) {
   const { t, sessionId, session, input } = props;
   const state = usePluginState();
-  const { program, notes } = useAgent(props, state);
+  const { program, notes } = useAgent(props, state, true);
   const picked = useOurModel(sessionId);
   const [showsSettings, setShowsSettings] = React.useState(false);
   const [hiddenWarning, setHiddenWarning] = React.useState('');
@@ -132,14 +132,14 @@ export function Dock(props) {
   } else if (hasEdits) {
     const ways = box('agy-row', settings, button(t('discard'), discardDraft));
     shown = panel(h('p', { role: 'status' }, t('edited.left')), ways);
+  } else if (limit && warning && warning !== hiddenWarning) {
+    const text = t('quota.low', { limit: describeLimit(t, limit) });
+    shown = panel(h('p', { role: 'status' }, text), null, () => setHiddenWarning(warning));
   } else if (notes.length > 0) {
     shown = panel(
       notes.map((note) => h('p', { role: 'status', key: note.en }, worded(t, note))),
       null,
     );
-  } else if (limit && warning && warning !== hiddenWarning) {
-    const text = t('quota.low', { limit: describeLimit(t, limit) });
-    shown = panel(h('p', { role: 'status' }, text), null, () => setHiddenWarning(warning));
   }
   const dialog = { t, label: t('openSettings'), onClose: () => setShowsSettings(false) };
   return h(React.Fragment, null, shown, showsSettings && h(Dialog, dialog, h(SettingsPage, { t })));

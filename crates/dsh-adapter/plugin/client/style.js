@@ -114,7 +114,9 @@ export const STYLE = `
 [data-question-key] h6:has(> em > strong), [data-question-key] h6 > em > strong { font-size: 12px;
   font-style: normal; font-weight: 400; color: var(--dsw-alias-label-secondary); }
 [data-question-key] h6:has(> em > strong) { padding-inline: 16px; }
-[data-question-key]:has(h6 > em > strong) footer { flex-wrap: wrap; justify-content: flex-end; }
+/* On a phone, the last button of a question or of a plan's review would be cut off. */
+[data-question-key]:has(h6 > em > strong) footer, [data-plan-review-key] :has(> button + button) {
+  flex-wrap: wrap; flex-shrink: 1; justify-content: flex-end; }
 .agy-ring { flex: none; width: 16px; height: 16px; margin: 0 4px; fill: none; stroke-width: 2;
   stroke: var(--dsw-alias-label-secondary); }
 .agy.agy-offer { text-align: center; }

@@ -23,6 +23,11 @@ impl Adapter {
         }
     }
 
+    /// The user's own CLI, if the `PATH` has one that is new enough.
+    pub async fn cli_on_path(&self) -> Option<Cli> {
+        cli::on_path(&self.context).await?.ok()
+    }
+
     /// The CLI that `agentCommand` names, if it names one.
     pub(super) async fn chosen_cli(&self) -> Option<Result<Cli, Failure>> {
         self.context.settings().agent_command.as_ref()?;

@@ -108,14 +108,28 @@ impl Links {
 /// For a place that draws no Markdown: `text` with each link to a file as its label, and those links.
 pub(super) fn take_out(text: &str) -> (String, Vec<&str>) {
     let (mut plain, mut links, mut rest) = (String::new(), Vec::new(), text);
-    while let Some(middle) = rest.find(OPENINGS[0])
-        && let (Some(start), Some(length)) = (rest[..middle].rfind('['), rest[middle..].find(')'))
+    while let Some(middle) = OPENINGS.iter().filter_map(|it| rest.find(it)).min()
+        && let Some(start) = partner(rest[..=middle].char_indices().rev(), ']', '[')
+        && let Some(length) = partner(rest[middle..].char_indices().skip(1), '(', ')')
     {
         plain.extend([&rest[..start], &rest[start + 1..middle]]);
         links.push(&rest[start..=middle + length]);
         rest = &rest[middle + length + 1..];
     }
     (plain + rest, links)
+}
+
+/// Where the bracket is closed with which `characters` begin. A name like `(auth)/[id].tsx` has its own.
+fn partner(
+    mut characters: impl Iterator<Item = (usize, char)>,
+    opens: char,
+    closes: char,
+) -> Option<usize> {
+    let mut depth = 0;
+    characters.find_map(|(at, character)| {
+        depth += i32::from(character == opens) - i32::from(character == closes);
+        (depth == 0).then_some(at)
+    })
 }
 
 #[test]
@@ -135,6 +149,16 @@ fn links_to_files_become_paths_however_the_text_is_cut() {
             assert_eq!(shown, expected, "cut at {cut}");
         }
     }
-    let (plain, links) = take_out("Keep [a](file:///a) or [b](http://b)?");
-    assert_eq!((&*plain, links), ("Keep a or [b](http://b)?", vec!["[a](file:///a)"]));
+}
+
+#[test]
+fn a_link_is_taken_out_whole() {
+    for (link, label) in [
+        ("[a](file:///a)", "a"),
+        ("[[id].tsx](file:///app/(auth)/[id].tsx)", "[id].tsx"),
+        ("[a b](<file:///a b>)", "a b"),
+    ] {
+        let text = format!("Keep {link} or [b](http://b)?");
+        assert_eq!(take_out(&text), (format!("Keep {label} or [b](http://b)?"), vec![link]));
+    }
 }

@@ -110,7 +110,8 @@ fn place(context: &Context, around: &Surroundings, file: &Path, real: &Path) -> 
     // Beside its documents, that folder has scripts that the engine runs.
     let is_artifact =
         name.ends_with(".md") && real.parent().is_some_and(|it| is_real(&around.artifacts, it));
-    if is_sign_in || is_real(&context.home.choice(), real) {
+    let mut keys = context.home.credentials_of_dsh().into_iter().chain([context.home.choice()]);
+    if is_sign_in || keys.any(|it| is_real(&it, real)) {
         Place::Credentials
     } else if is_artifact {
         Place::Artifact
@@ -185,9 +186,10 @@ fn only_an_ordinary_file_of_the_project_is_inside_it() {
         "src/.git",
         ".gemini./settings.json",
         "rules/a.md",
-        "dsh/.env",
+        "dsh/settings.yaml",
     ] {
         assert_eq!(place(file), Place::Elsewhere, "{file}");
     }
+    assert_eq!(place("dsh/.env"), Place::Credentials);
     assert_eq!(of(Path::new("a.txt")), Place::Elsewhere);
 }

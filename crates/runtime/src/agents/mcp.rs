@@ -13,7 +13,7 @@ use crate::mcp_rows::{McpRow, McpServers};
 use crate::store::trusted_projects;
 
 impl McpServers {
-    fn why_left_out(&self, row: &McpRow, launch: u64) -> Option<Text> {
+    fn why_left_out(&self, row: &McpRow, attempt: u64) -> Option<Text> {
         let name = &row.server_name;
         if !row.is_connected {
             return Some(text!(
@@ -21,7 +21,7 @@ impl McpServers {
                 "智能体不会使用 MCP 服务器 {name}，因为 DSH 没有从它那里得到工具。"
             ));
         }
-        self.failed.contains(&(row.clone(), launch)).then(|| {
+        self.failed.contains(&(row.clone(), attempt)).then(|| {
             text!(
                 "The agent goes without the MCP server {name}, which it could not start. To try \
                  again, run `/antigravity restart`.",
@@ -31,22 +31,27 @@ impl McpServers {
     }
 }
 
+/// It changes whenever a server that has failed deserves another try.
+fn current_attempt(context: &Context) -> u64 {
+    context.launch_changes.get() + context.state.restarts.get()
+}
+
 pub fn set_rows(context: &Context, rows: Vec<McpRow>) {
     context.state.mcp_servers.update(|all| all.rows = rows);
 }
 
 pub(super) fn usable(context: &Context) -> Vec<McpRow> {
-    let launch = context.launch_changes.get();
+    let attempt = current_attempt(context);
     context.state.mcp_servers.read(|all| {
-        all.rows.iter().filter(|row| all.why_left_out(row, launch).is_none()).cloned().collect()
+        all.rows.iter().filter(|row| all.why_left_out(row, attempt).is_none()).cloned().collect()
     })
 }
 
 /// A line for each server that is left out.
 pub(super) fn notes(context: &Context) -> Vec<Text> {
-    let launch = context.launch_changes.get();
+    let attempt = current_attempt(context);
     let servers = &context.state.mcp_servers;
-    servers.read(|all| all.rows.iter().filter_map(|row| all.why_left_out(row, launch)).collect())
+    servers.read(|all| all.rows.iter().filter_map(|row| all.why_left_out(row, attempt)).collect())
 }
 
 /// Leaves out the server that `failure` blames, if it blames one of these.
@@ -54,13 +59,13 @@ pub(super) fn note_failure(context: &Context, rows: &[McpRow], failure: &Failure
     if failure.code != Code::McpUnsupported {
         return;
     }
-    let (said, launch) = (failure.message(), context.launch_changes.get());
+    let (said, attempt) = (failure.message(), current_attempt(context));
     let is_in_name = |it: char| it.is_ascii_alphanumeric() || matches!(it, '_' | '-');
     let blamed = ["The MCP server '", "MCP load failed for "]
         .iter()
         .find_map(|opening| said.split_once(opening)?.1.split(|it| !is_in_name(it)).next());
     let rows = rows.iter().filter(|row| Some(&*row.server_name) == blamed);
-    context.state.mcp_servers.update(|all| all.failed.extend(rows.map(|it| (it.clone(), launch))));
+    context.state.mcp_servers.update(|all| all.failed.extend(rows.map(|it| (it.clone(), attempt))));
 }
 
 impl McpRow {

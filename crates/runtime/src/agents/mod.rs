@@ -106,7 +106,7 @@ impl Agents {
 
     pub fn step(&self, conversation: String, id: GenerationId, mut step: Step) -> Stream {
         step.messages.iter_mut().for_each(|message| self.attach_skill(&conversation, message));
-        let (pieces, stream) = Stream::open(&self.context);
+        let (pieces, stream) = Stream::for_agent(&self.context);
         self.start(conversation, Command::Step(id, step, pieces));
         stream
     }

@@ -128,8 +128,8 @@ fn obstacle(context: &Context, project: &Path, session: &str) -> Option<Text> {
     trust::untrusted_code(context, project).map(|_| {
         text!(
             "Opening it could run this project's hooks or MCP servers, which you have yet to trust \
-             in DSH. Send any message here first, and you are asked.",
-            "打开它可能会运行这个项目的 hooks 或 MCP 服务器，而你尚未在 DSH 中信任它们。请先在这里发送任意一条消息，届时会询问你。"
+             in DSH. Send any message here, and you are asked. Then pick it again in a new conversation.",
+            "打开它可能会运行这个项目的 hooks 或 MCP 服务器，而你尚未在 DSH 中信任它们。请先在这里发送任意一条消息，届时会询问你。之后在新对话中重新选择它。"
         )
     })
 }

@@ -104,8 +104,9 @@ impl Job {
             Rights::Approved | Rights::Full => None,
         };
         let is_approved = self.rights == Rights::Approved;
-        if let Some(ticket) = self.ticket.as_ref().filter(|_| is_approved) {
-            // What the engine puts in front reads files that the person has not seen.
+        if let Some(ticket) = self.ticket.as_ref().filter(|_| self.rights != Rights::Full) {
+            // What the engine puts in front reads files that the person has not seen, and in the
+            // sandbox it fails in a way that looks like a denial.
             request.line.clone_from(&ticket.line);
         }
         let (shell, has_ticket) = (self.shell.clone(), self.ticket.is_some());
@@ -212,7 +213,7 @@ impl Job {
             && !course.is_stopped
             && course.denials.was_denied(code)
         {
-            self.conversation.state.update(|state| state.ledger.note_denial(line.to_owned()));
+            self.conversation.state.update(|state| state.ledger.note_denial(line.to_owned(), mode));
             keeper.order(Order::Say(note::denied(mode))).await;
         }
         if course.is_released {

@@ -44,7 +44,7 @@ impl Drivers {
             });
         }
         let key = (request.conversation.clone(), request.kind.is_side_call().then_some(id));
-        let (pieces, stream) = Stream::open(&self.context);
+        let (pieces, stream) = Stream::for_provider(&self.context);
         self.send(key, request.kind, Command::Generate(id, Box::new(request), pieces));
         stream
     }

@@ -92,12 +92,12 @@ impl Process {
     ) -> Result<Server, Failure> {
         let (context, settings) = (&self.context, self.context.settings());
         let launch_number = context.launch_changes.get();
-        let (is_cli, is_agent) =
+        let (is_self_managed, is_agent) =
             (self.class.program().is_self_managed(), self.class.runs_the_agent());
         side_channel
             .stderr
             .set(Stderr::new(settings.auth == Some(AuthMethod::Personal) && !is_agent));
-        let api_key = if is_cli { None } else { context.api_key(&settings).await };
+        let api_key = if is_self_managed { None } else { context.api_key(&settings).await };
         let (path, stop) = (program.path.clone(), self.stop.token().child_token());
         tracing::info!(source = %program.source, "launch");
         let (reader, exit) = (side_channel.clone(), side_channel.exit.clone());
@@ -134,7 +134,7 @@ impl Process {
         let mut request = InitializeRequest::new(ProtocolVersion::V1)
             .client_info(Implementation::new(crate::NAME, crate::VERSION));
         let forms = || ElicitationCapabilities::new().form(ElicitationFormCapabilities::new());
-        request.client_capabilities.elicitation = is_cli.then(forms);
+        request.client_capabilities.elicitation = self.class.program().asks_by_forms().then(forms);
         let request = Timed::call("initialize", client.initialize(request));
         let last_words = || side_channel.stderr.read(Stderr::last_words);
         let announced = match time::within(settings.startup_timeout, request).await {
@@ -164,13 +164,13 @@ impl Process {
                 return Err(Failure::new(Code::Timeout, message).with_last_words(&last_words()));
             }
         };
-        if diagnosis::is_the_cli(&announced) && !is_cli {
+        if diagnosis::is_the_cli(&announced) && !is_self_managed {
             return Err(diagnosis::cli_in_place_of_server());
         }
         unwanted.disarm();
         let version = announced["agentInfo"]["version"].as_str();
         tracing::info!(server_version = %log::word(version.unwrap_or_default()), "ready");
-        if !is_cli {
+        if !is_self_managed {
             context.last_seen.update(|seen| seen.server_version = version.map(str::to_owned));
         }
         // A profile with another account may have written the file while the server started.

@@ -33,9 +33,9 @@ impl Settings {
             )
         } else if self.allows_only_the_agent() {
             text!(
-                "New conversations in the web UI begin in the mode Antigravity agent. Its other \
-                 modes, headless runs and editors keep DSH's own default model.",
-                "网页界面中的新对话从 Antigravity 智能体模式开始。其他模式、headless 运行和编辑器仍使用 DSH 自己的默认模型。"
+                "New conversations in the web UI begin in the mode Antigravity agent, unless you have \
+                 picked another mode or provider there. Its other modes, headless runs and editors keep DSH's own default model.",
+                "网页界面中的新对话从 Antigravity 智能体模式开始，除非你在那里另选了模式或提供方。其他模式、headless 运行和编辑器仍使用 DSH 自己的默认模型。"
             )
         } else {
             text!(

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+pub(crate) use self::secrets::passwords;
 pub use account::{Question, personal_use_notice};
 use address::DIRECT;
 pub use auth_method::AuthMethod;

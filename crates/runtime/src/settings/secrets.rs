@@ -39,7 +39,7 @@ impl Settings {
 
 /// The password of `address` as it was typed, as we pass it on, decoded, encoded, and as the header
 /// that `curl -v` prints.
-fn passwords(address: &str) -> Vec<String> {
+pub(crate) fn passwords(address: &str) -> Vec<String> {
     let mut forms = Vec::new();
     for address in [address.to_owned(), with_scheme(address, "http")] {
         let place = address.split_once("://").map_or(&*address, |(_, place)| place);

@@ -1,9 +1,8 @@
 //! Each program's stored model catalog, which lets the picker be answered without starting it.
 
-use agy_programs::agent::Program;
+use agy_programs::agent::{Program, failure};
 use agy_programs::models::ModelCatalog;
-use dsh_turn::failure::{Code, Failure};
-use dsh_turn::text;
+use dsh_turn::failure::Failure;
 
 use super::format::Format;
 use crate::context::Context;
@@ -34,30 +33,18 @@ pub fn for_picker(context: &Context) -> ModelCatalog {
 /// The name of the CLI's default model, where the picker names another as the default.
 pub fn other_default_of_cli(context: &Context) -> Option<String> {
     let settings = context.settings();
-    (settings.agent_program() == Program::Cli && settings.default_model.is_none()).then_some(())?;
-    let cli = of(context, Program::Cli);
+    let program = settings.agent_program();
+    (program.is_self_managed() && settings.default_model.is_none()).then_some(())?;
+    let cli = of(context, program);
     let (model, _) = cli.find(&cli.default_model)?;
     (model.id != for_picker(context).default_model).then(|| model.name.clone())
 }
 
 /// Why a session of `program` can't have a model that the picker lists for the other program.
 pub(crate) fn offered_elsewhere(context: &Context, program: Program, id: &str) -> Option<Failure> {
-    (context.settings().agent_program() == Program::Cli).then_some(())?;
-    let other = of(context, if program == Program::Cli { Program::Server } else { Program::Cli });
-    let name = &other.find(id)?.0.name;
-    let message = match program {
-        Program::Server => text!(
-            "{name} is offered only by your Antigravity CLI, and this conversation runs on Google's \
-             server. Pick another model, or begin a new conversation in the mode Antigravity agent.",
-            "{name} 只由你的 Antigravity CLI 提供，而这个对话运行在 Google 的服务端上。请换一个模型，或在 Antigravity 智能体模式下新建对话。"
-        ),
-        Program::Cli => text!(
-            "{name} is offered only by Google's server, and this conversation runs on your \
-             Antigravity CLI. Pick another model, or begin a new conversation in another mode.",
-            "{name} 只由 Google 的服务端提供，而这个对话运行在你的 Antigravity CLI 上。请换一个模型，或在其他模式下新建对话。"
-        ),
-    };
-    Some(Failure::new(Code::InvalidModel, message))
+    context.settings().agent_program().is_self_managed().then_some(())?;
+    let other = of(context, program.other());
+    Some(failure::offered_by_the_other(program, &other.find(id)?.0.name))
 }
 
 /// Returns whether it has changed. It is a cache: a turn doesn't fail for the want of it.

@@ -26,7 +26,7 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(50);
 /// How long output is awaited after the exit, since a child that lives on may hold it open.
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
 /// How long the main thread has to tell the caller that the supervisor has gone.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const LAST_WORDS: Duration = Duration::from_secs(5);
 
 enum Event {
     Order(Order),

@@ -101,6 +101,9 @@ const TRANSLATIONS: [(&str, &str); 4] = [
     ("device or resource busy", "设备或资源忙"),
 ];
 
+/// Git says this of an upstream that it can't store, and exits with 0 all the same.
+const SIGNS_IN_A_SUCCESS: [&str; 2] = ["could not write config file", "不能写入配置文件"];
+
 /// Looks for the signs of a sandbox's denial in output that comes in pieces.
 #[derive(Debug, Default)]
 pub struct DenialScan {
@@ -108,6 +111,7 @@ pub struct DenialScan {
     /// The end of the last piece, where a sign may have begun.
     rest: String,
     has_found: bool,
+    has_failed_in_part: bool,
 }
 
 impl DenialScan {
@@ -122,15 +126,17 @@ impl DenialScan {
     }
 
     pub fn read(&mut self, piece: &str) {
-        let Some(longest) = self.signs.iter().map(String::len).max() else { return };
+        let signs = self.signs.iter().map(String::as_str).chain(SIGNS_IN_A_SUCCESS);
+        let longest = signs.map(str::len).max().unwrap_or_default();
         let text = std::mem::take(&mut self.rest) + &piece.to_ascii_lowercase();
         self.has_found |= self.signs.iter().any(|sign| text.contains(sign));
+        self.has_failed_in_part |= SIGNS_IN_A_SUCCESS.iter().any(|sign| text.contains(sign));
         self.rest = text[text.floor_char_boundary(text.len().saturating_sub(longest))..].to_owned();
     }
 
-    /// As in DSH, a command that succeeded was not denied, whatever it printed.
+    /// As in DSH, a command that succeeded was not denied, whatever else it printed.
     pub fn was_denied(&self, exit_code: u8) -> bool {
-        self.has_found && exit_code != 0
+        self.has_found && (exit_code != 0 || self.has_failed_in_part)
     }
 }
 

@@ -11,6 +11,9 @@ use crate::{Text, text};
 const PLAIN_PROGRAMS: &str = "cat cmp cut df diff du echo eslint file grep head jest ls mypy nl \
     printf ps pwd pytest realpath stat tail tsc vitest wc which";
 
+/// Programs whose subcommands come in groups, such as `gh pr view` and `gh pr merge`.
+const GROUPED_PROGRAMS: &str = "aws az docker gcloud gh glab helm kubectl podman terraform";
+
 /// With one of these anywhere in it, a line deletes, overwrites, publishes, or runs whatever it is
 /// given. Letter case does not count.
 const SENSITIVE_WORDS: &str = "\
@@ -22,7 +25,7 @@ const SENSITIVE_WORDS: &str = "\
     api apply branch checkout clean config delete deploy destroy down drop filter-branch gc \
     prune publish purge push rebase reflog remove reset restore rmi stash switch uninstall \
     unpublish update-ref \
-    -f --amend --delete --discard-changes --exec --force --hard --output --prune --upload-pack";
+    -d -f --amend --delete --discard-changes --exec --force --hard --output --prune --upload-pack";
 
 /// Outside letters and digits, all that a simple command may hold. Any other character may redirect,
 /// expand or start something, in one shell or another.
@@ -101,8 +104,14 @@ fn program_and_subcommand(line: &str) -> Option<Vec<String>> {
     if words.iter().any(|word| is_among(SENSITIVE_WORDS, &bare_name(word))) {
         return None;
     }
-    // After `run`, the next word names the script.
-    let count = if words.get(1)? == "run" { 3 } else { 2 };
+    let count = if is_among(GROUPED_PROGRAMS, &bare_name(program)) {
+        1 + words[1..].iter().take_while(|word| is_subcommand(word)).count().max(2)
+    } else if words.get(1)? == "run" {
+        // The next word names the script.
+        3
+    } else {
+        2
+    };
     let start = words.get(..count)?;
     start[1..].iter().all(|word| is_subcommand(word)).then(|| start.to_vec())
 }
@@ -137,6 +146,8 @@ mod tests {
             ("  git  commit -m \"Fix the sum\"", "git commit"),
             ("cargo test --workspace", "cargo test"),
             ("npm run test:unit -- --watch=false", "npm run test:unit"),
+            ("gh pr view 1", "gh pr view"),
+            ("gcloud compute instances list --limit=1", "gcloud compute instances list"),
             ("./gradlew build", "./gradlew build"),
         ];
         for (line, start) in table {
@@ -148,10 +159,25 @@ mod tests {
     fn anything_compound_destructive_or_unclear_is_known_only_exactly() {
         let compound = ["ls; rm a", "ls && rm a", "ls | sh", "ls > a", "ls\nrm a", "ls &", "ls *"];
         let expanding = ["ls $(rm a)", "ls \"`rm a`\"", "ls $A", "ls <(rm a)", "ls ~", "ls 'a"];
-        let destructive = ["rm build", "/bin/RM build", "git push origin", "git add --force=1 a"];
+        let destructive = [
+            "rm build",
+            "/bin/RM build",
+            "git push origin",
+            "git add --force=1 a",
+            "git tag -d v1",
+        ];
         let wrapping =
             ["sudo ls", "A=b make test", "python3.12 manage", "uv run python", "npm x a"];
-        let unclear = ["git -c a=b status", "make", "npm run", "./ls -l", "sort a.txt", "", "ls\\"];
+        let unclear = [
+            "git -c a=b status",
+            "make",
+            "gh pr --repo=a view",
+            "npm run",
+            "./ls -l",
+            "sort a.txt",
+            "",
+            "ls\\",
+        ];
         let all = [&compound[..], &expanding, &destructive, &wrapping, &unclear].concat();
         for line in all {
             let exact = Grant::Line { line: line.into(), folder: "/a".into() };

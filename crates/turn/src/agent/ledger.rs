@@ -64,7 +64,8 @@ impl Ticket {
 #[derive(Debug, Default)]
 pub struct Ledger {
     tickets: Vec<Ticket>,
-    denials: VecDeque<String>,
+    /// A line that Read Only has denied may well work under Workspace Write.
+    denials: VecDeque<(String, SandboxMode)>,
 }
 
 impl Access {
@@ -96,7 +97,7 @@ impl Ledger {
         };
         let hindrance = hindrance.or(self.awaits_shell().then_some(Hindrance::Unaccounted));
         let (rights, question) = match hindrance {
-            _ if self.denials.iter().any(|denied| denied == line) => {
+            _ if self.denials.iter().any(|(denied, under)| denied == line && *under == mode) => {
                 (Rights::Approved, Some(Reason::Denied))
             }
             None => (Rights::Confined(mode), None),
@@ -118,7 +119,7 @@ impl Ledger {
     /// A call that asks twice still runs once.
     pub fn issue(&mut self, ticket: Ticket) {
         self.withdraw(&ticket.call);
-        self.denials.retain(|denied| *denied != ticket.line);
+        self.denials.retain(|(denied, _)| *denied != ticket.line);
         self.tickets.push(ticket);
     }
 
@@ -141,8 +142,8 @@ impl Ledger {
         self.tickets.iter().any(|ticket| ticket.call == call)
     }
 
-    pub fn note_denial(&mut self, line: String) {
-        self.denials.push_front(line);
+    pub fn note_denial(&mut self, line: String, mode: SandboxMode) {
+        self.denials.push_front((line, mode));
         self.denials.truncate(MAX_DENIALS);
     }
 }
@@ -191,7 +192,7 @@ mod tests {
     #[test]
     fn only_the_very_line_that_was_denied_can_leave_the_sandbox_and_only_once() {
         let mut ledger = Ledger::default();
-        ledger.note_denial("touch /a".into());
+        ledger.note_denial("touch /a".into(), SandboxMode::WorkspaceWrite);
         assert_eq!(ledger.rule("touch /a ", Access::WorkspaceWrite, None).rights, IN_PROJECT);
 
         let second = grant(&mut ledger, "1", "touch /a", Access::WorkspaceWrite);
@@ -199,6 +200,15 @@ mod tests {
         assert!(ledger.withdraw("1").is_some());
         assert_eq!(ledger.find(|line| line == "touch /a"), None);
         assert_eq!(ledger.rule("touch /a", Access::WorkspaceWrite, None).rights, IN_PROJECT);
+    }
+
+    #[test]
+    fn a_line_that_read_only_has_denied_is_tried_under_workspace_write() {
+        let mut ledger = Ledger::default();
+        ledger.note_denial("make".into(), SandboxMode::ReadOnly);
+        assert_eq!(ledger.rule("make", Access::ReadOnly, None).question, Some(Reason::Denied));
+        let ruling = ledger.rule("make", Access::WorkspaceWrite, None);
+        assert_eq!(ruling, Ruling { rights: IN_PROJECT, question: None });
     }
 
     #[test]

@@ -148,8 +148,9 @@ fn why_it_asks(command: &Call, outside: Text) -> Text {
     match command.clearance.ruling.as_ref().and_then(|ruling| ruling.question.as_ref()) {
         None | Some(Reason::Access) => outside,
         Some(Reason::Denied) => text!(
-            "The sandbox denied it a write. If you allow it, it runs outside DSH's sandbox.",
-            "沙箱拒绝了它的写入。如果你允许，它将在 DSH 的沙箱之外运行。"
+            "The sandbox denied it a write, or something else that it needs. If you allow it, it runs \
+             outside DSH's sandbox.",
+            "沙箱拒绝了它的写入，或它需要的其他东西。如果你允许，它将在 DSH 的沙箱之外运行。"
         ),
         Some(Reason::Hindrance(doubt @ (Hindrance::Unproven | Hindrance::Unaccounted))) => {
             text!("It may run outside DSH's sandbox.", "它可能在 DSH 的沙箱之外运行。")

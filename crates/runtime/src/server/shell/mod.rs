@@ -122,7 +122,7 @@ impl LocalShell {
     fn guards(&self, sandbox: &Sandbox) -> Guards {
         let home = &self.home;
         let mut hidden = vec![self.folder.path().to_owned(), home.google(), home.data()];
-        hidden.extend([".credentials.yaml", ".env"].map(|name| home.folder().join(name)));
+        hidden.extend(home.credentials_of_dsh());
         let user = std::env::home_dir().unwrap_or_default();
         let folders = Folders { server: home.server_data(), user }.with_sign_ins();
         let files = folders.iter().flat_map(fs_err::read_dir).flatten().flatten();

@@ -107,6 +107,16 @@ fn state(file: &Path) -> Option<State> {
     if is_gits && file.extension().is_some_and(|extension| extension == "sample") {
         return None;
     }
+    // `git worktree add` writes this, which leads back to the repository that holds it.
+    let is_worktrees = file.ancestors().nth(2).is_some_and(|it| it.ends_with("worktrees"));
+    if is_gits
+        && is_worktrees
+        && file.ends_with("commondir")
+        && metadata.len() == 6
+        && fs_err::read(file).is_ok_and(|it| it == b"../..\n")
+    {
+        return None;
+    }
     if is_gits
         && file.ends_with("config")
         && metadata.is_file()
@@ -160,6 +170,9 @@ mod tests {
         assert!(!is_noticed(".git/modules/lib/a/HEAD", "ref: refs/heads/main"));
         assert!(!is_noticed(".git/refs/heads/hooks", ""));
         assert!(!is_noticed("src/hooks.json", "{}"));
+        assert!(!is_noticed(".git/worktrees/a/HEAD", "ref: refs/heads/a"));
+        assert!(!is_noticed(".git/worktrees/a/commondir", "../..\n"));
+        assert!(is_noticed(".git/worktrees/a/commondir", "../b/\n"));
 
         for line in ["[core]\n\tfsmonitor = a", "[core] fsmonitor = a", "[pager]\n\tfetch = a"] {
             assert!(is_noticed(".git/config", &format!("{cloned}{line}")), "{line}");

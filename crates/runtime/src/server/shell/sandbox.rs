@@ -79,9 +79,19 @@ impl Backend {
         wrapper
     }
 
-    /// Replacing a file that is mounted fails as busy, and bubblewrap names itself when it can't start.
     pub(super) fn further_denial_signs(self) -> &'static [&'static str] {
-        if self == Self::Bubblewrap { &["device or resource busy", "bwrap: "] } else { &[] }
+        match self {
+            Self::Bubblewrap => &[
+                // A file that is mounted can't be replaced.
+                "device or resource busy",
+                "bwrap: ",
+                // The sandbox has a `/tmp` of its own, without the socket of an SSH agent.
+                "permission denied (publickey",
+                // `sudo` says so.
+                "\"no new privileges\" flag",
+            ],
+            Self::Seatbelt | Self::Other => &[],
+        }
     }
 }
 

@@ -61,12 +61,19 @@ pub(crate) fn rows() -> Vec<Row> {
     let quick = vec![Action::Run("true".into()); QUICK_COMMANDS];
     let added = median(|| rig.with_plugin(&quick, 0).0) - median(|| rig.with_bare(&quick, 0));
     let (added, delay, memory) = (added / QUICK_COMMANDS as f64, rig.delay(), rig.flood());
+    let beside = rig.beside_a_server(latency);
     let approvals = format!("{first}; {later}");
     vec![
         ("approvals: the first time ever; afterwards", approvals, "1; 0", (first, later) == (1, 0)),
         ("time ÷ a bare client's", format!("{to_bare:.3} ×"), "1.05", to_bare <= 1.05),
         ("time ÷ that of DSH's own agent", format!("{to_own:.3} ×"), "1.05", to_own <= 1.05),
         ("added to each command", format!("{added:.0} ms"), "25", added <= 25.0),
+        (
+            "a first text beside a dev server ÷ one without",
+            format!("{beside:.3} ×"),
+            "1.1",
+            beside <= 1.1,
+        ),
         ("from a printed line to DSH's job, at worst", format!("{delay} ms"), "250", delay <= 250),
         (
             "our memory, from 100 MB of output to its Stop",
@@ -183,6 +190,26 @@ impl Rig {
         let [_, time] = self.bare.prompt(&session, TASK);
         assert!(self.plan.lock().unwrap().replies.is_empty());
         time
+    }
+
+    /// Each go has a new server, since only the first message after it has to release it.
+    fn beside_a_server(&self, latency_ms: u64) -> f64 {
+        let chat = self.conversation();
+        let first_text = || {
+            self.set(&[], latency_ms);
+            chat.type_timed("Hello.")[0]
+        };
+        let alone = median(first_text);
+        let beside = median(|| {
+            let serve = Reply::run_command("sleep 985", &self.dsh.workspace());
+            self.plan.lock().unwrap().replies = vec![serve.with("WaitMsBeforeAsync", 200)];
+            chat.type_timed(TASK);
+            first_text()
+        });
+        chat.stop_jobs();
+        let is_over = || self.dsh.processes().iter().all(|it| !it.command.contains("sleep 985"));
+        wait_for("the servers to end", || is_over().then_some(()));
+        beside / alone
     }
 
     fn delay(&self) -> u64 {

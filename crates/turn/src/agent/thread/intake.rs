@@ -187,7 +187,7 @@ impl Thread {
     }
 
     fn on_ended(&mut self, id: &CallId, outcome: Outcome) {
-        let is_cancelling = self.session.is_cancelling();
+        let (is_cancelling, is_closed) = (self.session.is_cancelling(), self.session.is_closed);
         let record = self.record(id);
         if record.is_asking() {
             // The request has expired, or the program has gone ahead without the answer.
@@ -201,6 +201,8 @@ impl Thread {
             Outcome::Failed(_) if is_cancelling => {
                 Status::Ended(record.true_outcome(Outcome::Stopped))
             }
+            // The signal with which our shell ends it can come before the cancel.
+            Outcome::Exited { code: 129.., .. } if is_closed => Status::Ended(Outcome::Stopped),
             outcome => Status::Ended(outcome),
         };
         if wakes_the_model {

@@ -14,7 +14,7 @@ use super::shell::Hold;
 use super::{CallId, Obstacle, Output, Preparation, Thread};
 use crate::Text;
 use crate::agent::action::excerpt;
-use crate::agent::{Action, Answer, Call, Doubt, Outcome, Verdict};
+use crate::agent::{Action, Actor, Answer, Call, Doubt, Outcome, Verdict};
 use crate::answer::Finish;
 use crate::failure::Failure;
 
@@ -22,8 +22,9 @@ use crate::failure::Failure;
 const COMMAND_PATIENCE: Duration = Duration::from_secs(3);
 /// Any other action that is silent for this long has ended without saying so, as the server's can.
 const ACTION_PATIENCE: Duration = Duration::from_secs(30);
-/// A refusal ends the prompt within this long. A message sent meanwhile would end with it.
-const REFUSAL_TIME: Duration = Duration::from_millis(500);
+/// A refusal ends the prompt within this long, unless it is a subagent's. A message sent meanwhile
+/// would end with it.
+const REFUSAL_TIME: Duration = Duration::from_secs(3);
 
 impl Thread {
     /// Whether the agent's next action must wait, since the person has more to say.
@@ -74,17 +75,19 @@ impl Thread {
         if let Phase::Prompted { has_answered, .. } = self.session.phase
             && self.is_model_responding()
         {
-            let would_end_work = self.calls.any(|it| it.is_long_work() && it.hold == Hold::None);
-            if has_answered && !would_end_work {
+            if has_answered && !self.has_work_outside_our_shell() {
                 self.cancel_between_actions();
             }
             return false;
         }
         let requests = self.calls.ids(Record::is_asking);
-        if !requests.is_empty() {
-            requests.iter().for_each(|id| self.settle_call(id, Outcome::NeverRan));
+        let is_agents_own = self.calls.any(|it| it.is_asking() && it.call.actor == Actor::Agent);
+        for id in &requests {
+            self.settle_call(id, Outcome::NeverRan);
             // A refusal ends the response.
             self.session.model = Model::Spoken;
+        }
+        if is_agents_own {
             self.outbox.progress = Sending::AfterRefusal(self.now + REFUSAL_TIME);
         }
         let is_ending = matches!(self.outbox.progress, Sending::AfterRefusal(at) if at > self.now);
@@ -141,13 +144,19 @@ impl Thread {
         self.outbox.progress = Sending::Asking(id, doubt);
     }
 
-    /// The work that held the message has ended by itself.
+    /// The work that held the message has ended by itself, or has reached our shell.
     fn withdraw_stale_question(&mut self) {
-        if matches!(self.outbox.progress, Sending::Asking(_, Doubt::HeldBy(_)))
-            && self.work().next().is_none()
+        if matches!(
+            self.outbox.progress,
+            Sending::Asking(_, Doubt::HeldBy(_)) | Sending::WaitingForWork
+        ) && !self.has_work_outside_our_shell()
         {
             self.withdraw_question();
         }
+    }
+
+    fn has_work_outside_our_shell(&self) -> bool {
+        self.calls.any(|it| it.is_long_work() && it.hold == Hold::None)
     }
 
     fn withdraw_question(&mut self) {

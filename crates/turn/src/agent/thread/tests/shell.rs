@@ -55,3 +55,30 @@ fn stop_ends_the_turns_own_command_and_not_an_earlier_turns_server() {
 
     assert!(bench.feed(Input::Close).has_logged("StopCommands"));
 }
+
+#[test]
+fn a_server_that_is_late_to_reach_our_shell_holds_the_message_only_until_then() {
+    for has_chosen_to_wait in [false, true] {
+        let mut bench = Bench::server();
+        bench.start_in_background("serve").say("Next").shows(&["asks End it and send now"]);
+        if has_chosen_to_wait {
+            bench.answer(Answer::Unanswered);
+        }
+        assert!(bench.shell("serve", ShellNews::Started).has_logged(r#"Release("serve")"#));
+    }
+}
+
+#[test]
+fn a_command_that_our_shell_ends_at_the_close_is_told_of_after_a_restart() {
+    let mut bench = Bench::server();
+    bench
+        .call(command("make"), Stage::Asking)
+        .shell("make", ShellNews::Started)
+        .speak("On it.")
+        .wait(1_000);
+    let killed = Outcome::Exited { code: 143, output: String::new() };
+    bench.thread.handle(Input::Close, bench.now);
+    let patch = Patch { action: command("make"), is_subagents: false, stage: Stage::Ended(killed) };
+    bench.thread.handle(Input::Call("make".into(), patch, Box::default()), bench.now);
+    assert_eq!(bench.thread.loose_ends().work.len(), 1);
+}
