@@ -49,7 +49,7 @@ fn setup_offers_the_users_own_cli_and_then_asks_for_no_account() {
     for is_first in [true, false] {
         let mut setup = machine.binary();
         setup.args(["setup", "--profile=headless", "--dsh"]).arg(machine.dsh.executable());
-        let mut setup = machine.dsh.spawn_in_terminal(&mut setup);
+        let mut setup = machine.dsh.spawn_in_terminal(&setup);
         if is_first {
             wait_for("the offer", || setup.stdout().contains("[Y/n]").then_some(()));
             setup.write_line("");
