@@ -99,7 +99,11 @@ impl Job {
         let workplace = workplace.ok_or(Hindrance::Unproven)?;
         let sandbox = match self.rights {
             Rights::Confined(mode) => {
-                Some(sandbox::of(&self.context, mode, &workplace.project).await?)
+                let checked = self.conversation.state.read(|state| state.sandbox.clone());
+                match checked.filter(|it| it.mode == mode && it.project == workplace.project) {
+                    None => Some(sandbox::of(&self.context, mode, &workplace.project).await?),
+                    checked => checked,
+                }
             }
             Rights::Approved | Rights::Full => None,
         };

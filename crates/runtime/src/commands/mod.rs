@@ -29,7 +29,7 @@ use crate::context::Context;
 use crate::shared::Shared;
 use crate::store::grants;
 use crate::store::shell_proof::{Build, Finding};
-use crate::system::shell::Watch;
+use crate::system::shell::{Sandbox, Watch};
 use crate::time;
 
 /// How long a request waits for the command before it to reach our shell. Then it asks.
@@ -70,6 +70,8 @@ struct State {
     workplace: Option<Workplace>,
     is_at_work: bool,
     ledger: Ledger,
+    /// As checked for the latest request. To ask DSH again would hold the command up behind its card.
+    sandbox: Option<Sandbox>,
     jobs: BTreeMap<u64, RunningJob>,
     /// The job of each call whose work does not run in our shell.
     listed: BTreeMap<String, u64>,
@@ -122,7 +124,9 @@ impl Commands {
         if let Some(mode) = access.sandbox_mode() {
             let is_settled = |state: &State| (!state.ledger.awaits_shell()).then_some(());
             time::within(CLAIM_WAIT, conversation.state.until(is_settled)).await;
-            hindrance = supervisor.check(workplace, mode).await.err();
+            let checked = supervisor.check(workplace, mode).await;
+            hindrance = checked.as_ref().err().cloned();
+            conversation.state.update(|state| state.sandbox = checked.ok());
         }
         // A command in the background can plant a file at any time.
         if conversation.is_watched() {

@@ -14,7 +14,7 @@ use super::{Commands, Conversation, State, Workplace, sandbox};
 use crate::context::Context;
 use crate::shared::Shared;
 use crate::store::shell_proof::{self, Build, Finding};
-use crate::system::shell::{Connection, Shell};
+use crate::system::shell::{Connection, Sandbox, Shell};
 
 /// After a failure to accept, such as for want of a descriptor.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(200);
@@ -78,19 +78,24 @@ impl Supervisor {
         self.state.update(|state| state.conversations.retain(|it| !Arc::ptr_eq(it, conversation)));
     }
 
-    /// Whether a command that is granted now will be confined.
-    pub(super) async fn check(&self, place: Workplace, mode: SandboxMode) -> Result<(), Hindrance> {
+    /// The sandbox of a command that is granted now, if it will be confined.
+    pub(super) async fn check(
+        &self,
+        place: Workplace,
+        mode: SandboxMode,
+    ) -> Result<Sandbox, Hindrance> {
         let shell = self.context.shell().await?;
         let sandbox = sandbox::of(&self.context, mode, &place.project).await?;
         let build = place.build.clone();
         let checked = self.context.unblock(move |context| {
-            shell.check(&sandbox).and_then(|()| shell_proof::check(context, |it| *it == build))
+            shell.check(&sandbox)?;
+            shell_proof::check(context, |it| *it == build).map(|()| sandbox)
         });
-        checked.await?;
+        let sandbox = checked.await?;
         let doubt = self.state.read(|state| {
             state.distrusted.iter().filter(|(it, _)| *it == place.build).map(|(_, it)| *it).max()
         });
-        shell_proof::verdict(&self.context, doubt.or(Some(Finding::Proven)))
+        shell_proof::verdict(&self.context, doubt.or(Some(Finding::Proven))).map(|()| sandbox)
     }
 
     /// If the proof can't be stored, commands go on asking.
