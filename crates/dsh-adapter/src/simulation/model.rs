@@ -161,8 +161,9 @@ impl Response<'_> {
         let error = self.world.rng.choice(errors).unwrap();
         let view = step::builtin_unasked("view_file", "read", json!({}));
         let is_silent = self.first_word.is_none();
-        // After a lost engine, the text of two attempts is one line.
-        let begins_a_line = is_silent && !matches!(call.history.last(), Some(Entry::Assistant(_)));
+        // After a lost engine, the text of two attempts is one line, in which no call is looked for.
+        let begins_a_line = !self.world.has_seen(&[Mishap::LostEngine]);
+        let written_call = begins_a_line.then(|| step::text(WRITTEN_CALL));
         self.perhaps(Mishap::ErrorText, 10, [error])
             || is_silent && self.perhaps(Mishap::EmptyAnswer, 12, [])
             || self.perhaps(
@@ -175,9 +176,7 @@ impl Response<'_> {
                 12,
                 [step::api_error(400, "INVALID_ARGUMENT", "Odd.")],
             )
-            || has_tools
-                && begins_a_line
-                && self.perhaps(Mishap::WrittenCall, 12, [step::text(WRITTEN_CALL)])
+            || has_tools && is_silent && self.perhaps(Mishap::WrittenCall, 12, written_call)
             || self.perhaps(Mishap::Refusal, 40, [step::stop("refusal")])
             || self.perhaps(Mishap::BuiltIn, 40, [view])
             || self.perhaps(Mishap::Hang, 40, [step::hang()])
