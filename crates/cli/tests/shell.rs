@@ -68,7 +68,9 @@ impl Keeper {
     }
 
     fn order(&mut self, order: Order) {
-        writeln!(self.0.get_mut(), "{}", serde_json::to_string(&order).unwrap()).unwrap();
+        // It is one write, since the keeper may exit before it has the line's end.
+        let line = serde_json::to_string(&order).unwrap() + "\n";
+        self.0.get_mut().write_all(line.as_bytes()).unwrap();
     }
 
     /// The number that the command prints first.

@@ -249,8 +249,9 @@ fn stopping_the_server_ends_an_answer_of_either_mode_for_good_and_is_no_crash() 
     machine.sim.wait_until("both model calls", |log| log.model_calls().len() == 2);
     assert_eq!(state(&plugin)["isBusy"], true);
     plugin.page("start", json!({"task": "stop"}));
-    for turn in turns {
-        assert_failed(&turn.wait(), "ACP_DISPOSED", &["You stopped the server", "to go on"]);
-    }
+    // DSH retries nothing in agent mode, so only the other answer needs a code that forbids it.
+    let [of_agent, of_provider] = turns.map(|turn| turn.wait());
+    assert_failed(&of_agent, "ACP_DISCONNECTED", &["was stopped, which ended", "to go on"]);
+    assert_failed(&of_provider, "ACP_DISPOSED", &["You stopped the server", "to go on"]);
     assert_eq!(state_when(&plugin, "its end", |it| it["isRunning"] == false)["isBusy"], false);
 }

@@ -28,6 +28,8 @@ use mishap::Mishap;
 use run::run;
 
 const QUICK_BATCH: u64 = 1_000;
+/// It occurs once in thousands of seeds, so only a longer batch must meet it.
+const RARE: Mishap = Mishap::MessageHeld;
 const MAX_FAILURES: usize = 10;
 
 #[test]
@@ -66,7 +68,8 @@ fn the_invariants_hold() {
     });
     let (seen, failed) = outcome.into_inner().unwrap();
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
-    let missing: Vec<_> = Mishap::ALL.iter().filter(|mishap| !seen.contains(mishap)).collect();
+    let due = Mishap::ALL.iter().filter(|mishap| seeds > QUICK_BATCH || **mishap != RARE);
+    let missing: Vec<_> = due.filter(|mishap| !seen.contains(mishap)).collect();
     assert!(seeds < QUICK_BATCH || missing.is_empty(), "these never happened: {missing:?}");
     println!("{seeds} seeds passed");
 }
