@@ -108,7 +108,10 @@ fn a_daemon_outlives_its_command_and_ends_with_the_program() {
     let (sidecar, mut chat) = agent.open();
     chat.say(&sidecar, "Begin now").end.said();
     chat.say(&sidecar, "Go on").end.said();
-    assert!(agent.processes("sleep 987").iter().any(|it| it.command == "sleep 987"));
+    assert_eq!(
+        agent.processes("sleep 987").iter().filter(|it| it.command == "sleep 987").count(),
+        1
+    );
     sidecar.close();
     agent.dsh.assert_no_processes();
 }

@@ -48,7 +48,7 @@ fn a_bug_is_fixed_with_no_click_and_only_the_person_lets_a_command_out_of_the_sa
     fs_err::write(project.join("sum.sh"), "sum() { echo $(($1 - $2)); }\n").unwrap();
     let test = ". ./sum.sh; test $(sum 2 3) = 5";
     let commit = "git add . && git -c user.name=A -c user.email=a@a.test commit -qm Fix";
-    // The benchmark's task: 25 actions, of which 13 are commands.
+    // As in the benchmark, there are 25 actions, of which 13 are commands.
     let mut task = vec![run(test), edit("sum.sh", "$1 - $2", "$1 + $2")];
     let looks = ["ls", "cat sum.sh", "grep -rn sum .", "wc -l sum.sh"];
     task.extend(

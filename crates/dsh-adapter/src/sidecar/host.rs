@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use agy_runtime::host::HostReport;
-use agy_runtime::host::{Confined, Host, JobEvent};
+use agy_runtime::host::{Confined, Host, HostReport, JobEvent};
 use agy_runtime::system::Later;
 use dsh_turn::agent::{Access, SandboxMode};
 use dsh_turn::history::Image;

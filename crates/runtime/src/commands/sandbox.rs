@@ -7,10 +7,8 @@ use agy_programs::agent::Program;
 use dsh_turn::agent::{Hindrance, SandboxMode};
 
 use crate::context::Context;
-use crate::host::Confined;
-use crate::host::Enforcement;
-use crate::store::last_sandbox;
-use crate::store::shell_proof;
+use crate::host::{Confined, Enforcement};
+use crate::store::{last_sandbox, shell_proof};
 use crate::system::shell::Sandbox;
 
 /// DSH's sandbox for `project`, if it has one that confines all writes.

@@ -126,6 +126,10 @@ impl DenialScan {
     }
 
     pub fn read(&mut self, piece: &str) {
+        // An unconfined command has no signs, so its output need not be searched.
+        if self.signs.is_empty() {
+            return;
+        }
         let signs = self.signs.iter().map(String::as_str).chain(SIGNS_IN_A_SUCCESS);
         let longest = signs.map(str::len).max().unwrap_or_default();
         let text = std::mem::take(&mut self.rest) + &piece.to_ascii_lowercase();
